@@ -1,0 +1,180 @@
+//! What every call goes through: initialisation, handles, permission, faults and the log.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard};
+use std::{env, ptr, thread};
+
+use nvml_wrapper_sys::bindings::{nvmlDevice_t, nvmlReturn_t};
+
+use crate::state::{Driver, Effect, Gpu, STATE_VARIABLE, log_path};
+
+/// The `nvmlReturn_t` codes that the fake gives.
+#[derive(Clone, Copy)]
+pub enum Error {
+    Uninitialized = 1,
+    InvalidArgument = 2,
+    NotSupported = 3,
+    NoPermission = 4,
+    NotFound = 6,
+    InsufficientSize = 7,
+    DriverNotLoaded = 9,
+    FunctionNotFound = 13,
+    GpuLost = 15,
+    LibraryVersionMismatch = 18,
+    ArgumentVersionMismatch = 25,
+}
+
+pub type Answer<T = ()> = Result<T, Error>;
+
+pub fn code(answer: Answer) -> nvmlReturn_t {
+    answer.map_or_else(|error| error as nvmlReturn_t, |()| 0)
+}
+
+struct Session {
+    /// One for each `nvmlInit`: the log under a shared lock, which even a kill releases.
+    clients: Vec<Option<File>>,
+    /// The GPU index behind each valid handle.
+    handles: BTreeMap<usize, usize>,
+    last_handle: usize,
+}
+
+fn session() -> MutexGuard<'static, Session> {
+    static SESSION: Mutex<Session> =
+        Mutex::new(Session { clients: Vec::new(), handles: BTreeMap::new(), last_handle: 0 });
+    SESSION.lock().expect("a panic aborts the process")
+}
+
+pub fn init() -> Answer {
+    log("nvmlInit");
+    strike("nvmlInit", None)?;
+    // A client that was killed never shut down.
+    release_gpus_if_unused()?;
+    let client = File::open(log_path(&state_path())).ok();
+    let client = client.filter(|file| file.lock_shared().is_ok());
+    session().clients.push(client);
+    Ok(())
+}
+
+pub fn shutdown() -> Answer {
+    enter("nvmlShutdown", None)?;
+    session().clients.pop();
+    release_gpus_if_unused()
+}
+
+/// Answers a question about the driver as a whole.
+pub fn system<T>(function: &str, read: impl FnOnce(&Driver) -> Answer<T>) -> Answer<T> {
+    enter(function, None)?;
+    driver(|driver| read(driver))?
+}
+
+pub fn open(function: &str, index: usize) -> Answer<nvmlDevice_t> {
+    enter(function, Some(index))?;
+    if index >= driver(|driver| driver.gpus.len())? {
+        return Err(Error::InvalidArgument);
+    }
+    let mut session = session();
+    session.last_handle += 1;
+    let handle = session.last_handle;
+    session.handles.insert(handle, index);
+    Ok(ptr::without_provenance_mut(handle))
+}
+
+/// Invalidates every handle to the GPU behind `device`.
+pub fn close(device: nvmlDevice_t) -> Answer {
+    let closed = index(device)?;
+    session().handles.retain(|_, index| *index != closed);
+    Ok(())
+}
+
+pub fn get<T>(
+    function: &str,
+    device: nvmlDevice_t,
+    read: impl FnOnce(&Gpu) -> Option<T>,
+) -> Answer<T> {
+    let index = index(device)?;
+    enter(function, Some(index))?;
+    driver(|driver| read(driver.gpus.get(index).ok_or(Error::GpuLost)?).ok_or(Error::NotSupported))?
+}
+
+pub fn set<T>(
+    function: &str,
+    device: nvmlDevice_t,
+    arguments: &[u32],
+    change: impl FnOnce(&mut Gpu) -> Answer<T>,
+) -> Answer<T> {
+    let index = index(device)?;
+    let mut words = vec![function.to_owned(), format!("gpu{index}")];
+    words.extend(arguments.iter().map(u32::to_string));
+    log(&words.join(" "));
+    enter(function, Some(index))?;
+    driver(|driver| match driver.gpus.get_mut(index) {
+        None => Err(Error::GpuLost),
+        Some(_) if driver.unprivileged => Err(Error::NoPermission),
+        Some(gpu) => change(gpu),
+    })?
+}
+
+fn index(device: nvmlDevice_t) -> Answer<usize> {
+    initialized()?;
+    let index = session().handles.get(&device.addr()).copied();
+    index.ok_or(Error::InvalidArgument)
+}
+
+fn initialized() -> Answer {
+    if session().clients.is_empty() {
+        return Err(Error::Uninitialized);
+    }
+    Ok(())
+}
+
+fn enter(function: &str, gpu: Option<usize>) -> Answer {
+    initialized()?;
+    strike(function, gpu)
+}
+
+fn strike(function: &str, gpu: Option<usize>) -> Answer {
+    let fault = driver(|driver| driver.faults.clone())?
+        .into_iter()
+        .filter(|fault| fault.function.as_ref().is_none_or(|name| name == function))
+        .find(|fault| fault.gpu.is_none() || fault.gpu == gpu);
+    match fault.map(|fault| fault.effect) {
+        None => Ok(()),
+        Some(Effect::GpuLost) => Err(Error::GpuLost),
+        Some(Effect::DriverNotLoaded) => Err(Error::DriverNotLoaded),
+        Some(Effect::VersionMismatch) => Err(Error::LibraryVersionMismatch),
+        Some(Effect::FunctionNotFound) => Err(Error::FunctionNotFound),
+        Some(Effect::Hang) => loop {
+            thread::park();
+        },
+    }
+}
+
+fn release_gpus_if_unused() -> Answer {
+    let unused = File::open(log_path(&state_path())).is_ok_and(|file| file.try_lock().is_ok());
+    if unused {
+        driver(Driver::release_gpus)?;
+    }
+    Ok(())
+}
+
+fn driver<T>(change: impl FnOnce(&mut Driver) -> T) -> Answer<T> {
+    Driver::update(&state_path(), change).map_err(|error| {
+        eprintln!("fake NVML: {}: {error}", state_path().display());
+        Error::DriverNotLoaded
+    })
+}
+
+fn log(line: &str) {
+    let path = log_path(&state_path());
+    // An ordinary user may read root's GPUs without being able to write root's log.
+    if let Ok(mut log) = File::options().create(true).append(true).open(path) {
+        let _ = log.write_all(format!("{line}\n").as_bytes());
+    }
+}
+
+fn state_path() -> PathBuf {
+    env::var_os(STATE_VARIABLE).map_or_else(|| "/run/fake-nvml.json".into(), PathBuf::from)
+}

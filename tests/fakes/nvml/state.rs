@@ -1,0 +1,122 @@
+//! What the fake driver knows. It lives in a JSON file, so that it outlasts a process.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// The variable that names the state file.
+pub const STATE_VARIABLE: &str = "FAKE_NVML_STATE";
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Driver {
+    pub version: String,
+    /// As NVML gives it: 13000 is CUDA 13.0.
+    pub cuda_version: i32,
+    /// Every setter answers `NoPermission`, as it does for an ordinary user.
+    pub unprivileged: bool,
+    pub gpus: Vec<Gpu>,
+    pub faults: Vec<Fault>,
+}
+
+/// A `None` is a feature that this GPU answers with `NotSupported`.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gpu {
+    pub uuid: String,
+    pub name: String,
+    /// As in sysfs: `0000:18:00.0`.
+    pub address: String,
+    pub device_id: u16,
+    pub memory_mib: Option<u64>,
+    /// The NUMA node that holds the GPU's own memory, as on Grace.
+    pub numa_node: Option<u32>,
+    pub persistence: bool,
+    pub power: Option<Power>,
+    pub compute_mode: u32,
+    pub mig: Option<bool>,
+    pub clock_mhz: u32,
+    pub max_clock_mhz: u32,
+    pub locked_clocks_mhz: Option<(u32, u32)>,
+    /// Some GB10s accept a lock and run as before.
+    pub ignores_clock_lock: bool,
+    pub target_temperature: Option<TargetTemperature>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Power {
+    pub limit_mw: u32,
+    pub default_mw: u32,
+    pub min_mw: u32,
+    pub max_mw: u32,
+    /// A cap set by the BMC, which only the enforced limit shows.
+    pub out_of_band_mw: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct TargetTemperature {
+    pub celsius: u32,
+    pub min: u32,
+    pub max: u32,
+}
+
+/// Strikes the calls that match both filters. An absent filter matches every call.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fault {
+    /// A C name without its version suffix: `nvmlInit`, `nvmlDeviceSetPersistenceMode`.
+    pub function: Option<String>,
+    pub gpu: Option<usize>,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Hang,
+    GpuLost,
+    DriverNotLoaded,
+    VersionMismatch,
+    FunctionNotFound,
+}
+
+impl Driver {
+    /// Runs `change` on the state in `path`, under a lock, and stores what it changed.
+    pub fn update<T>(path: &Path, change: impl FnOnce(&mut Self) -> T) -> io::Result<T> {
+        let writable = File::options().read(true).write(true).open(path);
+        let file = writable.or_else(|_| File::open(path))?;
+        file.lock()?;
+        let text = io::read_to_string(&file)?;
+        let before: Self = serde_json::from_str(&text)?;
+
+        let mut after = before.clone();
+        let result = change(&mut after);
+        if after != before {
+            // Padded, not truncated: a kill between two calls would leave half a file.
+            let (json, width) = (serde_json::to_string(&after)?, text.len());
+            file.write_all_at(format!("{json:width$}").as_bytes(), 0)?;
+        }
+        Ok(result)
+    }
+
+    /// With no client left, a GPU that is not persistent shuts down and forgets its settings.
+    pub fn release_gpus(&mut self) {
+        for gpu in self.gpus.iter_mut().filter(|gpu| !gpu.persistence) {
+            gpu.compute_mode = 0;
+            gpu.locked_clocks_mhz = None;
+            if let Some(power) = &mut gpu.power {
+                power.limit_mw = power.default_mw;
+            }
+        }
+    }
+}
+
+/// Every init and setter call, one a line: `nvmlDeviceSetPersistenceMode gpu0 1`.
+pub fn log_path(state: &Path) -> PathBuf {
+    state.with_extension("log")
+}
