@@ -1,0 +1,117 @@
+"""Builds the guest's kernel, initramfs and root disk from Debian's packages, once."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CACHE = Path(os.environ.get("LAB_CACHE", Path.home() / ".cache/dgx-tune-lab"))
+
+GUEST_PACKAGES = """base-files base-passwd bash busybox-static coreutils dash diffutils dpkg
+    e2fsprogs findutils grep jq kmod libc-bin libgcc-s1 mawk mount procps sed strace
+    systemd systemd-sysv tar tuned udev util-linux""".split()
+BOOT_MODULES = """virtio_pci virtio_blk crc32c_generic ext4 9pnet_virtio 9p cpufreq-dt
+    cpufreq_ondemand cpufreq_powersave cpufreq_conservative cpufreq_userspace""".split()
+KEPT_MODULES = """crypto lib fs/ext4 fs/fuse drivers/block drivers/net/dummy.ko*
+    net/ipv4/tcp_bbr.ko* net/sched/sch_fq.ko*""".split()
+# The initramfs loads every driver that the guest needs, and these are most of an emulated boot.
+MASKED_UNITS = """getty.target systemd-udev-trigger.service systemd-hwdb-update.service
+    systemd-logind.service systemd-journal-catalog-update.service ldconfig.service
+    modprobe@.service""".split()
+
+
+def run(*command: str | Path, cwd: Path | None = None) -> str:
+    done = subprocess.run(command, cwd=cwd, text=True, capture_output=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def apt_sources() -> list[Path]:
+    """The host's own mirrors where they carry bookworm; mmdebstrap's defaults otherwise."""
+    sources = Path("/etc/apt/sources.list.d/debian.sources")
+    return [sources] if sources.exists() and "bookworm" in sources.read_text() else []
+
+
+def extract_root(arch: str, root: Path) -> str:
+    """Unpack Debian's packages, running none of their scripts; return the kernel release."""
+    packages = ",".join([*GUEST_PACKAGES, f"linux-image-6.12-{arch}"])
+    mode = "root" if os.geteuid() == 0 else "chrootless"
+    run("mmdebstrap", f"--mode={mode}", "--variant=extract", f"--architectures={arch}",
+        f"--include={packages}", "bookworm", root, *apt_sources())
+    for name in ("passwd", "group"):
+        shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
+    shutil.copy(root / "usr/share/base-files/profile", root / "etc/profile")
+    (root / "etc/machine-id").write_text("0" * 31 + "1\n")
+    (root / "usr/bin/awk").symlink_to("mawk")
+    for folder in ("mnt", "opt", "usr/local/bin", "usr/local/sbin", "usr/local/lib"):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(root / "var/run", ignore_errors=True)
+    (root / "var/run").symlink_to("/run")
+    shutil.copy(HERE / "guest/run", root / "sbin/lab-run")
+    shutil.copy(HERE / "guest/lab.service", root / "etc/systemd/system")
+    for unit in MASKED_UNITS:
+        (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
+    # Without bytecode, Python start-up would swamp any timing of tuned.
+    subprocess.run([sys.executable, "-m", "compileall", "-q", root / "usr/lib"],
+                   capture_output=True)
+    release = next((root / "lib/modules").iterdir()).name
+    run("depmod", "-b", root, release)
+    return release
+
+
+def pack_initramfs(root: Path, release: str, image: Path) -> None:
+    stage = image / "initramfs"
+    (stage / "modules").mkdir(parents=True)
+    shutil.copy(root / "bin/busybox", stage)
+    shutil.copy(HERE / "guest/init", stage)
+    listing = subprocess.run(
+        ["modprobe", "-d", root, "-S", release, "--show-depends", "-a", *BOOT_MODULES],
+        text=True, capture_output=True).stdout
+    for order, module in enumerate(dict.fromkeys(re.findall(r"^insmod (\S+)", listing, re.M))):
+        copy = shutil.copy(module, stage / f"modules/{order:02}-{Path(module).name}")
+        if module.endswith(".xz"):
+            run("xz", "-d", copy)
+    run("sh", "-c", "find . | cpio -o -H newc > ../initrd", cwd=stage)
+    shutil.rmtree(stage)
+
+
+def prune_modules(root: Path, release: str) -> None:
+    modules = root / "lib/modules" / release / "kernel"
+    kept = [path for pattern in KEPT_MODULES for path in modules.glob(pattern)]
+    for module in modules.rglob("*.ko*"):
+        if not any(module.is_relative_to(path) for path in kept):
+            module.unlink()
+    run("depmod", "-b", root, release)
+
+
+def build_image(arch: str) -> Path:
+    """Return the folder of the image for `arch`; a change to its recipe makes a new one."""
+    recipe = [Path(__file__), *(HERE / "guest" / name for name in ("init", "run", "lab.service"))]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in recipe)).hexdigest()[:12]
+    image = CACHE / f"{arch}-{digest}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{arch}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (image / "root.img").exists():
+            print(f"building the {arch} guest (once)", file=sys.stderr)
+            shutil.rmtree(image, ignore_errors=True)
+            root = image / "root"
+            image.mkdir()
+            release = extract_root(arch, root)
+            shutil.move(root / f"boot/vmlinuz-{release}", image / "kernel")
+            pack_initramfs(root, release, image)
+            prune_modules(root, release)
+            # Under fakeroot the files belong to root in the guest, whoever unpacked them.
+            owner = [] if os.geteuid() == 0 else ["fakeroot"]
+            run(*owner, "mke2fs", "-q", "-t", "ext4", "-d", root, image / "root.tmp", "2G")
+            shutil.rmtree(root)
+            (image / "root.tmp").rename(image / "root.img")
+    return image
