@@ -2,7 +2,7 @@
 
 use roxmltree::{Document, Node, ParsingOptions};
 
-use super::state::{Driver, Gpu, Power, TargetTemperature};
+use crate::nvml::{Driver, Gpu, Power, TargetTemperature};
 
 pub fn load(xml: &str) -> Driver {
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };

@@ -1,0 +1,69 @@
+//! The whole state of a machine, taken without dgx-tune's help.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use super::Machine;
+
+/// The lock stays behind by design, and the boot id is no setting.
+const IGNORED: [&str; 2] = ["/run/dgx-tune", "/proc/sys/kernel/random/boot_id"];
+
+/// Every file, folder, link and GPU, by name, with its mode, owner and contents.
+pub struct Snapshot(BTreeMap<String, String>);
+
+impl Snapshot {
+    pub fn of(machine: &Machine) -> Self {
+        let gpus = machine.gpus().into_iter();
+        let mut snapshot = Self(gpus.map(|gpu| (gpu.uuid.clone(), format!("{gpu:?}"))).collect());
+        snapshot.add_folder(machine, "");
+        snapshot
+    }
+
+    /// One line for each thing that differs.
+    pub fn differences(&self, later: &Self) -> String {
+        let names: BTreeSet<_> = self.0.keys().chain(later.0.keys()).collect();
+        let changed = names.into_iter().filter(|&name| self.0.get(name) != later.0.get(name));
+        changed
+            .map(|name| format!("{name}: {:.400} → {:.400}\n", self.get(name), later.get(name)))
+            .collect()
+    }
+
+    /// Whether any file holds `text`.
+    pub fn holds(&self, text: &str) -> bool {
+        self.0.values().any(|entry| entry.contains(text))
+    }
+
+    /// Roughly how many bytes lie under a folder.
+    pub fn size_of(&self, folder: &str) -> usize {
+        let inside = self.0.iter().filter(|(name, _)| name.starts_with(folder));
+        inside.map(|(_, entry)| entry.len()).sum()
+    }
+
+    fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("absent", String::as_str)
+    }
+
+    fn add_folder(&mut self, machine: &Machine, folder: &str) {
+        for entry in fs::read_dir(machine.path(folder)).unwrap() {
+            let entry = entry.unwrap();
+            let name = format!("{folder}/{}", entry.file_name().display());
+            if IGNORED.contains(&name.as_str()) {
+                continue;
+            }
+            let metadata = entry.metadata().unwrap();
+            let contents = if metadata.is_symlink() {
+                fs::read_link(entry.path()).unwrap().display().to_string()
+            } else if metadata.is_file() {
+                fs::read(entry.path()).unwrap().escape_ascii().to_string()
+            } else {
+                String::new()
+            };
+            if metadata.is_dir() {
+                self.add_folder(machine, &name);
+            }
+            let (mode, user, group) = (metadata.mode(), metadata.uid(), metadata.gid());
+            self.0.insert(name, format!("{mode:o} {user}:{group} {contents}"));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! A signal before every single write, rename, unlink and fsync.
+
+use std::os::unix::process::ExitStatusExt;
+
+use nix::sys::signal::Signal;
+
+use crate::fixtures::platforms::LAPTOP;
+use crate::harness::{EVERY_TUNER, JOURNAL, Machine, NCCL_CONF, Run, workstation};
+
+const NEXT: &str = "[sysctl]\nvm.swappiness = 1\nvm.dirty_ratio = 40\n[env]\nNCCL_DEBUG = 'INFO'";
+
+/// Kills `command` at each of its steps in turn, after the commands in `setup`.
+fn sweep(machine: &Machine, setup: &[&str], command: &str) {
+    let before = machine.snapshot();
+    for step in 0.. {
+        for earlier in setup {
+            machine.run(earlier).exits(0);
+        }
+        let run = Run::of(&mut machine.interrupted(command, step, Signal::SIGKILL));
+        let steps = machine.steps();
+        println!("killed at step {step}, after {:?}", steps.last());
+
+        let killed = run.status.signal().is_some();
+        let rollback = machine.run("rollback");
+        if killed && has_unrecorded_change(&steps) {
+            rollback.says("interrupted");
+        }
+        rollback.exits(0);
+        machine.assert_is(&before);
+
+        if !killed {
+            run.exits(0);
+            return assert!(step > 10, "only {step} steps were seen");
+        }
+    }
+}
+
+/// Whether the machine changed after the journal last did.
+fn has_unrecorded_change(steps: &[String]) -> bool {
+    let mut since = steps.iter().rev().take_while(|step| !step.ends_with(JOURNAL));
+    since.any(|step| step.starts_with("set ") || step.starts_with("rename /etc"))
+}
+
+fn shared_workstation() -> Machine {
+    let machine = workstation(EVERY_TUNER);
+    machine.set(NCCL_CONF, "NCCL_IB_HCA=mlx5");
+    machine.install_profile("next", NEXT);
+    machine
+}
+
+#[test]
+fn apply_can_be_killed_anywhere() {
+    sweep(&shared_workstation(), &[], "apply -p test.toml");
+}
+
+#[test]
+fn rollback_can_be_killed_anywhere() {
+    sweep(&shared_workstation(), &["apply -p test.toml"], "rollback");
+}
+
+#[test]
+fn a_change_of_profile_can_be_killed_anywhere() {
+    sweep(&shared_workstation(), &["apply -p test.toml"], "apply -p next");
+}
+
+#[test]
+fn rollback_last_can_be_killed_anywhere() {
+    sweep(&shared_workstation(), &["apply -p test.toml", "apply -p next"], "rollback --last");
+}
+
+#[test]
+fn installing_the_boot_unit_can_be_killed_anywhere() {
+    sweep(&workstation("[sysctl]\nvm.swappiness = 10"), &[], "apply -p test.toml --persist");
+}
+
+#[test]
+fn a_governor_and_its_energy_preference_can_be_killed_anywhere() {
+    let machine = Machine::new(LAPTOP).with_profile("[cpu]\ngovernor = 'performance'");
+    sweep(&machine, &[], "apply -p test.toml");
+    sweep(&machine, &["apply -p test.toml"], "rollback");
+}
+
+#[test]
+fn on_a_polite_signal_apply_finishes_or_undoes_itself() {
+    let machine = shared_workstation();
+    let before = machine.snapshot();
+    machine.run("apply -p test.toml").exits(0);
+    let steps = machine.steps();
+    machine.run("rollback").exits(0);
+
+    let first_write = steps.iter().position(|step| step.starts_with("set ")).unwrap();
+    let signals = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP].into_iter().cycle();
+    for (step, signal) in (first_write..steps.len()).zip(signals) {
+        println!("{signal} before {}", steps[step]);
+        let apply = Run::of(&mut machine.interrupted("apply -p test.toml", step, signal));
+        if apply.status.success() {
+            machine.run("verify -p test.toml").exits(0);
+            machine.run("rollback").exits(0);
+        }
+        machine.assert_is(&before);
+    }
+}
+
+#[test]
+fn apply_finishes_with_its_output_closed() {
+    let machine = workstation(EVERY_TUNER);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+
+    let mut apply = machine.command("apply -p test.toml -v");
+    let status = apply.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
+    assert_ne!(status.code(), Some(101), "it panicked");
+    machine.run("verify -p test.toml").exits(0).omits("interrupted");
+}

@@ -1,0 +1,127 @@
+//! The shipped profiles on each platform's fixture.
+
+use crate::fixtures::Platform;
+use crate::fixtures::platforms::*;
+use crate::harness::{ENV_FILE, Machine, THP};
+
+fn chosen_profile(machine: &Machine) -> String {
+    machine.json("plan").json["profile"].as_str().unwrap().to_owned()
+}
+
+fn round_trip(platform: Platform, profile: &str) {
+    let machine = Machine::new(platform);
+    let before = machine.snapshot();
+
+    let apply = machine.json("apply");
+    assert_eq!(apply.exits(0).json["profile"], profile);
+    assert_eq!(apply.json["changed"], true);
+    machine.run("verify").exits(0);
+    machine.run("rollback").exits(0);
+    machine.assert_is(&before);
+}
+
+macro_rules! round_trips {
+    ($($test:ident: $platform:ident => $profile:literal,)*) => {$(
+        #[test]
+        fn $test() {
+            round_trip($platform, $profile);
+        }
+    )*};
+}
+
+round_trips! {
+    spark: SPARK => "dgx-spark",
+    spark_oem: SPARK_OEM => "dgx-spark",
+    gh200: GH200 => "generic",
+    gb200: GB200 => "generic",
+    gb200_cdmm: GB200_CDMM => "generic",
+    dgx_1v: DGX_1V => "generic",
+    dgx_2: DGX_2 => "generic",
+    dgx_station: DGX_STATION => "generic",
+    dgx_a100: DGX_A100 => "generic",
+    hgx_h100: HGX_H100 => "generic",
+    hgx_b200: HGX_B200 => "generic",
+    cloud_b200: CLOUD_B200 => "generic",
+    azure_ndv4: AZURE_NDV4 => "generic",
+    azure_ndv5: AZURE_NDV5 => "generic",
+    workstation: WORKSTATION => "generic",
+    laptop: LAPTOP => "generic",
+}
+
+#[test]
+fn a_spark_is_known_by_its_dmi_family_alone() {
+    assert_eq!(chosen_profile(&Machine::new(Platform { gpus: &[], ..SPARK })), "dgx-spark");
+}
+
+#[test]
+fn a_spark_is_known_without_its_driver() {
+    let mut machine = Machine::new(SPARK_OEM);
+    machine.has_nvml = false;
+    assert_eq!(chosen_profile(&machine), "dgx-spark");
+}
+
+#[test]
+fn an_n1x_laptop_is_no_spark() {
+    let mut n1x = SPARK_OEM;
+    n1x.gpu.device_id = 0x2e03;
+    assert_eq!(chosen_profile(&Machine::new(n1x)), "generic");
+}
+
+#[test]
+fn the_spark_profile_sets_what_it_promises() {
+    let machine = Machine::new(SPARK_OEM);
+    machine.set(THP, "[always] madvise never");
+    machine.set_sysctl("vm.zone_reclaim_mode", "1");
+
+    let apply = machine.json("apply");
+    assert_eq!(apply.exits(0).column("cpu.governor", "actual"), ["performance"; 20]);
+    apply
+        .has("cpu.idle.LPI-1", "changed")
+        .has("cpu.idle.LPI-3", "changed")
+        .has("gpu.persistence", "changed");
+    for key in ["fs.inotify.max_user_watches", "net.core.rmem_max", "net.core.wmem_max"] {
+        apply.has(key, "changed");
+    }
+    assert!(
+        !machine
+            .knob_writes()
+            .iter()
+            .any(|write| write.contains("nr_hugepages") || write.contains("state0"))
+    );
+    for (key, value) in [
+        ("kernel.numa_balancing", "0"),
+        ("vm.zone_reclaim_mode", "0"),
+        ("vm.watermark_boost_factor", "0"),
+        ("vm.swappiness", "10"),
+        ("vm.max_map_count", "2097152"),
+    ] {
+        assert_eq!(machine.sysctl(key), value, "{key}");
+    }
+    assert_eq!(machine.get(THP), "always [madvise] never");
+    assert!(machine.read(ENV_FILE).contains("PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True\n"));
+}
+
+#[test]
+fn no_default_lowers_a_higher_limit_or_raises_a_power_cap() {
+    let limits = [
+        "vm.max_map_count",
+        "fs.inotify.max_user_watches",
+        "net.core.rmem_max",
+        "net.core.wmem_max",
+    ];
+    for profile in ["dgx-spark", "generic"] {
+        let machine = Machine::new(Platform { persistence: true, ..WORKSTATION });
+        limits.iter().for_each(|key| machine.set_sysctl(key, "2147483647"));
+        machine.driver(|driver| driver.gpus[0].power.as_mut().unwrap().limit_mw = 200_000);
+
+        machine.run(&format!("apply -p {profile}")).exits(0);
+        assert_eq!(limits.map(|key| machine.sysctl(key)), ["2147483647"; 4], "{profile}");
+        assert_eq!(machine.gpu_writes(), [""; 0], "{profile}");
+    }
+}
+
+#[test]
+fn an_empty_tree_has_nothing_to_tune_and_does_not_crash() {
+    let plan = Machine::empty().json("plan -p dgx-spark --skip env");
+    plan.exits(0).has("cpu.governor", "unsupported").has("vm.swappiness", "unsupported");
+}

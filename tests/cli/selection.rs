@@ -1,0 +1,74 @@
+//! `--only` and `--skip`, and what stays `excluded` afterwards.
+
+use crate::harness::{EVERY_TUNER, workstation};
+
+#[test]
+fn only_takes_tuners_and_single_settings() {
+    let machine = workstation(EVERY_TUNER);
+    machine.run("apply -p test.toml --only numa,vm.swappiness").exits(0);
+
+    let mut writes = machine.knob_writes();
+    writes.sort();
+    assert_eq!(writes, ["/proc/sys/kernel/numa_balancing 0", "/proc/sys/vm/swappiness 10"]);
+    assert_eq!(machine.gpu_writes(), [""; 0]);
+    assert!(!machine.has("/etc/dgx-tune"));
+}
+
+#[test]
+fn only_leaves_the_rest_as_it_is() {
+    let machine = workstation(EVERY_TUNER);
+    machine.install_profile("next", "[sysctl]\nvm.swappiness = 1\n[numa]\nbalancing = true");
+    machine.run("apply -p test.toml").exits(0);
+
+    machine.run("apply -p next --only vm.swappiness").exits(0);
+    assert_eq!(machine.knob_writes(), ["/proc/sys/vm/swappiness 1"]);
+    assert_eq!(machine.gpu_writes(), [""; 0]);
+}
+
+#[test]
+fn verify_judges_only_the_selection() {
+    let machine = workstation(EVERY_TUNER);
+    machine.run("apply -p test.toml").exits(0);
+    machine.set_sysctl("vm.swappiness", "33");
+
+    machine.run("verify --only cpu,gpu").exits(0);
+    machine.run("verify --skip vm.swappiness").exits(0);
+    machine.run("verify --only sysctl").exits(1);
+}
+
+#[test]
+fn a_skipped_setting_stays_excluded_until_it_is_asked_for() {
+    let machine = workstation(EVERY_TUNER);
+    machine.run("apply -p test.toml --skip cpu.governor").exits(0);
+
+    machine.json("verify").exits(0).has("cpu.governor", "excluded");
+    machine.json("apply").exits(0).has("cpu.governor", "excluded");
+    machine.json("apply --only cpu.governor").exits(0).has("cpu.governor", "changed");
+    machine.json("verify").exits(0).has("cpu.governor", "ok").has("vm.swappiness", "ok");
+}
+
+#[test]
+fn a_partial_rollback_stays_excluded_until_the_profile_is_named_again() {
+    let machine = workstation(EVERY_TUNER);
+    let before = machine.snapshot();
+    machine.run("apply -p test.toml").exits(0);
+
+    assert_eq!(machine.json("rollback --only sysctl").exits(0).tuners("restored"), ["sysctl"]);
+    assert_eq!(machine.sysctl("vm.swappiness"), "60");
+    assert_eq!(machine.sysctl("kernel.numa_balancing"), "0");
+    machine.json("verify").exits(0).has("vm.swappiness", "excluded");
+    machine.json("apply").exits(0).has("vm.swappiness", "excluded");
+
+    machine.json("apply -p test.toml").exits(0).has("vm.swappiness", "changed");
+    machine.run("rollback").exits(0);
+    machine.assert_is(&before);
+}
+
+#[test]
+fn a_misspelt_selection_is_refused_with_the_nearest_name() {
+    let machine = workstation(EVERY_TUNER);
+    machine.refuses("apply -p test.toml --skip hugpages").says("hugepages");
+    machine.refuses("apply -p test.toml --skip vm.swapiness").says("vm.swappiness");
+    machine.run("apply -p test.toml").exits(0);
+    machine.refuses("rollback --only sysclt").says("sysctl");
+}
