@@ -1,0 +1,100 @@
+//! The commands, and the options that they all share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand};
+
+use super::{apply, profile, rollback, select, verify};
+use crate::host::nvml;
+use crate::report::{Console, Detail, Format};
+
+/// Tunes NVIDIA machines for AI work, and can always take it back.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 fine, 1 drift or a failed knob, 2 could not start or could not tell."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show what apply would change. Needs no root
+    Plan(select::Select),
+    /// Tune this machine, after saving what was there
+    Apply(apply::Args),
+    /// Read every setting back and compare it. Needs no root
+    Verify(verify::Args),
+    /// Put back what was there
+    Rollback(rollback::Args),
+    /// Show the active profile, what it changed, and the history
+    Status,
+    /// List, show and check profiles
+    #[command(subcommand)]
+    Profile(profile::Command),
+    /// Apply the stored profile again; the unit that --persist installs runs this
+    Boot,
+    #[command(hide = true)]
+    NvmlWorker { library: PathBuf },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// How to print the result
+    #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Work on a directory tree in place of /
+    #[arg(long, global = true, value_name = "DIR")]
+    pub root: Option<PathBuf>,
+    /// Load this library as NVML (for tests)
+    #[arg(long, global = true, value_name = "FILE")]
+    nvml_library: Option<PathBuf>,
+    /// Give up on an NVML call after this long
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    nvml_timeout: Duration,
+    /// Show everything; twice, also log each write
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+    /// Print only what is wrong
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value_t = ColorChoice::Auto)]
+    color: ColorChoice,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let number = text.parse().ok().filter(|seconds| (0.01..=86400.0).contains(seconds));
+    number.map(Duration::from_secs_f64).ok_or("give a number of seconds from 0.01 to 86400")
+}
+
+impl Global {
+    pub fn nvml(&self) -> nvml::Options {
+        nvml::Options { library: self.nvml_library.clone(), deadline: self.nvml_timeout }
+    }
+
+    pub fn console(&self, command: String) -> Console {
+        match self.color {
+            ColorChoice::Auto => anstream::ColorChoice::Auto,
+            ColorChoice::Always => anstream::ColorChoice::Always,
+            ColorChoice::Never => anstream::ColorChoice::Never,
+        }
+        .write_global();
+        let detail = match (self.quiet, self.verbose) {
+            (true, _) => Detail::Quiet,
+            (_, 0) => Detail::Normal,
+            _ => Detail::Everything,
+        };
+        let console = Console::new(command, self.format, detail);
+        if self.verbose > 1 {
+            console.trace_writes();
+        }
+        console
+    }
+}

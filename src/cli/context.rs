@@ -1,0 +1,85 @@
+//! What every command starts from.
+
+use nix::unistd::geteuid;
+
+use crate::engine::Row;
+use crate::error::{Failure, Kind};
+use crate::host::Host;
+use crate::journal::{Activity, Journal, Lock, Run};
+use crate::machine::Machine;
+use crate::profile::Library;
+use crate::report::{Console, Settings, View};
+
+pub struct Context<'a> {
+    pub host: &'a Host,
+    pub machine: &'a Machine<'a>,
+    pub console: &'a Console,
+}
+
+impl<'a> Context<'a> {
+    pub fn library(&self) -> Library<'a> {
+        Library { host: self.host, machine: self.machine }
+    }
+
+    pub fn report(&self, view: View, rows: Vec<Row>) -> Settings {
+        Settings::new(self.machine.summary(), view, rows)
+    }
+
+    pub fn journal(&self) -> Result<Journal, Failure> {
+        Journal::load(self.host, self.machine.identity())
+    }
+
+    /// The journal for a command that only reads, and whether the last run was interrupted.
+    pub fn observe(&self) -> Result<(Journal, bool), Failure> {
+        let activity = Activity::of(self.host);
+        let journal = self.journal()?;
+        let interrupted = self.tell_of(&activity, &journal);
+        Ok((journal, interrupted))
+    }
+
+    /// Warns of a run that is under way or never finished. True for the latter.
+    pub fn tell_of(&self, activity: &Activity, journal: &Journal) -> bool {
+        let run = match (activity, journal.unfinished) {
+            (Activity::Running(holder), _) => {
+                self.console.warn(format!("{holder} is changing this machine right now"));
+                return false;
+            }
+            (Activity::Idle, None) => return false,
+            (_, Some(run)) => format!("the last {run} run"),
+            (Activity::Interrupted, None) => "the last run".to_owned(),
+        };
+        self.console.warn(format!(
+            "{run} was interrupted; `{}` restores all that it changed",
+            self.command("rollback")
+        ));
+        true
+    }
+
+    pub fn require_root(&self, run: Run) -> Result<(), Failure> {
+        if geteuid().is_root() || !self.host.is_live() {
+            return Ok(());
+        }
+        let hint = format!(
+            "run it with sudo; `dgx-tune {}` shows what it would do, and needs no root",
+            if run == Run::Rollback { "rollback --dry-run" } else { "plan" }
+        );
+        Err(Failure::new(
+            Kind::Permission,
+            format!("{run} changes the machine, so it needs root"),
+            hint,
+        ))
+    }
+
+    pub fn lock(&self, run: Run) -> Result<Lock<'a>, Failure> {
+        self.require_root(run)?;
+        Lock::take(self.host, run)
+    }
+
+    /// A command line to suggest. One that is meant for a tree must not be pasted without its `--root`.
+    pub fn command(&self, words: &str) -> String {
+        match self.host.root() {
+            Some(_) => format!("dgx-tune --root DIR {words}"),
+            None => format!("sudo dgx-tune {words}"),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! One file a command: arguments in, a report and an exit code out.
+
+mod apply;
+mod args;
+mod boot;
+mod context;
+mod plan;
+mod profile;
+mod rollback;
+mod select;
+mod status;
+mod verify;
+
+use clap::{CommandFactory, FromArgMatches};
+
+use crate::error::{Failure, Kind};
+use crate::host::{Host, nvml};
+use crate::machine::Machine;
+use crate::report::{Console, Detail, Exit, Format};
+use args::{Cli, Command};
+use context::Context;
+
+pub fn main() -> Exit {
+    let parsed = Cli::command()
+        .try_get_matches()
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (cli, matches) = match parsed {
+        Ok(parsed) => parsed,
+        Err(error) => return usage(&error),
+    };
+    let words = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand())
+        .map(|(word, _)| word);
+    let console = cli.global.console(words.collect::<Vec<_>>().join(" "));
+    run(cli, &console).unwrap_or_else(|error| console.fail(error.into()))
+}
+
+fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> {
+    let host = Host::new(global.root.as_deref(), global.nvml())?;
+    let context = Context { host: &host, machine: &Machine::new(&host), console };
+    match command {
+        Command::Plan(args) => plan::run(&context, &args, None),
+        Command::Apply(args) => apply::run(&context, &args),
+        Command::Verify(args) => verify::run(&context, &args),
+        Command::Rollback(args) => rollback::run(&context, &args),
+        Command::Status => status::run(&context),
+        Command::Profile(command) => profile::run(&context, &command),
+        Command::Boot => boot::run(&context),
+        Command::NvmlWorker { library } => Ok(nvml::serve(&library).map(|()| Exit::Fine)?),
+    }
+}
+
+/// A caller that asked for JSON gets JSON, even when the rest of its arguments make no sense.
+fn usage(error: &clap::Error) -> Exit {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let json = arguments.windows(2).any(|pair| pair == ["--format", "json"])
+        || arguments.iter().any(|word| word == "--format=json");
+    if json && error.use_stderr() {
+        let text = error.to_string();
+        let message = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        return Console::new(String::new(), Format::Json, Detail::Normal).fail(Failure::new(
+            Kind::Usage,
+            message,
+            "see dgx-tune --help",
+        ));
+    }
+    error.print().ok();
+    if error.use_stderr() { Exit::CouldNotTell } else { Exit::Fine }
+}

@@ -1,0 +1,50 @@
+//! `dgx-tune profile`
+
+use super::Context;
+use super::select::Select;
+use crate::profile::Trust;
+use crate::report::{Exit, Origin, ProfileCheck, ProfileList, ProfileShow};
+use crate::tuners;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the profiles, and mark the one that matches this machine
+    List,
+    /// Show each setting with its reason, cost, evidence and layer
+    Show {
+        /// Layered left to right [default: the active one, else auto]
+        #[arg(value_name = "NAME|FILE")]
+        profiles: Vec<String>,
+    },
+    /// Check a profile and all that it extends, without looking at any knob
+    Check { file: String },
+}
+
+pub fn run(context: &Context, command: &Command) -> anyhow::Result<Exit> {
+    let library = context.library();
+    let resolve = |names: &[String]| {
+        library.resolve(&names.iter().map(|name| (name.clone(), Trust::Named)).collect::<Vec<_>>())
+    };
+    Ok(match command {
+        Command::List => context.console.print(&ProfileList { profiles: library.list()? }),
+        Command::Show { profiles } if profiles.is_empty() => {
+            let journal = context.observe()?.0;
+            context.console.print(&ProfileShow::new(
+                Select::default().choose(context, &journal, Origin::Reread)?.target,
+            ))
+        }
+        Command::Show { profiles } => context.console.print(&ProfileShow::new(resolve(profiles)?)),
+        Command::Check { file } => {
+            let target = resolve(std::slice::from_ref(file))?;
+            tuners::warnings(&target, context.machine)
+                .into_iter()
+                .for_each(|warning| context.console.warn(warning));
+            context.console.print(&ProfileCheck {
+                count: target.rules.len(),
+                profile: target.profile,
+                file: file.clone(),
+                valid: true,
+            })
+        }
+    })
+}

@@ -1,0 +1,159 @@
+//! `dgx-tune rollback`
+
+use super::Context;
+use super::select::keys;
+use crate::engine::{self, Intent, Plan, Status};
+use crate::error::Failure;
+use crate::host::hold_signals;
+use crate::journal::{self, Journal, Run, Target};
+use crate::knob::{Key, Knob, Scope, Tuner};
+use crate::report::{Exit, Settings, View};
+use crate::tuners;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only these tuners or settings; they stay out until asked for again
+    #[arg(long, value_name = "X,..", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Undo only the last apply
+    #[arg(long, conflicts_with = "only")]
+    last: bool,
+    /// Also restore what someone else has changed since
+    #[arg(long)]
+    force: bool,
+    /// Show what would be restored. Needs no root
+    #[arg(long)]
+    dry_run: bool,
+    /// Set the journal aside without touching the machine
+    #[arg(long, conflicts_with_all = ["only", "last", "force", "dry_run"])]
+    forget: bool,
+}
+
+enum Extent {
+    All,
+    Only(Vec<Key>),
+    Last,
+}
+
+pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
+    let _held = hold_signals()?;
+    let lock = if args.dry_run { None } else { Some(context.lock(Run::Rollback)?) };
+    if args.forget {
+        return Ok(context.console.print(&forget(context)?));
+    }
+    let mut journal = if args.force {
+        Journal::adopt(context.host, context.machine.identity())
+    } else {
+        context.journal()
+    }?;
+    context.tell_of(
+        &lock
+            .as_ref()
+            .map_or_else(|| journal::Activity::of(context.host), |lock| lock.previous.clone()),
+        &journal,
+    );
+    let active = journal.active().cloned();
+    let extent = match &args.only[..] {
+        [] if args.last && active.is_some() => Extent::Last,
+        [] => Extent::All,
+        names if journal.is_empty() && names.iter().all(|name| name.contains('.')) => Extent::All,
+        names => Extent::Only(keys(context, names, &active.clone().unwrap_or_default(), &journal)?),
+    };
+    let plan = extent.plan(context, &journal, args.force);
+
+    let mut report = if args.dry_run {
+        context.report(View::Preview, plan.preview(context.host))
+    } else {
+        if let (Extent::Last, [.., previous, _]) = (&extent, &journal.history[..]) {
+            previous.target.boot.iter().try_for_each(|program| program.install(context.host))?;
+        }
+        let done = engine::undo(context.host, &mut journal, &plan, |journal, finished| {
+            extent.update(journal, finished)
+        })?;
+        let mut report =
+            Settings { failure: done.unrecorded, ..context.report(View::Done, done.rows) };
+        advise(context, &mut report, journal.active());
+        report
+    };
+    report.profile = active.map(|target| target.profile);
+    report.note_if(report.settings.is_empty(), "Nothing to undo.");
+    Ok(context.console.print(&report))
+}
+
+impl Extent {
+    fn plan(&self, context: &Context, journal: &Journal, force: bool) -> Plan {
+        let toward = |settings: &[_], scope: &Scope| {
+            Plan::for_settings(context.host, journal, settings, scope, Intent::Undo { force })
+        };
+        match (self, &journal.history[..]) {
+            (Self::Only(keys), _) => {
+                // What is left of a file that these settings shared with others is written anew.
+                let scope = Scope { only: keys.clone(), skip: vec![] };
+                let mut rest = journal.active().cloned().unwrap_or_default();
+                rest.withdraw(keys);
+                let mut files = tuners::settings(&rest, context.machine, &scope);
+                files.retain(|setting| setting.knob().is_some_and(Knob::is_on_disk));
+                toward(&files, &scope)
+            }
+            (Self::Last, [.., journal::Step { before: Some(values), .. }]) => {
+                Plan::for_values(context.host, journal, values, force)
+            }
+            (Self::Last, [.., previous, _]) => toward(
+                &tuners::settings(&previous.target, context.machine, &Scope::default()),
+                &Scope::default(),
+            ),
+            (Self::Last | Self::All, _) => toward(&[], &Scope::default()),
+        }
+    }
+
+    fn update(&self, journal: &mut Journal, finished: bool) {
+        match self {
+            Self::All => journal.history.clear(),
+            // An unfinished one keeps its step, so that repeating it goes no further back.
+            Self::Last if finished => _ = journal.history.pop(),
+            Self::Last => {}
+            Self::Only(keys) => {
+                for step in &mut journal.history {
+                    step.target.withdraw(keys);
+                    step.before = None;
+                }
+            }
+        }
+    }
+}
+
+fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
+    let any = |test: &dyn Fn(&engine::Row) -> bool| report.settings.iter().any(test);
+    let variables = any(&|row| row.tuner == Tuner::Env && row.previous.is_some());
+    let (conflicts, waiting) = (
+        any(&|row| row.status == Status::Conflict),
+        any(&|row| row.status.is_unfinished() && row.status != Status::Conflict),
+    );
+    report.note_if(variables, "Running programs and existing containers keep the old values of the variables until they are restarted or recreated.");
+    report.note_if(
+        waiting,
+        "The journal keeps what is unfinished: run the same command again later.",
+    );
+    report.note_if(
+        conflicts,
+        format!(
+            "Add --force to overwrite the conflicts. To keep them for good: {}",
+            context.command("rollback --forget")
+        ),
+    );
+    if let Some(active) = active {
+        let boot = if active.boot.is_some() { ", and the boot copy is the same" } else { "" };
+        report.notes.push(format!("Profile {} is active{boot}.", active.profile));
+    }
+}
+
+fn forget(context: &Context) -> Result<Settings, Failure> {
+    let mut report = context.report(View::Done, vec![]);
+    let moved = journal::set_aside(context.host)?;
+    report.changed = moved.is_some();
+    report.notes.push(match moved {
+        Some(path) => format!("The journal is now {path}. The machine was not touched, and any files of ours under /etc stay."),
+        None => "There is no journal.".to_owned(),
+    });
+    Ok(report)
+}

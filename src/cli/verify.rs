@@ -1,0 +1,69 @@
+//! `dgx-tune verify`
+
+use super::Context;
+use super::select::Select;
+use crate::engine::{self, Row, Status};
+use crate::error::{Failure, Kind};
+use crate::journal::Journal;
+use crate::report::{Exit, Origin, View};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    select: Select,
+    /// Also fail on what is unsupported or unverifiable
+    #[arg(long)]
+    strict: bool,
+}
+
+pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
+    let (journal, _) = context.observe()?;
+    let choice = args.select.choose(context, &journal, Origin::Stored)?;
+    choice.warn(context);
+    let mut rows = engine::compare(context.host, &journal, &choice.settings(context));
+    if journal.is_empty() && rows.iter().any(is_missing_file) && context.machine.is_container() {
+        for row in rows.iter_mut().filter(|row| is_missing_file(row)) {
+            let why = format!(
+                "the host's /etc is not visible from this container; add --skip {}",
+                row.setting
+            );
+            (row.status, row.actual, row.detail) = (Status::Unknown, None, Some(why));
+        }
+    }
+    let mut report = choice.report(context, View::Check { strict: args.strict }, rows);
+    if report
+        .settings
+        .iter()
+        .all(|row| [Status::Unsupported, Status::Excluded].contains(&row.status))
+    {
+        let hint = "this machine has none of the chosen settings: check -p, --only and --skip";
+        report.failure = Some(Failure::new(Kind::Usage, "there is nothing to verify", hint));
+    }
+    report.note_if(
+        report.settings.iter().any(|row| row.status == Status::Drift),
+        explain_drift(context, &journal, choice.origin),
+    );
+    Ok(context.console.print(&report))
+}
+
+fn is_missing_file(row: &Row) -> bool {
+    row.on_disk && row.status == Status::Drift
+}
+
+fn explain_drift(context: &Context, journal: &Journal, origin: Origin) -> String {
+    let apply = context.command(if origin == Origin::Named { "apply -p PROFILE" } else { "apply" });
+    match (journal.active(), &journal.boot_skipped) {
+        (None, _) => format!("No profile has been applied here. To tune: {apply}"),
+        (_, Some(why)) => format!("This boot was skipped: {why}. To tune: {apply}"),
+        (Some(active), _) if journal.rebooted && active.boot.is_none() => {
+            format!(
+                "The machine has rebooted since the apply, which had no --persist. To keep it tuned: {apply} --persist"
+            )
+        }
+        _ if journal.rebooted => {
+            "The boot unit has not run since the last reboot. See: systemctl status dgx-tune"
+                .to_owned()
+        }
+        _ => format!("To correct the drift: {apply}"),
+    }
+}

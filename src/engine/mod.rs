@@ -1,0 +1,17 @@
+//! Compare and reconcile. The only writer of knobs.
+//!
+//! A [`Plan`] brings each wanted knob to its value and each other journaled knob back to its
+//! baseline. Apply, a change of profile, rollback and the boot run differ only in what is wanted.
+
+mod compare;
+mod execute;
+mod plan;
+mod reconcile;
+mod row;
+mod setting;
+
+pub use compare::compare;
+pub use plan::{Intent, Plan};
+pub use reconcile::{Ending, OnFailure, Reconciled, apply, undo};
+pub use row::{Row, Status};
+pub use setting::{Aim, Setting};

@@ -1,0 +1,95 @@
+//! What a run found or did, one knob a row.
+
+use serde::Serialize;
+
+use crate::host::Host;
+use crate::knob::{Key, Knob, Tuner, Value};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Changed,
+    Restored,
+    /// Changed by an apply that then failed and put it back.
+    Undone,
+    Drift,
+    Ok,
+    Unverifiable,
+    Unsupported,
+    Excluded,
+    /// Left as it is by a rollback, on purpose.
+    Kept,
+    Pending,
+    Conflict,
+    Failed,
+    Refused,
+    Unknown,
+}
+
+impl Status {
+    /// Whether an undo has to come back to this knob.
+    pub fn is_unfinished(self) -> bool {
+        matches!(self, Self::Pending | Self::Conflict | Self::Failed | Self::Unknown)
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Row {
+    pub tuner: Tuner,
+    pub knob: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance: Option<String>,
+    /// The profile key that it belongs to.
+    pub setting: Key,
+    pub status: Status,
+    pub wanted: Option<String>,
+    pub actual: Option<String>,
+    /// Only where this run changed the knob.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
+    pub detail: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub required: bool,
+    #[serde(skip)]
+    pub place: Option<String>,
+    #[serde(skip)]
+    pub on_disk: bool,
+}
+
+impl Row {
+    /// A row for a setting that has no knob on this machine.
+    pub fn bare(key: &Key, status: Status) -> Self {
+        Self {
+            tuner: key.tuner(),
+            knob: key.to_string(),
+            instance: None,
+            setting: key.clone(),
+            status,
+            wanted: None,
+            actual: None,
+            previous: None,
+            detail: None,
+            required: false,
+            place: None,
+            on_disk: false,
+        }
+    }
+
+    pub fn of(host: &Host, key: &Key, knob: &Knob, wanted: &Value, status: Status) -> Self {
+        Self {
+            knob: knob.name(wanted),
+            instance: knob.instance(),
+            place: knob.place(host),
+            wanted: Some(knob.show(wanted, wanted)),
+            on_disk: knob.is_on_disk(),
+            ..Self::bare(key, status)
+        }
+    }
+
+    /// Adds a line to the detail.
+    pub fn saying(mut self, more: impl Into<Option<String>>) -> Self {
+        self.detail =
+            self.detail.into_iter().chain(more.into()).reduce(|old, new| format!("{old}\n{new}"));
+        self
+    }
+}

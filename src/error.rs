@@ -1,0 +1,115 @@
+//! The error that stops a command: what went wrong, where, and what to do next.
+
+use std::fmt;
+
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Usage,
+    Profile,
+    Permission,
+    ReadOnly,
+    Locked,
+    Journal,
+    Io,
+}
+
+/// A place in a file that a user wrote.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Location {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Failure {
+    pub kind: Kind,
+    pub message: String,
+    pub hint: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+}
+
+impl Failure {
+    pub fn new(kind: Kind, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: hint.into(), location: None }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(|other| {
+            Self::new(Kind::Io, format!("{other:#}"), "fix that, then run the command again")
+        })
+    }
+}
+
+/// A value that cannot be used, before it is known where it was written.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Invalid {
+    pub message: String,
+    pub hint: String,
+}
+
+impl Invalid {
+    pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: hint.into() }
+    }
+
+    /// `name` is not among `known`: offers the nearest one, else all of them.
+    pub fn unknown(what: &str, name: &str, known: &[&str]) -> Self {
+        let hint = match nearest(name, known.iter().copied()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("use one of: {}", known.join(", ")),
+        };
+        Self::new(format!("unknown {what} `{name}`"), hint)
+    }
+
+    pub fn of(self, kind: Kind) -> Failure {
+        Failure::new(kind, self.message, self.hint)
+    }
+
+    pub fn at(self, location: Option<Location>) -> Failure {
+        Failure { location, ..self.of(Kind::Profile) }
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// The candidate that `name` is most likely a slip for.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.to_lowercase();
+    let likeness = |known: &str| {
+        let known = known.to_lowercase();
+        let spelling = strsim::normalized_damerau_levenshtein(&name, &known);
+        let shortened = name.len() >= 3 && known.contains(&name);
+        if shortened { spelling.max(0.6) } else { spelling }
+    };
+    candidates
+        .into_iter()
+        .map(|known| (likeness(known), known))
+        .filter(|(score, _)| *score >= 0.55)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, known)| known)
+}

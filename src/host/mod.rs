@@ -1,0 +1,113 @@
+//! The only door to the system: files under a root, mounts, modules and NVML.
+//!
+//! Paths are written as on a live machine. Under `--root` the kernel itself resolves
+//! them inside the tree, so no link and no `..` leads out.
+
+mod files;
+pub mod nvml;
+mod read;
+mod system;
+mod trust;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat2};
+use nix::sys::stat::Mode;
+
+use crate::error::{Failure, Kind};
+
+pub use files::Access;
+pub use read::{is_missing, read_bounded};
+pub use system::{OWN_PROGRAM, hold_signals};
+pub use trust::require_unshared;
+
+pub struct Host {
+    tree: Option<Tree>,
+    pub nvml: nvml::Client,
+}
+
+struct Tree {
+    path: PathBuf,
+    fd: OwnedFd,
+}
+
+impl Host {
+    pub fn new(root: Option<&Path>, nvml: nvml::Options) -> Result<Self, Failure> {
+        let tree = root.map(Tree::open).transpose()?.filter(|tree| tree.path != Path::new("/"));
+        let nvml = nvml::Client::new(nvml, tree.is_none())?;
+        Ok(Self { tree, nvml })
+    }
+
+    /// The directory given with `--root`; none on the live machine.
+    pub fn root(&self) -> Option<&Path> {
+        self.tree.as_ref().map(|tree| tree.path.as_path())
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.tree.is_none()
+    }
+
+    /// Never blocks, so a FIFO in the place of a file cannot hang a command.
+    pub fn open(&self, path: &str, flags: OFlag) -> io::Result<File> {
+        let mut flags = flags | OFlag::O_CLOEXEC;
+        if !flags.contains(OFlag::O_PATH) {
+            flags |= OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
+        }
+        let mode = if flags.contains(OFlag::O_CREAT) {
+            Mode::S_IRUSR | Mode::S_IWUSR
+        } else {
+            Mode::empty()
+        };
+        let fd = match &self.tree {
+            None => open(path, flags, mode),
+            Some(tree) => tree.open_inside(path, flags, mode),
+        };
+        Ok(fd?.into())
+    }
+}
+
+impl Tree {
+    fn open(path: &Path) -> Result<Self, Failure> {
+        let attempt = || -> io::Result<Self> {
+            let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
+            let tree = Self { path: path.canonicalize()?, fd: open(path, flags, Mode::empty())? };
+            tree.open_inside("/", flags, Mode::empty())?;
+            Ok(tree)
+        };
+        attempt().map_err(|error| {
+            let hint = match error.kind() {
+                io::ErrorKind::Unsupported => "--root needs openat2, which came with Linux 5.6",
+                _ => "give --root a directory that stands in for /",
+            };
+            Failure::new(
+                Kind::Usage,
+                format!("cannot use {} as the root: {}", path.display(), cause(&error)),
+                hint,
+            )
+        })
+    }
+
+    fn open_inside(&self, path: &str, flags: OFlag, mode: Mode) -> nix::Result<OwnedFd> {
+        let inside = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS;
+        let attempt =
+            || openat2(&self.fd, path, OpenHow::new().flags(flags).mode(mode).resolve(inside));
+        // A rename anywhere on the machine makes the kernel give up on a `..` and ask for a retry.
+        (0..1000)
+            .map(|_| attempt())
+            .find(|result| !matches!(result, Err(Errno::EAGAIN)))
+            .unwrap_or(Err(Errno::EAGAIN))
+    }
+}
+
+/// An I/O error in words, without Rust's "(os error 13)".
+pub fn cause(error: &io::Error) -> String {
+    let text = error.to_string();
+    match text.split_once(" (os error") {
+        Some((words, _)) => words.to_lowercase(),
+        None => text,
+    }
+}

@@ -1,0 +1,83 @@
+//! The parent's end of one NVML worker.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::protocol::{Error, Message, Request};
+use crate::host::OWN_PROGRAM;
+
+pub struct Worker {
+    process: Child,
+    socket: BufReader<UnixStream>,
+    deadline: Duration,
+}
+
+/// The worker hung or died, and is of no more use.
+pub struct Lost(pub Error);
+
+impl Worker {
+    pub fn start(library: &Path, deadline: Duration) -> io::Result<Self> {
+        tracing::debug!("starting NVML from {}", library.display());
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(deadline))?;
+        // It shares no output with us, since a stuck one would hold the caller's pipe open,
+        // and no process group, since an apply that is undoing after Ctrl-C still needs it.
+        let process = Command::new(OWN_PROGRAM)
+            .arg0("dgx-tune")
+            .args(["nvml-worker", "--"])
+            .arg(library)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        Ok(Self { process, socket: BufReader::new(ours), deadline })
+    }
+
+    pub fn ask(&mut self, request: &Request) -> Result<Result<Value, Error>, Lost> {
+        let mut call = "NVML".to_owned();
+        self.converse(request, &mut call).map_err(|error| {
+            self.process.kill().ok();
+            self.socket.get_ref().shutdown(Shutdown::Both).ok();
+            Lost(Error::Failed(match error.kind() {
+                io::ErrorKind::WouldBlock => {
+                    format!("{call} gave no answer in {} s", self.deadline.as_secs_f32())
+                }
+                _ => format!("{call} crashed"),
+            }))
+        })
+    }
+
+    fn converse(
+        &mut self,
+        request: &Request,
+        call: &mut String,
+    ) -> io::Result<Result<Value, Error>> {
+        self.socket.get_ref().write_all(format!("{}\n", json!(request)).as_bytes())?;
+        loop {
+            let mut line = String::new();
+            self.socket.read_line(&mut line)?;
+            match serde_json::from_str(&line)? {
+                Message::Calling(name) => *call = name,
+                Message::Done(answer) => return Ok(answer),
+            }
+        }
+    }
+}
+
+impl Drop for Worker {
+    /// Waits for nvmlShutdown up to the deadline. Never reaps: a process stuck in the driver ignores even SIGKILL.
+    fn drop(&mut self) {
+        self.socket.get_ref().shutdown(Shutdown::Write).ok();
+        io::copy(&mut self.socket, &mut io::sink()).ok();
+        self.process.kill().ok();
+    }
+}

@@ -1,0 +1,105 @@
+//! Reading files and folders.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::str::FromStr;
+
+use nix::dir::Dir;
+use nix::fcntl::{OFlag, readlinkat};
+
+use super::Host;
+use crate::units::Bytes;
+
+/// The largest file that is read whole; /proc/kallsyms has about 20 MiB.
+const LARGEST: Bytes = Bytes(256 << 20);
+
+pub fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Reads a regular file, refusing at once one that could never end.
+pub fn read_bounded(file: &File, limit: Bytes) -> io::Result<Vec<u8>> {
+    let too_large = || {
+        io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is larger than {}", limit.rounded()),
+        )
+    };
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
+    }
+    if metadata.len() > limit.0 {
+        return Err(too_large());
+    }
+    // /proc/sys answers only the first read of a number, so that read must have room for it all.
+    let mut bytes = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0).max(4096) + 1);
+    file.take(limit.0 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit.0 { Err(too_large()) } else { Ok(bytes) }
+}
+
+impl Host {
+    pub fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
+        read_bounded(&self.open(path, OFlag::O_RDONLY)?, LARGEST)
+    }
+
+    /// A file's trimmed text, where its absence is no error.
+    pub fn text(&self, path: &str) -> Option<String> {
+        let bytes = self.read_bytes(path).ok()?;
+        Some(String::from_utf8_lossy(&bytes).trim_end().to_owned())
+    }
+
+    pub fn parsed<T: FromStr>(&self, path: &str) -> Option<T> {
+        self.text(path)?.trim().parse().ok()
+    }
+
+    pub fn metadata(&self, path: &str) -> io::Result<Metadata> {
+        self.open(path, OFlag::O_PATH)?.metadata()
+    }
+
+    /// Of the link itself, if `path` is one.
+    pub fn link_metadata(&self, path: &str) -> io::Result<Metadata> {
+        self.open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW)?.metadata()
+    }
+
+    pub fn exists(&self, path: &str) -> bool {
+        self.open(path, OFlag::O_PATH).is_ok()
+    }
+
+    pub fn link(&self, path: &str) -> io::Result<String> {
+        let link = self.open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW)?;
+        Ok(readlinkat(link, "")?.to_string_lossy().into_owned())
+    }
+
+    /// The last part of a link's target: a device's driver, say.
+    pub fn link_name(&self, path: &str) -> Option<String> {
+        self.link(path).ok()?.rsplit('/').next().map(str::to_owned)
+    }
+
+    /// The sorted names in a folder; none if it cannot be read.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let opened = self.open(folder, OFlag::O_RDONLY | OFlag::O_DIRECTORY).ok();
+        let Some(folder) = opened.and_then(|folder| Dir::from_fd(folder.into()).ok()) else {
+            return vec![];
+        };
+        let mut names: Vec<String> = folder
+            .into_iter()
+            .map_while(Result::ok)
+            .filter_map(|entry| entry.file_name().to_str().ok().map(str::to_owned))
+            .filter(|name| name != "." && name != "..")
+            .collect();
+        names.sort();
+        names
+    }
+
+    /// The numbers of a folder's `policy0`, `policy4`, .. in order.
+    pub fn numbered(&self, folder: &str, prefix: &str) -> Vec<u32> {
+        let mut numbers: Vec<u32> = self
+            .list(folder)
+            .iter()
+            .filter_map(|name| name.strip_prefix(prefix)?.parse().ok())
+            .collect();
+        numbers.sort_unstable();
+        numbers
+    }
+}

@@ -1,0 +1,190 @@
+//! What we changed and what was there before: the stored format, its lock and its durable writes.
+
+mod lock;
+mod program;
+mod store;
+mod target;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::knob::{Key, Knob, Name, Value};
+use crate::machine::Identity;
+use target::is_default;
+
+pub use lock::{Activity, Lock};
+pub use program::Program;
+pub use store::{FOLDER, set_aside};
+pub use target::{About, Bound, Reach, Rule, Target};
+
+const FORMAT: u32 = 1;
+const MOST_STEPS: usize = 16;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Journal {
+    format: u32,
+    machine: Option<Name>,
+    boot: Option<String>,
+    /// Set before a run's first write and cleared after its last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<Run>,
+    /// Why this boot's run did nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boot_skipped: Option<String>,
+    #[serde(with = "as_list")]
+    pub entries: BTreeMap<Knob, Entry>,
+    /// Oldest first. The last one holds the active target.
+    pub history: Vec<Step>,
+    /// Whether it was last written before this boot.
+    #[serde(skip)]
+    pub rebooted: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Run {
+    Apply,
+    Rollback,
+    Boot,
+}
+
+impl fmt::Display for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Apply => "apply",
+            Self::Rollback => "rollback",
+            Self::Boot => "boot",
+        })
+    }
+}
+
+/// Why a knob is in the journal.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cause {
+    /// The setting that asked for it.
+    pub key: Key,
+    /// Whether the kernel moved it when that setting's own knob was written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub companion: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub cause: Cause,
+    pub baseline: Value,
+    pub outcome: Outcome,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// A write was about to start, and nothing was recorded after it.
+    Interrupted,
+    Observed(Value),
+}
+
+/// One apply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub time: Timestamp,
+    pub target: Target,
+    /// The values that it replaced, for as long as they describe the way back.
+    pub before: Option<Vec<Prior>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Prior {
+    pub knob: Knob,
+    #[serde(flatten)]
+    pub cause: Cause,
+    pub value: Value,
+}
+
+impl Journal {
+    pub fn new(identity: Identity) -> Self {
+        Self {
+            format: FORMAT,
+            machine: identity.machine,
+            boot: identity.boot,
+            unfinished: None,
+            boot_skipped: None,
+            entries: BTreeMap::new(),
+            history: vec![],
+            rebooted: false,
+        }
+    }
+
+    pub fn active(&self) -> Option<&Target> {
+        self.history.last().map(|step| &step.target)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.history.is_empty()
+    }
+
+    pub fn push(&mut self, target: Target, before: Vec<Prior>) {
+        let time = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
+        self.history.push(Step { time, target, before: Some(before) });
+    }
+
+    /// Forgets the oldest steps. From the oldest that is left, the way back leads to the baselines.
+    pub fn trim(&mut self) {
+        if let Some(excess @ 1..) = self.history.len().checked_sub(MOST_STEPS) {
+            self.history.drain(..excess);
+            self.history[0].before = None;
+        }
+    }
+
+    /// A reboot has already undone all but the files.
+    fn move_to(&mut self, identity: Identity) {
+        if self.boot != identity.boot || self.is_foreign_to(&identity) {
+            self.entries.retain(|knob, _| knob.is_on_disk());
+            self.history.iter_mut().for_each(|step| step.before = None);
+            self.boot_skipped = None;
+            self.rebooted = true;
+        }
+        (self.machine, self.boot) = (identity.machine, identity.boot);
+    }
+
+    /// An image has no machine id until its first boot.
+    fn is_foreign_to(&self, identity: &Identity) -> bool {
+        self.machine
+            .as_ref()
+            .zip(identity.machine.as_ref())
+            .is_some_and(|(ours, theirs)| ours != theirs)
+    }
+}
+
+/// JSON has only strings for keys, so the entries are stored as a list.
+mod as_list {
+    use serde::{Deserializer, Serializer};
+
+    use super::{BTreeMap, Deserialize, Entry, Knob, Serialize};
+
+    #[derive(Serialize, Deserialize)]
+    struct Item<K, E> {
+        knob: K,
+        #[serde(flatten)]
+        entry: E,
+    }
+
+    pub fn serialize<S: Serializer>(
+        entries: &BTreeMap<Knob, Entry>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(entries.iter().map(|(knob, entry)| Item { knob, entry }))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<BTreeMap<Knob, Entry>, D::Error> {
+        Ok(Vec::<Item<Knob, Entry>>::deserialize(deserializer)?
+            .into_iter()
+            .map(|item| (item.knob, item.entry))
+            .collect())
+    }
+}

@@ -1,0 +1,129 @@
+//! Knobs that disturb each other, and the order of writes that follows from it.
+
+use super::access::cpufreq_folder;
+use super::{Folder, GpuKnob, Knob, ManagedFile, Name, SysctlKey, Value};
+use crate::host::Host;
+
+/// Writes go in this order, on apply and on undo alike.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// What others need: modules, persistence on, the units' links off.
+    Prepare,
+    /// What moves others: the THP mode recomputes min_free_kbytes, `conf.default` reaches interfaces.
+    Lead,
+    Follow,
+    /// Pools take long and fail most often, so all that is quick comes first.
+    Pools,
+    Files,
+    /// The units' links on, and persistence off, which makes a GPU forget its other settings.
+    Finish,
+    /// Deepest first.
+    Folders(std::cmp::Reverse<usize>),
+}
+
+impl Knob {
+    pub fn stage(&self, value: &Value) -> Stage {
+        let first_if = |early: bool| if early { Stage::Prepare } else { Stage::Finish };
+        match self {
+            Self::Module { .. } | Self::Boost { policy: None } | Self::NoTurbo => Stage::Prepare,
+            Self::Gpu { what: GpuKnob::Persistence, .. } => first_if(value.text() == Some("1")),
+            Self::File { file: ManagedFile::UnitLink | ManagedFile::LateUnitLink } => {
+                first_if(*value == Value::Absent)
+            }
+            Self::Boost { .. } | Self::Governor { .. } | Self::ThpMode | Self::Mtu { .. } => {
+                Stage::Lead
+            }
+            Self::Sysctl { key }
+                if key.by_interface().is_some_and(|(_, interface, _)| interface == "default") =>
+            {
+                Stage::Lead
+            }
+            Self::Pool(_) => Stage::Pools,
+            Self::File { .. } | Self::NcclBlock => Stage::Files,
+            Self::Folder { path } => Stage::Folders(std::cmp::Reverse(path.depth())),
+            _ => Stage::Follow,
+        }
+    }
+
+    /// What a write to this knob, which now holds `now`, may move as well. Some may not exist.
+    pub fn companions(&self, host: &Host, now: &Value) -> Vec<Self> {
+        match self {
+            Self::Governor { policy } => {
+                let mut companions = tunables(host, *policy, now);
+                companions.push(Self::EnergyPreference { policy: *policy });
+                companions
+            }
+            Self::Boost { policy: Some(policy) } => vec![Self::MaxFrequency { policy: *policy }],
+            Self::Boost { policy: None } | Self::NoTurbo => host
+                .numbered(&cpufreq_folder(None), "policy")
+                .into_iter()
+                .flat_map(|policy| {
+                    [Self::Boost { policy: Some(policy) }, Self::MaxFrequency { policy }]
+                })
+                .collect(),
+            Self::ThpMode => vec![Self::Sysctl { key: SysctlKey::builtin("vm.min_free_kbytes") }],
+            Self::Sysctl { key } => interfaces_under_default(host, key)
+                .into_iter()
+                .map(|key| Self::Sysctl { key })
+                .collect(),
+            Self::Mtu { interface } => SysctlKey::for_interface("net.ipv6.conf", interface, "mtu")
+                .map(|key| Self::Sysctl { key })
+                .into_iter()
+                .collect(),
+            Self::Gpu { uuid, what: GpuKnob::Persistence } => {
+                [GpuKnob::PowerLimit, GpuKnob::ComputeMode]
+                    .map(|what| Self::Gpu { uuid: uuid.clone(), what })
+                    .into()
+            }
+            Self::File { .. } | Self::NcclBlock => Folder::above(&self.path().unwrap_or_default())
+                .map(|path| Self::Folder { path })
+                .collect(),
+            _ => vec![],
+        }
+    }
+
+    /// Whether a companion that we never moved is kept as it is while its leader is undone.
+    pub fn is_held_on_undo(&self) -> bool {
+        match self {
+            // An interface made since the apply has inherited our default, and should lose it.
+            Self::Sysctl { key } => key.by_interface().is_none(),
+            Self::Folder { .. } => false,
+            _ => true,
+        }
+    }
+
+    /// A knob and the value of it under which this one cannot take `value`.
+    pub fn pinned_by(&self, value: &Value) -> Option<(Self, Value)> {
+        let performance = Value::new("performance");
+        match self {
+            Self::EnergyPreference { policy } if *value != performance => {
+                Some((Self::Governor { policy: *policy }, performance))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A governor's tunables are freed when the last policy leaves it.
+fn tunables(host: &Host, policy: u32, governor: &Value) -> Vec<Knob> {
+    let Some(governor) = governor.text().and_then(Name::new) else { return vec![] };
+    let in_folder = |policy| {
+        let names = host.list(&format!("{}/{governor}", cpufreq_folder(policy)));
+        let tunable = |name: &String| {
+            Some(Knob::GovernorTunable {
+                policy,
+                governor: governor.clone(),
+                name: Name::new(name)?,
+            })
+        };
+        names.iter().filter_map(tunable).collect::<Vec<_>>()
+    };
+    [in_folder(None), in_folder(Some(policy))].concat()
+}
+
+fn interfaces_under_default(host: &Host, key: &SysctlKey) -> Vec<SysctlKey> {
+    let Some((folder, "default", setting)) = key.by_interface() else { return vec![] };
+    let interfaces = host.list(&format!("/proc/sys/{}", folder.replace('.', "/")));
+    let real = interfaces.iter().filter(|name| !["all", "default"].contains(&name.as_str()));
+    real.filter_map(|interface| SysctlKey::for_interface(folder, interface, setting)).collect()
+}

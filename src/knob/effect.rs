@@ -1,0 +1,120 @@
+//! What a knob's own value does not tell: whether it takes effect, and what undoing it would leave.
+
+use super::{GpuKnob, Knob, NcclConf, SysctlKey, Value, gpu, nccl_conf};
+use crate::host::Host;
+
+/// Why a knob that reads right may still not do what was asked.
+pub enum Effect {
+    /// Writing it again may help.
+    Lapsed(String),
+    /// Another setting wins, whatever we write.
+    Overruled(String),
+    /// It holds, within a limit that is not ours to move.
+    Limited(String),
+}
+
+impl Knob {
+    pub fn effect(&self, host: &Host, value: &Value) -> Option<Effect> {
+        match self {
+            Self::Gpu { uuid, what } => what.effect(host, uuid, value),
+            Self::NcclBlock => nccl_conf::overruling(host).map(|theirs| {
+                Effect::Lapsed(format!(
+                    "{}:{} sets {} above our block, and the first one wins",
+                    NcclConf::PATH,
+                    theirs.line,
+                    theirs.name
+                ))
+            }),
+            Self::Sysctl { key } => overruled_by_all(host, key, value),
+            _ => None,
+        }
+    }
+
+    /// Why `wanted` cannot be written over `now`. The kernel would take a short vector, or half of a bad one.
+    pub fn objection(&self, now: &Value, wanted: &Value) -> Option<String> {
+        let Self::Sysctl { key } = self else { return None };
+        let fields = now
+            .numbers()
+            .filter(|_| !["kernel.hostname", "kernel.domainname"].contains(&key.name()))?
+            .len();
+        let text = wanted.text()?;
+        let fits = match wanted.numbers() {
+            Some(numbers) => numbers.len() == fields,
+            // Port lists and CPU masks can look like one number.
+            None => ["_ports", "_cpumask", "_bitmap", "_mask"]
+                .iter()
+                .any(|end| key.name().ends_with(end)),
+        };
+        let takes = if fields == 1 {
+            "one whole number".to_owned()
+        } else {
+            format!("{fields} whole numbers")
+        };
+        (!fits).then(|| format!("{key} takes {takes}, but the profile gives `{text}`"))
+    }
+
+    /// Why rollback leaves this knob as it is rather than write `baseline`.
+    pub fn reason_to_keep(&self, host: &Host, baseline: &Value) -> Option<&'static str> {
+        match self {
+            Self::Module { .. } => Some("a module is never unloaded; it goes at the next boot"),
+            Self::Gpu { uuid, what: GpuKnob::Persistence }
+                if baseline.text() == Some("0") && gpu::has_numa_memory(host, uuid) =>
+            {
+                Some("persistence stays on: turning it off would take the GPU's memory offline")
+            }
+            _ => None,
+        }
+    }
+
+    /// What a plan must say beforehand about undoing a write over `now`.
+    pub fn caveat(&self, host: &Host, now: &Value) -> Option<String> {
+        let inexact = match self {
+            Self::Gpu { what: GpuKnob::LockedClocks, .. } => {
+                "a lock cannot be read back, so undo is a reset"
+            }
+            Self::MaxFrequency { .. } => {
+                "undo writes back the limit seen now, which heat may have lowered"
+            }
+            Self::Pool(pool)
+                if now.parse::<u64>().is_some_and(|pages| pages > 0)
+                    && pool.page.kib() >= 1 << 19 =>
+            {
+                "giant pages that are freed may not be granted again"
+            }
+            Self::Sysctl { key } => match key.name() {
+                "vm.min_free_kbytes" => {
+                    "the kernel keeps any written value as a hidden floor until reboot"
+                }
+                "net.ipv4.tcp_congestion_control" => {
+                    "the algorithm stays loaded and open to all users until reboot"
+                }
+                _ => return None,
+            },
+            _ => return self.reason_to_keep(host, now).map(|why| format!("on rollback, {why}")),
+        };
+        Some(inexact.to_owned())
+    }
+
+    /// What is still to happen after the knob has been put back.
+    pub fn unfinished_undo(&self, host: &Host) -> Option<String> {
+        let Self::Pool(pool) = self else { return None };
+        let pages = pool.unreleased(host);
+        (pages > 0).then(|| {
+            format!("{pages} pages are in use; their release is pending until their programs exit")
+        })
+    }
+}
+
+/// For these keys the kernel uses the larger of the interface's value and `all`.
+fn overruled_by_all(host: &Host, key: &SysctlKey, value: &Value) -> Option<Effect> {
+    let (folder @ "net.ipv4.conf", interface, setting) = key.by_interface()? else { return None };
+    if ["all", "default"].contains(&interface)
+        || !["rp_filter", "arp_ignore", "arp_announce", "arp_filter"].contains(&setting)
+    {
+        return None;
+    }
+    let all = SysctlKey::for_interface(folder, "all", setting)?;
+    let effective: i64 = host.parsed(&all.path())?;
+    (effective > value.parse()?)
+        .then(|| Effect::Overruled(format!("the effective value is {effective}, from {all}")))
+}

@@ -1,0 +1,130 @@
+//! The names by which profiles, `--only` and `--skip` speak of settings.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Twins;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tuner {
+    Cpu,
+    Numa,
+    Hugepages,
+    Sysctl,
+    Gpu,
+    Env,
+    Devices,
+    /// The unit that `--persist` installs. It has no section in profiles.
+    Boot,
+}
+
+impl Tuner {
+    pub const SECTIONS: [Self; 7] =
+        [Self::Cpu, Self::Numa, Self::Hugepages, Self::Sysctl, Self::Gpu, Self::Env, Self::Devices];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Numa => "numa",
+            Self::Hugepages => "hugepages",
+            Self::Sysctl => "sysctl",
+            Self::Gpu => "gpu",
+            Self::Env => "env",
+            Self::Devices => "devices",
+            Self::Boot => "boot",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::SECTIONS.into_iter().chain([Self::Boot]).find(|tuner| tuner.name() == name)
+    }
+}
+
+/// A dotted name: one setting (`cpu.governor`, `vm.swappiness`) or all that start with it (`cpu`).
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Key(String);
+
+impl Key {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+
+    /// Sysctls go by their own names, none of which starts with a tuner's.
+    pub fn tuner(&self) -> Tuner {
+        self.0.split('.').next().and_then(Tuner::named).unwrap_or(Tuner::Sysctl)
+    }
+
+    /// What follows `parent.`: the `2MiB` of `hugepages.pools.2MiB`.
+    pub fn below(&self, parent: &str) -> Option<&str> {
+        self.0.strip_prefix(parent)?.strip_prefix('.')
+    }
+
+    /// Whether the two set the same knob, so that one replaces the other.
+    pub fn is_same_knob(&self, other: &Self) -> bool {
+        self == other || Twins::of(self).is_some_and(|pair| Twins::of(other) == Some(pair))
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        self.0 == other.tuner().name() || other.below(&self.0).is_some() || self.is_same_knob(other)
+    }
+
+    /// A file goes by the key above the settings that share it, so asking for one asks for the file.
+    pub fn reaches(&self, other: &Self) -> bool {
+        self.covers(other) || (["env", "devices.limits"].contains(&&**other) && other.covers(self))
+    }
+}
+
+impl From<Tuner> for Key {
+    fn from(tuner: Tuner) -> Self {
+        Self::new(tuner.name())
+    }
+}
+
+impl std::ops::Deref for Key {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// The part of the machine that a run may look at and touch.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    /// Empty means everything.
+    pub only: Vec<Key>,
+    pub skip: Vec<Key>,
+}
+
+impl Scope {
+    pub fn asks_for(&self, key: &Key) -> bool {
+        self.only.is_empty() || self.only.iter().any(|asked| asked.reaches(key))
+    }
+
+    pub fn includes(&self, key: &Key) -> bool {
+        self.asks_for(key) && !self.skip.iter().any(|skipped| skipped.covers(key))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_covers_whole_names_only() {
+        let covers = |a: &str, b: &str| Key::new(a).covers(&Key::new(b));
+        assert!(covers("sysctl", "vm.swappiness") && covers("net.core", "net.core.rmem_max"));
+        assert!(covers("vm.dirty_ratio", "vm.dirty_bytes"));
+        assert!(
+            !covers("net.core.rmem", "net.core.rmem_max") && !covers("sysctl", "numa.balancing")
+        );
+    }
+}

@@ -1,0 +1,123 @@
+//! One restorable thing: its name, its value, and how to read, write and compare it.
+
+mod access;
+mod coupling;
+mod effect;
+mod file;
+mod gpu;
+mod key;
+mod label;
+mod mount;
+mod nccl_conf;
+mod pool;
+mod sysctl;
+mod value;
+
+use serde::{Deserialize, Serialize};
+
+pub use access::{CPU, Fault, THP};
+pub use effect::Effect;
+pub use file::{Folder, ManagedFile};
+pub use gpu::{COMPUTE_MODES, ClockRange, GpuKnob};
+pub use key::{Key, Scope, Tuner};
+pub use nccl_conf::NcclConf;
+pub use pool::Pool;
+pub use sysctl::{SysctlKey, Twins};
+pub use value::{Content, Name, Value};
+
+use crate::units::Bytes;
+
+/// The journal stores these, so no variant can name an arbitrary path.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Knob {
+    Governor {
+        policy: u32,
+    },
+    /// Shared by all policies, unless the driver keeps a set for each.
+    GovernorTunable {
+        policy: Option<u32>,
+        governor: Name,
+        name: Name,
+    },
+    EnergyPreference {
+        policy: u32,
+    },
+    MaxFrequency {
+        policy: u32,
+    },
+    Boost {
+        policy: Option<u32>,
+    },
+    /// intel_pstate's inverse of boost.
+    NoTurbo,
+    IdleState {
+        cpu: u32,
+        state: u32,
+        name: Name,
+    },
+    Prefetcher {
+        cpu: u32,
+        cache: u32,
+        name: Option<Name>,
+    },
+    ThpMode,
+    ThpDefrag,
+    Pool(Pool),
+    Sysctl {
+        key: SysctlKey,
+    },
+    Twins {
+        pair: Twins,
+    },
+    Gpu {
+        uuid: Name,
+        what: GpuKnob,
+    },
+    PciPower {
+        address: Name,
+    },
+    ReadAhead {
+        disk: Name,
+    },
+    Mtu {
+        interface: Name,
+    },
+    Module {
+        name: Name,
+    },
+    Hugetlbfs {
+        page: Bytes,
+    },
+    File {
+        file: ManagedFile,
+    },
+    NcclBlock,
+    Folder {
+        path: Folder,
+    },
+}
+
+impl Knob {
+    /// Whether its value is still there after a reboot.
+    pub fn is_on_disk(&self) -> bool {
+        matches!(self, Self::File { .. } | Self::NcclBlock | Self::Folder { .. })
+    }
+
+    /// Whether the hardware cannot show it, which leaves only the journal's word.
+    pub fn is_blind(&self) -> bool {
+        matches!(self, Self::Gpu { what: GpuKnob::LockedClocks, .. })
+    }
+
+    /// Whether `actual` is as good as `wanted`.
+    pub fn holds(&self, actual: &Value, wanted: &Value) -> bool {
+        match (actual, wanted) {
+            (Value::File(actual), Value::File(wanted)) => actual.satisfies(wanted),
+            // No block is no block, with or without a file around it.
+            (Value::File(block), Value::Absent) | (Value::Absent, Value::File(block)) => {
+                *self == Self::NcclBlock && block.is_empty()
+            }
+            _ => actual == wanted,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! GPUs: those that the driver serves, and those on the bus that it does not.
+
+use serde::de::DeserializeOwned;
+
+use super::Machine;
+use crate::host::nvml::{Call, Error, Identity};
+
+/// Why a GPU, or any GPU, cannot be tuned from here.
+#[derive(Debug, Clone)]
+pub enum Unreachable {
+    /// There is none, or none that is ours.
+    Absent(String),
+    Broken(String),
+}
+
+impl Machine<'_> {
+    /// Never empty. Starts NVML, unless there is no sign of a GPU.
+    pub fn gpus(&self) -> Vec<Result<&Identity, Unreachable>> {
+        let absent = || vec![Err(Unreachable::Absent("no NVIDIA GPU".to_owned()))];
+        let on_bus: Vec<_> = self
+            .pci_gpus()
+            .filter(|gpu| self.driver_of(gpu).as_deref() != Some("vfio-pci"))
+            .collect();
+        // Sandboxes and WSL show a GPU's device file but no PCI bus.
+        let expected = !on_bus.is_empty() || self.has("/dev/nvidiactl");
+        if !expected && !self.host.nvml.is_named() && !self.has("/dev/dxg") {
+            return absent();
+        }
+        let listed = match self.host.nvml.gpus() {
+            Ok(listed) => listed,
+            Err(error) if expected => {
+                return vec![Err(Unreachable::Broken(format!(
+                    "a GPU is there, but NVML does not work: {error}"
+                )))];
+            }
+            Err(_) => return absent(),
+        };
+        let broken = |index, error| Unreachable::Broken(format!("GPU {index}: {error}"));
+        let mut gpus: Vec<_> = listed
+            .iter()
+            .enumerate()
+            .map(|(index, gpu)| gpu.as_ref().map_err(|error| broken(index, error)))
+            .collect();
+        if let Some(unlisted) = on_bus.len().checked_sub(listed.len()).filter(|count| *count > 0) {
+            let count = format!("{unlisted} of the {} GPUs on PCI", on_bus.len());
+            gpus.push(Err(match self.is_container() {
+                true => Unreachable::Absent(format!("this container does not see {count}")),
+                false => Unreachable::Broken(format!("NVML does not list {count}")),
+            }));
+        }
+        if gpus.is_empty() { absent() } else { gpus }
+    }
+
+    pub fn ask<T: DeserializeOwned>(&self, gpu: &Identity, call: Call) -> Result<T, Error> {
+        self.host.nvml.ask(gpu.index, call)
+    }
+}

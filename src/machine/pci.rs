@@ -1,0 +1,130 @@
+//! Devices on the PCI bus, as sysfs shows them without any driver's help.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Machine;
+use crate::error::Invalid;
+use crate::knob::Name;
+
+const DEVICES: &str = "/sys/bus/pci/devices";
+const NVIDIA: u16 = 0x10de;
+
+const MODELS: [(&str, &[u16]); 12] = [
+    ("V100", &[0x1db1, 0x1db2, 0x1db5, 0x1db7, 0x1db8]),
+    ("T4", &[0x1eb8]),
+    ("A100", &[0x20b0, 0x20b2]),
+    ("H100", &[0x2321, 0x2330, 0x2331]),
+    ("H200", &[0x2335, 0x233b]),
+    ("GH200", &[0x2342, 0x2348]),
+    ("L40S", &[0x26b9]),
+    ("B200", &[0x2901]),
+    ("GB200", &[0x2941]),
+    ("GB10", &[0x2e12]),
+    ("B300", &[0x3182]),
+    ("GB300", &[0x31c2]),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct PciId {
+    pub vendor: u16,
+    pub device: u16,
+}
+
+impl PciId {
+    pub const GB10: Self = Self { vendor: NVIDIA, device: 0x2e12 };
+
+    pub fn model(self) -> String {
+        let known = MODELS
+            .iter()
+            .find(|(_, devices)| self.vendor == NVIDIA && devices.contains(&self.device));
+        known.map_or_else(|| format!("GPU {self}"), |(name, _)| (*name).to_owned())
+    }
+}
+
+impl FromStr for PciId {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let hex = |part: &str| u16::from_str_radix(part, 16).ok().filter(|_| part.len() == 4);
+        let id = text
+            .split_once(':')
+            .and_then(|(vendor, device)| Some(Self { vendor: hex(vendor)?, device: hex(device)? }));
+        id.ok_or_else(|| {
+            Invalid::new(
+                format!("`{text}` is not a PCI id"),
+                "write vendor and device like \"10de:2e12\"",
+            )
+        })
+    }
+}
+
+impl TryFrom<String> for PciId {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for PciId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:04x}:{:04x}", self.vendor, self.device)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct PciDevice {
+    /// With its domain: on Azure, nothing else tells two GPUs apart.
+    pub address: Name,
+    pub id: PciId,
+    /// Base class and subclass: `0x0302`.
+    pub class: u16,
+}
+
+impl PciDevice {
+    pub fn is_nvidia_gpu(&self) -> bool {
+        self.id.vendor == NVIDIA && (self.class >> 8 == 0x03 || self.id == PciId::GB10)
+    }
+
+    pub fn file(&self, name: &str) -> String {
+        format!("{DEVICES}/{}/{name}", self.address)
+    }
+}
+
+impl Machine<'_> {
+    pub fn pci_devices(&self) -> &[PciDevice] {
+        self.pci.get_or_init(|| {
+            let device = |address: &String| {
+                let hex = |file| {
+                    u32::from_str_radix(
+                        self.host
+                            .text(&format!("{DEVICES}/{address}/{file}"))?
+                            .strip_prefix("0x")?,
+                        16,
+                    )
+                    .ok()
+                };
+                let id = PciId {
+                    vendor: hex("vendor")?.try_into().ok()?,
+                    device: hex("device")?.try_into().ok()?,
+                };
+                Some(PciDevice {
+                    address: Name::new(address)?,
+                    id,
+                    class: (hex("class").unwrap_or(0) >> 8).try_into().ok()?,
+                })
+            };
+            self.host.list(DEVICES).iter().filter_map(device).collect()
+        })
+    }
+
+    pub fn pci_gpus(&self) -> impl Iterator<Item = &PciDevice> {
+        self.pci_devices().iter().filter(|device| device.is_nvidia_gpu())
+    }
+
+    pub fn driver_of(&self, device: &PciDevice) -> Option<String> {
+        self.host.link_name(&device.file("driver"))
+    }
+}

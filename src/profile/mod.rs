@@ -1,0 +1,25 @@
+//! From TOML to a layered, validated target, with each value's origin; and which profile fits a machine.
+
+mod layers;
+mod matching;
+mod parse;
+mod source;
+mod syntax;
+
+use crate::journal::Rule;
+use crate::knob::Key;
+use matching::Match;
+
+pub use matching::Listed;
+pub use source::{Library, Trust};
+
+/// One profile file, by itself.
+#[derive(Debug, Default)]
+struct Layer {
+    description: String,
+    overlay: bool,
+    extends: Vec<(String, crate::error::Location)>,
+    matches: Vec<Match>,
+    unset: Vec<Key>,
+    rules: Vec<Rule>,
+}

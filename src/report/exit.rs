@@ -1,0 +1,45 @@
+//! The one map from what happened to an exit code.
+
+use std::process::ExitCode;
+
+use crate::engine::{Row, Status};
+
+/// In rising order of rank: a known fault says more than an open question.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Fine,
+    CouldNotTell,
+    Fault,
+}
+
+impl Exit {
+    pub fn of(row: &Row, strict: bool) -> Self {
+        match row.status {
+            Status::Unsupported if strict || row.required => Self::Fault,
+            Status::Unverifiable if strict => Self::Fault,
+            Status::Drift
+            | Status::Failed
+            | Status::Conflict
+            | Status::Pending
+            | Status::Undone => Self::Fault,
+            Status::Unknown | Status::Refused => Self::CouldNotTell,
+            Status::Ok
+            | Status::Changed
+            | Status::Restored
+            | Status::Excluded
+            | Status::Kept
+            | Status::Unsupported
+            | Status::Unverifiable => Self::Fine,
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Fine => 0,
+            Exit::Fault => 1,
+            Exit::CouldNotTell => 2,
+        })
+    }
+}

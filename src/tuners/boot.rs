@@ -1,0 +1,73 @@
+//! The systemd units that bring the active target back after a reboot.
+
+use crate::engine::Setting;
+use crate::journal::{FOLDER, Target};
+use crate::knob::{Knob, ManagedFile, Tuner, Value};
+use crate::machine::Machine;
+
+/// Units that set the same knobs, or that a knob needs.
+const VENDORS: [&str; 5] = [
+    "nvidia-persistenced.service",
+    "nv-cpu-governor.service",
+    "nvidia-disable-numa-balancing.service",
+    "sku-customizations.service",
+    "ondemand.service",
+];
+const WORKLOADS: [&str; 4] =
+    ["docker.service", "containerd.service", "kubelet.service", "slurmd.service"];
+/// These all come after our unit.
+const END_OF_BOOT: [&str; 4] =
+    ["multi-user.target", "graphical.target", "default.target", "cloud-final.service"];
+
+pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
+    let Some(program) = target.boot else { return vec![] };
+    // Waiting for a unit that waits for us would be a cycle, which systemd breaks by dropping a job.
+    let after_us = [WORKLOADS, END_OF_BOOT].concat();
+    let (late, early): (Vec<&str>, Vec<&str>) =
+        VENDORS.into_iter().partition(|unit| machine.starts_after(unit, &after_us));
+    let unit = |file: ManagedFile, link, description: &str, order: String| {
+        let (knob, text) = file.holding(&format!(
+            "[Unit]\n\
+             Description={description}\n\
+             {order}\n\
+             RequiresMountsFor={FOLDER}\n\
+             \n\
+             [Service]\n\
+             Type=oneshot\n\
+             RemainAfterExit=yes\n\
+             ExecStart={} boot\n\
+             TimeoutStartSec=120\n\
+             \n\
+             [Install]\n\
+             WantedBy=multi-user.target\n",
+            program.path()
+        ));
+        let enabled = Value::Link { link: file.path().to_owned() };
+        [
+            Setting::file(Tuner::Boot, knob, text),
+            Setting::file(Tuner::Boot, Knob::File { file: link }, enabled),
+        ]
+    };
+
+    let order = format!(
+        "After=systemd-sysctl.service systemd-modules-load.service {}\nBefore={}",
+        early.join(" "),
+        WORKLOADS.join(" ")
+    );
+    let mut settings = Vec::from(unit(
+        ManagedFile::Unit,
+        ManagedFile::UnitLink,
+        "Tune this machine with dgx-tune",
+        order,
+    ));
+    if !late.is_empty() {
+        let order = format!("After=dgx-tune.service multi-user.target {}", late.join(" "));
+        settings.extend(unit(
+            ManagedFile::LateUnit,
+            ManagedFile::LateUnitLink,
+            "Tune again after the vendor's late units",
+            order,
+        ));
+    }
+    settings
+}

@@ -1,0 +1,204 @@
+//! PCI power management, NVMe, RDMA interfaces, modules, resource limits and the hugetlbfs mount.
+
+use super::field::{Count, Field, Switch, canonical, one_of};
+use super::hugepages::PageSize;
+use super::{each, typed};
+use crate::engine::{Aim, Setting};
+use crate::error::Invalid;
+use crate::journal::{Rule, Target};
+use crate::knob::{Key, Knob, ManagedFile, Name, Tuner, Value};
+use crate::machine::{Machine, Module, PciDevice};
+use crate::units::Bytes;
+
+pub const MODULES: &str = "devices.modules";
+const LIMITS: &str = "devices.limits";
+const RUNTIME_PM: &str = "devices.pci_runtime_pm";
+const UNLIMITED: &str = "unlimited";
+
+/// Loading a module runs its code, so a profile chooses only among these.
+const LOADABLE: &[&str] = &["tcp_bbr", "sch_fq", "ib_umad", "nvidia_peermem"];
+const CLASSES: [(&str, &str); 4] =
+    [("gpu", "03"), ("network", "02"), ("nvme", "0108"), ("bridge", "0604")];
+
+pub const FIELDS: &[Field] = &[
+    Field::new("pci_runtime_pm", canonical::<Switch>).or_for_each(which_devices),
+    Field::new("nvme_read_ahead", read_ahead).ordered(),
+    Field::new("rdma_mtu", mtu).ordered(),
+    Field::new("modules", canonical::<Switch>).for_each(
+        |text| one_of("a module that a profile may load", text, LOADABLE),
+        "[\"tcp_bbr\"]",
+    ),
+    Field::new("limits", limit).ordered().for_each(
+        |text| one_of("a limit", text, &["memlock", "nofile"]),
+        "{ memlock = \"unlimited\" }",
+    ),
+    Field::new("hugetlbfs", canonical::<PageSize>),
+];
+
+fn which_devices(text: &str) -> Result<String, Invalid> {
+    let lower = text.to_lowercase().replace("0x", "");
+    let hex = |digits: &str, lengths: &[usize]| {
+        lengths.contains(&digits.len()) && digits.chars().all(|c| c.is_ascii_hexdigit())
+    };
+    match lower.split_once(':') {
+        Some(("class", digits)) if hex(digits, &[2, 4]) => Ok(lower),
+        Some(("vendor", digits)) if hex(digits, &[4]) => Ok(lower),
+        _ => CLASSES
+            .iter()
+            .find(|(name, _)| *name == lower)
+            .map(|(_, class)| format!("class:{class}"))
+            .ok_or_else(|| {
+                Invalid::new(
+                    format!("`{text}` names no PCI devices"),
+                    "use gpu, network, nvme, bridge, \"class:0207\" or \"vendor:15b3\"",
+                )
+            }),
+    }
+}
+
+/// The kernel rounds down to pages, which have up to 64 KiB.
+fn read_ahead(text: &str) -> Result<String, Invalid> {
+    match text.parse::<Bytes>()? {
+        size if size.0.is_multiple_of(64 << 10) => Ok(size.to_string()),
+        _ => Err(Invalid::new(
+            format!("the kernel may round a read-ahead of {text}"),
+            "use a multiple of 64KiB",
+        )),
+    }
+}
+
+/// Below 1280, the kernel drops the interface's IPv6 addresses for good.
+fn mtu(text: &str) -> Result<String, Invalid> {
+    match text.parse()? {
+        Count(bytes @ 1280..=65520) => Ok(bytes.to_string()),
+        _ => Err(Invalid::new(
+            format!("an MTU of {text} is out of range"),
+            "use 1280 to 65520; RoCE commonly takes 9000",
+        )),
+    }
+}
+
+fn limit(text: &str) -> Result<String, Invalid> {
+    if text.eq_ignore_ascii_case(UNLIMITED) {
+        Ok(UNLIMITED.to_owned())
+    } else {
+        canonical::<Count>(text)
+    }
+}
+
+pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
+    let of = |rule: &Rule| match rule.key.split('.').nth(1).unwrap_or_default() {
+        "pci_runtime_pm" => typed(rule, |Switch(on)| {
+            let own = machine
+                .pci_devices()
+                .iter()
+                .filter(|device| rule_for(device, target).is_some_and(|it| it.key == rule.key));
+            let control = Value::new(if on { "auto" } else { "on" });
+            each(
+                rule,
+                own.map(|device| {
+                    Aim::Set(Knob::PciPower { address: device.address.clone() }, control.clone())
+                }),
+                "no such PCI device",
+            )
+        }),
+        "nvme_read_ahead" => typed(rule, |size: Bytes| {
+            let aims = machine
+                .nvme_disks()
+                .into_iter()
+                .map(|disk| Aim::Set(Knob::ReadAhead { disk }, Value::new(size.kib())));
+            each(rule, aims, "no NVMe disk")
+        }),
+        "rdma_mtu" => {
+            let aims = machine
+                .rdma_interfaces()
+                .into_iter()
+                .map(|interface| Aim::Set(Knob::Mtu { interface }, Value::new(&rule.value)));
+            each(rule, aims, "no RDMA interface")
+        }
+        "modules" if rule.value == "true" => vec![Setting::new(rule, module(rule, machine))],
+        "hugetlbfs" => typed(rule, |PageSize(page)| vec![Setting::new(rule, mount(page, machine))]),
+        _ => vec![],
+    };
+    target.of(Tuner::Devices).flat_map(of).chain(limits(target, machine)).collect()
+}
+
+/// The rule that names this device most closely.
+fn rule_for<'a>(device: &PciDevice, target: &'a Target) -> Option<&'a Rule> {
+    let names = [
+        format!("class:{:04x}", device.class),
+        format!("class:{:02x}", device.class >> 8),
+        format!("vendor:{:04x}", device.id.vendor),
+    ];
+    names
+        .iter()
+        .find_map(|name| target.rule(&format!("{RUNTIME_PM}.{name}")))
+        .or_else(|| target.rule(RUNTIME_PM))
+}
+
+fn module(rule: &Rule, machine: &Machine) -> Aim {
+    let unsupported = |why: &str| Aim::Unsupported(why.to_owned());
+    let Some(name) =
+        rule.key.below(MODULES).filter(|name| LOADABLE.contains(name)).and_then(Name::new)
+    else {
+        return unsupported("a profile may not load this module");
+    };
+    let peermem = &*name == "nvidia_peermem";
+    match machine.module(&name) {
+        Module::Present => Aim::Met("it is loaded".to_owned()),
+        _ if peermem && machine.has_unified_memory() => {
+            unsupported("GPUDirect RDMA does not work on a GB10")
+        }
+        Module::Missing => unsupported("this kernel has no such module"),
+        Module::Loadable if !machine.is_live() => unsupported("no module is loaded under --root"),
+        Module::Loadable if peermem && !machine.accepts_peer_memory() => {
+            unsupported("this RDMA stack has no peer memory; NCCL can use DMA-BUF")
+        }
+        Module::Loadable => Aim::Set(Knob::Module { name }, Value::new("loaded")),
+    }
+}
+
+fn mount(page: Bytes, machine: &Machine) -> Aim {
+    if !machine.pools().iter().any(|pool| pool.page == page) {
+        Aim::Unsupported(format!("this kernel has no {page} pages"))
+    } else if machine.is_live() {
+        Aim::Set(Knob::Hugetlbfs { page }, Value::new("mounted"))
+    } else {
+        Aim::Unsupported("nothing is mounted under --root".to_owned())
+    }
+}
+
+fn limits(target: &Target, machine: &Machine) -> Vec<Setting> {
+    let number =
+        |text: &str| text.parse::<i128>().ok().filter(|number| *number >= 0).unwrap_or(i128::MAX);
+    let (mut text, mut summary) = (String::new(), vec![]);
+    for (item, rule) in target.below(LIMITS) {
+        let theirs = machine
+            .limit_claims()
+            .into_iter()
+            .rfind(|claim| claim.key == *rule.key)
+            .map_or(number(&rule.value), |claim| number(&claim.value));
+        let wanted = rule
+            .bound
+            .resolve(&Value::new(number(&rule.value)), &Value::new(theirs))
+            .parse()
+            .unwrap_or(i128::MAX);
+        let most = machine.sysctl("fs/nr_open").map_or(1 << 20, |most| number(&most));
+        if item == "nofile" && number(&rule.value) > most {
+            let message =
+                format!("a nofile of {} is above fs.nr_open, so logins could fail", rule.value);
+            return vec![Setting::new(
+                rule,
+                Aim::Refused(Invalid::new(message, format!("use at most {most}"))),
+            )];
+        }
+        let value = if wanted == i128::MAX { UNLIMITED.to_owned() } else { wanted.to_string() };
+        // To pam_limits, `*` is everyone but root.
+        text += &format!("* - {item} {value}\nroot - {item} {value}\n");
+        summary.push(format!("{item} {value}"));
+    }
+    let (knob, value) = ManagedFile::Limits.holding(&text);
+    let file = Setting::file(Key::new(LIMITS), knob, value)
+        .noting(format!("{}, from the next login", summary.join(", ")));
+    if summary.is_empty() { vec![] } else { vec![file] }
+}

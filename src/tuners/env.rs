@@ -1,0 +1,114 @@
+//! The files that carry variables to Docker, systemd, login shells, NCCL and enroot.
+
+use super::Written;
+use super::variables::{self, ENROOT, is_nccl, nccl_doubt};
+use crate::engine::{Aim, Setting};
+use crate::error::Invalid;
+use crate::journal::{Reach, Rule, Target};
+use crate::knob::{Knob, ManagedFile, NcclConf, Tuner};
+use crate::machine::Machine;
+
+const TOPO_FILE: &str = "env.NCCL_TOPO_FILE";
+/// PyTorch reads the first before the second, so ours would hide the user's.
+const ALLOCATOR: [&str; 2] = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];
+
+type Variable<'a> = (&'a str, &'a Rule);
+
+fn variables(target: &Target) -> impl Iterator<Item = Variable<'_>> {
+    target.below("env").filter(|(_, rule)| &*rule.key != ENROOT)
+}
+
+pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
+    let enroot = target.rule(ENROOT).is_some_and(|rule| rule.value == "true");
+    let refused: Vec<Setting> = variables(target)
+        .filter_map(|(name, rule)| {
+            Some(Setting::new(rule, Aim::Refused(check(name, rule, enroot).err()?)))
+        })
+        .collect();
+    if !refused.is_empty() {
+        return refused;
+    }
+    let all: Vec<Variable> = variables(target).collect();
+    let (nccl, shell): (Vec<_>, Vec<_>) = all
+        .iter()
+        .filter(|(_, rule)| rule.scope == Reach::Host)
+        .partition(|(name, _)| is_nccl(name));
+    let assignments = lines(&all, assignment);
+    let names =
+        |chosen: &[Variable]| chosen.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" ");
+
+    let files = [
+        (!all.is_empty(), ManagedFile::Env.holding(&assignments), assignments.clone()),
+        (!shell.is_empty(), ManagedFile::Shell.holding(&shell_script(&shell)), names(&shell)),
+        (
+            !nccl.is_empty(),
+            (Knob::NcclBlock, NcclConf::block(&lines(&nccl, assignment))),
+            names(&nccl),
+        ),
+        (enroot && !all.is_empty(), ManagedFile::EnrootEnv.holding(&assignments), names(&all)),
+    ];
+    let wanted = files.into_iter().filter(|(wanted, ..)| *wanted);
+    let mut settings: Vec<Setting> = wanted
+        .map(|(_, (knob, value), holds)| {
+            Setting::file(Tuner::Env, knob, value).noting(holds.trim_end())
+        })
+        .collect();
+
+    if let Some(rule) = target.rule(TOPO_FILE) {
+        if let Some(why) = missing_topology(target, machine) {
+            settings.push(Setting::new(rule, Aim::Unsupported(why)));
+        } else if enroot {
+            let (knob, value) = ManagedFile::EnrootMounts
+                .holding(&format!("{0} {0} none x-create=file,bind,ro,nofail\n", rule.value));
+            settings.push(
+                Setting::file(Tuner::Env, knob, value).noting(format!("mounts {}", rule.value)),
+            );
+        }
+    }
+    settings
+}
+
+/// Checked again here, since a stored target reaches these files without passing a profile's parser.
+fn check(name: &str, rule: &Rule, enroot: bool) -> Result<(), Invalid> {
+    variables::value(&variables::key(&[name])?, &Written::Text(rule.value.clone()))?;
+    let unfit = rule.value.contains(['$', '`', '"', '\'', '#'])
+        || (&*rule.key == TOPO_FILE && rule.value.contains(' '));
+    if enroot && unfit {
+        let message = format!("enroot's files cannot carry the value of {name} as plain text");
+        return Err(Invalid::new(
+            message,
+            "remove $, #, quotes and backticks from it (and spaces from a path), or set enroot = false",
+        ));
+    }
+    Ok(())
+}
+
+fn lines(chosen: &[Variable], line: impl Fn(&Variable) -> String) -> String {
+    chosen.iter().map(|variable| line(variable) + "\n").collect()
+}
+
+fn assignment((name, rule): &Variable) -> String {
+    format!("{name}={}", rule.value)
+}
+
+fn shell_script(chosen: &[Variable]) -> String {
+    let line = |(name, rule): &Variable| {
+        let yields_to =
+            if ALLOCATOR.contains(name) { &ALLOCATOR[..] } else { std::slice::from_ref(name) };
+        let is_set: String = yields_to.iter().map(|name| format!("${{{name}+set}}")).collect();
+        format!("[ -n \"{is_set}\" ] || export {name}='{}'", rule.value.replace('\'', r"'\''"))
+    };
+    format!("# A value that you have set yourself wins.\n{}", lines(chosen, line))
+}
+
+fn missing_topology(target: &Target, machine: &Machine) -> Option<String> {
+    let path = &target.rule(TOPO_FILE)?.value;
+    (!machine.has(path)).then(|| format!("NCCL_TOPO_FILE names {path}, which is missing; NCCL would go on without it and not say so"))
+}
+
+pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
+    variables(target)
+        .filter_map(|(name, rule)| nccl_doubt(name, &rule.value))
+        .chain(missing_topology(target, machine))
+        .collect()
+}

@@ -1,0 +1,215 @@
+//! Transparent huge pages, and pools of reserved ones.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::field::{Count, Field, canonical, one_of};
+use super::typed;
+use crate::engine::{Aim, Setting};
+use crate::error::Invalid;
+use crate::journal::{Rule, Target};
+use crate::knob::{Knob, Pool, THP, Value};
+use crate::machine::Machine;
+use crate::units::{Bytes, Percent};
+
+const MOST: Percent = Percent(80);
+/// Where the GPU lives in the same memory, a pool is taken from the GPU.
+const MOST_WHEN_UNIFIED: Percent = Percent(25);
+const LEAST_LEFT_AVAILABLE: Percent = Percent(5);
+
+pub const FIELDS: &[Field] = &[
+    Field::new("transparent", |text| one_of("a THP mode", text, &["always", "madvise", "never"])),
+    Field::new("defrag", |text| {
+        one_of("a defrag mode", text, &["always", "defer", "defer+madvise", "madvise", "never"])
+    }),
+    Field::new("pools", canonical::<Amount>)
+        .ordered()
+        .for_each(canonical::<PageSize>, "{ \"2MiB\" = 512 }"),
+    Field::new("max_share", |text| share(text).map(|share| share.to_string())),
+];
+
+pub struct PageSize(pub Bytes);
+
+impl FromStr for PageSize {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match text.parse()? {
+            size @ Bytes(65536..) if size.0.is_power_of_two() => Ok(Self(size)),
+            _ => Err(Invalid::new(
+                format!("no kernel has huge pages of {text}"),
+                "use a size like \"2MiB\" or \"1GiB\"",
+            )),
+        }
+    }
+}
+
+impl fmt::Display for PageSize {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+fn share(text: &str) -> Result<Percent, Invalid> {
+    match text.parse()? {
+        share @ Percent(..=100) => Ok(share),
+        _ => Err(Invalid::new(
+            format!("{text} is more than all of the memory"),
+            "use a share like \"10%\"",
+        )),
+    }
+}
+
+/// A pool's size: a number of pages, or a share of CPU memory.
+enum Amount {
+    Pages(u64),
+    Share(Percent),
+}
+
+impl FromStr for Amount {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        if text.ends_with('%') {
+            share(text).map(Self::Share)
+        } else {
+            text.parse().map(|Count(pages)| Self::Pages(pages))
+        }
+    }
+}
+
+impl fmt::Display for Amount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pages(pages) => pages.fmt(f),
+            Self::Share(share) => share.fmt(f),
+        }
+    }
+}
+
+pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
+    let choice = |key, knob| {
+        target.rule(key).map(|rule| Setting::new(rule, Aim::Set(knob, Value::new(&rule.value))))
+    };
+    let mode = choice("hugepages.transparent", Knob::ThpMode).map(|setting| {
+        match thp_cost(&setting, machine) {
+            Some(cost) => setting.noting(cost),
+            None => setting,
+        }
+    });
+    mode.into_iter()
+        .chain(choice("hugepages.defrag", Knob::ThpDefrag))
+        .chain(pools(target, machine))
+        .collect()
+}
+
+/// With 64 KiB base pages, a THP has 512 MiB, and the kernel's reserve for them reaches its 5% cap.
+fn thp_cost(setting: &Setting, machine: &Machine) -> Option<&'static str> {
+    (setting.asked != "never" && machine.has(&format!("{THP}/hugepages-524288kB")))
+        .then_some("on this 64K kernel, THP makes the kernel keep up to 5% of memory free")
+}
+
+fn pools(target: &Target, machine: &Machine) -> Vec<Setting> {
+    let rules: Vec<(&str, &Rule)> = target.below("hugepages.pools").collect();
+    if rules.is_empty() {
+        return vec![];
+    }
+    let offered = machine.pools();
+    let of = |(size, rule): &(&str, &Rule)| {
+        typed(rule, |amount| spread(rule, size, &amount, &offered, machine))
+    };
+    let settings: Vec<Setting> = rules.iter().flat_map(of).collect();
+    let Some(refusal) = too_much(&settings, &offered, target, machine) else { return settings };
+    let placed = |rule: &Rule| {
+        settings.iter().any(|setting| setting.key == rule.key && setting.knob().is_some())
+    };
+    let refused = rules
+        .iter()
+        .filter(|(_, rule)| placed(rule))
+        .map(|(_, rule)| Setting::new(rule, Aim::Refused(refusal.clone())));
+    refused.chain(settings.iter().filter(|setting| setting.knob().is_none()).cloned()).collect()
+}
+
+/// Spreads a machine total evenly; the first nodes take what does not divide.
+fn spread(
+    rule: &Rule,
+    size: &str,
+    amount: &Amount,
+    offered: &[Pool],
+    machine: &Machine,
+) -> Vec<Setting> {
+    let pools: Vec<&Pool> = offered.iter().filter(|pool| pool.page.to_string() == size).collect();
+    let Some(page) = pools.first().map(|pool| pool.page) else {
+        let mut sizes: Vec<String> = offered.iter().map(|pool| pool.page.to_string()).collect();
+        sizes.dedup();
+        let offers = if sizes.is_empty() {
+            "no huge page pools".to_owned()
+        } else {
+            format!("only {}", sizes.join(", "))
+        };
+        return vec![Setting::new(rule, Aim::Unsupported(format!("this kernel offers {offers}")))];
+    };
+    let total = match (amount, machine.cpu_memory()) {
+        (Amount::Pages(pages), _) => *pages,
+        (Amount::Share(share), Some(memory)) => memory.share(*share).0 / page.0,
+        (Amount::Share(_), None) => {
+            return vec![Setting::new(rule, Aim::Unknown("cannot read /proc/meminfo".to_owned()))];
+        }
+    };
+    let nodes = pools.len() as u64;
+    let on_node = |(pool, index): (&Pool, u64)| {
+        let pages = total / nodes + u64::from(index < total % nodes);
+        Setting::new(rule, Aim::Set(Knob::Pool(*pool), Value::new(pages)))
+    };
+    pools.into_iter().zip(0..).map(on_node).collect()
+}
+
+/// Counts every pool on the machine, ours or not. Pools that only shrink are never refused.
+fn too_much(
+    settings: &[Setting],
+    offered: &[Pool],
+    target: &Target,
+    machine: &Machine,
+) -> Option<Invalid> {
+    let sizes = |pool: &Pool| {
+        let now = machine.pages_in(*pool);
+        let wanted = settings.iter().find_map(|setting| match &setting.aim {
+            Aim::Set(knob, pages) if *knob == Knob::Pool(*pool) => {
+                setting.bound.resolve(pages, &Value::new(now)).parse()
+            }
+            _ => None,
+        });
+        (pool.page.times(now), pool.page.times(wanted.unwrap_or(now)))
+    };
+    let (now, after): (Vec<Bytes>, Vec<Bytes>) = offered.iter().map(sizes).unzip();
+    let (now, after, memory): (Bytes, Bytes, _) =
+        (now.into_iter().sum(), after.into_iter().sum(), machine.cpu_memory()?);
+    let unified = machine.has_unified_memory();
+    let most = target.rule("hugepages.max_share").and_then(|rule| rule.value.parse().ok());
+    let most = most.unwrap_or(if unified { MOST_WHEN_UNIFIED } else { MOST });
+    let taken = format!("the huge page pools would take {}", after.rounded());
+    let smaller = "ask for fewer pages, or leave the pools out with --skip hugepages.pools";
+    if after <= now {
+        None
+    } else if after > memory.share(most) {
+        let whose = if unified {
+            "memory that the GPU shares, and CUDA cannot use a pool"
+        } else {
+            "CPU memory"
+        };
+        let percent = after.times(100).0 / memory.0;
+        let message = format!(
+            "{taken}, {percent}% of the {} of {whose}; the limit is {most}",
+            memory.rounded()
+        );
+        Some(Invalid::new(message, format!("{smaller}; hugepages.max_share moves the limit")))
+    } else {
+        let available = machine.available_cpu_memory()?;
+        (after.minus(now) > available.minus(memory.share(LEAST_LEFT_AVAILABLE))).then(|| {
+            Invalid::new(
+                format!("{taken}, and only {} of memory is available now", available.rounded()),
+                smaller,
+            )
+        })
+    }
+}

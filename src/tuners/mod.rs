@@ -1,0 +1,127 @@
+//! One file a subsystem: its profile section and the machine's facts give settings.
+//!
+//! A tuner describes. It does not write, and it does not know about the journal.
+
+mod boot;
+mod cpu;
+mod devices;
+mod env;
+mod field;
+mod gpu;
+mod hugepages;
+mod numa;
+mod rivals;
+mod sysctl;
+mod variables;
+
+use crate::engine::{Aim, Setting};
+use crate::error::Invalid;
+use crate::journal::{Rule, Target};
+use crate::knob::{Key, Scope, Tuner};
+use crate::machine::Machine;
+use field::Field;
+
+pub use field::{Switch, Written};
+pub use rivals::{Rival, rivals};
+
+fn fields(tuner: Tuner) -> &'static [Field] {
+    match tuner {
+        Tuner::Cpu => cpu::FIELDS,
+        Tuner::Numa => numa::FIELDS,
+        Tuner::Hugepages => hugepages::FIELDS,
+        Tuner::Gpu => gpu::FIELDS,
+        Tuner::Devices => devices::FIELDS,
+        Tuner::Sysctl | Tuner::Env | Tuner::Boot => &[],
+    }
+}
+
+/// What `target` asks of this machine. A tuner outside `scope` does not even look.
+pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Setting> {
+    let asked = |tuner: &Tuner| {
+        target.of(*tuner).any(|rule| {
+            scope.includes(&rule.key) || *tuner == Tuner::Env || *tuner == Tuner::Devices
+        })
+    };
+    let of = |tuner| match tuner {
+        Tuner::Cpu => cpu::settings(target, machine),
+        Tuner::Numa => numa::settings(target),
+        Tuner::Hugepages => hugepages::settings(target, machine),
+        Tuner::Sysctl => sysctl::settings(target, machine),
+        Tuner::Gpu => gpu::settings(target, machine),
+        Tuner::Env => env::settings(target, machine),
+        Tuner::Devices => devices::settings(target, machine),
+        Tuner::Boot => vec![],
+    };
+    let tuned = Tuner::SECTIONS.into_iter().filter(asked).flat_map(of);
+    tuned
+        .chain(boot::settings(target, machine))
+        .filter(|setting| scope.includes(&setting.key))
+        .collect()
+}
+
+/// What is allowed, but probably not meant.
+pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
+    [env::warnings(target, machine), gpu::warnings(target), sysctl::warnings(target, machine)]
+        .concat()
+}
+
+/// The one key for what a profile wrote at `path` in a section, however it was spelt.
+pub fn key(section: Tuner, path: &[&str], machine: &Machine) -> Result<Key, Invalid> {
+    match (section, path) {
+        (_, []) => Ok(section.into()),
+        (Tuner::Sysctl, _) => sysctl::key(path, machine),
+        (Tuner::Env, _) => variables::key(path),
+        (Tuner::Gpu, [gpu, name]) if gpu::FIELDS.iter().any(|field| field.name == *name) => {
+            key(section, &[name, gpu], machine)
+        }
+        _ => field::key(section, fields(section), path),
+    }
+}
+
+/// A value in its canonical spelling.
+pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
+    match key.tuner() {
+        Tuner::Sysctl => sysctl::value(key, written),
+        Tuner::Env => variables::value(key, written),
+        tuner => field::value(fields(tuner), key, written),
+    }
+}
+
+/// Whether `at_least` and `at_most` mean something for it.
+pub fn is_ordered(key: &Key, value: &str) -> bool {
+    match key.tuner() {
+        Tuner::Sysctl => sysctl::is_ordered(key, value),
+        tuner => field::find(fields(tuner), key).is_some_and(|field| field.ordered),
+    }
+}
+
+/// Whether a list of names at this key switches each of them on.
+pub fn is_name_list(key: &Key) -> bool {
+    &**key == devices::MODULES
+}
+
+/// Every key that is the same on all machines.
+pub fn fixed_keys() -> Vec<Key> {
+    let of = |tuner: Tuner| {
+        fields(tuner).iter().map(move |field| Key::new(format!("{}.{}", tuner.name(), field.name)))
+    };
+    Tuner::SECTIONS.into_iter().flat_map(of).chain(Tuner::SECTIONS.map(Key::from)).collect()
+}
+
+/// One setting for each aim, or a single one that says why the machine has none.
+fn each(rule: &Rule, aims: impl IntoIterator<Item = Aim>, lacking: &str) -> Vec<Setting> {
+    let settings: Vec<Setting> = aims.into_iter().map(|aim| Setting::new(rule, aim)).collect();
+    if settings.is_empty() {
+        vec![Setting::new(rule, Aim::Unsupported(lacking.to_owned()))]
+    } else {
+        settings
+    }
+}
+
+/// Hands `make` the rule's value as its type. Only an edited journal holds one that does not parse.
+fn typed<T>(rule: &Rule, make: impl FnOnce(T) -> Vec<Setting>) -> Vec<Setting>
+where
+    T: std::str::FromStr<Err = Invalid>,
+{
+    rule.value.parse().map_or_else(|invalid| vec![Setting::new(rule, Aim::Refused(invalid))], make)
+}

@@ -1,0 +1,54 @@
+//! Other owners that want something else of the same knobs. They are named, never overruled.
+
+use serde::Serialize;
+use wildmatch::WildMatch;
+
+use super::Written;
+use crate::journal::{Reach, Rule, Target};
+use crate::knob::{Key, NcclConf, Scope, Value};
+use crate::machine::{Claim, Machine};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Rival {
+    pub knob: String,
+    /// `file:line`, or a unit.
+    pub source: String,
+    pub value: String,
+}
+
+pub fn rivals(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Rival> {
+    let rules: Vec<&Rule> = target.rules.iter().filter(|rule| scope.includes(&rule.key)).collect();
+    let contests = |claim: &Claim| rules.iter().any(|rule| contests(claim, rule, machine));
+    machine
+        .claims()
+        .into_iter()
+        .filter(contests)
+        .map(|Claim { key, value, source }| Rival { knob: key, source, value })
+        .collect()
+}
+
+fn contests(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
+    let key = match claim.key.as_str() {
+        NcclConf::PATH => return rule.key.starts_with("env.NCCL_") && rule.scope == Reach::Host,
+        "vm.nr_hugepages" => {
+            super::sysctl::key(&[&claim.key], machine).unwrap_or_else(|_| rule.key.clone())
+        }
+        pattern if pattern.contains('*') && WildMatch::new(pattern).matches(&rule.key) => {
+            rule.key.clone()
+        }
+        key => Key::new(key),
+    };
+    if !key.covers(&rule.key) {
+        return false;
+    }
+    if key != rule.key && key.is_same_knob(&rule.key) {
+        return claim.value != "0";
+    }
+    // nvidia-smi takes its watts without a unit.
+    let spellings = [claim.value.clone(), format!("{} W", claim.value)];
+    let theirs =
+        spellings.into_iter().find_map(|text| super::value(&rule.key, &Written::Text(text)).ok());
+    theirs.is_none_or(|theirs| {
+        rule.bound.resolve(&Value::new(&rule.value), &Value::new(&theirs)) != Value::new(theirs)
+    })
+}

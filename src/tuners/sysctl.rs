@@ -1,0 +1,144 @@
+//! Any ordinary key under /proc/sys.
+
+use super::field::{Switch, Written};
+use crate::engine::{Aim, Setting};
+use crate::error::{Invalid, nearest};
+use crate::journal::{Rule, Target};
+use crate::knob::{Key, Knob, Name, SysctlKey, Tuner, Twins, Value};
+use crate::machine::{Machine, Module};
+use crate::units::Bytes;
+
+/// A sysctl takes one write of at most a page.
+const LONGEST: usize = 4095;
+
+pub fn key(path: &[&str], machine: &Machine) -> Result<Key, Invalid> {
+    // In net.ipv4.conf."eth0.100".arp_ignore, the quoted dot belongs to the name.
+    let inner = |(index, part): (usize, &&str)| match index > 0 && index + 1 < path.len() {
+        true => part.replace('.', "/"),
+        false => (*part).to_owned(),
+    };
+    let key: SysctlKey =
+        path.iter().enumerate().map(inner).collect::<Vec<_>>().join(".").parse()?;
+    Ok(Key::new(match key.name() {
+        "vm.nr_hugepages" => {
+            format!("hugepages.pools.{}", machine.meminfo("Hugepagesize").unwrap_or(Bytes(2 << 20)))
+        }
+        name => name.to_owned(),
+    }))
+}
+
+pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
+    let text = match written {
+        Written::List(fields) => fields.join(" "),
+        other => other.to_string().trim().to_owned(),
+    };
+    if text.len() > LONGEST || text.contains(|c: char| c.is_control() && c != '\t') {
+        return Err(Invalid::new(
+            format!("the value of {key} is not one short line"),
+            "remove line breaks and control characters",
+        ));
+    }
+    let value = match text.parse() {
+        // The one key that takes these words as they are.
+        Ok(Switch(on)) if &**key != "kernel.printk_devkmsg" => u8::from(on).to_string(),
+        _ if key.ends_with("mask") || key.ends_with("bitmap") => text,
+        _ => text
+            .split_whitespace()
+            .map(decimal)
+            .collect::<Option<Result<Vec<_>, _>>>()
+            .transpose()?
+            .map_or(text, |fields| fields.join(" ")),
+    };
+    match (Twins::of(key).map(Twins::names), value.parse::<u64>()) {
+        (Some(_), Err(_)) => Err(Invalid::new(
+            format!("{key} takes one whole number, not `{value}`"),
+            "write digits only",
+        )),
+        (Some([ratio, amount]), Ok(0)) if amount == &**key => Err(Invalid::new(
+            format!("{amount} cannot be set to 0"),
+            format!("set {ratio} instead; that clears it"),
+        )),
+        _ => Ok(value),
+    }
+}
+
+/// None for a word that is no number.
+fn decimal(word: &str) -> Option<Result<String, Invalid>> {
+    if let Some(hex) = word.strip_prefix("0x") {
+        return i128::from_str_radix(hex, 16).ok().map(|number| Ok(number.to_string()));
+    }
+    let number: i128 = word.parse().ok()?;
+    Some(match word.trim_start_matches(['-', '+']).starts_with('0') && number.unsigned_abs() > 7 {
+        true => Err(Invalid::new(
+            format!("`{word}` is ambiguous: the kernel reads a leading 0 as octal"),
+            "write it without the zero",
+        )),
+        false => Ok(number.to_string()),
+    })
+}
+
+pub fn is_ordered(key: &Key, value: &str) -> bool {
+    Twins::of(key).is_none() && Value::new(value).numbers().is_some()
+}
+
+pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
+    let of = |rule: &Rule| {
+        let aims = rule.key.parse().map_or_else(
+            |invalid| vec![Aim::Refused(invalid)],
+            |key| aims(key, rule, target, machine),
+        );
+        aims.into_iter().map(|aim| Setting::new(rule, aim)).collect::<Vec<_>>()
+    };
+    target.of(Tuner::Sysctl).flat_map(of).collect()
+}
+
+fn aims(key: SysctlKey, rule: &Rule, target: &Target, machine: &Machine) -> Vec<Aim> {
+    if let Some(why) = machine.hides_sysctl(&rule.key, &key.path()) {
+        return vec![Aim::Unknown(why.to_owned())];
+    }
+    if let Some((pair, number)) = Twins::of(&rule.key).zip(rule.value.parse().ok()) {
+        return vec![Aim::Set(Knob::Twins { pair }, pair.value(&rule.key, number))];
+    }
+    let set = Aim::Set(Knob::Sysctl { key }, Value::new(&rule.value));
+    let Some(name) = module_for(rule, machine) else { return vec![set] };
+    match machine.module(&name) {
+        Module::Missing => vec![Aim::Unsupported(format!("this kernel has no {name} module"))],
+        Module::Loadable
+            if machine.is_live() && target.rule(&format!("devices.modules.{name}")).is_none() =>
+        {
+            vec![Aim::Set(Knob::Module { name }, Value::new("loaded")), set]
+        }
+        Module::Loadable | Module::Present => vec![set],
+    }
+}
+
+/// The module behind a congestion control that the kernel does not offer yet.
+fn module_for(rule: &Rule, machine: &Machine) -> Option<Name> {
+    if &*rule.key != "net.ipv4.tcp_congestion_control" {
+        return None;
+    }
+    let offered = machine.sysctl("net/ipv4/tcp_available_congestion_control")?;
+    Name::new(&format!("tcp_{}", rule.value))
+        .filter(|_| !offered.split(' ').any(|name| name == rule.value))
+}
+
+/// A key that this kernel lacks may be right on another machine, so a likely slip is only a warning.
+pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
+    let slip = |rule: &Rule| {
+        let path = rule.key.parse::<SysctlKey>().ok()?.path();
+        if machine.has(&path) || machine.hides_sysctl(&rule.key, &path).is_some() {
+            return None;
+        }
+        let known = machine.sysctl_names();
+        let same_name =
+            known.iter().find(|name| name.rsplit('.').next() == rule.key.rsplit('.').next());
+        let near = nearest(&rule.key, known.iter().map(String::as_str))
+            .filter(|near| strsim::damerau_levenshtein(near, &rule.key) <= 2);
+        Some(format!(
+            "this kernel has no {}; did you mean {}?",
+            rule.key,
+            near.or(same_name.map(String::as_str))?
+        ))
+    };
+    target.of(Tuner::Sysctl).filter(|rule| rule.about.location.is_some()).filter_map(slip).collect()
+}

@@ -1,0 +1,109 @@
+//! Which environment variables a profile may set, and which values every one of our files can carry.
+
+use wildmatch::WildMatch;
+
+use super::field::{Switch, Written, canonical};
+use crate::error::{Invalid, nearest};
+use crate::knob::Key;
+
+pub const ENROOT: &str = "env.enroot";
+
+/// What NCCL 2.30.7 reads. Its plugins and PyTorch read more.
+const NCCL_NAMES: &str = include_str!("nccl_names.txt");
+/// NCCL cuts longer lines.
+const LONGEST_LINE: usize = 1022;
+
+/// These make a loader, a shell or an interpreter run code from a place of the profile's choosing.
+const LOAD_CODE: &str = "LD_* PATH ENV IFS BASH* SHELL SHELLOPTS PS? PROMPT_COMMAND CDPATH FPATH ZDOTDIR HOME MAILPATH \
+    GCONV_PATH LOCPATH NLSPATH GLIBC_TUNABLES OPENSSL_CONF OPENSSL_ENGINES OPENSSL_MODULES \
+    PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONUSERBASE PYTHONBREAKPOINT PYTHONWARNINGS PYTHONPYCACHEPREFIX \
+    PERL5* PERLLIB RUBYOPT RUBYLIB NODE_OPTIONS NODE_PATH LUA_INIT* LUA_*PATH CLASSPATH *JAVA*_OPTIONS \
+    EDITOR VISUAL *PAGER LESSOPEN LESSCLOSE *_ASKPASS GIT_SSH* GIT_EXEC_PATH GIT_CONFIG* \
+    CUDA_INJECTION*_PATH NVTX_INJECTION*_PATH NCCL_IBVERBS_LIB";
+
+pub fn key(path: &[&str]) -> Result<Key, Invalid> {
+    let name = path.join(".");
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && name.starts_with(|c: char| !c.is_ascii_digit());
+    if !plain {
+        return Err(Invalid::new(
+            format!("`{name}` is not a variable's name"),
+            "use letters, digits and _, and no digit first",
+        ));
+    }
+    if LOAD_CODE.split_whitespace().any(|pattern| WildMatch::new(pattern).matches(&name)) {
+        let message = format!(
+            "{name} is refused: it makes programs load or run code, and a profile runs none"
+        );
+        return Err(Invalid::new(
+            message,
+            "remove it from the profile, and set it in the job that needs it",
+        ));
+    }
+    Ok(Key::new(format!("env.{name}")))
+}
+
+pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
+    let name = key.below("env").unwrap_or_default();
+    let refuse =
+        |why: &str, hint: &str| Err(Invalid::new(format!("the value of {name} {why}"), hint));
+    let text = match written {
+        _ if &**key == ENROOT => return canonical::<Switch>(&written.to_string()),
+        Written::Text(text) => text.clone(),
+        // To NCCL, the word `true` is 0.
+        Written::Bool(on) if is_nccl(name) => u8::from(*on).to_string(),
+        Written::Bool(_) => {
+            return refuse(
+                "is ambiguous: programs spell true differently",
+                "quote the text that it expects, like \"1\" or \"true\"",
+            );
+        }
+        Written::List(_) => return refuse("is a list", "write it as one string, like \"a,b\""),
+    };
+    let elsewhere = "remove it, or set this variable in the job itself";
+    if text.is_empty() {
+        refuse(
+            "is empty, which hides the program's own default",
+            "to drop an inherited variable, write { unset = true }",
+        )
+    } else if text
+        .contains(|c: char| c.is_control() || ['\u{2028}', '\u{2029}', '\u{feff}'].contains(&c))
+    {
+        refuse("has a line break or control character, which an env file cannot carry", elsewhere)
+    } else if text.trim() != text || text.contains('\\') || text.starts_with(['"', '\'']) {
+        refuse(
+            "has a backslash, a leading quote or outer spaces, which Docker keeps and systemd drops",
+            elsewhere,
+        )
+    } else if is_nccl(name) && name.len() + 1 + text.len() > LONGEST_LINE {
+        refuse("is longer than the 1023 bytes of a line that NCCL reads", "shorten it")
+    } else if is_nccl(name) && name.ends_with("_PLUGIN") && text.contains('/') {
+        refuse(
+            "is refused: a path there makes NCCL load code",
+            "name an installed plugin, without a path",
+        )
+    } else {
+        Ok(text)
+    }
+}
+
+pub fn is_nccl(name: &str) -> bool {
+    name.starts_with("NCCL_")
+}
+
+/// Why NCCL will not do what this line seems to ask.
+pub fn nccl_doubt(name: &str, value: &str) -> Option<String> {
+    if !is_nccl(&name.to_uppercase()) {
+        return None;
+    }
+    if !NCCL_NAMES.lines().any(|known| known == name) {
+        let near = nearest(&name[5..], NCCL_NAMES.lines().map(|known| &known[5..]));
+        let advice = near.map_or_else(
+            || "only a plugin may".to_owned(),
+            |near| format!("did you mean NCCL_{near}?"),
+        );
+        return Some(format!("NCCL does not read {name}; {advice}"));
+    }
+    (value != "1" && value.parse() == Ok(Switch(true)))
+        .then(|| format!("NCCL reads {name}={value} as 0; write 1"))
+}

@@ -1,0 +1,203 @@
+//! A number and a unit: `2 MiB`, `450W`, `2.2GHz`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Invalid;
+
+/// Reads a decimal number times the factor of its unit, if that is a whole number.
+fn scaled(text: &str, units: &[(&str, u64)]) -> Option<u64> {
+    let text = text.trim().to_lowercase();
+    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let (number, unit) = text.split_at(end);
+    let (_, factor) =
+        units.iter().find(|(names, _)| names.split('|').any(|name| name == unit.trim()))?;
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+    let divisor = 10u128.checked_pow(fraction.len().try_into().ok()?)?;
+    let product = digits.checked_mul(u128::from(*factor))?;
+    product.is_multiple_of(divisor).then(|| (product / divisor).try_into().ok())?
+}
+
+macro_rules! quantity {
+    ($name:ident($inner:ty), $what:literal, $example:literal, $units:expr) => {
+        #[derive(
+            Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize,
+        )]
+        pub struct $name(pub $inner);
+
+        impl FromStr for $name {
+            type Err = Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Invalid> {
+                scaled(text, &$units).and_then(|n| n.try_into().ok()).map(Self).ok_or_else(|| {
+                    Invalid::new(
+                        format!("`{text}` is not {}", $what),
+                        concat!("write it like ", $example),
+                    )
+                })
+            }
+        }
+    };
+}
+
+// The kernel writes kB for 1024 bytes, so every prefix is binary.
+quantity!(
+    Bytes(u64),
+    "a size with a unit",
+    "\"2MiB\" or \"1GiB\"",
+    [
+        ("b", 1),
+        ("k|kb|kib", 1 << 10),
+        ("m|mb|mib", 1 << 20),
+        ("g|gb|gib", 1 << 30),
+        ("t|tb|tib", 1 << 40)
+    ]
+);
+quantity!(
+    Milliwatts(u32),
+    "a power with a unit",
+    "\"450W\"",
+    [("w|watt|watts", 1000), ("kw", 1_000_000)]
+);
+quantity!(Megahertz(u32), "a frequency", "\"2200MHz\" or \"2.2GHz\"", [("|mhz", 1), ("ghz", 1000)]);
+quantity!(Celsius(u32), "a temperature", "85 or \"85C\"", [("|c|°c", 1)]);
+quantity!(Microseconds(u64), "a number of microseconds", "40", [("|us|µs", 1), ("ms", 1000)]);
+quantity!(Percent(u32), "a whole percentage", "\"25%\"", [("%", 1)]);
+
+impl Bytes {
+    const UNITS: [(&str, u64); 4] =
+        [("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
+
+    pub const fn from_kib(kib: u64) -> Self {
+        Self(kib.saturating_mul(1024))
+    }
+
+    pub const fn kib(self) -> u64 {
+        self.0 / 1024
+    }
+
+    pub const fn times(self, count: u64) -> Self {
+        Self(self.0.saturating_mul(count))
+    }
+
+    pub const fn minus(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+
+    pub fn share(self, percent: Percent) -> Self {
+        Self(self.times(percent.0.into()).0 / 100)
+    }
+
+    /// To one decimal, for reading: `119.7 GiB`.
+    pub fn rounded(self) -> String {
+        let (unit, size) =
+            Self::UNITS.into_iter().find(|(_, size)| self.0 >= *size).unwrap_or(("B", 1));
+        let number = format!("{:.1}", self.0 as f64 / size as f64);
+        format!("{} {unit}", number.trim_end_matches(".0"))
+    }
+}
+
+impl std::iter::Sum for Bytes {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        Self(sizes.fold(0, |total, size| total.saturating_add(size.0)))
+    }
+}
+
+/// Exact, in the largest unit that divides it: `2MiB`.
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let divides = |(_, size): &(&str, u64)| self.0 != 0 && self.0.is_multiple_of(*size);
+        let (unit, size) = Self::UNITS.into_iter().find(divides).unwrap_or(("B", 1));
+        write!(f, "{}{unit}", self.0 / size)
+    }
+}
+
+impl Milliwatts {
+    /// Rounded down to whole watts, as nvidia-smi would set it.
+    pub fn share(self, percent: Percent) -> Self {
+        Self((self.0 / 1000).saturating_mul(percent.0).saturating_div(100).saturating_mul(1000))
+    }
+}
+
+impl fmt::Display for Milliwatts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} W", f64::from(self.0) / 1000.0)
+    }
+}
+
+impl Megahertz {
+    pub fn from_khz(khz: u64) -> Self {
+        Self((khz / 1000).try_into().unwrap_or(u32::MAX))
+    }
+
+    pub fn khz(self) -> u64 {
+        u64::from(self.0) * 1000
+    }
+}
+
+impl fmt::Display for Megahertz {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} MHz", self.0)
+    }
+}
+
+impl fmt::Display for Celsius {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} C", self.0)
+    }
+}
+
+impl fmt::Display for Microseconds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0)
+    }
+}
+
+impl fmt::Display for Percent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}%", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_page_size_is_the_same_size() {
+        for text in ["2M", "2MB", "2 MiB", "2048kB", "2m", " 2.0 mib "] {
+            assert_eq!(text.parse(), Ok(Bytes(2 << 20)), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_could_mean_two_things_is_refused() {
+        for text in ["2048", "1,5G", "2 MiB each", "-1M", "", "1.2.3M"] {
+            assert!(text.parse::<Bytes>().is_err(), "{text}");
+        }
+        assert!("450".parse::<Milliwatts>().is_err());
+        assert!("2.2".parse::<Megahertz>().is_err());
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn quantities_survive_printing(size: u64, power: u32) {
+            prop_assert_eq!(Bytes(size).to_string().parse(), Ok(Bytes(size)));
+            prop_assert_eq!(Milliwatts(power).to_string().parse(), Ok(Milliwatts(power)));
+        }
+
+        #[test]
+        fn whatever_is_accepted_prints_as_itself(text in "[0-9.]{0,45} ?[kKmMgGtT]?i?B?") {
+            if let Ok(size) = text.parse::<Bytes>() {
+                prop_assert_eq!(size.to_string().parse(), Ok(size));
+            }
+        }
+    }
+}
