@@ -15,7 +15,12 @@ pub fn table<'a>(
 ) -> Vec<Line> {
     let mut folded: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for row in rows {
-        let alike = (row.tuner, &row.knob, row.status, values(row), &row.detail);
+        // Of what the machine lacks, the reason is all there is to say.
+        let (values, detail) = match row.status {
+            Status::Unsupported => (row.detail.clone().unwrap_or_default(), &None),
+            _ => (values(row), &row.detail),
+        };
+        let alike = (row.tuner, &row.knob, row.status, values, detail);
         folded.entry(alike).or_default().extend(row.place.as_deref());
     }
     let line = |((_, knob, status, values, detail), places): (

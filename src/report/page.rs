@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
+const WIDEST_COLUMN: usize = 40;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
     Plain,
@@ -79,7 +81,7 @@ impl Page {
         }
     }
 
-    /// A row's last cell may run on, and does not widen its column.
+    /// A row's last cell, and any very long one, runs on and does not widen its column.
     pub fn table(&mut self, lines: &[Line]) {
         let used =
             |line: &Line| line.cells.iter().rposition(|(_, text)| !text.is_empty()).unwrap_or(0);
@@ -90,6 +92,7 @@ impl Page {
                 .iter()
                 .filter(|line| column < used(line))
                 .map(|line| width(&line.cells[column].1))
+                .filter(|width| *width <= WIDEST_COLUMN)
                 .max()
         };
         let widths: Vec<usize> = (0..columns)
@@ -99,7 +102,8 @@ impl Page {
             let last = used(line);
             for ((tone, text), room) in line.cells[..last].iter().zip(&widths) {
                 self.put(*tone, text);
-                self.0.push_str(&" ".repeat(room - width(text)));
+                let least = if text.is_empty() { 0 } else { 2 };
+                self.0.push_str(&" ".repeat(room.saturating_sub(width(text)).max(least)));
             }
             self.line(line.cells[last].0, &line.cells[last].1);
             for detail in &line.below {
