@@ -45,9 +45,17 @@ fn which_gpu(text: &str) -> Result<String, Invalid> {
         .map(|index| index.to_string())
         .ok()
         .or(uuid.map(|id| format!("GPU-{id}")));
-    named.or(canonical::<PciId>(text).ok()).ok_or_else(|| {
-        Invalid::new(format!("`{text}` names no GPU"), "use an index like [gpu.0], a UUID like [gpu.GPU-8f6c…] or a PCI id like [gpu.\"10de:2e12\"]")
-    })
+    let is_model = text.chars().all(|c| c.is_ascii_alphanumeric())
+        && text.ends_with(|c: char| c.is_ascii_digit() || c == 'S')
+        && !lower.starts_with("gpu");
+    named.or(is_model.then(|| text.to_uppercase())).or(canonical::<PciId>(text).ok()).ok_or_else(
+        || {
+            Invalid::new(
+                format!("`{text}` names no GPU"),
+                "use an index like [gpu.0], a UUID like [gpu.GPU-8f6c…] or a model like [gpu.H100]",
+            )
+        },
+    )
 }
 
 enum PowerLimit {
@@ -112,7 +120,11 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
             Err(Unreachable::Broken(why)) => Some(Aim::Unknown(why.clone())),
         });
         // A rule for all GPUs, or for a model, may rightly be left with none.
-        match rule.key.below(what.key()).filter(|which| !which.contains(':')) {
+        match rule
+            .key
+            .below(what.key())
+            .filter(|which| which.starts_with("GPU-") || which.parse::<u32>().is_ok())
+        {
             Some(which) => settings.extend(super::each(
                 rule,
                 aims,
@@ -128,10 +140,9 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
 fn rule_for<'a>(gpu: &Identity, what: GpuKnob, target: &'a Target) -> Option<&'a Rule> {
     let names =
         [which_gpu(&gpu.uuid).unwrap_or_default(), gpu.index.to_string(), gpu.pci_id.clone()];
-    names
-        .iter()
-        .find_map(|name| target.rule(&format!("{}.{name}", what.key())))
-        .or_else(|| target.rule(what.key()))
+    let names = names.iter().map(String::as_str).chain(gpu.name.split([' ', '-']));
+    let own = names.filter_map(|name| target.rule(&format!("{}.{name}", what.key())));
+    own.chain(target.rule(what.key())).next()
 }
 
 fn aim(gpu: &Identity, what: GpuKnob, rule: &Rule, machine: &Machine) -> Result<Aim, Aim> {

@@ -116,13 +116,20 @@ impl Parent {
     }
 
     fn identity(&self, gpu: &Device, index: u32) -> Result<Identity, Error> {
-        let pci = self.device("GetPciInfo", || gpu.pci_info())?;
+        // Sandboxes hide the bus, which is no reason to leave the GPU untuned.
+        let pci = self.device("GetPciInfo", || gpu.pci_info()).ok();
+        let address = pci
+            .as_ref()
+            .map(|pci| format!("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device));
+        let id = pci.map(|pci| {
+            format!("{:04x}:{:04x}", pci.pci_device_id & 0xffff, pci.pci_device_id >> 16)
+        });
         Ok(Identity {
             index,
             uuid: self.device("GetUUID", || gpu.uuid())?,
             name: self.device("GetName", || gpu.name())?,
-            address: format!("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device),
-            pci_id: format!("{:04x}:{:04x}", pci.pci_device_id & 0xffff, pci.pci_device_id >> 16),
+            address: address.unwrap_or_default(),
+            pci_id: id.unwrap_or_default(),
         })
     }
 
