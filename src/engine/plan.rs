@@ -52,6 +52,8 @@ struct Planner<'a> {
     journal: &'a Journal,
     intent: Intent,
     plan: Plan,
+    /// Knobs that keep someone else's value.
+    conflicts: Vec<Knob>,
 }
 
 impl Plan {
@@ -106,6 +108,7 @@ impl<'a> Planner<'a> {
             host,
             journal,
             intent,
+            conflicts: vec![],
             plan: Plan { moves: BTreeMap::new(), settled: vec![], kept: vec![], refusal: None },
         }
     }
@@ -220,6 +223,7 @@ impl<'a> Planner<'a> {
                 self.plan
                     .settled
                     .push(sight.row(self.host, Status::Conflict).saying(why.to_owned()));
+                self.conflicts.push(knob.clone());
             }
             None => self.add(sight, Action::Restore),
         }
@@ -260,8 +264,25 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Keeping someone else's value means not restoring what would wipe it.
+    fn spare_conflicts(&mut self) {
+        for theirs in &self.conflicts {
+            let wipes = |_: &Knob, step: &mut Move| {
+                step.action == Action::Restore
+                    && step.sight.differs()
+                    && step.sight.knob.wipes(&step.sight.wanted, theirs)
+            };
+            for (_, Move { sight, .. }) in self.plan.moves.extract_if(.., wipes) {
+                let why =
+                    format!("restoring it would drop someone else's {}", theirs.name(&sight.now));
+                self.plan.settled.push(sight.row(self.host, Status::Pending).saying(why));
+            }
+        }
+    }
+
     /// Brings in the companions of every knob that will be written.
     fn finish(mut self) -> Plan {
+        self.spare_conflicts();
         let leaders: Vec<Move> = self
             .plan
             .moves

@@ -92,6 +92,16 @@ impl Knob {
         }
     }
 
+    /// Whether writing `value` makes the machine forget `other`, beyond any putting back.
+    pub fn wipes(&self, value: &Value, other: &Self) -> bool {
+        let (Self::Gpu { uuid, what: GpuKnob::Persistence }, Self::Gpu { uuid: same, .. }) =
+            (self, other)
+        else {
+            return false;
+        };
+        uuid == same && value.text() == Some("0")
+    }
+
     /// A knob and the value of it under which this one cannot take `value`.
     pub fn pinned_by(&self, value: &Value) -> Option<(Self, Value)> {
         let performance = Value::new("performance");

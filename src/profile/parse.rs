@@ -245,12 +245,11 @@ impl Parser<'_> {
     }
 }
 
-/// Near misses count, or `{ atleast = 1 }` would pass as a sysctl that the machine lacks.
-fn is_like_attribute(key: &str) -> bool {
-    let near = |known: &&str| {
-        *known == key || (known.len() > 4 && strsim::damerau_levenshtein(known, key) <= 2)
-    };
-    AIMS.iter().chain(&NOTES).any(near) || ["min", "max", "floor", "val"].contains(&key)
+/// In braces near misses count, or `{ atleast = 1 }` would pass as a sysctl that the machine lacks.
+fn is_attribute(key: &str, in_braces: bool) -> bool {
+    let near = |known: &str| known.len() > 4 && strsim::damerau_levenshtein(known, key) <= 2;
+    AIMS.into_iter().chain(NOTES).any(|known| known == key || (in_braces && near(known)))
+        || (in_braces && ["min", "max", "floor", "val"].contains(&key))
 }
 
 fn misplaced(key: &str, item: &Item) -> Invalid {

@@ -50,7 +50,14 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(machine: String, view: View, mut rows: Vec<Row>) -> Self {
-        rows.sort_by_key(|row| row.tuner);
+        // By length first, so that cpu2 comes before cpu10.
+        rows.sort_by_cached_key(|row| {
+            (
+                row.tuner,
+                row.knob.clone(),
+                row.place.as_ref().map(|place| (place.len(), place.clone())),
+            )
+        });
         let changed = rows.iter().any(|row| {
             if view == View::Preview { row.status == Status::Drift } else { row.previous.is_some() }
         });
