@@ -162,6 +162,12 @@ impl Choice {
     }
 
     pub fn warn(&self, context: &Context) {
+        if self.target.rules.is_empty() && self.scope.only.is_empty() && self.scope.skip.is_empty()
+        {
+            context
+                .console
+                .warn(format!("profile {} sets nothing; is its file empty?", self.target.profile));
+        }
         let mut asked = self.target.clone();
         asked.rules.retain(|rule| self.scope.includes(&rule.key));
         tuners::warnings(&asked, context.machine)

@@ -85,9 +85,13 @@ impl Parser<'_> {
         span: &Span,
         item: &Item,
     ) -> Result<(), Failure> {
-        let group = item.get_ref().as_table().filter(|table| {
-            path.is_empty() || !table.keys().any(|key| is_like_attribute(key.get_ref()))
-        });
+        let inline = self.text.text[item.span()].starts_with('{');
+        let describes = |table: &DeTable| {
+            table.iter().any(|(key, item)| {
+                is_attribute(key.get_ref(), inline && !item.get_ref().is_table())
+            })
+        };
+        let group = item.get_ref().as_table().filter(|table| path.is_empty() || !describes(table));
         if let Some(group) = group {
             return group.iter().try_for_each(|(key, item)| {
                 self.walk(section, &[path, &[key.get_ref()]].concat(), &key.span(), item)

@@ -43,6 +43,8 @@ fn advice(text: &str, line: &str, message: &str) -> String {
         "give each key and each section once".to_owned()
     } else if line.contains(['“', '”', '‘', '’', '\u{a0}']) {
         "retype the curly quotes and no-break spaces on this line as plain ones".to_owned()
+    } else if line.starts_with("```") {
+        "remove the ``` lines that came with the text".to_owned()
     } else if line.starts_with(';') || line.starts_with("//") {
         "start a comment with #".to_owned()
     } else if let Some(spelling) = respell(line) {
