@@ -226,7 +226,7 @@ fn status_shows_the_active_profile_and_what_is_ours() {
 #[test]
 fn logs_go_to_stderr_and_leave_the_json_whole() {
     let machine = workstation(EVERY_TUNER);
-    let run = machine.run("apply -p test.toml -v --format json");
+    let run = machine.run("apply -p test.toml -vv --format json");
     assert!(run.exits(0).stderr.contains("swappiness"), "{run}");
     serde_json::from_str::<serde_json::Value>(&run.stdout).unwrap();
 }

@@ -43,7 +43,7 @@ fn a_changed_sysctl_is_kept() {
 #[test]
 fn a_changed_twin_is_kept() {
     conflicts_until_forced(
-        "vm.dirty_bytes",
+        "vm.dirty_ratio",
         |it| it.set_all("/proc/sys/vm", &[("dirty_ratio", &33), ("dirty_bytes", &0)]),
         |it| it.sysctl("vm.dirty_ratio"),
     );

@@ -70,10 +70,9 @@ fn a_cpu_that_went_offline_waits_for_a_later_rollback() {
     machine.run("apply -p test.toml").exits(0);
 
     set_online(&machine, false);
-    assert_eq!(
-        machine.json("rollback").exits(1).column("cpu.governor", "status"),
-        ["restored", "pending"]
-    );
+    let rollback = machine.json("rollback");
+    assert_eq!(rollback.exits(1).instances("cpu.governor", "restored"), ["policy0"]);
+    assert_eq!(rollback.instances("cpu.governor", "pending"), ["policy2"]);
     set_online(&machine, true);
     machine.run("rollback").exits(0);
     machine.assert_is(&before);

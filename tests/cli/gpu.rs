@@ -64,10 +64,7 @@ fn a_limit_is_a_name_watts_or_a_share() {
 #[test]
 fn a_limit_that_would_vanish_without_persistence_is_no_silent_success() {
     let machine = workstation("[gpu]\npower_limit = '300W'");
-    let apply = machine.run("apply -p test.toml");
-    if watts(&machine) != [300, 300] {
-        apply.says("persistence");
-    }
+    machine.run("apply -p test.toml").says("persistence");
 }
 
 #[test]
@@ -200,7 +197,7 @@ fn a_hung_call_is_abandoned_and_named() {
     let plan = machine.json("plan -p test.toml --nvml-timeout 1");
     assert!(start.elapsed() < Duration::from_secs(9));
     plan.exits(2).says("nvmlDeviceGetPersistenceMode").has("vm.swappiness", "drift");
-    assert_eq!(plan.column("gpu.persistence", "status"), ["unknown", "drift"]);
+    assert_eq!(plan.instances("gpu.persistence", "drift"), [&machine.gpus()[1].uuid]);
 }
 
 #[test]

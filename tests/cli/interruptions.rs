@@ -107,7 +107,7 @@ fn apply_finishes_with_its_output_closed() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
 
-    let mut apply = machine.command("apply -p test.toml -v");
+    let mut apply = machine.command("apply -p test.toml -vv");
     let status = apply.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
     assert_ne!(status.code(), Some(101), "it panicked");
     machine.run("verify -p test.toml").exits(0).omits("interrupted");

@@ -5,24 +5,25 @@ use insta::assert_snapshot;
 use crate::fixtures::platforms::{SPARK, SPARK_OEM};
 use crate::harness::{EVERY_TUNER, Machine, workstation};
 
-/// The command, its output and its exit status, as a terminal would show them.
-fn screen(machine: &Machine, arguments: &str) -> String {
-    let run = machine.run(arguments);
-    let screen = format!("$ dgx-tune {arguments}\n{}{}[{}]\n", run.stdout, run.stderr, run.status);
-    screen.replace(machine.outside.root.to_str().unwrap(), "")
+/// Each command, its output and its exit status, as a terminal would show them.
+fn terminal(machine: &Machine, commands: &[&str]) -> String {
+    let screens = commands.iter().map(|arguments| {
+        let run = machine.run(arguments);
+        format!("$ dgx-tune {arguments}\n{}{}[{}]\n", run.stdout, run.stderr, run.status)
+    });
+    screens.collect::<Vec<_>>().join("\n").replace(machine.outside.root.to_str().unwrap(), "")
 }
 
 #[test]
 fn plan_on_a_stock_spark() {
-    assert_snapshot!(screen(&Machine::new(SPARK), "plan"));
+    let screen = terminal(&Machine::new(SPARK), &["plan"]);
+    assert_snapshot!(screen);
 }
 
 #[test]
 fn apply_verify_and_rollback_on_an_untuned_spark() {
-    let machine = Machine::new(SPARK_OEM);
-    assert_snapshot!(
-        ["apply", "verify", "rollback"].map(|command| screen(&machine, command)).join("\n")
-    );
+    let screen = terminal(&Machine::new(SPARK_OEM), &["apply", "verify", "rollback"]);
+    assert_snapshot!(screen);
 }
 
 #[test]
@@ -30,17 +31,20 @@ fn drift_and_conflict() {
     let machine = workstation(EVERY_TUNER);
     machine.run("apply -p test.toml").exits(0);
     machine.set_sysctl("vm.swappiness", "33");
-    assert_snapshot!(["verify", "rollback"].map(|command| screen(&machine, command)).join("\n"));
+    let screen = terminal(&machine, &["verify", "rollback"]);
+    assert_snapshot!(screen);
 }
 
 #[test]
 fn verify_as_json() {
     let machine =
-        workstation("[sysctl]\nvm.swappiness = 10\nvm.absent = 1\n[cpu]\ngovernor = 'schedutil'");
-    assert_snapshot!(screen(&machine, "verify -p test.toml --format json"));
+        workstation("sysctl = { vm.swappiness = 10, vm.absent = 1 }\ncpu.governor = 'schedutil'");
+    let screen = terminal(&machine, &["verify -p test.toml --format json"]);
+    assert_snapshot!(screen);
 }
 
 #[test]
 fn a_mistake_in_a_profile() {
-    assert_snapshot!(screen(&workstation("[cpu]\ngovenor = 'performance'"), "apply -p test.toml"));
+    let screen = terminal(&workstation("[cpu]\ngovenor = 'performance'"), &["apply -p test.toml"]);
+    assert_snapshot!(screen);
 }

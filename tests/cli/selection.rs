@@ -56,8 +56,9 @@ fn a_partial_rollback_stays_excluded_until_the_profile_is_named_again() {
     assert_eq!(machine.json("rollback --only sysctl").exits(0).tuners("restored"), ["sysctl"]);
     assert_eq!(machine.sysctl("vm.swappiness"), "60");
     assert_eq!(machine.sysctl("kernel.numa_balancing"), "0");
-    machine.json("verify").exits(0).has("vm.swappiness", "excluded");
-    machine.json("apply").exits(0).has("vm.swappiness", "excluded");
+    for command in ["verify", "apply"] {
+        assert_eq!(machine.json(command).exits(0).tuners("excluded"), ["sysctl"]);
+    }
 
     machine.json("apply -p test.toml").exits(0).has("vm.swappiness", "changed");
     machine.run("rollback").exits(0);

@@ -92,7 +92,9 @@ proptest! {
         for event in events {
             match event {
                 Event::Run(command) => _ = machine.run(&command).omits("conflict"),
-                Event::Crash(command, step) => _ = Run::of(&mut machine.interrupted(&command, step, Signal::SIGKILL)),
+                Event::Crash(command, step) => {
+                    Run::of(&mut machine.interrupted(&command, step, Signal::SIGKILL));
+                }
                 Event::Reboot => machine.reboot(),
             }
         }

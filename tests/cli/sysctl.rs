@@ -61,6 +61,15 @@ fn words_negative_numbers_and_empty_baselines_round_trip() {
 }
 
 #[test]
+fn names_that_resemble_attributes_are_keys() {
+    let machine = with_sysctl("net.core.somaxconn = 8192\nkernel.pty.max = 8192");
+    machine.set_sysctl("kernel.pty.max", "4096");
+    machine.round_trip(|apply| {
+        apply.has("net.core.somaxconn", "changed").has("kernel.pty.max", "changed");
+    });
+}
+
+#[test]
 fn slashes_reach_an_interface_with_a_dot_in_its_name() {
     let machine = with_sysctl("'net/ipv4/conf/eth0.100/arp_ignore' = 1");
     machine.round_trip(|_| {
@@ -122,9 +131,9 @@ fn a_childs_dirty_bytes_replaces_its_parents_dirty_ratio() {
 #[test]
 fn a_rounded_value_is_reported_truly_and_undone() {
     let mut machine = with_sysctl("net.core.somaxconn = 5001");
-    machine.kernel.rounds.insert("/proc/sys/net/core/somaxconn".into(), 10);
+    machine.kernel.rounds.insert("/proc/sys/net/core/somaxconn".into(), 512);
     let before = machine.snapshot();
 
-    machine.json("apply -p test.toml").exits(1).has("net.core.somaxconn", "failed").says("5000");
+    machine.json("apply -p test.toml").exits(1).has("net.core.somaxconn", "failed").says("4608");
     machine.assert_is(&before);
 }

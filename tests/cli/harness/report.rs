@@ -55,6 +55,12 @@ impl Report {
         rows.map(|row| row[field].as_str().unwrap_or("")).collect()
     }
 
+    /// The instances of a knob that have this status.
+    pub fn instances(&self, knob: &str, status: &str) -> Vec<&str> {
+        let rows = self.rows().filter(|row| row["knob"] == knob && row["status"] == status);
+        rows.filter_map(|row| row["instance"].as_str()).collect()
+    }
+
     /// The distinct tuners that have a row with this status, sorted.
     pub fn tuners(&self, status: &str) -> Vec<&str> {
         let rows = self.rows().filter(|row| row["status"] == status);
