@@ -4,12 +4,37 @@
 CHANGES='write,pwrite64,writev,fsync,fdatasync,ftruncate,renameat2,unlinkat,mkdirat,symlinkat'
 CHANGES+=',linkat,fchmod,fchmodat,fchown,fchownat,?renameat,?rename,?unlink,?mkdir,?rmdir,?symlink'
 
-# traced COMMAND..: lists those calls in ./trace.
-traced() { strace -y -o trace -e "trace=$CHANGES" "$@"; }
+# Stops only at the calls that it traces, which is ten times as fast under emulation.
+STRACE=(strace -f --seccomp-bpf)
 
-# killed_at CALL N COMMAND..: SIGKILL just before its Nth such call.
+# traced COMMAND..: lists those calls in ./trace.
+traced() {
+  local code=0
+  "${STRACE[@]}" -y -o trace -e "trace=$CHANGES" "$@" || code=$?
+  sed -i 's/^[0-9]* *//' trace
+  return $code
+}
+
+# killed_at CALL N COMMAND..: SIGKILL just before its Nth such call. strace cannot inject a signal
+# under seccomp, so it holds the call at its start, and the kill comes from here.
 killed_at() {
-  expect 137 strace -o /dev/null -e "trace=$1" -e "inject=$1:signal=KILL:when=$2" "${@:3}"
+  local pid tracer call code=0
+  [[ -p /run/calls ]] || mkfifo /run/calls
+  "${STRACE[@]}" -D -o /run/calls -e "trace=$1" -e raw=all -e signal=none \
+    -e "inject=$1:delay_enter=600s:when=$2" "${@:3}" >/dev/null 2>&1 &
+  pid=$!
+  {
+    for ((call = 1; call <= $2; call++)); do
+      # A call's line begins when the call does, and ends when it returns.
+      ((call == 1)) || read -r
+      read -r -d '(' || fail "no $1 number $call"
+    done
+    [[ $(</proc/$pid/status) =~ TracerPid:[[:space:]]*([1-9][0-9]*) ]]
+    tracer=${BASH_REMATCH[1]}
+    kill -KILL $pid "$tracer"
+  } </run/calls
+  wait $pid 2>/dev/null || code=$?
+  ((code == 137)) || fail "exit $code, not a kill at $1 number $2"
 }
 
 # A knob that everything.toml writes after some of its others, and before the rest.
