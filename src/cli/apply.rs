@@ -138,8 +138,17 @@ fn advise(context: &Context, report: &mut Settings, target: &Target, before: Opt
             "The boot copy is now this profile: dgx-tune.service applies it at each boot."
                 .to_owned()
         }
+        (None, _)
+            if report.settings.iter().all(|row| row.on_disk || row.status == Status::Excluded) =>
+        {
+            "Only files were set, and they outlast a reboot.".to_owned()
+        }
         (None, _) => "Lasts until reboot: add --persist to keep it.".to_owned(),
     });
+    if let Some(before) = before.filter(|before| before.profile != target.profile) {
+        let dropped = report.settings.iter().any(|row| row.status == Status::Restored);
+        report.note_if(dropped, format!("What only {} set went back. To build on a profile, use `extends`, or `overlay = true`.", before.profile));
+    }
     report.note_if(
         has_env,
         format!("Variables reach new logins. For containers: docker run --env-file {env}"),

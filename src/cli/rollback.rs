@@ -24,8 +24,8 @@ pub struct Args {
     /// Show what would be restored. Needs no root
     #[arg(long)]
     dry_run: bool,
-    /// Set the journal aside without touching the machine
-    #[arg(long, conflicts_with_all = ["only", "last", "force", "dry_run"])]
+    /// Set the journal aside, or with --only drop those entries, without touching the machine
+    #[arg(long, conflicts_with_all = ["last", "force", "dry_run"])]
     forget: bool,
 }
 
@@ -38,7 +38,7 @@ enum Extent {
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let _held = hold_signals()?;
     let lock = if args.dry_run { None } else { Some(context.lock(Run::Rollback)?) };
-    if args.forget {
+    if args.forget && args.only.is_empty() {
         return Ok(context.console.print(&forget(context)?));
     }
     let mut journal = if args.force {
@@ -56,9 +56,29 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let extent = match &args.only[..] {
         [] if args.last && active.is_some() => Extent::Last,
         [] => Extent::All,
-        names if journal.is_empty() && names.iter().all(|name| name.contains('.')) => Extent::All,
+        names
+            if journal.is_empty()
+                && !args.forget
+                && names.iter().all(|name| name.contains('.')) =>
+        {
+            Extent::All
+        }
         names => Extent::Only(keys(context, names, &active.clone().unwrap_or_default(), &journal)?),
     };
+    if let (true, Extent::Only(keys)) = (args.forget, &extent) {
+        let before = journal.entries.len();
+        journal.entries.retain(|_, entry| !keys.iter().any(|key| key.covers(&entry.cause.key)));
+        let note = format!(
+            "{} entries are forgotten. The machine was not touched.",
+            before - journal.entries.len()
+        );
+        extent.update(&mut journal, true);
+        journal.save(context.host)?;
+        journal.sweep(context.host);
+        return Ok(context
+            .console
+            .print(&Settings { notes: vec![note], ..context.report(View::Done, vec![]) }));
+    }
     let plan = extent.plan(context, &journal, args.force);
 
     let mut report = if args.dry_run {
@@ -109,9 +129,11 @@ impl Extent {
     fn update(&self, journal: &mut Journal, finished: bool) {
         match self {
             Self::All => journal.history.clear(),
-            // An unfinished one keeps its step, so that repeating it goes no further back.
-            Self::Last if finished => _ = journal.history.pop(),
-            Self::Last => {}
+            Self::Last => match &mut journal.history[..] {
+                // The step stays, so that repeating an unfinished undo goes no further back.
+                [.., previous, last] if !finished => last.target = previous.target.clone(),
+                _ => _ = journal.history.pop(),
+            },
             Self::Only(keys) => {
                 for step in &mut journal.history {
                     step.target.withdraw(keys);
@@ -138,7 +160,7 @@ fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
         conflicts,
         format!(
             "Add --force to overwrite the conflicts. To keep them for good: {}",
-            context.command("rollback --forget")
+            context.command("rollback --forget --only SETTING")
         ),
     );
     if let Some(active) = active {

@@ -53,7 +53,10 @@ impl Select {
         only.iter().for_each(|key| target.readmit(key));
         target.exclude(&skip);
         let scope = Scope { only, skip: target.excluded.clone() };
+        let mut whole = target.clone();
+        whole.limit_to(&Scope { only: vec![], ..scope.clone() }, active);
         target.limit_to(&scope, active);
+        target.partial |= origin != Origin::Stored && target != whole;
         Ok(Choice { target, scope, origin })
     }
 
@@ -178,7 +181,13 @@ impl Choice {
     /// Adds to `rows` what was left out, and who else sets the same knobs.
     pub fn report(&self, context: &Context, view: View, mut rows: Vec<Row>) -> Settings {
         let excluded = self.scope.skip.iter().filter(|key| self.scope.asks_for(key));
-        rows.extend(excluded.map(|key| Row::bare(key, Status::Excluded)));
+        let row = |key: &Key| {
+            let tuned = self.target.rules.iter().any(|rule| key.covers(&rule.key));
+            Row::bare(key, Status::Excluded).saying(tuned.then(|| {
+                format!("left as an earlier apply set it; `rollback --only {key}` undoes that")
+            }))
+        };
+        rows.extend(excluded.map(row));
         Settings {
             profile: Some(self.target.profile.clone()),
             profile_source: Some(self.origin),

@@ -31,6 +31,13 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         }
     }
     let mut report = choice.report(context, View::Check { strict: args.strict }, rows);
+    report.note_if(
+        choice.target.partial && choice.origin == Origin::Stored,
+        format!(
+            "Only part of this profile was applied, with --only. For the rest: {}",
+            context.command("apply")
+        ),
+    );
     if report
         .settings
         .iter()

@@ -2,7 +2,7 @@
 
 use super::{Aim, Row, Setting, Status};
 use crate::host::Host;
-use crate::journal::{Cause, Journal, Outcome};
+use crate::journal::{Cause, Entry, Journal, Outcome};
 use crate::knob::{Effect, Fault, Knob, Value};
 
 /// A knob as it is, and as it should be.
@@ -49,7 +49,11 @@ pub(super) fn is_theirs(journal: &Journal, knob: &Knob, now: &Value) -> bool {
 pub(super) fn baseline(journal: &Journal, knob: &Knob, now: &Value) -> Value {
     // A tunable comes and goes with its governor, which is nobody's edit.
     let vanished = *now == Value::Absent && !knob.is_on_disk();
-    let ours = journal.entries.get(knob).filter(|_| vanished || !is_theirs(journal, knob, now));
+    let still_ours = |entry: &&Entry| match &entry.outcome {
+        Outcome::Observed(ours) => vanished || knob.is_still_ours(now, ours),
+        Outcome::Interrupted => true,
+    };
+    let ours = journal.entries.get(knob).filter(still_ours);
     ours.map_or(now, |entry| &entry.baseline).clone()
 }
 
@@ -76,9 +80,18 @@ pub(super) fn look(host: &Host, journal: &Journal, setting: &Setting) -> Result<
     if let Some(why) = knob.objection(&now, asked) {
         return settled(Row { actual: Some(knob.show(&now, asked)), ..row(Status::Refused) }, why);
     }
-    let wanted = setting.bound.resolve(asked, &baseline(journal, knob, &now));
+    let baseline = baseline(journal, knob, &now);
+    let wanted = setting.bound.resolve(asked, &baseline);
+    let edited = knob.is_on_disk()
+        && is_theirs(journal, knob, &now)
+        && baseline == now
+        && !knob.holds(&now, &Value::Absent);
+    let edited = edited.then(|| {
+        "someone else edited it; after an apply, their version is what rollback restores".to_owned()
+    });
+    let note = setting.note.clone().into_iter().chain(edited).reduce(|a, b| format!("{a}\n{b}"));
     let cause = Cause { key: key.clone(), companion: false };
-    Ok(Sight { knob: knob.clone(), cause, now, wanted, required, note: setting.note.clone() })
+    Ok(Sight { knob: knob.clone(), cause, now, wanted, required, note })
 }
 
 impl Sight {
@@ -104,6 +117,9 @@ impl Sight {
         match if self.differs() { None } else { self.knob.effect(host, &self.wanted) } {
             None if self.differs() => row(Status::Drift).saying(self.note.clone()),
             Some(Effect::Lapsed(why) | Effect::Overruled(why)) => row(Status::Drift).saying(why),
+            Some(Effect::Limited(why)) if self.knob.is_blind() => {
+                Row { actual: None, ..row(Status::Unverifiable) }.saying(why)
+            }
             Some(Effect::Limited(why)) => row(Status::Ok).saying(why),
             None if self.knob.is_blind() && self.wanted != Value::Absent => {
                 Row { actual: None, ..row(Status::Unverifiable) }

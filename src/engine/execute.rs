@@ -7,7 +7,7 @@ use super::plan::{Action, Move};
 use super::{Plan, Row, Status};
 use crate::host::Host;
 use crate::journal::{Entry, Journal, Outcome, Prior};
-use crate::knob::{Fault, Key, Knob, Value};
+use crate::knob::{Fault, Key, Knob, Stage, Value};
 
 /// How each write went. A knob that is not in it was never reached.
 pub(super) type Writes = BTreeMap<Knob, Result<(), Fault>>;
@@ -19,11 +19,23 @@ pub(super) struct ReadBack {
 }
 
 impl Move {
-    fn prior(&self) -> Prior {
-        Prior {
-            knob: self.sight.knob.clone(),
-            cause: self.sight.cause.clone(),
-            value: self.sight.now.clone(),
+    fn prior(&self, left: Option<Value>) -> Prior {
+        let Sight { knob, cause, now, .. } = self.sight.clone();
+        Prior { knob, cause, value: now, left }
+    }
+
+    fn stage(&self) -> Stage {
+        self.sight.knob.stage(&self.sight.wanted)
+    }
+
+    fn write_if_needed(&self, host: &Host) -> Result<(), Fault> {
+        let Sight { knob, wanted, .. } = &self.sight;
+        // An earlier write of this run may have moved it, either way.
+        let now = if knob.is_blind() { self.sight.now.clone() } else { knob.read(host)? };
+        if self.action == Action::Renew || !knob.holds(&now, wanted) {
+            knob.write(host, wanted)
+        } else {
+            Ok(())
         }
     }
 
@@ -42,7 +54,7 @@ impl Plan {
     }
 
     pub(super) fn priors(&self) -> Vec<Prior> {
-        self.work().map(Move::prior).collect()
+        self.work().map(|step| step.prior(None)).collect()
     }
 
     /// Whether it only puts back baselines, which can be done again without any record of it.
@@ -79,19 +91,30 @@ impl Plan {
         let mut order: Vec<&Move> =
             self.work().filter(|step| step.action != Action::Follow).collect();
         // Within a stage, what is given back comes first: one pool's pages can then go to another.
-        order.sort_by_key(|Move { sight, action }| {
-            (sight.knob.stage(&sight.wanted), *action == Action::Set)
-        });
+        order.sort_by_key(|step| (step.stage(), step.action == Action::Set));
         let (mut writes, mut failed) = (Writes::new(), false);
-        for Move { sight, .. } in order {
-            if !go_on(failed) {
-                break;
+        for stage in order.chunk_by(|a, b| a.stage() == b.stage()) {
+            let mut ahead = stage.to_vec();
+            while !ahead.is_empty() {
+                let tried = ahead.len();
+                let mut refused = vec![];
+                for step in ahead {
+                    if !go_on(failed) {
+                        return writes;
+                    }
+                    let result = step.write_if_needed(host);
+                    match (&result, &step.sight.knob) {
+                        (Ok(()) | Err(Fault::Missing(_)), _) => {}
+                        // Sysctls can bound each other, so one may pass once its partner has moved.
+                        (Err(_), Knob::Sysctl { .. }) => refused.push(step),
+                        // A knob that can no longer be read is unknown, which does not stop the others.
+                        (Err(_), knob) => failed |= knob.read(host).is_ok(),
+                    }
+                    writes.insert(step.sight.knob.clone(), result);
+                }
+                failed |= refused.len() == tried;
+                ahead = if refused.len() < tried { refused } else { vec![] };
             }
-            let result = write_if_needed(host, sight);
-            // A knob that can no longer be read is unknown, which does not stop the others.
-            failed |=
-                !matches!(result, Ok(()) | Err(Fault::Missing(_))) && sight.knob.read(host).is_ok();
-            writes.insert(sight.knob.clone(), result);
         }
         writes
     }
@@ -113,7 +136,7 @@ impl Plan {
             let write = writes.get(&sight.knob);
             let after = observe(host, sight, write);
             if !after.as_ref().is_ok_and(|after| sight.knob.holds(after, &sight.now)) {
-                replaced.push(step.prior());
+                replaced.push(step.prior(after.clone().ok()));
             }
             let row = match &after {
                 Ok(after) if is_moot(step, after) => {
@@ -152,16 +175,6 @@ impl Plan {
             journal.entries.remove(&sight.knob);
         }
         ReadBack { rows, replaced }
-    }
-}
-
-fn write_if_needed(host: &Host, sight: &Sight) -> Result<(), Fault> {
-    // An earlier write of this run may have moved it, either way.
-    let now = if sight.knob.is_blind() { sight.now.clone() } else { sight.knob.read(host)? };
-    if (Sight { now, ..sight.clone() }).needs_writing(host) {
-        sight.knob.write(host, &sight.wanted)
-    } else {
-        Ok(())
     }
 }
 

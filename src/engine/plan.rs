@@ -7,7 +7,7 @@ use super::{Aim, Row, Setting, Status};
 use crate::error::{Failure, Invalid};
 use crate::host::Host;
 use crate::journal::{Cause, Journal, Outcome, Prior};
-use crate::knob::{Fault, Key, Knob, Scope, Value};
+use crate::knob::{Fault, GpuKnob, Key, Knob, Scope, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Intent {
@@ -76,7 +76,7 @@ impl Plan {
     pub fn for_values(host: &Host, journal: &Journal, priors: &[Prior], force: bool) -> Self {
         let mut planner = Planner::new(host, journal, Intent::Undo { force });
         for prior in priors {
-            planner.restore(&prior.knob, &prior.cause, &prior.value);
+            planner.restore(&prior.knob, &prior.cause, &prior.value, prior.left.as_ref());
         }
         planner.finish()
     }
@@ -120,7 +120,12 @@ impl<'a> Planner<'a> {
     fn want(&mut self, setting: &Setting) {
         match look(self.host, self.journal, setting) {
             Ok(sight) if self.intent != Intent::Apply && sight.differs() => {
-                self.restore(&sight.knob, &sight.cause, &sight.wanted)
+                // What this undo would not change is none of its business, whoever has touched it.
+                let ours = self.journal.entries.get(&sight.knob).map(|entry| &entry.outcome);
+                if !matches!(ours, Some(Outcome::Observed(ours)) if sight.knob.is_on_disk() && sight.knob.holds(ours, &sight.wanted))
+                {
+                    self.restore(&sight.knob, &sight.cause, &sight.wanted, None);
+                }
             }
             Ok(sight) => {
                 let entry = self.journal.entries.get(&sight.knob);
@@ -174,18 +179,19 @@ impl<'a> Planner<'a> {
             let key = &entry.cause.key;
             if !(undecided.contains(key) || in_force.contains(key) && knob.read(self.host).is_err())
             {
-                self.restore(knob, &entry.cause, &entry.baseline);
+                self.restore(knob, &entry.cause, &entry.baseline, None);
             }
             *moved.entry(key).or_default() |= self.plan.moves.contains_key(knob);
         }
         for (knob, entry) in companions {
             if !in_force.contains(&entry.cause.key) && moved.get(&entry.cause.key) != Some(&false) {
-                self.restore(knob, &entry.cause, &entry.baseline);
+                self.restore(knob, &entry.cause, &entry.baseline, None);
             }
         }
     }
 
-    fn restore(&mut self, knob: &Knob, cause: &Cause, value: &Value) {
+    /// `left` is what we last left in a knob that may have no entry any more.
+    fn restore(&mut self, knob: &Knob, cause: &Cause, value: &Value, left: Option<&Value>) {
         let waiting = |status, why| Row::of(self.host, &cause.key, knob, value, status).saying(why);
         let now = match current(self.host, self.journal, knob) {
             Ok(now) => now,
@@ -210,6 +216,11 @@ impl<'a> Planner<'a> {
             note: None,
         };
         let vanished = cause.companion && sight.now == Value::Absent;
+        let theirs =
+            match left.filter(|_| !cause.companion && !self.journal.entries.contains_key(knob)) {
+                Some(left) => !knob.holds(&sight.now, left),
+                None => is_theirs(self.journal, knob, &sight.now),
+            };
         let forced = self.intent == Intent::Undo { force: true };
         match knob.reason_to_keep(self.host, value) {
             _ if !sight.differs() => self.add(sight, Action::Restore),
@@ -217,7 +228,7 @@ impl<'a> Planner<'a> {
                 self.plan.settled.push(sight.row(self.host, Status::Kept).saying(why.to_owned()));
                 self.plan.kept.push(knob.clone());
             }
-            None if is_theirs(self.journal, knob, &sight.now) && !vanished && !forced => {
+            None if theirs && !vanished && !forced => {
                 let why =
                     "someone else changed it since; theirs is kept (rollback --force restores it)";
                 self.plan
@@ -292,7 +303,23 @@ impl<'a> Planner<'a> {
             .collect();
         for Move { sight, action } in &leaders {
             for knob in sight.knob.companions(self.host, &sight.now) {
-                self.accompany(knob, &sight.cause.key, *action == Action::Restore);
+                let held = sight.knob.holds_on_undo(&knob);
+                self.accompany(
+                    knob,
+                    &sight.cause.key,
+                    (*action == Action::Restore).then_some(held),
+                );
+            }
+            // A GPU that was not persistent may have lost a lock, which it cannot show.
+            if let Knob::Gpu { uuid, .. } = &sight.knob
+                && let Some(lock) = self
+                    .plan
+                    .moves
+                    .get_mut(&Knob::Gpu { uuid: uuid.clone(), what: GpuKnob::LockedClocks })
+                && lock.action == Action::Leave
+                && sight.knob.wipes(&sight.now, &lock.sight.knob)
+            {
+                lock.action = Action::Renew;
             }
         }
         // Companions from earlier runs can move again: a governor that returns brings its tunables.
@@ -302,13 +329,15 @@ impl<'a> Planner<'a> {
             if self.intent == Intent::Apply
                 && (set.contains(&entry.cause.key) || entry.outcome == Outcome::Interrupted)
             {
-                self.accompany(knob.clone(), &entry.cause.key, false);
+                self.accompany(knob.clone(), &entry.cause.key, None);
             }
         }
         self.plan
     }
 
-    fn accompany(&mut self, knob: Knob, key: &Key, undoing: bool) {
+    /// While its leader is undone, `held` says whether a companion that we never moved stays as it is.
+    fn accompany(&mut self, knob: Knob, key: &Key, held: Option<bool>) {
+        let undoing = held.is_some();
         if let Some(planned) = self.plan.moves.get_mut(&knob) {
             if planned.action == Action::Leave {
                 planned.action = Action::Set;
@@ -325,7 +354,7 @@ impl<'a> Planner<'a> {
             Some(entry) if !entry.cause.companion => Action::Hold,
             Some(_) if undoing && !is_theirs(self.journal, &knob, &now) => Action::Follow,
             Some(_) if undoing => Action::Hold,
-            None if undoing && knob.is_held_on_undo() => Action::Hold,
+            None if held == Some(true) => Action::Hold,
             None if undoing && !knob.is_on_disk() => return,
             _ => Action::Follow,
         };

@@ -102,6 +102,14 @@ pub struct Prior {
     #[serde(flatten)]
     pub cause: Cause,
     pub value: Value,
+    /// What the apply left there, once that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    pub left: Option<Value>,
+}
+
+/// A null here is the value "absent", not the lack of a value.
+fn present<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(field).map(Some)
 }
 
 impl Journal {

@@ -16,6 +16,9 @@ pub struct Target {
     pub rules: Vec<Rule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<Key>,
+    /// Whether `--only` has left some of the profile unapplied.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partial: bool,
     /// What the boot unit runs, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot: Option<Program>,

@@ -160,7 +160,10 @@ impl Knob {
             Self::Twins { pair } => write_twins(host, *pair, value),
             Self::Gpu { uuid, what } => {
                 what.write(host, uuid, value)?;
-                wait_for(host, || !self.is_blind() || self.effect(host, value).is_none());
+                wait_for(host, || {
+                    !self.is_blind()
+                        || !matches!(self.effect(host, value), Some(super::Effect::Lapsed(_)))
+                });
                 Ok(())
             }
             Self::Module { name } => {

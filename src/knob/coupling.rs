@@ -33,11 +33,7 @@ impl Knob {
             Self::Boost { .. } | Self::Governor { .. } | Self::ThpMode | Self::Mtu { .. } => {
                 Stage::Lead
             }
-            Self::Sysctl { key }
-                if key.by_interface().is_some_and(|(_, interface, _)| interface == "default") =>
-            {
-                Stage::Lead
-            }
+            Self::Sysctl { key } if reaches_interfaces(key).is_some() => Stage::Lead,
             Self::Pool(_) => Stage::Pools,
             Self::File { .. } | Self::NcclBlock => Stage::Files,
             Self::Folder { path } => Stage::Folders(std::cmp::Reverse(path.depth())),
@@ -62,10 +58,9 @@ impl Knob {
                 })
                 .collect(),
             Self::ThpMode => vec![Self::Sysctl { key: SysctlKey::builtin("vm.min_free_kbytes") }],
-            Self::Sysctl { key } => interfaces_under_default(host, key)
-                .into_iter()
-                .map(|key| Self::Sysctl { key })
-                .collect(),
+            Self::Sysctl { key } => {
+                interfaces_under(host, key).into_iter().map(|key| Self::Sysctl { key }).collect()
+            }
             Self::Mtu { interface } => SysctlKey::for_interface("net.ipv6.conf", interface, "mtu")
                 .map(|key| Self::Sysctl { key })
                 .into_iter()
@@ -82,13 +77,12 @@ impl Knob {
         }
     }
 
-    /// Whether a companion that we never moved is kept as it is while its leader is undone.
-    pub fn is_held_on_undo(&self) -> bool {
-        match self {
+    /// Whether a companion that we never moved is kept as it is while this knob is undone.
+    pub fn holds_on_undo(&self, companion: &Self) -> bool {
+        match (self, companion) {
             // An interface made since the apply has inherited our default, and should lose it.
-            Self::Sysctl { key } => key.by_interface().is_none(),
-            Self::Folder { .. } => false,
-            _ => true,
+            (Self::Sysctl { key }, _) => !matches!(key.by_interface(), Some((_, "default", _))),
+            (_, companion) => !companion.is_on_disk(),
         }
     }
 
@@ -131,9 +125,15 @@ fn tunables(host: &Host, policy: u32, governor: &Value) -> Vec<Knob> {
     [in_folder(None), in_folder(Some(policy))].concat()
 }
 
-fn interfaces_under_default(host: &Host, key: &SysctlKey) -> Vec<SysctlKey> {
-    let Some((folder, "default", setting)) = key.by_interface() else { return vec![] };
+/// A default reaches the interfaces that have no value of their own; some of IPv6's `all` overwrite them all.
+fn reaches_interfaces(key: &SysctlKey) -> Option<(&str, &str, &str)> {
+    key.by_interface()
+        .filter(|parts| matches!(parts, (_, "default", _) | ("net.ipv6.conf", "all", _)))
+}
+
+fn interfaces_under(host: &Host, key: &SysctlKey) -> Vec<SysctlKey> {
+    let Some((folder, own, setting)) = reaches_interfaces(key) else { return vec![] };
     let interfaces = host.list(&format!("/proc/sys/{}", folder.replace('.', "/")));
-    let real = interfaces.iter().filter(|name| !["all", "default"].contains(&name.as_str()));
-    real.filter_map(|interface| SysctlKey::for_interface(folder, interface, setting)).collect()
+    let others = interfaces.iter().filter(|name| !["all", own].contains(&name.as_str()));
+    others.filter_map(|interface| SysctlKey::for_interface(folder, interface, setting)).collect()
 }

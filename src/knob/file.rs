@@ -137,7 +137,13 @@ impl Folder {
 
     pub(super) fn write(&self, host: &Host, value: &Value) -> Result<(), Fault> {
         match value {
-            Value::Absent => host.remove_folder(&self.0),
+            Value::Absent => {
+                // What a killed run left in it would keep it from going.
+                ManagedFile::paths()
+                    .filter(|path| path.starts_with(&self.0))
+                    .for_each(|path| host.discard_draft(path));
+                host.remove_folder(&self.0)
+            }
             _ => host.make_folder(&self.0, 0o755),
         }
         .map_err(|error| file_fault(&self.0, &error))

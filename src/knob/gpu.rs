@@ -88,6 +88,19 @@ impl GpuKnob {
 
     pub(super) fn effect(self, host: &Host, uuid: &str, value: &Value) -> Option<Effect> {
         let index = host.nvml.find(uuid).ok()?.index;
+        let fleeting = || {
+            (self != Self::Persistence && host.nvml.ask(index, Call::Persistence) == Ok(false))
+                .then(|| {
+                    Effect::Limited(
+                        "persistence is off, so it lasts only until the GPU's last program exits"
+                            .to_owned(),
+                    )
+                })
+        };
+        self.shortfall(host, index, value).or_else(fleeting)
+    }
+
+    fn shortfall(self, host: &Host, index: u32, value: &Value) -> Option<Effect> {
         match self {
             Self::PowerLimit => {
                 let enforced: Milliwatts = host.nvml.ask(index, Call::EnforcedPowerLimit).ok()?;

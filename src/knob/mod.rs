@@ -16,6 +16,7 @@ mod value;
 use serde::{Deserialize, Serialize};
 
 pub use access::{CPU, Fault, THP};
+pub use coupling::Stage;
 pub use effect::Effect;
 pub use file::{Folder, ManagedFile};
 pub use gpu::{COMPUTE_MODES, ClockRange, GpuKnob};
@@ -107,6 +108,16 @@ impl Knob {
     /// Whether the hardware cannot show it, which leaves only the journal's word.
     pub fn is_blind(&self) -> bool {
         matches!(self, Self::Gpu { what: GpuKnob::LockedClocks, .. })
+    }
+
+    /// Whether `now` is no value of someone else's that an apply should take as the new baseline.
+    pub fn is_still_ours(&self, now: &Value, ours: &Value) -> bool {
+        match (self, now, ours) {
+            // However it was edited, a unit that runs us must go with a full rollback.
+            (Self::File { file: ManagedFile::Unit | ManagedFile::LateUnit }, ..) => true,
+            (_, Value::File(now), Value::File(ours)) => now.sha256 == ours.sha256,
+            _ => self.holds(now, ours),
+        }
     }
 
     /// Whether `actual` is as good as `wanted`.

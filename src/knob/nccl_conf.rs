@@ -86,7 +86,13 @@ pub(super) fn read(host: &Host) -> Result<Value, Fault> {
 pub(super) fn write(host: &Host, value: &Value) -> Result<(), Fault> {
     let path = real_path(host)?;
     let (old, access) = read_file(host, &path)?.unwrap_or((vec![], Access::PUBLIC));
-    let new = NcclConf::new(&old).with_block(match value {
+    let conf = NcclConf::new(&old);
+    if lines(&old[conf.block.clone()]).count() == 1 {
+        return Err(Fault::Failed(format!(
+            "nothing says where our block ends: put the line `{END}` back after it"
+        )));
+    }
+    let new = conf.with_block(match value {
         Value::File(block) if !block.is_empty() => bytes_of(block)?,
         _ => b"",
     });

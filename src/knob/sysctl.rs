@@ -13,7 +13,15 @@ const AREAS: [&str; 10] =
     ["abi", "crypto", "debug", "dev", "fs", "kernel", "net", "sunrpc", "user", "vm"];
 
 /// Why a key is refused, and the keys that it is said of.
-const REFUSED: [(&str, &[&str]); 9] = [
+const REFUSED: [(&str, &[&str]); 10] = [
+    (
+        "is a coarser name for its twin that ends in _ms, so writing it back would lose precision",
+        &[
+            "net.*.route.gc_min_interval",
+            "net.*.neigh.*.base_reachable_time",
+            "net.*.neigh.*.retrans_time",
+        ],
+    ),
     (
         "is a one-way switch: only a reboot undoes it",
         &[

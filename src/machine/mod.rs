@@ -4,6 +4,7 @@ mod cpu;
 mod cpufreq;
 mod devices;
 mod gpu;
+mod limits;
 mod memory;
 mod owners;
 mod pci;

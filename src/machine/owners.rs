@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Machine;
-use crate::knob::{ManagedFile, NcclConf, SysctlKey};
+use crate::knob::{NcclConf, SysctlKey};
 
 /// Later folders hide files of the same name in earlier ones.
 const SYSCTL_D: [&str; 5] = [
@@ -196,34 +196,16 @@ impl Machine<'_> {
             .collect()
     }
 
-    /// The soft limits that pam_limits gives every user, in the order that it reads them.
-    pub fn limit_claims(&self) -> Vec<Claim> {
-        let folder = "/etc/security/limits.d";
-        let drop_ins = self
-            .host
-            .list(folder)
+    fn limit_claims(&self) -> Vec<Claim> {
+        self.limits()
             .into_iter()
-            .filter(|name| name.ends_with(".conf"))
-            .map(|name| format!("{folder}/{name}"));
-        let mut claims = vec![];
-        for path in ["/etc/security/limits.conf".to_owned()]
-            .into_iter()
-            .chain(drop_ins)
-            .filter(|path| path != ManagedFile::Limits.path())
-        {
-            for (index, line) in self.host.text(&path).unwrap_or_default().lines().enumerate() {
-                if let ["*", "soft" | "-", item, value, ..] =
-                    line.split_whitespace().collect::<Vec<_>>()[..]
-                {
-                    claims.push(Claim {
-                        key: format!("devices.limits.{item}"),
-                        value: value.to_owned(),
-                        source: format!("{path}:{}", index + 1),
-                    });
-                }
-            }
-        }
-        claims
+            .filter(|line| !line.ours && line.sets("*", "soft"))
+            .map(|line| Claim {
+                key: format!("devices.limits.{}", line.item),
+                value: line.value,
+                source: line.source,
+            })
+            .collect()
     }
 }
 

@@ -102,6 +102,13 @@ impl Library<'_> {
             }
             None if is_path => return Ok(Source::File(reference.into())),
             _ if reference == "auto" => return self.auto(),
+            None if reference.contains(',') => {
+                return Err(Failure::new(
+                    Kind::Usage,
+                    format!("`{reference}` is a list, and -p takes one profile"),
+                    format!("repeat it: -p {}", reference.replace(',', " -p ")),
+                ));
+            }
             _ => reference.trim_start_matches("./").trim_end_matches(".toml"),
         };
         // A profile that hides a built-in one may extend it.

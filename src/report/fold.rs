@@ -18,7 +18,7 @@ pub fn table<'a>(
         // Of what the machine lacks, the reason is all there is to say.
         let (values, detail) = match row.status {
             Status::Unsupported => (row.detail.clone().unwrap_or_default(), &None),
-            _ => (values(row), &row.detail),
+            _ => (values(row, word(row.status) == "change"), &row.detail),
         };
         let alike = (row.tuner, &row.knob, row.status, values, detail);
         folded.entry(alike).or_default().extend(row.place.as_deref());
@@ -47,9 +47,9 @@ fn tone(status: Status) -> Tone {
     }
 }
 
-fn values(row: &Row) -> String {
+fn values(row: &Row, to_come: bool) -> String {
     match (&row.previous, &row.actual, &row.wanted) {
-        (_, Some(actual), Some(wanted)) if actual != wanted && row.status == Status::Drift => {
+        (_, Some(actual), Some(wanted)) if actual != wanted && to_come => {
             format!("{actual} → {wanted}")
         }
         (_, Some(actual), Some(wanted)) if actual != wanted => format!("{actual}, wanted {wanted}"),

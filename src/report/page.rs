@@ -100,10 +100,13 @@ impl Page {
             .collect();
         for line in lines {
             let last = used(line);
+            let (mut at, mut next) = (0, 0);
             for ((tone, text), room) in line.cells[..last].iter().zip(&widths) {
                 self.put(*tone, text);
-                let least = if text.is_empty() { 0 } else { 2 };
-                self.0.push_str(&" ".repeat(room.saturating_sub(width(text)).max(least)));
+                (at, next) = (at + width(text), next + room);
+                let gap = next.saturating_sub(at).max(if text.is_empty() { 0 } else { 2 });
+                self.0.push_str(&" ".repeat(gap));
+                at += gap;
             }
             self.line(line.cells[last].0, &line.cells[last].1);
             for detail in &line.below {

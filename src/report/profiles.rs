@@ -115,6 +115,9 @@ impl Report for ProfileCheck {
                 if *count == 1 { "" } else { "s" }
             ),
         );
-        page.line(Tone::Plain, "`dgx-tune plan -p` holds it against this machine.");
+        page.line(
+            Tone::Plain,
+            &format!("To see what it would change here: dgx-tune plan -p {file}"),
+        );
     }
 }

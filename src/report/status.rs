@@ -83,7 +83,7 @@ impl Report for JournalStatus {
             }
             None => page.line(
                 Tone::Plain,
-                "No profile is active. These are left for `sudo dgx-tune rollback` to finish:",
+                "No profile is active. A rollback left these; `dgx-tune rollback --dry-run` says why:",
             ),
         }
         let lasts = match (&self.boot_skipped, self.persist, self.rebooted) {

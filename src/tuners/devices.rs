@@ -14,6 +14,7 @@ pub const MODULES: &str = "devices.modules";
 const LIMITS: &str = "devices.limits";
 const RUNTIME_PM: &str = "devices.pci_runtime_pm";
 const UNLIMITED: &str = "unlimited";
+const SYSTEMD_HARD_NOFILE: i128 = 524_288;
 
 /// Loading a module runs its code, so a profile chooses only among these.
 const LOADABLE: &[&str] = &["tcp_bbr", "sch_fq", "ib_umad", "nvidia_peermem"];
@@ -79,11 +80,13 @@ fn mtu(text: &str) -> Result<String, Invalid> {
 }
 
 fn limit(text: &str) -> Result<String, Invalid> {
-    if text.eq_ignore_ascii_case(UNLIMITED) {
-        Ok(UNLIMITED.to_owned())
-    } else {
-        canonical::<Count>(text)
+    if [UNLIMITED, "infinity", "-1"].contains(&text.to_lowercase().as_str()) {
+        return Ok(UNLIMITED.to_owned());
     }
+    canonical::<Count>(text).map_err(|invalid| Invalid {
+        hint: "write \"unlimited\", or a number of files or of KiB".to_owned(),
+        ..invalid
+    })
 }
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
@@ -173,16 +176,6 @@ fn limits(target: &Target, machine: &Machine) -> Vec<Setting> {
         |text: &str| text.parse::<i128>().ok().filter(|number| *number >= 0).unwrap_or(i128::MAX);
     let (mut text, mut summary) = (String::new(), vec![]);
     for (item, rule) in target.below(LIMITS) {
-        let theirs = machine
-            .limit_claims()
-            .into_iter()
-            .rfind(|claim| claim.key == *rule.key)
-            .map_or(number(&rule.value), |claim| number(&claim.value));
-        let wanted = rule
-            .bound
-            .resolve(&Value::new(number(&rule.value)), &Value::new(theirs))
-            .parse()
-            .unwrap_or(i128::MAX);
         let most = machine.sysctl("fs/nr_open").map_or(1 << 20, |most| number(&most));
         if item == "nofile" && number(&rule.value) > most {
             let message =
@@ -192,10 +185,28 @@ fn limits(target: &Target, machine: &Machine) -> Vec<Setting> {
                 Aim::Refused(Invalid::new(message, format!("use at most {most}"))),
             )];
         }
-        let value = if wanted == i128::MAX { UNLIMITED.to_owned() } else { wanted.to_string() };
-        // To pam_limits, `*` is everyone but root.
-        text += &format!("* - {item} {value}\nroot - {item} {value}\n");
-        summary.push(format!("{item} {value}"));
+        let theirs = machine.limits();
+        for (domain, kind) in [("*", "soft"), ("*", "hard"), ("root", "soft"), ("root", "hard")] {
+            let own = theirs
+                .iter()
+                .rfind(|line| !line.ours && line.item == item && line.sets(domain, kind));
+            let default = if (item, kind) == ("nofile", "hard") {
+                SYSTEMD_HARD_NOFILE
+            } else {
+                number(&rule.value)
+            };
+            let own = Value::new(own.map_or(default, |line| number(&line.value)));
+            let wanted = rule
+                .bound
+                .resolve(&Value::new(number(&rule.value)), &own)
+                .parse()
+                .filter(|wanted| *wanted != i128::MAX);
+            text += &format!(
+                "{domain} {kind} {item} {}\n",
+                wanted.map_or(UNLIMITED.to_owned(), |n: i128| n.to_string())
+            );
+        }
+        summary.push(format!("{item} {}", rule.value));
     }
     let (knob, value) = ManagedFile::Limits.holding(&text);
     let file = Setting::file(Key::new(LIMITS), knob, value)

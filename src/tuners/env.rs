@@ -107,8 +107,14 @@ fn missing_topology(target: &Target, machine: &Machine) -> Option<String> {
 }
 
 pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
+    let literal = variables(target)
+        .filter(|(_, rule)| rule.value.contains('$') || rule.value.starts_with('~'));
+    let literal = literal.map(|(name, _)| {
+        format!("the value of {name} is taken as it is: $ and ~ are not expanded")
+    });
     variables(target)
         .filter_map(|(name, rule)| nccl_doubt(name, &rule.value))
+        .chain(literal)
         .chain(missing_topology(target, machine))
         .collect()
 }

@@ -73,14 +73,13 @@ impl FromStr for PowerLimit {
         match text.to_lowercase().as_str() {
             "max" => Ok(Self::Max),
             "default" => Ok(Self::Default),
-            _ => text.parse().map(Self::Watts).or_else(|_| text.parse().map(Self::Share)).map_err(
-                |_| {
-                    Invalid::new(
-                        format!("`{text}` is not a power limit with a unit"),
-                        "write \"450W\", \"80%\", \"max\" or \"default\"",
-                    )
-                },
-            ),
+            _ if text.ends_with('%') => super::hugepages::share(text).map(Self::Share),
+            _ => text.parse().map(Self::Watts).map_err(|_| {
+                Invalid::new(
+                    format!("`{text}` is not a power limit with a unit"),
+                    "write \"450W\", \"80%\", \"max\" or \"default\"",
+                )
+            }),
         }
     }
 }

@@ -50,13 +50,12 @@ impl fmt::Display for PageSize {
     }
 }
 
-fn share(text: &str) -> Result<Percent, Invalid> {
+pub fn share(text: &str) -> Result<Percent, Invalid> {
     match text.parse()? {
         share @ Percent(..=100) => Ok(share),
-        _ => Err(Invalid::new(
-            format!("{text} is more than all of the memory"),
-            "use a share like \"10%\"",
-        )),
+        _ => {
+            Err(Invalid::new(format!("{text} is more than the whole"), "use a share like \"10%\""))
+        }
     }
 }
 
@@ -73,7 +72,11 @@ impl FromStr for Amount {
         if text.ends_with('%') {
             share(text).map(Self::Share)
         } else {
-            text.parse().map(|Count(pages)| Self::Pages(pages))
+            let hint =
+                "write a number of pages, like 512, or a share of memory, like \"10%\"".to_owned();
+            text.parse()
+                .map(|Count(pages)| Self::Pages(pages))
+                .map_err(|invalid| Invalid { hint, ..invalid })
         }
     }
 }
