@@ -40,11 +40,13 @@ sweep() {
   unchanged
 }
 
+# The first run of a boot makes the lock's folder. Each must, or its calls are numbered differently.
+empty_run_folder() { rm -rf /run/dgx-tune; }
 tune() { "${APPLY[@]}" >/dev/null; }
 
 test_apply_killed_at_every_point() {
   start
-  sweep true "${APPLY[@]}"
+  sweep empty_run_folder "${APPLY[@]}"
 }
 
 test_rollback_killed_at_every_point() {
@@ -59,6 +61,7 @@ test_disk_cut_off_at_every_fsync() {
   start
   small_disk
   files | sort >old
+  empty_run_folder
   expect 0 traced "${APPLY[@]}"
   files | sort -u - old >old_or_new
   lose_unsynced_writes
@@ -68,6 +71,7 @@ test_disk_cut_off_at_every_fsync() {
   syncs=$(grep -c '^fsync' trace)
   for ((point = 1; point <= syncs; point++)); do
     sync -f /run/disk
+    empty_run_folder
     killed_at fsync $point "${APPLY[@]}"
     lose_unsynced_writes
     no_file_is_half_written
