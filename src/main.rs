@@ -6,6 +6,8 @@ mod cli;
 
 mod report;
 
+mod checks;
+
 mod profile;
 
 mod tuners;

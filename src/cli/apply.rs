@@ -32,7 +32,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     if args.dry_run {
         return plan::run(context, &args.select, persist);
     }
-    context.require_root(Run::Apply)?;
+    context.require_root("apply", "`dgx-tune plan` shows what it would do")?;
     // A bad profile or a container is refused before even the lock is made.
     let seen = context.journal()?;
     let mut choice = plan::choose(context, &args.select, persist, &seen)?;

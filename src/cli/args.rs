@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand};
 
-use super::{apply, profile, rollback, select, verify};
+use super::{apply, compare, doctor, inspect, profile, rollback, select, verify};
+use crate::error::{Failure, Kind};
 use crate::host::nvml;
 use crate::report::{Console, Detail, Format};
 
@@ -37,10 +38,32 @@ pub enum Command {
     /// List, show and check profiles
     #[command(subcommand)]
     Profile(profile::Command),
+    /// Say what this machine is. Needs no root
+    Inspect(inspect::Args),
+    /// Check this machine's health. Needs no root
+    Doctor(doctor::Args),
+    /// Show how machines differ, from their saved reports
+    Compare(compare::Args),
+    /// Drop the page cache and compact memory, before loading a large model
+    Reclaim,
     /// Apply the stored profile again; the unit that --persist installs runs this
     Boot,
     #[command(hide = true)]
     NvmlWorker { library: PathBuf },
+}
+
+impl Command {
+    pub fn require_format(&self, format: Format) -> Result<(), Failure> {
+        let (fits, commands) = match format {
+            Format::Text | Format::Json => return Ok(()),
+            Format::Markdown => {
+                (matches!(self, Self::Inspect(_) | Self::Compare(_)), "inspect and compare")
+            }
+        };
+        let message =
+            format!("only {commands} have --format {}", format!("{format:?}").to_lowercase());
+        if fits { Ok(()) } else { Err(Failure::new(Kind::Usage, message, "use text or json")) }
+    }
 }
 
 #[derive(Args)]
@@ -48,7 +71,7 @@ pub enum Command {
 pub struct Global {
     /// How to print the result
     #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    pub format: Format,
     /// Work on a directory tree in place of /
     #[arg(long, global = true, value_name = "DIR")]
     pub root: Option<PathBuf>,

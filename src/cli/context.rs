@@ -55,23 +55,24 @@ impl<'a> Context<'a> {
         true
     }
 
-    pub fn require_root(&self, run: Run) -> Result<(), Failure> {
+    /// `instead` is what can be done without root.
+    pub fn require_root(&self, command: &str, instead: &str) -> Result<(), Failure> {
         if geteuid().is_root() || !self.host.is_live() {
             return Ok(());
         }
-        let hint = format!(
-            "run it with sudo; `dgx-tune {}` shows what it would do, and needs no root",
-            if run == Run::Rollback { "rollback --dry-run" } else { "plan" }
-        );
+        let message = format!("{command} changes the machine, so it needs root");
         Err(Failure::new(
             Kind::Permission,
-            format!("{run} changes the machine, so it needs root"),
-            hint,
+            message,
+            format!("run it with sudo; without root, {instead}"),
         ))
     }
 
     pub fn lock(&self, run: Run) -> Result<Lock<'a>, Failure> {
-        self.require_root(run)?;
+        self.require_root(
+            &run.to_string(),
+            "`dgx-tune rollback --dry-run` shows what is to be undone",
+        )?;
         Lock::take(self.host, run)
     }
 

@@ -3,9 +3,13 @@
 mod apply;
 mod args;
 mod boot;
+mod compare;
 mod context;
+mod doctor;
+mod inspect;
 mod plan;
 mod profile;
+mod reclaim;
 mod rollback;
 mod select;
 mod status;
@@ -35,6 +39,7 @@ pub fn main() -> Exit {
 }
 
 fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> {
+    command.require_format(global.format)?;
     let host = Host::new(global.root.as_deref(), global.nvml())?;
     let context = Context { host: &host, machine: &Machine::new(&host), console };
     match command {
@@ -44,6 +49,10 @@ fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> 
         Command::Rollback(args) => rollback::run(&context, &args),
         Command::Status => status::run(&context),
         Command::Profile(command) => profile::run(&context, &command),
+        Command::Inspect(args) => inspect::run(&context, &args),
+        Command::Doctor(args) => doctor::run(&context, &args),
+        Command::Compare(args) => compare::run(&context, &args),
+        Command::Reclaim => reclaim::run(&context),
         Command::Boot => boot::run(&context),
         Command::NvmlWorker { library } => Ok(nvml::serve(&library).map(|()| Exit::Fine)?),
     }

@@ -9,7 +9,7 @@ use crate::profile::Trust;
 use crate::report::{Origin, Settings, View};
 use crate::tuners;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub struct Select {
     /// A profile's name or file; several are layered left to right [default: the active one, else auto]
     #[arg(short, long = "profile", value_name = "NAME|FILE")]

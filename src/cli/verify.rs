@@ -1,10 +1,11 @@
 //! `dgx-tune verify`
 
-use super::Context;
 use super::select::Select;
+use super::{Context, doctor};
 use crate::engine::{self, Row, Status};
 use crate::error::{Failure, Kind};
 use crate::journal::Journal;
+use crate::knob::Tuner;
 use crate::report::{Exit, Origin, View};
 
 #[derive(clap::Args)]
@@ -14,11 +15,21 @@ pub struct Args {
     /// Also fail on what is unsupported or unverifiable
     #[arg(long)]
     strict: bool,
+    /// Also run doctor's checks; --skip then takes their names too
+    #[arg(long)]
+    health: bool,
 }
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let (journal, _) = context.observe()?;
-    let choice = args.select.choose(context, &journal, Origin::Stored)?;
+    // `gpu` is both a tuner and a family of checks.
+    let is_setting =
+        |name: &String| !args.health || !doctor::is_check(name) || Tuner::named(name).is_some();
+    let select = Select {
+        skip: args.select.skip.iter().filter(|name| is_setting(name)).cloned().collect(),
+        ..args.select.clone()
+    };
+    let choice = select.choose(context, &journal, Origin::Stored)?;
     choice.warn(context);
     let mut rows = engine::compare(context.host, &journal, &choice.settings(context));
     if journal.is_empty() && rows.iter().any(is_missing_file) && context.machine.is_container() {
@@ -38,10 +49,12 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
             context.command("apply")
         ),
     );
-    if report
-        .settings
-        .iter()
-        .all(|row| [Status::Unsupported, Status::Excluded].contains(&row.status))
+    report.health = args.health.then(|| doctor::examine(context, &args.select.skip, args.strict));
+    if !args.health
+        && report
+            .settings
+            .iter()
+            .all(|row| [Status::Unsupported, Status::Excluded].contains(&row.status))
     {
         let hint = "this machine has none of the chosen settings: check -p, --only and --skip";
         report.failure = Some(Failure::new(Kind::Usage, "there is nothing to verify", hint));

@@ -21,7 +21,7 @@ use nix::sys::stat::Mode;
 use crate::error::{Failure, Kind};
 
 pub use files::Access;
-pub use read::{is_missing, read_bounded};
+pub use read::{decode, is_missing, read_bounded};
 pub use system::{OWN_PROGRAM, hold_signals};
 pub use trust::require_unshared;
 

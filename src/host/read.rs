@@ -38,6 +38,11 @@ pub fn read_bounded(file: &File, limit: Bytes) -> io::Result<Vec<u8>> {
     if bytes.len() as u64 > limit.0 { Err(too_large()) } else { Ok(bytes) }
 }
 
+/// UTF-8, or UTF-16 by its byte order mark. A stray byte becomes U+FFFD, which is harmless in a comment.
+pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
 impl Host {
     pub fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
         read_bounded(&self.open(path, OFlag::O_RDONLY)?, LARGEST)

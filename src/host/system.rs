@@ -1,6 +1,6 @@
 //! What is not a file: signals, mounts, modules, and the kernel's list of sysctls.
 
-use std::io;
+use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -80,6 +80,30 @@ impl Host {
             true => Ok(()),
             false => {
                 Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()))
+            }
+        }
+    }
+
+    pub fn sync(&self) {
+        if self.is_live() {
+            nix::unistd::sync();
+        }
+    }
+
+    /// The kernel's messages since boot, as far as its buffer reaches.
+    pub fn kernel_log(&self) -> io::Result<Vec<String>> {
+        // Each read gives one whole record, and fails if there is no room for it.
+        let mut log = BufReader::with_capacity(16 << 10, self.open("/dev/kmsg", OFlag::O_RDONLY)?);
+        let mut lines = vec![];
+        loop {
+            let mut line = vec![];
+            match log.read_until(b'\n', &mut line) {
+                Ok(0) => return Ok(lines),
+                Ok(_) => lines.push(String::from_utf8_lossy(&line).into_owned()),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(lines),
+                // The kernel has overwritten the next record, and goes on with a later one.
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+                Err(error) => return Err(error),
             }
         }
     }

@@ -205,6 +205,8 @@ pub enum Twins {
 }
 
 impl Twins {
+    pub const ALL: [Self; 3] = [Self::Dirty, Self::DirtyBackground, Self::Overcommit];
+
     pub fn names(self) -> [&'static str; 2] {
         match self {
             Self::Dirty => ["vm.dirty_ratio", "vm.dirty_bytes"],
@@ -214,9 +216,7 @@ impl Twins {
     }
 
     pub fn of(key: &str) -> Option<Self> {
-        [Self::Dirty, Self::DirtyBackground, Self::Overcommit]
-            .into_iter()
-            .find(|pair| pair.names().contains(&key))
+        Self::ALL.into_iter().find(|pair| pair.names().contains(&key))
     }
 
     /// The pair's value when `key` is set to `number`.

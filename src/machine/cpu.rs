@@ -79,9 +79,13 @@ impl Machine<'_> {
         })
     }
 
+    pub(super) fn cpuinfo(&self) -> &str {
+        self.cpuinfo.get_or_init(|| self.host.text("/proc/cpuinfo").unwrap_or_default())
+    }
+
     fn cpu_parts(&self) -> BTreeMap<u32, String> {
         let (mut parts, mut cpu) = (BTreeMap::new(), 0);
-        for line in self.host.text("/proc/cpuinfo").unwrap_or_default().lines() {
+        for line in self.cpuinfo().lines() {
             match line.split_once(':').map(|(field, value)| (field.trim(), value.trim())) {
                 Some(("processor", number)) => cpu = number.parse().unwrap_or(cpu),
                 Some(("CPU part", part)) => _ = parts.insert(cpu, part.to_owned()),

@@ -14,6 +14,14 @@ pub enum Unreachable {
 }
 
 impl Machine<'_> {
+    /// Sandboxes and WSL show a GPU's device file but no PCI bus.
+    pub(super) fn may_have_gpus(&self) -> bool {
+        self.host.nvml.is_named()
+            || self.pci_gpus().next().is_some()
+            || self.has("/dev/nvidiactl")
+            || self.has("/dev/dxg")
+    }
+
     /// Never empty. Starts NVML, unless there is no sign of a GPU.
     pub fn gpus(&self) -> Vec<Result<&Identity, Unreachable>> {
         let absent = || vec![Err(Unreachable::Absent("no NVIDIA GPU".to_owned()))];
@@ -21,9 +29,8 @@ impl Machine<'_> {
             .pci_gpus()
             .filter(|gpu| self.driver_of(gpu).as_deref() != Some("vfio-pci"))
             .collect();
-        // Sandboxes and WSL show a GPU's device file but no PCI bus.
         let expected = !on_bus.is_empty() || self.has("/dev/nvidiactl");
-        if !expected && !self.host.nvml.is_named() && !self.has("/dev/dxg") {
+        if !self.may_have_gpus() {
             return absent();
         }
         let listed = match self.host.nvml.gpus() {

@@ -4,6 +4,7 @@ mod cpu;
 mod cpufreq;
 mod devices;
 mod gpu;
+pub mod inventory;
 mod limits;
 mod memory;
 mod owners;
@@ -14,6 +15,7 @@ mod systemd;
 use std::cell::OnceCell;
 
 use crate::host::Host;
+use crate::knob::{Knob, Value};
 use crate::units::Bytes;
 
 pub use cpu::CoreType;
@@ -30,6 +32,7 @@ pub struct Machine<'h> {
     policies: OnceCell<Vec<Policy>>,
     core_types: OnceCell<Vec<CoreType>>,
     cpu_memory: OnceCell<Option<Bytes>>,
+    cpuinfo: OnceCell<String>,
 }
 
 impl<'h> Machine<'h> {
@@ -40,11 +43,16 @@ impl<'h> Machine<'h> {
             policies: OnceCell::new(),
             core_types: OnceCell::new(),
             cpu_memory: OnceCell::new(),
+            cpuinfo: OnceCell::new(),
         }
     }
 
     pub fn has(&self, path: &str) -> bool {
         self.host.exists(path)
+    }
+
+    pub fn read(&self, knob: &Knob) -> Option<Value> {
+        knob.read(self.host).ok()
     }
 
     /// Whether there is a running kernel to mount things in and load modules into.

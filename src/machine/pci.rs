@@ -25,8 +25,8 @@ const MODELS: [(&str, &[u16]); 12] = [
     ("GB300", &[0x31c2]),
 ];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct PciId {
     pub vendor: u16,
     pub device: u16,
@@ -34,6 +34,10 @@ pub struct PciId {
 
 impl PciId {
     pub const GB10: Self = Self { vendor: NVIDIA, device: 0x2e12 };
+
+    pub fn is_nvidia(self) -> bool {
+        self.vendor == NVIDIA
+    }
 
     pub fn model(self) -> String {
         let known = MODELS
@@ -57,6 +61,12 @@ impl FromStr for PciId {
                 "write vendor and device like \"10de:2e12\"",
             )
         })
+    }
+}
+
+impl From<PciId> for String {
+    fn from(id: PciId) -> Self {
+        id.to_string()
     }
 }
 
@@ -122,6 +132,18 @@ impl Machine<'_> {
 
     pub fn pci_gpus(&self) -> impl Iterator<Item = &PciDevice> {
         self.pci_devices().iter().filter(|device| device.is_nvidia_gpu())
+    }
+
+    /// From the host bridge (`pci0000:00`) down to the device's own port.
+    pub fn bridges_above(&self, device: &PciDevice) -> Vec<String> {
+        let path = self.host.link(&format!("{DEVICES}/{}", device.address)).unwrap_or_default();
+        let mut parts: Vec<String> = path
+            .split('/')
+            .skip_while(|part| !(part.starts_with("pci") && part.contains(':')))
+            .map(str::to_owned)
+            .collect();
+        parts.pop();
+        parts
     }
 
     pub fn driver_of(&self, device: &PciDevice) -> Option<String> {

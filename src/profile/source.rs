@@ -9,7 +9,7 @@ use nix::fcntl::OFlag;
 use nix::unistd::geteuid;
 
 use crate::error::{Failure, Invalid, Kind};
-use crate::host::{Host, cause, read_bounded, require_unshared};
+use crate::host::{Host, cause, decode, read_bounded, require_unshared};
 use crate::machine::Machine;
 use crate::units::Bytes;
 
@@ -176,7 +176,9 @@ impl Library<'_> {
                 file
             }
         };
-        Ok(decode(&read_bounded(&file, LARGEST).map_err(unreadable)?))
+        Ok(decode(&read_bounded(&file, LARGEST).map_err(unreadable)?)
+            .replace("\r\n", "\n")
+            .replace('\r', "\n"))
     }
 }
 
@@ -196,9 +198,4 @@ fn require_callers(path: &str, file: &File) -> Result<(), Failure> {
         }
         _ => Ok(()),
     }
-}
-
-/// UTF-8, or UTF-16 by its byte order mark. A stray byte becomes U+FFFD, which is harmless in a comment.
-fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
 }

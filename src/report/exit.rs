@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use crate::checks::Grade;
 use crate::engine::{Row, Status};
 
 /// In rising order of rank: a known fault says more than an open question.
@@ -13,6 +14,17 @@ pub enum Exit {
 }
 
 impl Exit {
+    pub fn of_grade(grade: Grade, strict: bool) -> Self {
+        match grade {
+            Grade::Fail => Self::Fault,
+            Grade::Warn | Grade::NotChecked if strict => Self::Fault,
+            Grade::Unknown => Self::CouldNotTell,
+            Grade::Ok | Grade::Warn | Grade::NotChecked | Grade::NotApplicable | Grade::Skipped => {
+                Self::Fine
+            }
+        }
+    }
+
     pub fn of(row: &Row, strict: bool) -> Self {
         match row.status {
             Status::Unsupported if strict || row.required => Self::Fault,

@@ -1,10 +1,16 @@
 //! Rendering. Nothing else prints: results go to stdout, warnings and errors to stderr.
 
+mod compare;
+mod doctor;
 mod exit;
 mod fold;
+mod inspect;
+mod markdown;
 mod page;
 mod profiles;
+mod reclaim;
 mod settings;
+mod sheet;
 mod status;
 
 use std::cell::RefCell;
@@ -15,8 +21,12 @@ use serde::Serialize;
 use crate::error::Failure;
 use page::{Page, Tone};
 
+pub use compare::Comparison;
+pub use doctor::{Diagnosis, Findings};
 pub use exit::Exit;
+pub use inspect::Inspection;
 pub use profiles::{ProfileCheck, ProfileList, ProfileShow};
+pub use reclaim::Reclaimed;
 pub use settings::{Origin, Settings, View};
 pub use status::JournalStatus;
 
@@ -26,6 +36,8 @@ const SCHEMA: u32 = 1;
 pub enum Format {
     Text,
     Json,
+    /// For inspect and compare
+    Markdown,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +50,11 @@ pub enum Detail {
 
 pub trait Report: Serialize {
     fn text(&self, page: &mut Page, detail: Detail);
+
+    /// A format that only this report's command accepts.
+    fn other(&self, _: Format, _: Detail) -> String {
+        String::new()
+    }
 
     fn exit(&self) -> Exit {
         Exit::Fine
@@ -101,6 +118,7 @@ impl Console {
                 }
                 put(page.as_bytes())
             }
+            other => put(report.other(other, self.detail).as_bytes()),
         };
         if let Some(failure) = report.failure() {
             complain(failure);

@@ -35,6 +35,12 @@ pub struct Line {
     pub below: Vec<String>,
 }
 
+impl Line {
+    pub fn plain(tone: Tone, cells: impl IntoIterator<Item = String>) -> Self {
+        Self { cells: cells.into_iter().map(|text| (tone, text)).collect(), below: vec![] }
+    }
+}
+
 #[derive(Default)]
 pub struct Page(String);
 

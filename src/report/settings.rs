@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::page::{Page, Tone};
-use super::{Detail, Exit, Report, fold};
+use super::{Detail, Exit, Findings, Report, fold};
 use crate::engine::{Row, Status};
 use crate::error::Failure;
 use crate::tuners::Rival;
@@ -42,6 +42,9 @@ pub struct Settings {
     pub settings: Vec<Row>,
     pub rivals: Vec<Rival>,
     pub notes: Vec<String>,
+    /// Under `verify --health`.
+    #[serde(flatten)]
+    pub health: Option<Findings>,
     #[serde(skip)]
     pub view: View,
     #[serde(skip)]
@@ -69,6 +72,7 @@ impl Settings {
             settings: rows,
             rivals: vec![],
             notes: vec![],
+            health: None,
             view,
             failure: None,
         }
@@ -124,10 +128,8 @@ impl Settings {
             .reduce(|all, part| format!("{all}, {part}"))
             .map(|all| all + ".")
     }
-}
 
-impl Report for Settings {
-    fn text(&self, page: &mut Page, detail: Detail) {
+    fn knobs_text(&self, page: &mut Page, detail: Detail) {
         let shown = self.settings.iter().filter(|row| match detail {
             Detail::Quiet => self.exit_of(row) != Exit::Fine,
             Detail::Normal => {
@@ -155,6 +157,16 @@ impl Report for Settings {
             page.line(Tone::Plain, line);
         }
     }
+}
+
+impl Report for Settings {
+    fn text(&self, page: &mut Page, detail: Detail) {
+        self.knobs_text(page, detail);
+        if let Some(health) = &self.health {
+            page.gap();
+            health.text(page, detail);
+        }
+    }
 
     fn exit(&self) -> Exit {
         let least = match (self.view, &self.failure) {
@@ -162,7 +174,11 @@ impl Report for Settings {
             (_, Some(_)) => Exit::CouldNotTell,
             (_, None) => Exit::Fine,
         };
-        self.settings.iter().map(|row| self.exit_of(row)).fold(least, Exit::max)
+        self.settings
+            .iter()
+            .map(|row| self.exit_of(row))
+            .chain(self.health.as_ref().map(Findings::exit))
+            .fold(least, Exit::max)
     }
 
     fn failure(&self) -> Option<&Failure> {

@@ -11,6 +11,7 @@ mod gpu;
 mod hugepages;
 mod numa;
 mod rivals;
+mod survey;
 mod sysctl;
 mod variables;
 
@@ -23,6 +24,8 @@ use field::Field;
 
 pub use field::{Switch, Written};
 pub use rivals::{Rival, rivals};
+pub use survey::survey;
+pub use variables::nccl_doubt;
 
 fn fields(tuner: Tuner) -> &'static [Field] {
     match tuner {

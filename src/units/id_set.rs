@@ -9,7 +9,8 @@ use crate::error::Invalid;
 /// Far above any kernel's NR_CPUS; keeps `0-4000000000` from filling memory.
 const HIGHEST: u32 = 1 << 16;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(into = "String")]
 pub struct IdSet(BTreeSet<u32>);
 
 impl std::ops::Deref for IdSet {
@@ -23,6 +24,12 @@ impl std::ops::Deref for IdSet {
 impl FromIterator<u32> for IdSet {
     fn from_iter<I: IntoIterator<Item = u32>>(ids: I) -> Self {
         Self(ids.into_iter().collect())
+    }
+}
+
+impl From<IdSet> for String {
+    fn from(set: IdSet) -> Self {
+        set.to_string()
     }
 }
 

@@ -1,7 +1,10 @@
 //! NVML, kept in a child process so that a hung driver can be abandoned.
 
 mod child;
+mod details;
 mod protocol;
+mod raw;
+mod survey;
 mod worker;
 
 use std::cell::{OnceCell, RefCell};
@@ -16,6 +19,9 @@ use crate::error::{Failure, Kind};
 use child::{Lost, Worker};
 use protocol::Request;
 
+pub use details::{
+    Details, Ecc, Fabric, FabricState, FarEnd, Load, Pcie, RemappedRows, RetiredPages, Versions,
+};
 pub use protocol::{Call, Error, Identity, PowerRange};
 pub use worker::serve;
 
@@ -68,6 +74,10 @@ impl Client {
                 self.request(&Request::Count).map_err(|error| Error::Failed(error.to_string()))?;
             Ok((0..count).map(|index| self.ask(index, Call::Identity)).collect())
         })
+    }
+
+    pub fn versions(&self) -> Versions {
+        self.request(&Request::Versions).unwrap_or_default()
     }
 
     pub fn find(&self, uuid: &str) -> Result<&Identity, Error> {

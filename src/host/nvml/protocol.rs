@@ -9,12 +9,15 @@ use crate::units::{Celsius, Megahertz, Milliwatts};
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     Count,
+    Versions,
     Gpu(u32, Call),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Call {
     Identity,
+    Details,
+    Load,
     Persistence,
     SetPersistence(bool),
     PowerRange,

@@ -8,11 +8,14 @@ use std::path::Path;
 use nvml_wrapper::enum_wrappers::device::{Clock, ComputeMode, TemperatureThreshold};
 use nvml_wrapper::enums::device::GpuLockedClocksSetting;
 use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::struct_wrappers::device::PciInfo;
 use nvml_wrapper::{Device, Nvml};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::details::Versions;
 use super::protocol::{Call, Error, Identity, Message, PowerRange, Request};
+use super::survey::Survey;
 use crate::units::Milliwatts;
 
 pub fn serve(library: &Path) -> io::Result<()> {
@@ -29,7 +32,7 @@ pub fn serve(library: &Path) -> io::Result<()> {
     Ok(())
 }
 
-struct Parent(UnixStream);
+pub(super) struct Parent(UnixStream);
 
 impl Parent {
     fn send(&self, message: &Message) -> io::Result<()> {
@@ -42,7 +45,7 @@ impl Parent {
         call().map_err(|error| classify(name, &error))
     }
 
-    fn device<T>(
+    pub fn device<T>(
         &self,
         name: &str,
         call: impl FnOnce() -> Result<T, NvmlError>,
@@ -61,6 +64,17 @@ impl Parent {
     fn answer(&self, nvml: &Nvml, request: &Request) -> Result<Value, Error> {
         match *request {
             Request::Count => self.json("GetCount", || nvml.device_count()),
+            Request::Versions => {
+                let driver =
+                    self.call("nvmlSystemGetDriverVersion", || nvml.sys_driver_version()).ok();
+                let cuda = self
+                    .call("nvmlSystemGetCudaDriverVersion", || nvml.sys_cuda_driver_version())
+                    .ok();
+                Ok(json!(Versions {
+                    driver,
+                    cuda: cuda.map(|number| format!("{}.{}", number / 1000, number % 1000 / 10))
+                }))
+            }
             Request::Gpu(index, call) => {
                 // A fresh handle each time: turning persistence off can invalidate the last one.
                 let gpu = self.device("GetHandleByIndex", || nvml.device_by_index(index))?;
@@ -75,6 +89,8 @@ impl Parent {
             |which| self.json("GetTemperatureThreshold", || gpu.temperature_threshold(which));
         match call {
             Call::Identity => self.identity(&gpu, index).map(|identity| json!(identity)),
+            Call::Details => Ok(json!(Survey::new(self, &gpu).details())),
+            Call::Load => Ok(json!(Survey::new(self, &gpu).load())),
             Call::Persistence => self.json("GetPersistenceMode", || gpu.is_in_persistent_mode()),
             Call::SetPersistence(on) => self.json("SetPersistenceMode", || gpu.set_persistent(on)),
             Call::PowerRange => self.power_range(&gpu).map(|range| json!(range)),
@@ -118,9 +134,7 @@ impl Parent {
     fn identity(&self, gpu: &Device, index: u32) -> Result<Identity, Error> {
         // Sandboxes hide the bus, which is no reason to leave the GPU untuned.
         let pci = self.device("GetPciInfo", || gpu.pci_info()).ok();
-        let address = pci
-            .as_ref()
-            .map(|pci| format!("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device));
+        let address = pci.as_ref().map(address);
         let id = pci.map(|pci| {
             format!("{:04x}:{:04x}", pci.pci_device_id & 0xffff, pci.pci_device_id >> 16)
         });
@@ -145,6 +159,10 @@ impl Parent {
             max: Milliwatts(limits.max_limit),
         })
     }
+}
+
+pub(super) fn address(pci: &PciInfo) -> String {
+    format!("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device)
 }
 
 fn classify(call: &str, error: &NvmlError) -> Error {

@@ -1,0 +1,93 @@
+//! Variables in the system's files that do nothing, or do harm.
+
+use super::Grade::{Ok, Warn};
+use super::{Check, Facts, Verdict};
+use crate::knob::NcclConf;
+use crate::machine::inventory::Variable;
+use crate::tuners::nccl_doubt;
+
+pub const CHECKS: &[Check] = &[
+    ("variables.names", |facts| each(facts, "NCCL reads every NCCL_* name", misspelt)),
+    ("variables.nccl_conf", |facts| each(facts, "no quoted or repeated values", misread)),
+    ("variables.gid_index", |facts| each(facts, "no GID index is pinned", pinned_gid)),
+    ("variables.visible_devices", |facts| {
+        each(facts, "no GPU is hidden from everyone", hidden_gpus)
+    }),
+];
+
+/// What is wrong with a variable, and what to do.
+type Complaint = Option<(String, &'static str)>;
+
+fn each(facts: &Facts, fine: &str, complain: fn(&Variable, &[Variable]) -> Complaint) -> Verdict {
+    let all = &facts.health.variables;
+    let judge = |it: &Variable| {
+        complain(it, all).map(|(wrong, next)| {
+            Warn.because(format!("{}:{}: {wrong}", it.file, it.line)).then(next)
+        })
+    };
+    Verdict::worst(all.iter().filter_map(judge)).unwrap_or_else(|| Ok.because(fine))
+}
+
+fn misspelt(variable: &Variable, _: &[Variable]) -> Complaint {
+    // Build scripts and Azure's images set these for their own use.
+    const NOT_FOR_NCCL: [&str; 7] = [
+        "NCCL_HOME",
+        "NCCL_ROOT",
+        "NCCL_DIR",
+        "NCCL_VERSION",
+        "NCCL_INCLUDE_DIR",
+        "NCCL_LIB_DIR",
+        "NCCL_ASYNC_ERROR_HANDLING",
+    ];
+    let name = Some(variable.name.as_str())
+        .filter(|name| !name.contains(char::is_whitespace) && !NOT_FOR_NCCL.contains(name))?;
+    Some((nccl_doubt(name, &variable.value)?, "correct or remove the line"))
+}
+
+fn misread(Variable { name, value, file, line, .. }: &Variable, all: &[Variable]) -> Complaint {
+    if file != NcclConf::PATH {
+        return None;
+    }
+    let first = all.iter().find(|other| other.file == *file && other.name == *name)?;
+    if name.contains(char::is_whitespace) {
+        Some((
+            format!("NCCL takes `{name}` as the name, spaces and all"),
+            "write NAME=value, with no export and no spaces",
+        ))
+    } else if value.starts_with(['"', '\'']) || value.contains(" #") || value.ends_with('\r') {
+        Some((
+            format!("NCCL keeps the quotes, comment or carriage return in the value of {name}"),
+            "write the bare value",
+        ))
+    } else {
+        // Overriding other lines is what our block is for.
+        (first.line != *line && !first.ours).then(|| {
+            (
+                format!("{name} is ignored, since line {} sets it first", first.line),
+                "keep one line for each name",
+            )
+        })
+    }
+}
+
+fn pinned_gid(variable: &Variable, _: &[Variable]) -> Complaint {
+    (variable.name == "NCCL_IB_GID_INDEX" && variable.value != "-1").then(|| {
+        (
+            format!(
+                "the GID index is pinned to {}, but it differs between nodes and boots",
+                variable.value
+            ),
+            "remove it: NCCL finds the index itself",
+        )
+    })
+}
+
+fn hidden_gpus(variable: &Variable, _: &[Variable]) -> Complaint {
+    (variable.name == "CUDA_VISIBLE_DEVICES" && !variable.value.contains('$')).then(|| {
+        (
+            "CUDA_VISIBLE_DEVICES is set for everyone, which hides GPUs and overrides schedulers"
+                .to_owned(),
+            "set it in the job that needs it",
+        )
+    })
+}

@@ -1,0 +1,133 @@
+//! All that NVML tells of one GPU. None is what it does not support, or what `errors` explains.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{Bytes, Celsius, Megahertz, Milliwatts};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Details {
+    /// Major and minor.
+    pub compute_capability: Option<(u32, u32)>,
+    pub memory_bytes: Option<Bytes>,
+    pub free_memory_bytes: Option<Bytes>,
+    pub vbios: Option<String>,
+    pub inforom: Option<String>,
+    pub gsp_firmware: Option<String>,
+    pub serial: Option<String>,
+    pub persistence: Option<bool>,
+    pub power_limit_mw: Option<Milliwatts>,
+    pub enforced_power_limit_mw: Option<Milliwatts>,
+    pub slowdown_celsius: Option<Celsius>,
+    #[serde(flatten)]
+    pub load: Load,
+    pub pcie: Option<Pcie>,
+    pub c2c: Option<bool>,
+    pub mig: Option<bool>,
+    pub confidential_computing: Option<bool>,
+    pub fabric: Option<Fabric>,
+    pub nvlinks: Vec<NvLink>,
+    /// Of one link, in one direction.
+    pub nvlink_mb_per_s: Option<u64>,
+    pub ecc: Option<Ecc>,
+    pub retired_pages: Option<RetiredPages>,
+    pub remapped_rows: Option<RemappedRows>,
+    /// The calls that failed.
+    pub errors: BTreeSet<String>,
+}
+
+/// What changes from one moment to the next.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Load {
+    pub clock_mhz: Option<Megahertz>,
+    pub celsius: Option<Celsius>,
+    pub power_mw: Option<Milliwatts>,
+    pub utilization_percent: Option<u32>,
+    pub performance_state: Option<u32>,
+    /// NVML's bit mask.
+    pub throttle_reasons: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Pcie {
+    pub generation: u32,
+    pub max_generation: u32,
+    pub width: u32,
+    pub max_width: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Fabric {
+    pub state: FabricState,
+    /// What registration ended with, if not success.
+    pub error: Option<String>,
+    pub clique: u32,
+    /// None where the fabric ends at this machine.
+    pub cluster_uuid: Option<String>,
+    pub degraded: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FabricState {
+    NotStarted,
+    InProgress,
+    Completed,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NvLink {
+    pub index: u32,
+    pub active: bool,
+    pub far_end: FarEnd,
+    /// The far end's PCI address, where it has one.
+    pub far_address: Option<String>,
+    /// Packets that were damaged or sent again.
+    pub errors: u64,
+    /// Times that the link had to be retrained.
+    pub recoveries: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FarEnd {
+    Gpu,
+    Cpu,
+    Switch,
+    Unknown,
+}
+
+/// Since the driver was loaded.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Ecc {
+    pub corrected: u64,
+    pub uncorrected: u64,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct RetiredPages {
+    pub count: usize,
+    pub pending: bool,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct RemappedRows {
+    pub correctable: u32,
+    pub uncorrectable: u32,
+    pub pending: bool,
+    pub failed: bool,
+}
+
+impl Details {
+    pub fn active_links(&self) -> impl Iterator<Item = &NvLink> {
+        self.nvlinks.iter().filter(|link| link.active)
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Versions {
+    pub driver: Option<String>,
+    /// The newest CUDA that the driver can run.
+    pub cuda: Option<String>,
+}

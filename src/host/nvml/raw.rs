@@ -1,0 +1,94 @@
+//! The NVML calls that nvml-wrapper lacks or gets wrong.
+
+#![allow(unsafe_code)]
+
+use std::mem::zeroed;
+
+use nvml_wrapper::Device;
+use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
+use nvml_wrapper_sys::bindings as sys;
+
+use super::details::{Fabric, FabricState, FarEnd, RemappedRows};
+
+type Answer<T> = Result<T, NvmlError>;
+
+pub fn c2c_enabled(gpu: &Device) -> Answer<bool> {
+    let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetC2cModeInfoV.as_ref())?;
+    let mut info = sys::nvmlC2cModeInfo_v1_t { isC2cEnabled: 0 };
+    // SAFETY: the handle lives as long as `gpu`, and `info` is the struct that this call fills.
+    nvml_try(unsafe { call(gpu.handle(), &raw mut info) })?;
+    Ok(info.isC2cEnabled != 0)
+}
+
+pub fn remapped_rows(gpu: &Device) -> Answer<RemappedRows> {
+    let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetRemappedRows.as_ref())?;
+    let (mut correctable, mut uncorrectable, mut pending, mut failed) = (0, 0, 0, 0);
+    // SAFETY: the handle lives as long as `gpu`, and each pointer is to a local of the right type.
+    nvml_try(unsafe {
+        call(
+            gpu.handle(),
+            &raw mut correctable,
+            &raw mut uncorrectable,
+            &raw mut pending,
+            &raw mut failed,
+        )
+    })?;
+    Ok(RemappedRows { correctable, uncorrectable, pending: pending != 0, failed: failed != 0 })
+}
+
+/// The wrapper's own method always answers "unknown".
+pub fn far_end(gpu: &Device, link: u32) -> Answer<FarEnd> {
+    let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetNvLinkRemoteDeviceType.as_ref())?;
+    let mut kind = sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_UNKNOWN;
+    // SAFETY: the handle lives as long as `gpu`, and `kind` is a local of the right type.
+    nvml_try(unsafe { call(gpu.handle(), link, &raw mut kind) })?;
+    Ok(match kind {
+        sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_GPU => FarEnd::Gpu,
+        sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_IBMNPU => FarEnd::Cpu,
+        sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_SWITCH => FarEnd::Switch,
+        _ => FarEnd::Unknown,
+    })
+}
+
+/// One unsigned field of one link; the wrapper always asks about link 0. Not for ids 251-273, which moved.
+pub fn field(gpu: &Device, id: u32, link: u32) -> Answer<u64> {
+    let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetFieldValues.as_ref())?;
+    // SAFETY: the struct holds only numbers, for which all zeroes is a value.
+    let mut field = sys::nvmlFieldValue_t { fieldId: id, scopeId: link, ..unsafe { zeroed() } };
+    // SAFETY: the handle lives as long as `gpu`, and `field` is an array of the one value asked for.
+    nvml_try(unsafe { call(gpu.handle(), 1, &raw mut field) })?;
+    nvml_try(field.nvmlReturn)?;
+    // SAFETY: the union was zeroed whole, and all of its members are plain numbers.
+    let (narrow, wide) = unsafe { (field.value.uiVal, field.value.ullVal) };
+    match field.valueType {
+        sys::nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_INT => Ok(narrow.into()),
+        sys::nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_LONG
+        | sys::nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_LONG_LONG => Ok(wide),
+        _ => Err(NvmlError::NotSupported),
+    }
+}
+
+/// Asks for version 2 of the struct, which more drivers know than the newest.
+pub fn fabric(gpu: &Device) -> Answer<Fabric> {
+    const VERSION: u32 = size_of::<sys::nvmlGpuFabricInfo_v2_t>() as u32 | (2 << 24);
+    const DEGRADED_BANDWIDTH: u32 = 1;
+    let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetGpuFabricInfoV.as_ref())?;
+    // SAFETY: the struct holds only numbers, for which all zeroes is a value.
+    let mut info = sys::nvmlGpuFabricInfoV_t { version: VERSION, ..unsafe { zeroed() } };
+    // SAFETY: the handle lives as long as `gpu`, and `info` starts with all the fields of version 2.
+    nvml_try(unsafe { call(gpu.handle(), &raw mut info) })?;
+    let state = match (info.state, nvml_try(info.status)) {
+        (0, _) | (_, Err(NvmlError::NotSupported)) => return Err(NvmlError::NotSupported),
+        (1, _) => FabricState::NotStarted,
+        (2, _) => FabricState::InProgress,
+        _ => FabricState::Completed,
+    };
+    let cluster = u128::from_be_bytes(info.clusterUuid);
+    Ok(Fabric {
+        state,
+        error: nvml_try(info.status).err().map(|error| error.to_string()),
+        clique: info.cliqueId,
+        cluster_uuid: (cluster != 0).then(|| format!("{cluster:032x}")),
+        degraded: info.healthMask & 0b11 == DEGRADED_BANDWIDTH,
+    })
+}

@@ -1,0 +1,280 @@
+//! Where the machine comes from, its processors, and how locked down it is.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::knob::CPU;
+use crate::machine::Machine;
+use crate::units::{Bytes, IdSet, Megahertz};
+
+pub const SERIAL: &str = "/sys/class/dmi/id/product_serial";
+const SECURE_BOOT: &str =
+    "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
+
+/// A word in the DMI vendor or product, and the hypervisor that it gives away.
+const HYPERVISORS: [(&str, &str); 9] = [
+    ("QEMU", "KVM (QEMU)"),
+    ("KVM", "KVM"),
+    ("OpenStack", "KVM (OpenStack)"),
+    ("Cloud Hypervisor", "Cloud Hypervisor"),
+    ("Microsoft Corporation Virtual Machine", "Hyper-V"),
+    ("VMware", "VMware"),
+    ("Xen", "Xen"),
+    ("Amazon EC2", "Nitro"),
+    ("Google Compute Engine", "KVM (Google)"),
+];
+
+#[derive(Debug, Serialize)]
+pub struct Provenance {
+    pub host: Option<String>,
+    pub vendor: Option<String>,
+    pub product: Option<String>,
+    pub family: Option<String>,
+    pub bios: Option<String>,
+    pub serial: Option<String>,
+    /// None on bare metal.
+    pub hypervisor: Option<String>,
+    pub container: bool,
+    /// Of all CPU time since boot.
+    pub steal_percent: Option<f64>,
+    pub clock_source: Option<String>,
+    /// `off`, `passthrough` or `translated`.
+    pub iommu: &'static str,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Cpu {
+    pub model: Option<String>,
+    pub architecture: Option<String>,
+    pub count: usize,
+    /// Fastest first.
+    pub core_types: Vec<Cores>,
+    pub caches: Vec<Cache>,
+    pub nodes: Vec<Node>,
+    pub page_bytes: Option<Bytes>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Cores {
+    pub name: Option<&'static str>,
+    pub part: Option<String>,
+    pub cpus: IdSet,
+    pub max_mhz: Option<Megahertz>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Cache {
+    /// `L1d`, `L2`.
+    pub name: String,
+    pub bytes: Bytes,
+    pub count: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Node {
+    pub id: u32,
+    pub cpus: IdSet,
+    pub memory_bytes: Option<Bytes>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Security {
+    pub secure_boot: Option<bool>,
+    pub lockdown: Option<String>,
+    /// `AppArmor`, or `SELinux` with its mode.
+    pub access_control: Option<String>,
+    /// The kernel's level, 0 to 2.
+    pub aslr: Option<u8>,
+    pub dmesg_restricted: Option<bool>,
+}
+
+fn cpuinfo_field<'a>(cpuinfo: &'a str, name: &str) -> Option<&'a str> {
+    cpuinfo
+        .lines()
+        .filter_map(|line| line.split_once(':'))
+        .find(|(field, _)| field.trim() == name)
+        .map(|(_, value)| value.trim())
+}
+
+impl Machine<'_> {
+    pub(super) fn provenance(&self) -> Provenance {
+        Provenance {
+            host: self.sysctl("kernel/hostname").or_else(|| self.word("/etc/hostname")),
+            vendor: self.dmi("sys_vendor"),
+            product: self.dmi("product_name"),
+            family: self.dmi("product_family"),
+            bios: self.dmi("bios_version").map(|version| {
+                self.dmi("bios_date").map_or(version.clone(), |date| format!("{version} ({date})"))
+            }),
+            serial: self.word(SERIAL),
+            hypervisor: self.hypervisor(),
+            container: self.is_container(),
+            steal_percent: self.steal_percent(),
+            clock_source: self
+                .word("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
+            iommu: self.iommu(),
+        }
+    }
+
+    pub fn hypervisor(&self) -> Option<String> {
+        let dmi = format!(
+            "{} {}",
+            self.dmi("sys_vendor").unwrap_or_default(),
+            self.dmi("product_name").unwrap_or_default()
+        );
+        // EC2 keeps its name on bare-metal instances.
+        let by_dmi = HYPERVISORS
+            .iter()
+            .find(|(sign, _)| dmi.contains(sign) && !dmi.contains(".metal"))
+            .map(|(_, name)| (*name).to_owned());
+        let flagged = || {
+            cpuinfo_field(self.cpuinfo(), "flags")
+                .is_some_and(|flags| flags.split(' ').any(|flag| flag == "hypervisor"))
+        };
+        by_dmi.or_else(|| self.word("/sys/hypervisor/type")).or_else(|| {
+            let clocks = self
+                .word("/sys/devices/system/clocksource/clocksource0/available_clocksource")
+                .unwrap_or_default();
+            let board = self.word("/sys/firmware/devicetree/base/compatible").unwrap_or_default();
+            let kvm = clocks
+                .contains("kvm-clock")
+                .then_some("KVM")
+                .or(board.contains("dummy-virt").then_some("QEMU"));
+            kvm.or_else(|| flagged().then_some("an unnamed hypervisor")).map(str::to_owned)
+        })
+    }
+
+    fn steal_percent(&self) -> Option<f64> {
+        let stat = self.host.text("/proc/stat")?;
+        // Steal is the eighth field; the two after it are counted in the first ones already.
+        let ticks: Vec<f64> = stat
+            .lines()
+            .next()?
+            .split_whitespace()
+            .skip(1)
+            .take(8)
+            .filter_map(|n| n.parse().ok())
+            .collect();
+        let total = Some(ticks.iter().sum::<f64>()).filter(|total| *total > 0.0)?;
+        Some((ticks.get(7)? / total * 10_000.0).round() / 100.0)
+    }
+
+    fn iommu(&self) -> &'static str {
+        let groups = self.host.list("/sys/kernel/iommu_groups");
+        let types: Vec<String> = groups
+            .iter()
+            .filter_map(|group| self.word(&format!("/sys/kernel/iommu_groups/{group}/type")))
+            .collect();
+        // Some devices are translated whatever the default.
+        match types.iter().filter(|kind| *kind == "identity").count() {
+            _ if groups.is_empty() => "off",
+            identity if identity * 2 > types.len() => "passthrough",
+            _ => "translated",
+        }
+    }
+
+    pub(super) fn cpu(&self) -> Cpu {
+        let cores = |kind: &crate::machine::CoreType| Cores {
+            name: kind.name,
+            part: kind.part.clone(),
+            cpus: kind.cpus.clone(),
+            max_mhz: kind.top,
+        };
+        let designs = self
+            .core_types()
+            .iter()
+            .filter_map(|kind| kind.name.or(kind.part.as_deref()))
+            .map(str::to_owned);
+        let named = ["model name", "cpu"]
+            .into_iter()
+            .find_map(|field| cpuinfo_field(self.cpuinfo(), field))
+            .map(str::to_owned);
+        let node = |id: &u32| Node {
+            id: *id,
+            cpus: self.node_cpus(*id),
+            memory_bytes: self.node_meminfo(*id, "MemTotal"),
+        };
+        Cpu {
+            model: named.or_else(|| {
+                designs
+                    .reduce(|all, name| format!("{all} + {name}"))
+                    .map(|names| format!("Arm {names}"))
+            }),
+            architecture: self
+                .sysctl("kernel/arch")
+                .or_else(|| self.is_live().then(|| std::env::consts::ARCH.to_owned())),
+            count: self.online_cpus().len(),
+            core_types: self.core_types().iter().map(cores).collect(),
+            caches: self.caches(),
+            nodes: self.nodes().iter().map(node).collect(),
+            page_bytes: self.page_size(),
+        }
+    }
+
+    pub fn caches(&self) -> Vec<Cache> {
+        let mut sharers: BTreeMap<(String, Bytes), BTreeSet<String>> = BTreeMap::new();
+        for cpu in self.online_cpus().iter() {
+            for index in self.host.numbered(&format!("{CPU}/cpu{cpu}/cache"), "index") {
+                let file = |name| self.word(&format!("{CPU}/cpu{cpu}/cache/index{index}/{name}"));
+                let (Some(level), Some(size)) =
+                    (file("level"), file("size").and_then(|size| size.parse().ok()))
+                else {
+                    continue;
+                };
+                let kind = match file("type").as_deref() {
+                    Some("Data") => "d",
+                    Some("Instruction") => "i",
+                    _ => "",
+                };
+                sharers
+                    .entry((format!("L{level}{kind}"), size))
+                    .or_default()
+                    .insert(file("shared_cpu_list").unwrap_or_else(|| cpu.to_string()));
+            }
+        }
+        sharers
+            .into_iter()
+            .map(|((name, bytes), groups)| Cache { name, bytes, count: groups.len() })
+            .collect()
+    }
+
+    /// A tree does not say, but its default huge page does.
+    pub fn page_size(&self) -> Option<Bytes> {
+        if self.is_live() {
+            return Some(Bytes(procfs::page_size()));
+        }
+        let large = self.pools().iter().any(|pool| pool.page == Bytes(512 << 20))
+            || self.sysctl("kernel/osrelease").is_some_and(|it| it.ends_with("64k"));
+        let power = cpuinfo_field(self.cpuinfo(), "cpu").is_some();
+        match self.meminfo("Hugepagesize") {
+            _ if large => Some(Bytes(64 << 10)),
+            Some(Bytes(0x20_0000)) if !power => Some(Bytes(4 << 10)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn security(&self) -> Security {
+        let selinux = self.word("/sys/fs/selinux/enforce").map(|mode| {
+            format!("SELinux ({})", if mode == "1" { "enforcing" } else { "permissive" })
+        });
+        let apparmor = self
+            .word("/sys/module/apparmor/parameters/enabled")
+            .filter(|on| on == "Y")
+            .map(|_| "AppArmor".to_owned());
+        let lockdown = self.word("/sys/kernel/security/lockdown");
+        Security {
+            // Four bytes of attributes come before the value.
+            secure_boot: self
+                .host
+                .read_bytes(SECURE_BOOT)
+                .ok()
+                .and_then(|bytes| Some(*bytes.get(4)? == 1)),
+            lockdown: lockdown
+                .and_then(|modes| Some(modes.split_once('[')?.1.split_once(']')?.0.to_owned())),
+            access_control: selinux.or(apparmor),
+            aslr: self.host.parsed("/proc/sys/kernel/randomize_va_space"),
+            dmesg_restricted: self.sysctl("kernel/dmesg_restrict").map(|on| on == "1"),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Everything about a machine at one moment, as plain data: what inspect shows and doctor judges.
+//!
+//! It all comes from files and NVML. No program is run and nothing is imported.
+
+mod capacity;
+mod gpus;
+mod hardware;
+mod health;
+mod io;
+mod python;
+mod software;
+
+use serde::Serialize;
+
+use super::Machine;
+
+pub use capacity::{Fits, Memory, MemoryKind};
+pub use gpus::Gpu;
+pub use hardware::{Cpu, Node, Provenance, Security};
+pub use health::{Health, Variable, Zone};
+pub use io::{Disk, Nic, Pci, RdmaPort};
+pub use software::{Software, Version};
+
+#[derive(Debug, Serialize)]
+pub struct Inventory {
+    pub provenance: Provenance,
+    pub cpu: Cpu,
+    pub memory: Memory,
+    pub gpus: Vec<Gpu>,
+    /// Why NVML does not work, although there is a GPU.
+    pub nvml_error: Option<String>,
+    pub pci: Vec<Pci>,
+    pub nvme: Vec<Disk>,
+    pub nics: Vec<Nic>,
+    pub rdma: Vec<RdmaPort>,
+    pub software: Software,
+    pub security: Security,
+    pub not_checked: Vec<NotChecked>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct NotChecked {
+    pub what: &'static str,
+    pub reason: String,
+}
+
+impl Machine<'_> {
+    pub fn inventory(&self) -> Inventory {
+        let (gpus, nvml_error) = self.gpu_inventory();
+        let root_only = [("DMI serial number", hardware::SERIAL)]
+            .into_iter()
+            .filter(|(_, path)| self.has(path) && self.host.text(path).is_none());
+        Inventory {
+            provenance: self.provenance(),
+            cpu: self.cpu(),
+            memory: self.memory(&gpus),
+            software: self.software(!gpus.is_empty() && nvml_error.is_none()),
+            gpus,
+            nvml_error,
+            pci: self.pci_inventory(),
+            nvme: self.disks(),
+            nics: self.nics(),
+            rdma: self.rdma_ports(),
+            security: self.security(),
+            not_checked: root_only
+                .map(|(what, _)| NotChecked { what, reason: "only root can read it".to_owned() })
+                .collect(),
+        }
+    }
+
+    /// A file's text with its padding trimmed, if it has any text.
+    fn word(&self, path: &str) -> Option<String> {
+        self.host.text(path).map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+}
+
+impl Inventory {
+    /// Hides what identifies this one machine: serial numbers, UUIDs, MACs and the host name.
+    pub fn mask(&mut self) {
+        const MASKED: &str = "masked";
+        let gpus = self.gpus.iter_mut().flat_map(|gpu| {
+            let details = gpu.details.iter_mut();
+            details
+                .flat_map(|it| {
+                    [
+                        Some(&mut it.serial),
+                        it.fabric.as_mut().map(|fabric| &mut fabric.cluster_uuid),
+                    ]
+                })
+                .flatten()
+                .chain([&mut gpu.uuid])
+        });
+        let others = self
+            .nvme
+            .iter_mut()
+            .map(|disk| &mut disk.serial)
+            .chain(self.nics.iter_mut().map(|nic| &mut nic.mac));
+        let host = self.provenance.host.clone();
+        for secret in gpus
+            .chain(others)
+            .chain([&mut self.provenance.host, &mut self.provenance.serial])
+            .flatten()
+        {
+            MASKED.clone_into(secret);
+        }
+        // A USB interface is named after its MAC.
+        for (nic, index) in self
+            .nics
+            .iter_mut()
+            .filter(|nic| nic.name.starts_with("enx") || nic.name.starts_with("wlx"))
+            .zip(0..)
+        {
+            nic.name = format!("{}-{MASKED}{index}", &nic.name[..3]);
+        }
+        for parameter in &mut self.software.boot_parameters {
+            let Some((name, value)) = parameter.split_once('=') else { continue };
+            let telling = ["root", "resume", "ip", "bootif", "ds", "ifname"]
+                .contains(&name.to_lowercase().as_str())
+                || ["uuid", "hostname", "machine_id"]
+                    .iter()
+                    .any(|word| parameter.to_lowercase().contains(word))
+                || host.as_deref().is_some_and(|host| value.contains(host));
+            if telling {
+                *parameter = format!("{name}={MASKED}");
+            }
+        }
+    }
+}

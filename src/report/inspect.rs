@@ -1,0 +1,403 @@
+//! A machine on one screen. Text and Markdown come from the same labelled lines.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::page::{Line, Page, Tone};
+use super::sheet::{Sheet, joined, say, size, switch};
+use super::{Detail, Format, Report, markdown};
+use crate::host::nvml::{Details, FabricState};
+use crate::knob::Key;
+use crate::machine::inventory::{Fits, Gpu, Inventory, MemoryKind, Node};
+use crate::units::IdSet;
+
+#[derive(Serialize)]
+pub struct Inspection {
+    pub machine: String,
+    #[serde(flatten)]
+    pub inventory: Inventory,
+    pub knobs: BTreeMap<Key, String>,
+}
+
+impl Inspection {
+    fn sheet(&self, detail: Detail) -> Sheet {
+        let (mut sheet, all) = (Sheet::default(), detail == Detail::Everything);
+        self.platform(&mut sheet, all);
+        self.memory(&mut sheet);
+        self.gpus(&mut sheet, all);
+        self.devices(&mut sheet, all);
+        self.software(&mut sheet, all);
+        self.knobs
+            .iter()
+            .filter(|_| all)
+            .for_each(|(key, value)| sheet.add("Knobs", [Some(format!("{key} = {value}"))]));
+        sheet.add(
+            "Not checked",
+            self.inventory
+                .not_checked
+                .iter()
+                .map(|it| Some(format!("{} ({})", it.what, it.reason))),
+        );
+        sheet
+    }
+
+    fn platform(&self, sheet: &mut Sheet, all: bool) {
+        let (it, cpu) = (&self.inventory.provenance, &self.inventory.cpu);
+        let serial = it.serial.as_ref().filter(|_| all);
+        sheet.add(
+            "Machine",
+            [
+                it.host.clone(),
+                it.vendor.clone(),
+                it.product.clone(),
+                say("BIOS {}", it.bios.as_ref()),
+                say("serial {}", serial),
+            ],
+        );
+        let base = say("VM on {}", it.hypervisor.as_ref()).or(Some("bare metal".to_owned()));
+        let container = it.container.then(|| "in a container".to_owned());
+        sheet.add(
+            "Runs on",
+            [
+                base,
+                container,
+                say("steal {}%", it.steal_percent),
+                say("clock {}", it.clock_source.as_ref()),
+                say("IOMMU {}", Some(it.iommu)),
+            ],
+        );
+        sheet.add(
+            "CPU",
+            [
+                cpu.model.clone(),
+                say("{} CPUs", Some(cpu.count)),
+                cpu.architecture.clone(),
+                size("{} pages", cpu.page_bytes),
+            ],
+        );
+        for kind in
+            cpu.core_types.iter().filter(|kind| cpu.core_types.len() > 1 || kind.max_mhz.is_some())
+        {
+            sheet.add(
+                "Cores",
+                [
+                    say("{}", kind.name),
+                    say("cpu{}", Some(&kind.cpus)),
+                    say("up to {}", kind.max_mhz),
+                ],
+            );
+        }
+        sheet.add(
+            "Caches",
+            cpu.caches.iter().map(|cache| {
+                Some(format!("{} {} × {}", cache.name, cache.count, cache.bytes.rounded()))
+            }),
+        );
+        let (with_cpus, without): (Vec<_>, Vec<_>) =
+            cpu.nodes.iter().partition(|node| !node.cpus.is_empty());
+        for node in cpu.nodes.iter().filter(|_| all) {
+            sheet.add(
+                "NUMA",
+                [
+                    say("node{}", Some(node.id)),
+                    say("cpu{}", Some(&node.cpus).filter(|cpus| !cpus.is_empty())),
+                    size("{}", node.memory_bytes),
+                ],
+            );
+        }
+        let ids = |nodes: &[&Node]| {
+            Some(nodes.iter().map(|node| node.id).collect::<IdSet>())
+                .filter(|ids| !ids.is_empty() && !all)
+        };
+        sheet.add(
+            "NUMA",
+            [say("node{} with CPUs", ids(&with_cpus)), say("node{} without", ids(&without))],
+        );
+    }
+
+    fn memory(&self, sheet: &mut Sheet) {
+        let it = &self.inventory.memory;
+        let kind = match it.kind {
+            MemoryKind::Unified => "{} unified, shared by CPU and GPU",
+            MemoryKind::Coherent => "{} CPU, coherent with the GPU's",
+            MemoryKind::Separate => "{} CPU, separate from the GPU's",
+            MemoryKind::CpuOnly => "{}",
+        };
+        let as_nodes = size(
+            "{} of GPU memory as NUMA nodes",
+            Some(it.gpu_node_bytes).filter(|size| size.0 > 0),
+        );
+        sheet.add(
+            "Memory",
+            [
+                size(kind, it.cpu_bytes),
+                size("{} GPU", it.gpu_bytes),
+                as_nodes,
+                size("{} swap", it.swap_bytes),
+            ],
+        );
+        sheet.add(
+            "Huge pages",
+            it.huge_pages
+                .iter()
+                .map(|pool| Some(format!("{} × {}", pool.count, pool.page_bytes.rounded()))),
+        );
+        let fits = |place: &str, fits: Option<Fits>| {
+            fits.map(|Fits { usable_bytes, fp16, fp8, fp4 }| {
+                format!(
+                    "{} {place}: {fp16}B at FP16, {fp8}B at FP8, {fp4}B at FP4 (weights only)",
+                    usable_bytes.rounded()
+                )
+            })
+        };
+        sheet.add("Fits now", [fits("on the GPU", it.model_on_gpu)]);
+        let place = if it.model_on_gpu.is_some() { "with CPU memory" } else { "in CPU memory" };
+        sheet.add(
+            "Fits now",
+            [fits(place, it.model_with_cpu.filter(|_| it.kind != MemoryKind::Unified))],
+        );
+    }
+
+    fn gpus(&self, sheet: &mut Sheet, all: bool) {
+        let described: Vec<(&Gpu, [String; 3])> =
+            self.inventory.gpus.iter().map(|gpu| (gpu, describe(gpu))).collect();
+        for same in described.chunk_by(|a, b| !all && a.1 == b.1) {
+            let indexes: IdSet = same.iter().filter_map(|(gpu, _)| gpu.index).collect();
+            let label = if indexes.is_empty() {
+                format!("{} × GPU", same.len())
+            } else {
+                format!("GPU {indexes}")
+            };
+            same[0].1.iter().for_each(|line| {
+                sheet.add(&label, [Some(line.clone()).filter(|line| !line.is_empty())])
+            });
+            let details = || same.iter().filter_map(|(gpu, _)| gpu.details.as_ref());
+            let most = if same.len() > 1 { "up to {}" } else { "{}" };
+            let (hottest, hungriest) = (
+                details().filter_map(|it| it.load.celsius).max(),
+                details().filter_map(|it| it.load.power_mw).max(),
+            );
+            sheet.add(
+                &label,
+                [
+                    say(&format!("now {most}"), hottest),
+                    say(most, hungriest.map(|power| format!("{} W", power.0 / 1000))),
+                    say(most, details().filter_map(|it| it.load.clock_mhz).max()),
+                ],
+            );
+            if let ([(gpu, _)], true) = (same, all) {
+                sheet.add(
+                    &label,
+                    [
+                        Some(gpu.address.clone()),
+                        gpu.uuid.clone(),
+                        say("serial {}", details().find_map(|it| it.serial.as_ref())),
+                    ],
+                );
+                details()
+                    .flat_map(|it| &it.errors)
+                    .for_each(|error| sheet.add(&label, [Some(error.clone())]));
+            }
+        }
+        sheet.add("NVML", [self.inventory.nvml_error.clone()]);
+    }
+
+    fn devices(&self, sheet: &mut Sheet, all: bool) {
+        let Inventory { pci, nvme, nics, rdma, .. } = &self.inventory;
+        let domains =
+            pci.chunk_by(|a, b| a.address.split(':').next() == b.address.split(':').next());
+        let disks = nvme.iter().map(|disk| {
+            (
+                &disk.name,
+                joined([
+                    disk.model.clone(),
+                    size("{}", disk.bytes),
+                    say("firmware {}", disk.firmware.as_ref()),
+                    say("serial {}", disk.serial.as_ref().filter(|_| all)),
+                ]),
+            )
+        });
+        let nics = nics.iter().map(|nic| {
+            (
+                &nic.name,
+                joined([
+                    nic.driver.clone(),
+                    nic.state.clone(),
+                    say("{} Mb/s", nic.mbit_per_s),
+                    say("MTU {}", nic.mtu),
+                    nic.mac.clone().filter(|_| all),
+                ]),
+            )
+        });
+        let ports = rdma.iter().map(|port| {
+            (
+                &port.device,
+                joined([
+                    port.link_layer.clone(),
+                    port.state.clone(),
+                    port.rate.clone(),
+                    say("MTU {}", port.mtu),
+                    port.interface.clone().filter(|_| all),
+                ]),
+            )
+        });
+        for (label, things) in [
+            ("NVMe", disks.collect::<Vec<_>>()),
+            ("NICs", nics.collect()),
+            ("RDMA", ports.collect()),
+        ] {
+            match all || things.len() == 1 {
+                true => things
+                    .into_iter()
+                    .for_each(|(name, line)| sheet.add(label, [Some(format!("{name}: {line}"))])),
+                false => sheet.add_counted(label, things.into_iter().map(|(_, line)| line)),
+            }
+        }
+        if !all {
+            let count = domains.count();
+            return sheet.add(
+                "PCI",
+                [(count > 0).then(|| {
+                    format!(
+                        "{} devices in {count} domain{}",
+                        pci.len(),
+                        if count == 1 { "" } else { "s" }
+                    )
+                })],
+            );
+        }
+        for device in domains.flatten() {
+            let label = format!("PCI {}", device.address.split(':').next().unwrap_or_default());
+            sheet.add(
+                label,
+                [
+                    Some(format!("{} {}", device.address, device.id)),
+                    say("class {}", Some(&device.class)),
+                    device.driver.clone(),
+                    say("node{}", device.node),
+                ],
+            );
+        }
+    }
+
+    fn software(&self, sheet: &mut Sheet, all: bool) {
+        let (it, security) = (&self.inventory.software, &self.inventory.security);
+        sheet.add(
+            "OS",
+            [
+                it.os.clone(),
+                say("DGX OS {}", it.dgx_os.as_ref()),
+                say("Linux {}", it.kernel.as_ref()),
+            ],
+        );
+        sheet.add(
+            "Booted with",
+            [Some(it.boot_parameters.join(" ")).filter(|line| all && !line.is_empty())],
+        );
+        let modules = it.open_modules.map(|open| if open { "open" } else { "proprietary" });
+        sheet.add(
+            "Driver",
+            [
+                say("{}", it.driver.as_ref()),
+                say("{} modules", modules),
+                say("runs CUDA up to {}", it.driver_cuda.as_ref()),
+            ],
+        );
+        let nvcc = (it.cuda.is_some() || it.nvcc_on_path).then_some(if it.nvcc_on_path {
+            "on"
+        } else {
+            "not on"
+        });
+        sheet.add("CUDA", [say("{}", it.cuda.as_ref()), say("nvcc is {} PATH", nvcc)]);
+        let components: Vec<_> =
+            it.components.iter().map(|(name, version)| Some(format!("{name} {version}"))).collect();
+        components.chunks(4).for_each(|some| sheet.add("Software", some.to_vec()));
+        for python in &it.python {
+            let packages =
+                python.packages.iter().map(|(name, version)| Some(format!("{name} {version}")));
+            sheet.add(
+                "Python",
+                [Some(format!("{} in {}", python.version, python.prefix))]
+                    .into_iter()
+                    .chain(packages),
+            );
+        }
+        let parts = [
+            switch("Secure Boot", security.secure_boot),
+            say("lockdown {}", security.lockdown.as_ref()),
+            security.access_control.clone(),
+            say("ASLR {}", security.aslr),
+            switch("dmesg restriction", security.dmesg_restricted),
+        ];
+        sheet.add("Security", parts);
+    }
+}
+
+/// What a GPU is, its firmware, and its links: all that twins have in common.
+fn describe(gpu: &Gpu) -> [String; 3] {
+    let unknown = Details::default();
+    let it = gpu.details.as_ref().unwrap_or(&unknown);
+    let trouble = gpu.error.clone().or(gpu.index.is_none().then(|| "not seen by NVML".to_owned()));
+    let capability = it.compute_capability.map(|(major, minor)| format!("compute {major}.{minor}"));
+    let enforced = it.enforced_power_limit_mw.filter(|limit| Some(*limit) != it.power_limit_mw);
+    let links = Some(it.active_links().count()).filter(|up| *up > 0).map(|up| {
+        format!(
+            "{up} of {} NVLinks{}",
+            it.nvlinks.len(),
+            say(
+                " at {} GB/s",
+                it.nvlink_mb_per_s.map(|speed| format!("{:.1}", speed as f64 / 1000.0))
+            )
+            .unwrap_or_default()
+        )
+    });
+    let fabric = it.fabric.as_ref().map(|fabric| match (&fabric.error, fabric.state) {
+        (Some(error), FabricState::Completed) => format!("fabric failed ({error})"),
+        (_, FabricState::Completed) => format!("fabric completed (clique {})", fabric.clique),
+        (_, FabricState::InProgress) => "fabric in progress".to_owned(),
+        (_, FabricState::NotStarted) => "fabric not started".to_owned(),
+    });
+    // An idle GPU lowers its generation, so the highest is the one to compare.
+    let pcie = it.pcie.map(|link| {
+        format!("PCIe x{} of x{}, up to Gen{}", link.width, link.max_width, link.max_generation)
+    });
+    [
+        joined([
+            Some(gpu.name.clone()),
+            say("{}", gpu.pci_id),
+            capability,
+            size("{}", it.memory_bytes),
+            say("limit {}", it.power_limit_mw),
+            say("{} enforced", enforced),
+            trouble,
+        ]),
+        joined([
+            say("VBIOS {}", it.vbios.as_ref()),
+            say("InfoROM {}", it.inforom.as_ref()),
+            say("GSP {}", it.gsp_firmware.as_ref()),
+            switch("MIG", it.mig),
+            switch("confidential computing", it.confidential_computing),
+        ]),
+        joined([pcie, switch("C2C", it.c2c), links, fabric]),
+    ]
+}
+
+impl Report for Inspection {
+    fn text(&self, page: &mut Page, detail: Detail) {
+        page.line(Tone::Strong, &self.machine);
+        page.gap();
+        let line = |[label, text]: [String; 2]| Line {
+            cells: vec![(Tone::Strong, label), (Tone::Plain, text)],
+            below: vec![],
+        };
+        page.table(&self.sheet(detail).labelled_once().map(line).collect::<Vec<_>>());
+    }
+
+    fn other(&self, _: Format, detail: Detail) -> String {
+        let header = vec![String::new(), self.machine.clone()];
+        markdown::table(
+            [header].into_iter().chain(self.sheet(detail).labelled_once().map(Vec::from)),
+        )
+    }
+}
