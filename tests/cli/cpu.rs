@@ -164,3 +164,27 @@ fn an_energy_preference_that_the_governor_forbids_is_refused() {
     machine.refuses("plan -p test.toml").says("governor");
     machine.refuses("apply -p test.toml");
 }
+
+#[test]
+fn a_frequency_cap_goes_by_core_type() {
+    for (cap, [small, large]) in [
+        ("'2.4GHz'", ["2400000", "2400000"]),
+        ("'3GHz'", ["2808000", "3000000"]),
+        ("{ X925 = '3GHz' }", ["2808000", "3000000"]),
+        ("{ efficiency = '2GHz', performance = '3GHz' }", ["2000000", "3000000"]),
+        ("{ efficiency = '2GHz', A725 = '1GHz' }", ["1000000", "3900000"]),
+    ] {
+        let machine = Machine::new(SPARK).with_profile(&format!("cpu.max_frequency = {cap}"));
+        let khz = |id| {
+            machine.get(&format!("/sys/devices/system/cpu/cpufreq/policy{id}/scaling_max_freq"))
+        };
+        machine.round_trip(|_| {
+            assert_eq!([0, 5, 14, 19].map(khz), [small, large, small, large], "{cap}")
+        });
+    }
+}
+
+#[test]
+fn a_frequency_cap_below_the_slowest_step_is_refused() {
+    workstation("cpu.max_frequency = '300MHz'").refuses("apply -p test.toml").says("400 MHz");
+}

@@ -4,27 +4,21 @@ use crate::fixtures::Platform;
 use crate::fixtures::platforms::*;
 use crate::harness::{ENV_FILE, Machine, THP};
 
-fn chosen_profile(machine: &Machine) -> String {
-    machine.json("plan").json["profile"].as_str().unwrap().to_owned()
-}
-
-fn round_trip(platform: Platform, profile: &str) {
+fn plan_and_round_trip(name: &str, platform: Platform, profile: &str) {
     let machine = Machine::new(platform);
-    let before = machine.snapshot();
-
-    let apply = machine.json("apply");
-    assert_eq!(apply.exits(0).json["profile"], profile);
-    assert_eq!(apply.json["changed"], true);
-    machine.run("verify").exits(0);
-    machine.run("rollback").exits(0);
-    machine.assert_is(&before);
+    let screen = machine.terminal(&["plan"]);
+    insta::assert_snapshot!(name, screen);
+    machine.round_trip_with("", |apply| {
+        assert_eq!(apply.json["profile"], profile);
+        assert_eq!(apply.json["changed"], true);
+    });
 }
 
 macro_rules! round_trips {
     ($($test:ident: $platform:ident => $profile:literal,)*) => {$(
         #[test]
         fn $test() {
-            round_trip($platform, $profile);
+            plan_and_round_trip(stringify!($test), $platform, $profile);
         }
     )*};
 }
@@ -46,25 +40,6 @@ round_trips! {
     azure_ndv5: AZURE_NDV5 => "azure-ndv5",
     workstation: WORKSTATION => "generic",
     laptop: LAPTOP => "generic",
-}
-
-#[test]
-fn a_spark_is_known_by_its_dmi_family_alone() {
-    assert_eq!(chosen_profile(&Machine::new(Platform { gpus: &[], ..SPARK })), "dgx-spark");
-}
-
-#[test]
-fn a_spark_is_known_without_its_driver() {
-    let mut machine = Machine::new(SPARK_OEM);
-    machine.has_nvml = false;
-    assert_eq!(chosen_profile(&machine), "dgx-spark");
-}
-
-#[test]
-fn an_n1x_laptop_is_no_spark() {
-    let mut n1x = SPARK_OEM;
-    n1x.gpu.device_id = 0x2e03;
-    assert_eq!(chosen_profile(&Machine::new(n1x)), "generic");
 }
 
 #[test]

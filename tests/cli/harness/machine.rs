@@ -106,6 +106,15 @@ impl Machine {
         Run::of(&mut self.command(arguments))
     }
 
+    /// Each command, its output and its exit status, as a terminal would show them.
+    pub fn terminal(&self, commands: &[&str]) -> String {
+        let screens = commands.iter().map(|arguments| {
+            let run = self.run(arguments);
+            format!("$ dgx-tune {arguments}\n{}{}[{}]\n", run.stdout, run.stderr, run.status)
+        });
+        screens.collect::<Vec<_>>().join("\n").replace(self.outside.root.to_str().unwrap(), "")
+    }
+
     #[track_caller]
     pub fn json(&self, arguments: &str) -> Report {
         Report::from(self.run(&format!("{arguments} --format json")))
@@ -114,8 +123,14 @@ impl Machine {
     /// Applies `test.toml` and runs `check`. Verify must pass, and rollback must be exact.
     #[track_caller]
     pub fn round_trip(&self, check: impl FnOnce(&Report)) {
+        self.round_trip_with("-p test.toml", check);
+    }
+
+    /// The same, with other arguments to apply.
+    #[track_caller]
+    pub fn round_trip_with(&self, arguments: &str, check: impl FnOnce(&Report)) {
         let before = self.snapshot();
-        check(self.json("apply -p test.toml").exits(0));
+        check(self.json(&format!("apply {arguments}")).exits(0));
         self.run("verify").exits(0);
         self.run("rollback").exits(0);
         self.assert_is(&before);
@@ -165,6 +180,10 @@ impl Machine {
 
     pub fn gpus(&self) -> Vec<Gpu> {
         self.driver(|driver| driver.gpus.clone())
+    }
+
+    pub fn change_gpu(&self, index: usize, change: impl FnOnce(&mut Gpu)) {
+        self.driver(|driver| change(&mut driver.gpus[index]));
     }
 
     pub fn break_nvml(&self, function: Option<&str>, gpu: Option<usize>, effect: Effect) {

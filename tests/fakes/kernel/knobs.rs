@@ -54,6 +54,10 @@ impl<'a> Knob<'a> {
             "scaling_governor" => self.store_governor(value),
             EPP => self.store_energy_preference(value),
             "nr_hugepages" => self.store_pool(number(value)?),
+            "ipfrag_low_thresh" | "ipfrag_high_thresh" => self.store_threshold(number(value)?),
+            "ignore_routes_with_linkdown" if self.path.contains("/ipv6/conf/all/") => {
+                self.store_on_every_interface(value)
+            }
             "defrag" => self.choose(value).map(drop),
             "enabled" if self.path.contains("/transparent_hugepage/") => self.store_thp(value),
             _ => match self.twin() {
@@ -95,6 +99,27 @@ impl<'a> Knob<'a> {
             ("never", _) => reserve.put(RESERVE_WITHOUT_THP),
             (_, Some(now)) => reserve.put(number(&now)?.max(RESERVE_WITH_THP)),
         }
+    }
+
+    /// The low threshold may never pass the high one.
+    fn store_threshold(&self, value: u64) -> nix::Result<()> {
+        let after = |name| match name == self.name() {
+            true => Ok(value),
+            false => number(&self.sibling(name).get().unwrap_or_default()),
+        };
+        if after("ipfrag_low_thresh")? > after("ipfrag_high_thresh")? {
+            return Err(Errno::EINVAL);
+        }
+        self.put(value)
+    }
+
+    fn store_on_every_interface(&self, value: &str) -> nix::Result<()> {
+        const CONF: &str = "/proc/sys/net/ipv6/conf";
+        let interfaces = fs::read_dir(self.other(CONF.into()).file()).map_err(|_| Errno::EIO)?;
+        interfaces.flatten().try_for_each(|interface| {
+            let interface = interface.file_name();
+            self.other(format!("{CONF}/{}/{}", interface.display(), self.name())).put(value)
+        })
     }
 
     fn store_twin(&self, value: u64, twin: &Self) -> nix::Result<()> {
