@@ -6,6 +6,8 @@ mod cli;
 
 mod report;
 
+mod job;
+
 mod checks;
 
 mod profile;

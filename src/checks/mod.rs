@@ -6,6 +6,7 @@ mod gpu;
 mod software;
 mod spark;
 mod system;
+pub mod topology;
 mod variables;
 
 use serde::Serialize;
@@ -19,17 +20,19 @@ pub struct Facts<'a> {
     pub health: &'a Health,
     /// The lowest GPU clock cap that we, or a unit, have set.
     pub clock_cap: Option<Megahertz>,
+    pub topology: Option<&'a topology::Subject>,
 }
 
 type Check = (&'static str, fn(&Facts) -> Verdict);
 
-const FAMILIES: [&[Check]; 6] = [
+const FAMILIES: [&[Check]; 7] = [
     gpu::CHECKS,
     fabric::CHECKS,
     software::CHECKS,
     system::CHECKS,
     spark::CHECKS,
     variables::CHECKS,
+    topology::CHECKS,
 ];
 
 /// In rising order of weight, so that the worst of several speaks for them all.

@@ -163,7 +163,7 @@ fn boot_parameters(facts: &Facts) -> Verdict {
             .map(Version)
             .is_some_and(|kernel| kernel.is_before(&[6, 11]));
     let iommu = match machine.memory.kind {
-        _ if machine.provenance.iommu != "translated" || old_gb300 => None,
+        _ if machine.provenance.iommu != Some("translated") || old_gb300 => None,
         MemoryKind::Unified => None,
         MemoryKind::Coherent => Some("iommu.passthrough=1"),
         _ => Some("iommu=pt"),

@@ -7,7 +7,7 @@ use crate::machine::inventory::Variable;
 use crate::tuners::nccl_doubt;
 
 pub const CHECKS: &[Check] = &[
-    ("variables.names", |facts| each(facts, "NCCL reads every NCCL_* name", misspelt)),
+    ("variables.names", |facts| each(facts, "no misspelt NCCL names", misspelt)),
     ("variables.nccl_conf", |facts| each(facts, "no quoted or repeated values", misread)),
     ("variables.gid_index", |facts| each(facts, "no GID index is pinned", pinned_gid)),
     ("variables.visible_devices", |facts| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand};
 
-use super::{apply, compare, doctor, inspect, profile, rollback, select, verify};
+use super::{apply, compare, doctor, env, inspect, profile, rollback, run, select, topo, verify};
 use crate::error::{Failure, Kind};
 use crate::host::nvml;
 use crate::report::{Console, Detail, Format};
@@ -44,6 +44,12 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Show how machines differ, from their saved reports
     Compare(compare::Args),
+    /// Show how GPUs, CPUs and NICs are joined. Needs no root
+    Topo(topo::Args),
+    /// Print the profile's variables for a shell, Docker, systemd, Slurm or Kubernetes
+    Env(env::Args),
+    /// Run a command with those variables, on the CPUs and memory near its GPU
+    Run(run::Args),
     /// Drop the page cache and compact memory, before loading a large model
     Reclaim,
     /// Apply the stored profile again; the unit that --persist installs runs this

@@ -1,6 +1,7 @@
 //! `dgx-tune doctor`
 
 use super::Context;
+use crate::checks::topology::Subject;
 use crate::checks::{self, Facts};
 use crate::error::{Invalid, Kind};
 use crate::knob::ClockRange;
@@ -37,7 +38,14 @@ pub fn examine(context: &Context, skip: &[String], strict: bool) -> Findings {
     let locks = ours.chain(theirs).filter(|(key, _)| key.starts_with("gpu.locked_clocks"));
     let clock_cap =
         locks.filter_map(|(_, range)| Some(range.parse::<ClockRange>().ok()?.max)).min();
+    let subject = |path: String| Subject {
+        file: context.machine.topology_file(&path),
+        path,
+        sysfs: context.machine.topology_from_sysfs(),
+    };
+    let topology = context.machine.topology_path(None).map(subject);
     let facts = Facts {
+        topology: topology.as_ref(),
         machine: &context.machine.inventory(),
         health: &context.machine.health(),
         clock_cap,

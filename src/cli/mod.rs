@@ -6,13 +6,16 @@ mod boot;
 mod compare;
 mod context;
 mod doctor;
+mod env;
 mod inspect;
 mod plan;
 mod profile;
 mod reclaim;
 mod rollback;
+mod run;
 mod select;
 mod status;
+mod topo;
 mod verify;
 
 use clap::{CommandFactory, FromArgMatches};
@@ -52,6 +55,9 @@ fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> 
         Command::Inspect(args) => inspect::run(&context, &args),
         Command::Doctor(args) => doctor::run(&context, &args),
         Command::Compare(args) => compare::run(&context, &args),
+        Command::Topo(args) => topo::run(&context, &args),
+        Command::Env(args) => env::run(&context, &args),
+        Command::Run(args) => run::run(&context, &args),
         Command::Reclaim => reclaim::run(&context),
         Command::Boot => boot::run(&context),
         Command::NvmlWorker { library } => Ok(nvml::serve(&library).map(|()| Exit::Fine)?),

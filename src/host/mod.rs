@@ -3,6 +3,7 @@
 //! Paths are written as on a live machine. Under `--root` the kernel itself resolves
 //! them inside the tree, so no link and no `..` leads out.
 
+pub mod affinity;
 mod files;
 pub mod nvml;
 mod read;
@@ -21,7 +22,7 @@ use nix::sys::stat::Mode;
 use crate::error::{Failure, Kind};
 
 pub use files::Access;
-pub use read::{decode, is_missing, read_bounded};
+pub use read::{decode, is_missing, open_own, read_bounded};
 pub use system::{OWN_PROGRAM, hold_signals};
 pub use trust::require_unshared;
 

@@ -2,6 +2,8 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::str::FromStr;
 
 use nix::dir::Dir;
@@ -15,6 +17,11 @@ const LARGEST: Bytes = Bytes(256 << 20);
 
 pub fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Opens a path of the caller's own, outside any `--root`, without waiting for a FIFO's writer.
+pub fn open_own(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits()).open(path)
 }
 
 /// Reads a regular file, refusing at once one that could never end.

@@ -36,6 +36,13 @@ impl Machine<'_> {
         names
     }
 
+    /// Whether it has an IPv4 address to reach others from.
+    pub fn has_route_through(&self, interface: &str) -> bool {
+        self.host.text("/proc/net/route").is_some_and(|routes| {
+            routes.lines().any(|route| route.split('\t').next() == Some(interface))
+        })
+    }
+
     pub fn module(&self, name: &str) -> Module {
         let release = self.sysctl("kernel/osrelease").unwrap_or_default();
         let listed_in = |index: &str| {

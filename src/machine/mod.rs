@@ -11,6 +11,7 @@ mod owners;
 mod pci;
 mod platform;
 mod systemd;
+pub mod topology;
 
 use std::cell::OnceCell;
 

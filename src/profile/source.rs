@@ -1,15 +1,15 @@
 //! Finding a profile by name or path, and turning its bytes into text.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
 use nix::unistd::geteuid;
 
 use crate::error::{Failure, Invalid, Kind};
-use crate::host::{Host, cause, decode, read_bounded, require_unshared};
+use crate::host::{Host, cause, decode, open_own, read_bounded, require_unshared};
 use crate::machine::Machine;
 use crate::units::Bytes;
 
@@ -164,12 +164,7 @@ impl Library<'_> {
                 self.host.open(&source.file(), OFlag::O_RDONLY).map_err(unreadable)?
             }
             Source::File(path) => {
-                let flags = OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
-                let file = OpenOptions::new()
-                    .read(true)
-                    .custom_flags(flags.bits())
-                    .open(path)
-                    .map_err(unreadable)?;
+                let file = open_own(path).map_err(unreadable)?;
                 if trust == Trust::Remembered {
                     require_callers(&source.file(), &file)?;
                 }

@@ -11,6 +11,9 @@ pub enum Exit {
     Fine,
     CouldNotTell,
     Fault,
+    /// These two are a shell's, for `run`.
+    CommandNotRunnable,
+    CommandNotFound,
 }
 
 impl Exit {
@@ -52,6 +55,8 @@ impl From<Exit> for ExitCode {
             Exit::Fine => 0,
             Exit::Fault => 1,
             Exit::CouldNotTell => 2,
+            Exit::CommandNotRunnable => 126,
+            Exit::CommandNotFound => 127,
         })
     }
 }

@@ -64,7 +64,7 @@ impl Inspection {
                 container,
                 say("steal {}%", it.steal_percent),
                 say("clock {}", it.clock_source.as_ref()),
-                say("IOMMU {}", Some(it.iommu)),
+                say("IOMMU {}", it.iommu),
             ],
         );
         sheet.add(

@@ -2,6 +2,7 @@
 
 mod compare;
 mod doctor;
+mod env;
 mod exit;
 mod fold;
 mod inspect;
@@ -12,10 +13,12 @@ mod reclaim;
 mod settings;
 mod sheet;
 mod status;
+mod topo;
 
 use std::cell::RefCell;
 use std::io::{self, Write};
 
+use anstream::AutoStream;
 use serde::Serialize;
 
 use crate::error::Failure;
@@ -23,12 +26,14 @@ use page::{Page, Tone};
 
 pub use compare::Comparison;
 pub use doctor::{Diagnosis, Findings};
+pub use env::Environment;
 pub use exit::Exit;
 pub use inspect::Inspection;
 pub use profiles::{ProfileCheck, ProfileList, ProfileShow};
 pub use reclaim::Reclaimed;
 pub use settings::{Origin, Settings, View};
 pub use status::JournalStatus;
+pub use topo::{CpuBind, TopologyReport};
 
 const SCHEMA: u32 = 1;
 
@@ -146,8 +151,10 @@ impl Console {
 }
 
 fn put(bytes: &[u8]) -> io::Result<()> {
-    let mut stdout = anstream::stdout().lock();
-    stdout.write_all(bytes).and_then(|()| stdout.flush())
+    // Styles are stripped beforehand, so that the report goes out in one write.
+    let mut whole = AutoStream::new(Vec::new(), AutoStream::choice(&io::stdout()));
+    whole.write_all(bytes)?;
+    io::stdout().write_all(&whole.into_inner()).and_then(|()| io::stdout().flush())
 }
 
 fn complain(failure: &Failure) {

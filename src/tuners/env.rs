@@ -1,16 +1,14 @@
 //! The files that carry variables to Docker, systemd, login shells, NCCL and enroot.
 
 use super::Written;
-use super::variables::{self, ENROOT, is_nccl, nccl_doubt};
+use super::variables::{self, ENROOT, is_nccl, nccl_doubt, quoted, yields_to};
 use crate::engine::{Aim, Setting};
-use crate::error::Invalid;
+use crate::error::{Failure, Invalid};
 use crate::journal::{Reach, Rule, Target};
-use crate::knob::{Knob, ManagedFile, NcclConf, Tuner};
+use crate::knob::{Knob, ManagedFile, NcclConf, Scope, Tuner};
 use crate::machine::Machine;
 
 const TOPO_FILE: &str = "env.NCCL_TOPO_FILE";
-/// PyTorch reads the first before the second, so ours would hide the user's.
-const ALLOCATOR: [&str; 2] = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];
 
 type Variable<'a> = (&'a str, &'a Rule);
 
@@ -68,6 +66,16 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
     settings
 }
 
+/// Every variable within `scope`, job-scoped ones included.
+pub fn job_variables(target: &Target, scope: &Scope) -> Result<Vec<(String, String)>, Failure> {
+    let checked = |(name, rule): Variable| {
+        check(name, rule, false)
+            .map(|()| (name.to_owned(), rule.value.clone()))
+            .map_err(|invalid| invalid.at(None))
+    };
+    variables(target).filter(|(_, rule)| scope.includes(&rule.key)).map(checked).collect()
+}
+
 /// Checked again here, since a stored target reaches these files without passing a profile's parser.
 fn check(name: &str, rule: &Rule, enroot: bool) -> Result<(), Invalid> {
     variables::value(&variables::key(&[name])?, &Written::Text(rule.value.clone()))?;
@@ -93,10 +101,9 @@ fn assignment((name, rule): &Variable) -> String {
 
 fn shell_script(chosen: &[Variable]) -> String {
     let line = |(name, rule): &Variable| {
-        let yields_to =
-            if ALLOCATOR.contains(name) { &ALLOCATOR[..] } else { std::slice::from_ref(name) };
-        let is_set: String = yields_to.iter().map(|name| format!("${{{name}+set}}")).collect();
-        format!("[ -n \"{is_set}\" ] || export {name}='{}'", rule.value.replace('\'', r"'\''"))
+        let is_set: String =
+            yields_to(name).iter().map(|name| format!("${{{name}+set}}")).collect();
+        format!("[ -n \"{is_set}\" ] || export {name}={}", quoted(&rule.value))
     };
     format!("# A value that you have set yourself wins.\n{}", lines(chosen, line))
 }

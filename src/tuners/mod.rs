@@ -22,10 +22,11 @@ use crate::knob::{Key, Scope, Tuner};
 use crate::machine::Machine;
 use field::Field;
 
+pub use env::job_variables;
 pub use field::{Switch, Written};
 pub use rivals::{Rival, rivals};
 pub use survey::survey;
-pub use variables::nccl_doubt;
+pub use variables::{nccl_doubt, shell_word, yields_to};
 
 fn fields(tuner: Tuner) -> &'static [Field] {
     match tuner {

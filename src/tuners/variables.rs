@@ -87,6 +87,24 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
     }
 }
 
+/// The names that, once the user has set one, keep us from setting `name`.
+pub fn yields_to(name: &str) -> Vec<&str> {
+    // PyTorch reads the first before the second, so ours would hide the user's.
+    const ALLOCATOR: [&str; 2] = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];
+    if ALLOCATOR.contains(&name) { ALLOCATOR.into() } else { vec![name] }
+}
+
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// Quoted only if it has to be, so that plain output also works unquoted, in `$(…)`.
+pub fn shell_word(text: &str) -> String {
+    let plain = !text.is_empty()
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.,:/=+@-".contains(c));
+    if plain { text.to_owned() } else { quoted(text) }
+}
+
 pub fn is_nccl(name: &str) -> bool {
     name.starts_with("NCCL_")
 }

@@ -13,6 +13,27 @@ const HIGHEST: u32 = 1 << 16;
 #[serde(into = "String")]
 pub struct IdSet(BTreeSet<u32>);
 
+impl IdSet {
+    /// Reads a hex mask, with or without the kernel's commas between groups of 32 bits.
+    pub fn from_mask(text: &str) -> Option<Self> {
+        let digits: String = text.trim().split(',').map(|group| format!("{group:0>8}")).collect();
+        let nibbles: Vec<u32> =
+            digits.chars().rev().map(|digit| digit.to_digit(16)).collect::<Option<_>>()?;
+        let bits =
+            nibbles.into_iter().flat_map(|nibble| (0..4).map(move |bit| nibble >> bit & 1 == 1));
+        Some(bits.zip(0..).filter_map(|(set, id)| set.then_some(id)).collect())
+    }
+
+    /// A hex mask of any length, as Slurm takes it.
+    pub fn mask(&self) -> String {
+        let nibble = |at: u32| self.range(at * 4..at * 4 + 4).map(|id| 1 << (id % 4)).sum();
+        (0..=self.last().map_or(0, |last| last / 4))
+            .rev()
+            .filter_map(|at| char::from_digit(nibble(at), 16))
+            .collect()
+    }
+}
+
 impl std::ops::Deref for IdSet {
     type Target = BTreeSet<u32>;
 
@@ -85,6 +106,7 @@ mod tests {
         #[test]
         fn survives_printing(ids in prop::collection::btree_set(0..300u32, 0..80)) {
             let set = IdSet(ids);
+            prop_assert_eq!(IdSet::from_mask(&set.mask()), Some(set.clone()));
             prop_assert_eq!(set.to_string().parse(), Ok(set));
         }
     }

@@ -74,10 +74,16 @@ impl Worker {
 }
 
 impl Drop for Worker {
-    /// Waits for nvmlShutdown up to the deadline. Never reaps: a process stuck in the driver ignores even SIGKILL.
+    /// Waits for nvmlShutdown up to the deadline. Reaps only briefly: a process stuck in the driver ignores even SIGKILL.
     fn drop(&mut self) {
         self.socket.get_ref().shutdown(Shutdown::Write).ok();
         io::copy(&mut self.socket, &mut io::sink()).ok();
         self.process.kill().ok();
+        for _ in 0..1000 {
+            if !matches!(self.process.try_wait(), Ok(None)) {
+                break;
+            }
+            std::thread::sleep(Duration::from_micros(100));
+        }
     }
 }

@@ -76,6 +76,11 @@ impl Client {
         })
     }
 
+    /// Ends the worker, which the next question starts again.
+    pub fn stop(&self) {
+        self.worker.take();
+    }
+
     pub fn versions(&self) -> Versions {
         self.request(&Request::Versions).unwrap_or_default()
     }

@@ -56,7 +56,7 @@ impl Fits {
 }
 
 impl Machine<'_> {
-    pub(super) fn memory(&self, gpus: &[Gpu]) -> Memory {
+    pub fn memory(&self, gpus: &[Gpu]) -> Memory {
         let gpu_node_bytes = self.on_cpuless_nodes("MemTotal");
         let kind = match gpus {
             _ if self.has_unified_memory() || gpus.iter().any(|gpu| gpu.is_model(&["GB10"])) => {

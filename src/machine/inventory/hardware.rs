@@ -40,7 +40,7 @@ pub struct Provenance {
     pub steal_percent: Option<f64>,
     pub clock_source: Option<String>,
     /// `off`, `passthrough` or `translated`.
-    pub iommu: &'static str,
+    pub iommu: Option<&'static str>,
 }
 
 #[derive(Debug, Serialize)]
@@ -113,7 +113,7 @@ impl Machine<'_> {
             steal_percent: self.steal_percent(),
             clock_source: self
                 .word("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
-            iommu: self.iommu(),
+            iommu: (self.is_live() || self.has("/sys/kernel/iommu_groups")).then(|| self.iommu()),
         }
     }
 

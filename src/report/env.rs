@@ -1,0 +1,25 @@
+//! The output of `env`, which another program reads.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::page::Page;
+use super::{Detail, Report};
+use crate::job::Consumer;
+
+#[derive(Serialize)]
+pub struct Environment {
+    pub profile: String,
+    #[serde(rename = "for")]
+    pub consumer: Consumer,
+    pub variables: BTreeMap<String, String>,
+    /// What text output prints.
+    pub text: String,
+}
+
+impl Report for Environment {
+    fn text(&self, page: &mut Page, _: Detail) {
+        self.text.lines().for_each(|line| page.exact(line));
+    }
+}
