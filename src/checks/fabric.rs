@@ -3,6 +3,7 @@
 use super::Grade::{Fail, NotApplicable, NotChecked, Ok, Warn};
 use super::{Check, Facts, Verdict};
 use crate::host::nvml::{Fabric, FabricState, FarEnd};
+use crate::machine::inventory::Gpu;
 
 /// A link retries a few packets in normal use.
 const MANY_ERRORS: u64 = 100;
@@ -21,6 +22,9 @@ pub const CHECKS: &[Check] = &[
 impl Facts<'_> {
     /// From NVLink 5 on, a board's switches are not on PCI. A slice of one has them on its host.
     fn owns_switches(&self) -> bool {
+        if self.machine.gpus.iter().all(Gpu::is_passed_through) {
+            return false;
+        }
         let on_pci =
             self.machine.pci.iter().any(|device| device.id.is_nvidia() && device.class == "0680");
         on_pci
@@ -58,14 +62,23 @@ fn links(facts: &Facts) -> Verdict {
             .answering()
             .any(|(_, gpu)| gpu.active_links().any(|link| behind_switch(link.far_end)));
     let most = facts.answering().map(|(_, gpu)| gpu.active_links().count()).max().unwrap_or(0);
-    facts.each_gpu("NvLinkState", |_, gpu| {
+    facts.each_gpu("NvLinkState", |card, gpu| {
+        // A PCIe card may have no bridge; a soldered GPU has the links that its twins have.
+        let soldered = card.is_superchip()
+            || ["SXM", "DGXS", "HBM3"].iter().any(|word| card.name.contains(word));
+        let has_twin = facts
+            .answering()
+            .any(|(twin, it)| twin.name == card.name && it.active_links().next().is_some());
+        let must_have_links = has_twin && (soldered || switched);
         // Without switches, a board may leave links unwired, but it leaves the same number on each GPU.
         let (up, expected) =
             (gpu.active_links().count(), if switched { gpu.nvlinks.len().max(most) } else { most });
         Some(match up {
             _ if gpu.mig == Some(true) => NotApplicable.because("MIG turns NVLink off"),
-            _ if gpu.nvlinks.is_empty() => return None,
-            0 if !switched => NotApplicable.because("no link is wired"),
+            0 if gpu.nvlinks.is_empty() && (!must_have_links || !gpu.errors.is_empty()) => {
+                return None;
+            }
+            0 if !switched && !must_have_links => NotApplicable.because("no link is wired"),
             _ if up < expected => Fail
                 .because(format!("{up} of {expected} links are up"))
                 .then("see nvidia-smi nvlink -s; restart Fabric Manager or reboot, then reseat"),
@@ -76,13 +89,13 @@ fn links(facts: &Facts) -> Verdict {
 
 fn errors(facts: &Facts) -> Verdict {
     facts.each_gpu("NvLinkErrorCounter", |_, gpu| {
-        let worst = gpu.active_links().max_by_key(|link| (link.recoveries, link.errors))?;
-        Some(match worst.recoveries > 0 || worst.errors >= MANY_ERRORS {
+        let counted = gpu.active_links().filter(|link| link.errors.or(link.recoveries).is_some());
+        let (recoveries, errors, index) = counted
+            .map(|link| (link.recoveries.unwrap_or(0), link.errors.unwrap_or(0), link.index))
+            .max()?;
+        Some(match recoveries > 0 || errors >= MANY_ERRORS {
             true => Warn
-                .because(format!(
-                    "link {} has {} errors and {} recoveries",
-                    worst.index, worst.errors, worst.recoveries
-                ))
+                .because(format!("link {index} has {errors} errors and {recoveries} recoveries"))
                 .then(
                     "watch nvidia-smi nvlink -e; if the counts grow under load, reseat or replace",
                 ),

@@ -67,14 +67,20 @@ fn show(value: &Value, is_size: bool) -> Option<String> {
         Value::String(text) => Some(text.clone()),
         // Two boots of one machine differ by a few pages.
         Value::Number(size) if is_size => size.as_u64().map(|size| {
-            Bytes(if size > 1 << 34 { (size + (1 << 29)) >> 30 << 30 } else { size }).rounded()
+            Bytes(if size > 1 << 34 { size.saturating_add(1 << 29) >> 30 << 30 } else { size })
+                .rounded()
         }),
         other => Some(other.to_string()),
     }
 }
 
+/// One value if all agree, else each with its count: `8 × active, 2 × down`.
 fn distinct(values: impl Iterator<Item = String>) -> Option<String> {
-    values.collect::<BTreeSet<_>>().into_iter().reduce(|all, value| format!("{all}, {value}"))
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    values.for_each(|value| *counts.entry(value).or_default() += 1);
+    let alike = counts.len() == 1;
+    let part = |(value, count)| if alike { value } else { format!("{count} × {value}") };
+    counts.into_iter().map(part).reduce(|all, part| format!("{all}, {part}"))
 }
 
 impl Saved {
@@ -110,16 +116,20 @@ impl Saved {
                 ),
             );
         }
-        add("GPUs", Some(self.at("gpus/*").len().to_string()));
+        for (name, list) in [("GPUs", "gpus/*"), ("NVMe disks", "nvme/*"), ("RDMA ports", "rdma/*")]
+        {
+            add(name, Some(self.at(list).len().to_string()));
+        }
         let links_up = |links: &Value| {
             Some(links.as_array()?.iter().filter(|link| link["active"] == true).count().to_string())
         };
         add("NVLinks up", distinct(self.at("gpus/*/nvlinks").into_iter().filter_map(links_up)));
         for nic in self.at("nics/*") {
-            add(
-                &format!("MTU of {}", nic["name"].as_str().unwrap_or_default()),
-                show(&nic["mtu"], false),
-            );
+            // A name made from a MAC is on no other machine.
+            let name = nic["name"]
+                .as_str()
+                .map(|name| if name.starts_with("enx") { "enx…" } else { name });
+            add(&format!("MTU of {}", name.unwrap_or_default()), show(&nic["mtu"], false));
         }
         // These name one machine's disks and boot files.
         let shared = |word: &&str| {

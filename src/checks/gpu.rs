@@ -24,13 +24,9 @@ pub const CHECKS: &[Check] = &[
 ];
 
 fn visible(facts: &Facts) -> Verdict {
-    let passed_on = |gpu: &Gpu| gpu.driver.as_deref() == Some("vfio-pci");
-    if let Some(error) = facts
-        .machine
-        .nvml_error
-        .as_ref()
-        .filter(|_| facts.machine.gpus.is_empty() || !facts.machine.gpus.iter().all(passed_on))
-    {
+    if let Some(error) = facts.machine.nvml_error.as_ref().filter(|_| {
+        facts.machine.gpus.is_empty() || !facts.machine.gpus.iter().all(Gpu::is_passed_through)
+    }) {
         return Unknown
             .because(format!("NVML does not work: {error}"))
             .then("install or load the NVIDIA driver; after an upgrade, reboot");
@@ -39,13 +35,26 @@ fn visible(facts: &Facts) -> Verdict {
         let errors =
             || gpu.error.iter().chain(gpu.details.iter().flat_map(|details| &details.errors));
         match (errors().find(|error| error.contains("is lost")), &gpu.error) {
-            (Some(lost), _) => Fail.because(format!("{}: {lost}", gpu.label())).then("reboot; if it happens again, check its power and seating"),
+            (Some(lost), _) => Fail
+                .because(format!("{}: {lost}", gpu.label()))
+                .then("reboot; if it happens again, check its power and seating"),
+            (_, Some(error)) if error.contains("no permission") => {
+                NotChecked.because(format!("{} is not this job's", gpu.label()))
+            }
             (_, Some(error)) => Unknown.because(format!("{}: {error}", gpu.label())).then(RESET),
-            _ if gpu.index.is_some() => Ok.because(format!("NVML sees {}", facts.answering().count())),
-            _ if passed_on(gpu) => NotApplicable.because("passed through to a VM"),
-            _ if facts.machine.provenance.container => NotApplicable.because("not given to this container"),
-            _ => Fail.because(format!("{} is on PCI, but NVML does not list it", gpu.label()))
-                .then("look for NVRM lines in dmesg; inside a Slurm job, this only means that the GPU is not yours"),
+            _ if gpu.index.is_some() => {
+                Ok.because(format!("NVML sees {}", facts.answering().count()))
+            }
+            _ if gpu.is_passed_through() => NotApplicable.because("passed through to a VM"),
+            _ if facts.health.in_scheduler_job && gpu.driver.as_deref() == Some("nvidia") => {
+                NotChecked.because("a scheduler hides the GPUs that are not this job's")
+            }
+            _ if facts.machine.provenance.container => {
+                NotApplicable.because("not given to this container")
+            }
+            _ => Fail
+                .because(format!("{} is on PCI, but NVML does not list it", gpu.label()))
+                .then("look for NVRM lines in dmesg"),
         }
     };
     Verdict::worst(facts.machine.gpus.iter().map(judge)).unwrap_or_else(|| facts.without_gpu())
@@ -135,8 +144,13 @@ fn temperature(facts: &Facts) -> Verdict {
 fn pcie(facts: &Facts) -> Verdict {
     facts.each_gpu("PcieLink", |gpu, details| {
         let Pcie { width, max_width, .. } = details.pcie?;
+        let max_width =
+            max_width.min(gpu.slot_width.filter(|lanes| *lanes > 0).unwrap_or(max_width));
         Some(match width < max_width {
             _ if gpu.is_superchip() => NotApplicable.because("its data goes over NVLink-C2C"),
+            true if facts.is_virtual() => Warn
+                .because(format!("the link is x{width} of x{max_width}"))
+                .then("ask the provider whether this size is wired that way"),
             true => Fail
                 .because(format!("the link is x{width} of x{max_width}"))
                 .then("reseat the GPU or its riser, and check the slot's bifurcation"),
@@ -171,11 +185,21 @@ fn xid(facts: &Facts) -> Verdict {
     const HARDWARE: [u32; 12] = [48, 62, 64, 74, 79, 95, 119, 120, 140, 143, 149, 154];
     // NVRM: Xid (PCI:0000:3b:00): 79, pid=..
     let judge = |line: &String| {
+        let fatal = |seen: String| {
+            Fail.because(seen).then("drain its jobs and reboot, which also clears this log; if it returns, run nvidia-bug-report.sh")
+        };
+        if line.contains("fallen off the bus") && !line.contains("Xid") {
+            return Some(fatal("a GPU has fallen off the bus".to_owned()));
+        }
         let (device, rest) = line.split_once("Xid (")?.1.split_once("): ")?;
         let code: u32 = rest.split([',', ' ']).next()?.parse().ok()?;
-        let seen = format!("Xid {code} on {}", device.trim_start_matches("PCI:"));
-        Some(match HARDWARE.contains(&code) {
-            true => Fail.because(seen).then(format!("{RESET}; if it returns, {REPLACE}")),
+        let of_switch = line.contains("SXid");
+        let seen = format!(
+            "{}Xid {code} on {}",
+            if of_switch { "S" } else { "" },
+            device.trim_start_matches("PCI:")
+        );
+        Some(match if of_switch { rest.contains(" Fatal") } else { HARDWARE.contains(&code) } { true => fatal(seen),
             false => Warn.because(seen).then("look it up in NVIDIA's Xid catalogue; 13, 31, 43 and 45 are mostly a program's own fault"),
         })
     };

@@ -147,7 +147,8 @@ fn docker(facts: &Facts) -> Verdict {
         () if !has("container toolkit") => Warn.because("Docker has no NVIDIA runtime, so containers get no GPU")
             .then("install nvidia-container-toolkit, then: sudo nvidia-ctk runtime configure --runtime=docker"),
         () if facts.health.docker_config["runtimes"]["nvidia"].is_object() => Ok.because("the nvidia runtime is registered"),
-        () => Ok.because("--gpus works through the toolkit; --runtime=nvidia is not registered"),
+        () if facts.health.docker_hook => Ok.because("--gpus works through the toolkit; --runtime=nvidia is not registered"),
+ () => Warn.because("Docker has neither the NVIDIA runtime nor its hook").then("sudo nvidia-ctk runtime configure --runtime=docker"),
     }
 }
 

@@ -22,8 +22,11 @@ pub const CHECKS: &[Check] = &[
 fn zones(facts: &Facts) -> Verdict {
     let hottest = facts.health.zones.iter().map(|zone| zone.now).max().unwrap_or_default();
     let judge = |Zone { name, now, critical }: &Zone| {
-        let critical =
-            critical.map(|limit| limit.0).filter(|limit| (60..150).contains(limit)).unwrap_or(105);
+        let Some(critical) =
+            critical.map(|limit| limit.0).filter(|limit| (60..150).contains(limit))
+        else {
+            return Ok.because(format!("at most {hottest}"));
+        };
         let hot = format!("{name} is at {now}, and the machine shuts down near {critical} C");
         let next = "improve the airflow; `sudo dgx-tune apply -p cool` caps the GPU";
         match critical.saturating_sub(now.0) {
@@ -61,7 +64,7 @@ fn memlock(facts: &Facts) -> Verdict {
     let limits = &facts.health.memlock;
     let enough = |limit: &Option<Bytes>| limit.is_none_or(|limit| limit >= ENOUGH_MEMLOCK);
     // Containers get their limit from Docker's default, or inherit containerd's.
-    let for_containers = facts.health.docker_config["default-ulimits"]["memlock"]["Soft"] == -1
+    let for_containers = facts.health.docker_config["default-ulimits"]["memlock"]["soft"] == -1
         || limits.iter().any(|(who, limit)| *who == "containerd.service" && enough(limit));
     let judge = |(who, limit): &(&str, Option<Bytes>)| {
         let low =
@@ -93,7 +96,7 @@ fn acs(facts: &Facts) -> Verdict {
     } else if ports.is_empty() || (facts.machine.gpus.len() < 2 && !facts.has_live_rdma()) {
         NotApplicable.because("no GPU shares a PCIe switch with a peer")
     } else if facts.machine.memory.kind == MemoryKind::Coherent
-        || facts.machine.gpus.iter().any(|gpu| gpu.driver.as_deref() == Some("vfio-pci"))
+        || facts.machine.gpus.iter().any(|gpu| gpu.is_passed_through())
     {
         NotApplicable.because("Grace, and hosts of VMs, have their own ACS settings")
     } else if let [first, ..] = on[..] {

@@ -29,18 +29,26 @@ fn each(facts: &Facts, fine: &str, complain: fn(&Variable, &[Variable]) -> Compl
 }
 
 fn misspelt(variable: &Variable, _: &[Variable]) -> Complaint {
-    // Build scripts and Azure's images set these for their own use.
-    const NOT_FOR_NCCL: [&str; 7] = [
-        "NCCL_HOME",
-        "NCCL_ROOT",
-        "NCCL_DIR",
-        "NCCL_VERSION",
-        "NCCL_INCLUDE_DIR",
-        "NCCL_LIB_DIR",
-        "NCCL_ASYNC_ERROR_HANDLING",
+    // Build scripts, PyTorch and the clouds' network plugins read these.
+    const OTHERS: [&str; 11] = [
+        "HOME",
+        "ROOT",
+        "PATH",
+        "DIR",
+        "VERSION",
+        "INCLUDE",
+        "LIB",
+        "ASYNC_ERROR",
+        "BLOCKING_WAIT",
+        "FASTRAK",
+        "OFI",
     ];
+    let is_others = |name: &str| {
+        name.strip_prefix("NCCL_")
+            .is_some_and(|rest| OTHERS.iter().any(|start| rest.starts_with(start)))
+    };
     let name = Some(variable.name.as_str())
-        .filter(|name| !name.contains(char::is_whitespace) && !NOT_FOR_NCCL.contains(name))?;
+        .filter(|name| !name.contains(char::is_whitespace) && !is_others(name))?;
     Some((nccl_doubt(name, &variable.value)?, "correct or remove the line"))
 }
 
@@ -54,9 +62,9 @@ fn misread(Variable { name, value, file, line, .. }: &Variable, all: &[Variable]
             format!("NCCL takes `{name}` as the name, spaces and all"),
             "write NAME=value, with no export and no spaces",
         ))
-    } else if value.starts_with(['"', '\'']) || value.contains(" #") || value.ends_with('\r') {
+    } else if value.starts_with(['"', '\'']) || value.contains(" #") || value.trim() != value {
         Some((
-            format!("NCCL keeps the quotes, comment or carriage return in the value of {name}"),
+            format!("NCCL keeps the quotes, comment or spaces in the value of {name}"),
             "write the bare value",
         ))
     } else {

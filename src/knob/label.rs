@@ -70,7 +70,10 @@ impl Knob {
     pub fn show(&self, value: &Value, wanted: &Value) -> String {
         match value {
             Value::Absent if self.is_blind() => "no lock of ours".into(),
-            _ if self.holds(value, &Value::Absent) => "absent".into(),
+            _ if *self == Self::NcclBlock && self.holds(value, &Value::Absent) => {
+                "no block of ours".into()
+            }
+            Value::Absent => "absent".into(),
             Value::File(content) => match content.access.filter(|access| access.mode != 0o644) {
                 Some(access) => format!("text {:.8}, mode {:o}", &*content.sha256, access.mode),
                 None => format!("text {:.8}", &*content.sha256),

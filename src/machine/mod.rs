@@ -52,6 +52,10 @@ impl<'h> Machine<'h> {
         self.host.exists(path)
     }
 
+    pub fn is_same_file(&self, a: &str, b: &str) -> bool {
+        self.host.resolve(a).is_ok_and(|a| self.host.resolve(b).is_ok_and(|b| a == b))
+    }
+
     pub fn read(&self, knob: &Knob) -> Option<Value> {
         knob.read(self.host).ok()
     }

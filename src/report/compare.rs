@@ -60,6 +60,7 @@ impl Comparison {
             Some(format!("{name} is the same on all: {}.", self.same.get(name)?))
         });
         firmware
+            .chain(self.skipped.iter().map(|file| format!("{file} is left out.")))
             .chain([format!(
                 "{} differ, {} are the same.",
                 self.differences.len(),
@@ -81,6 +82,13 @@ fn sentence(groups: &[Group], detail: Detail) -> String {
         few if rank > 0 && few.len() <= most => {
             format!("these {} have {}: {}", few.len(), value(group), few.join(", "))
         }
+        many if rank > 0 => format!(
+            "these {} have {}: {} and {} more",
+            many.len(),
+            value(group),
+            many[..most].join(", "),
+            many.len() - most
+        ),
         many => format!("{} nodes have {}", many.len(), value(group)),
     };
     let rest = groups

@@ -44,6 +44,10 @@ fn contests(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
     if key != rule.key && key.is_same_knob(&rule.key) {
         return claim.value != "0";
     }
+    // Azure's image names its topology file through a link.
+    if claim.value.starts_with('/') && machine.is_same_file(&claim.value, &rule.value) {
+        return false;
+    }
     // nvidia-smi takes its watts without a unit.
     let spellings = [claim.value.clone(), format!("{} W", claim.value)];
     let theirs =

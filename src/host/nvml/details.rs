@@ -84,9 +84,9 @@ pub struct NvLink {
     /// The far end's PCI address, where it has one.
     pub far_address: Option<String>,
     /// Packets that were damaged or sent again.
-    pub errors: u64,
+    pub errors: Option<u64>,
     /// Times that the link had to be retrained.
-    pub recoveries: u64,
+    pub recoveries: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

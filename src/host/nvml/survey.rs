@@ -149,8 +149,8 @@ impl<'a> Survey<'a> {
             active,
             far_end: FarEnd::Unknown,
             far_address: None,
-            errors: 0,
-            recoveries: 0,
+            errors: None,
+            recoveries: None,
         };
         if active {
             let counter = |kind| {
@@ -174,7 +174,7 @@ impl<'a> Survey<'a> {
             let recoveries = counter(ErrorCounter::DlRecovery).or_else(|| {
                 self.field(fields::NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS, index)
             });
-            (link.errors, link.recoveries) = (errors.unwrap_or(0), recoveries.unwrap_or(0));
+            (link.errors, link.recoveries) = (errors, recoveries);
         }
         Some(link)
     }

@@ -102,7 +102,8 @@ impl Machine<'_> {
             cpu_free_bytes: self
                 .meminfo("MemFree")
                 .map(|free| free.minus(self.on_cpuless_nodes("MemFree"))),
-            gpu_node_bytes,
+            // Elsewhere, a node without CPUs is CXL or the like.
+            gpu_node_bytes: if kind == MemoryKind::Coherent { gpu_node_bytes } else { Bytes(0) },
             gpu_bytes: of_gpus(|it| it.memory_bytes),
             swap_bytes: self.meminfo("SwapTotal"),
             huge_pages: by_size

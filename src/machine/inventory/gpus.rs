@@ -20,6 +20,8 @@ pub struct Gpu {
     pub driver: Option<String>,
     /// Whether the driver has handed its memory to the kernel as a NUMA node.
     pub memory_online: Option<bool>,
+    /// The most lanes that the slot above it has.
+    pub slot_width: Option<u32>,
     #[serde(flatten)]
     pub details: Option<Details>,
     /// Why NVML lists it but tells nothing.
@@ -30,6 +32,10 @@ impl Gpu {
     pub fn label(&self) -> String {
         self.index
             .map_or_else(|| format!("GPU at {}", self.address), |index| format!("GPU {index}"))
+    }
+
+    pub fn is_passed_through(&self) -> bool {
+        self.driver.as_deref() == Some("vfio-pci")
     }
 
     pub fn is_model(&self, models: &[&str]) -> bool {
@@ -109,6 +115,9 @@ impl Machine<'_> {
             memory_online: status
                 .filter(|status| !status.contains("disabled"))
                 .map(|status| status.split_whitespace().any(|word| word == "online")),
+            slot_width: device.and_then(|device| self.bridges_above(device).pop()).and_then(
+                |port| self.host.parsed(&format!("/sys/bus/pci/devices/{port}/max_link_width")),
+            ),
             details: None,
             error: None,
         }

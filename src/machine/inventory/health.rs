@@ -22,6 +22,9 @@ pub struct Health {
     /// The units of the fabric daemons that run. None where other users' processes are hidden.
     pub daemons: Option<BTreeSet<&'static str>>,
     pub imex_channel: bool,
+    pub in_scheduler_job: bool,
+    /// Whether Docker has the hook, or a CDI specification, to give containers a GPU.
+    pub docker_hook: bool,
     pub uvm: Module,
     pub loads_modules_on_demand: bool,
     pub peermem: bool,
@@ -32,6 +35,7 @@ pub struct Health {
     pub acs: Vec<(String, Option<bool>)>,
     /// Who, and how much they may lock; none is unlimited.
     pub memlock: Vec<(&'static str, Option<Bytes>)>,
+    /// In lower case, since Docker ignores the case of its keys.
     pub docker_config: serde_json::Value,
     pub cma: Option<(Bytes, Bytes)>,
     pub min_free: Option<Bytes>,
@@ -71,15 +75,23 @@ impl Machine<'_> {
         let parameters = self.word("/proc/driver/nvidia/params").unwrap_or_default();
         let mode = parameters.lines().find_map(|line| line.strip_prefix("CoherentGPUMemoryMode:"));
         Health {
-            kernel_log: log
-                .map(|lines| lines.into_iter().filter(|line| line.contains("NVRM")).collect()),
+            kernel_log: log.map(|lines| {
+                lines
+                    .into_iter()
+                    .filter(|line| line.contains("NVRM") || line.contains("SXid"))
+                    .collect()
+            }),
             zones: self.zones(),
+            in_scheduler_job: self.is_live() && std::env::var_os("SLURM_JOB_ID").is_some(),
+            docker_hook: self.has_program("nvidia-container-runtime-hook")
+                || ["/etc/cdi", "/run/cdi"].iter().any(|folder| !self.host.list(folder).is_empty()),
             daemons: self.daemons(),
             imex_channel: !self.host.list("/dev/nvidia-caps-imex-channels").is_empty(),
-            uvm: if self.has("/dev/nvidia-uvm") && self.is_container() {
-                Module::Present
-            } else {
-                self.module("nvidia_uvm")
+            // A container sees the host's modules, whether or not it was given the device.
+            uvm: match (self.is_container(), self.has("/dev/nvidia-uvm")) {
+                (true, true) => Module::Present,
+                (true, false) => Module::Missing,
+                (false, _) => self.module("nvidia_uvm"),
             },
             loads_modules_on_demand: self.has_program("nvidia-modprobe"),
             peermem: self.has("/sys/module/nvidia_peermem") || self.has("/sys/module/nv_peer_mem"),
@@ -91,7 +103,7 @@ impl Machine<'_> {
             memlock: self.memlock(),
             docker_config: self
                 .word("/etc/docker/daemon.json")
-                .and_then(|text| serde_json::from_str(&text).ok())
+                .and_then(|text| serde_json::from_str(&text.to_lowercase()).ok())
                 .unwrap_or_default(),
             cma: self.meminfo("CmaFree").zip(self.meminfo("CmaTotal")),
             min_free: self.host.parsed("/proc/sys/vm/min_free_kbytes").map(Bytes::from_kib),
@@ -233,12 +245,14 @@ impl Machine<'_> {
             .map(str::to_owned);
         for file in files.into_iter().chain(folders.into_iter().flat_map(in_folder)) {
             for (line, number) in self.host.text(&file).unwrap_or_default().lines().zip(1..) {
+                // An indented line of a script is under some condition, and a lower-case name is the script's own.
+                let private = line.starts_with([' ', '\t']) || line.starts_with("nccl_");
                 let Some((name, value)) =
                     line.trim().trim_start_matches("export").trim_start().split_once('=')
                 else {
                     continue;
                 };
-                if name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                if !private && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
                     let value = value
                         .split(" #")
                         .next()

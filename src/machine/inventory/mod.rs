@@ -95,7 +95,7 @@ impl Inventory {
             .iter_mut()
             .map(|disk| &mut disk.serial)
             .chain(self.nics.iter_mut().map(|nic| &mut nic.mac));
-        let host = self.provenance.host.clone();
+
         for secret in gpus
             .chain(others)
             .chain([&mut self.provenance.host, &mut self.provenance.serial])
@@ -104,23 +104,27 @@ impl Inventory {
             MASKED.clone_into(secret);
         }
         // A USB interface is named after its MAC.
-        for (nic, index) in self
+        let names = self
             .nics
             .iter_mut()
-            .filter(|nic| nic.name.starts_with("enx") || nic.name.starts_with("wlx"))
-            .zip(0..)
-        {
-            nic.name = format!("{}-{MASKED}{index}", &nic.name[..3]);
+            .map(|nic| &mut nic.name)
+            .chain(self.rdma.iter_mut().filter_map(|port| port.interface.as_mut()));
+        for name in names.filter(|name| name.starts_with("enx") || name.starts_with("wlx")) {
+            name.replace_range(3.., MASKED);
         }
+        // Any other value may name a disk, a MAC or the host.
+        let harmless = |name: &str| {
+            [
+                "iommu", "pci", "huge", "numa", "init_on", "nvidia", "nohz", "isolcpus", "mem",
+                "kho", "acpi",
+            ]
+            .iter()
+            .any(|word| name.contains(word))
+        };
         for parameter in &mut self.software.boot_parameters {
-            let Some((name, value)) = parameter.split_once('=') else { continue };
-            let telling = ["root", "resume", "ip", "bootif", "ds", "ifname"]
-                .contains(&name.to_lowercase().as_str())
-                || ["uuid", "hostname", "machine_id"]
-                    .iter()
-                    .any(|word| parameter.to_lowercase().contains(word))
-                || host.as_deref().is_some_and(|host| value.contains(host));
-            if telling {
+            if let Some((name, _)) =
+                parameter.split_once('=').filter(|(name, value)| !harmless(name) && value.len() > 3)
+            {
                 *parameter = format!("{name}={MASKED}");
             }
         }

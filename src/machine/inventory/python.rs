@@ -1,13 +1,15 @@
 //! Python environments, from their `dist-info` folders. Importing torch would take seconds, and run a user's code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::Version;
 use crate::machine::Machine;
 
-const WANTED: [&str; 13] = [
+const WANTED: [&str; 15] = [
+    "nvidia_nccl",
+    "nvidia_cudnn",
     "torch",
     "jax",
     "tensorflow",
@@ -66,12 +68,12 @@ impl Machine<'_> {
             }
         }
         let versions = |prefix: &String| {
-            let folders = self
-                .host
-                .list(&format!("{prefix}/lib"))
+            let names = ["lib", "lib64"]
                 .into_iter()
-                .filter(|name| name.starts_with("python3."));
-            folders.map(|folder| self.python(prefix, &folder)).collect::<Vec<_>>()
+                .flat_map(|lib| self.host.list(&format!("{prefix}/{lib}")));
+            let folders: BTreeSet<String> =
+                names.filter(|name| name.starts_with("python3.")).collect();
+            folders.into_iter().map(|folder| self.python(prefix, &folder)).collect::<Vec<_>>()
         };
         let all: Vec<Python> = prefixes.iter().flat_map(versions).collect();
         // An environment with none of these packages is worth a line only if there is no other.
@@ -86,6 +88,7 @@ impl Machine<'_> {
     fn python(&self, prefix: &str, folder: &str) -> Python {
         let sites = [
             format!("{prefix}/lib/{folder}/site-packages"),
+            format!("{prefix}/lib64/{folder}/site-packages"),
             format!("{prefix}/lib/{folder}/dist-packages"),
             format!("{prefix}/lib/python3/dist-packages"),
         ];
@@ -95,7 +98,13 @@ impl Machine<'_> {
                 .or_else(|| entry.strip_suffix(".egg-info"))?
                 .split_once('-')?;
             let name = name.to_lowercase();
-            WANTED.contains(&name.as_str()).then(|| (name, Version(version.to_owned())))
+            // tensorrt_cu12, tensorflow_cpu
+            let plain = name
+                .trim_end_matches(|c: char| c.is_ascii_digit())
+                .trim_end_matches("_cu")
+                .trim_end_matches("_cpu");
+            (WANTED.contains(&name.as_str()) || WANTED.contains(&plain))
+                .then(|| (name, Version(version.to_owned())))
         };
         Python {
             version: folder.trim_start_matches("python").to_owned(),
