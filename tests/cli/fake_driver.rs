@@ -52,6 +52,12 @@ fn client(nvml: &Nvml) {
         Err(InvalidArg)
     ));
 
+    assert!(h100.link_wrapper_for(17).is_active().unwrap());
+    assert!(matches!(h100.link_wrapper_for(18).is_active(), Err(InvalidArg)));
+    assert!(matches!(h100.are_pages_pending_retired(), Err(NotSupported)));
+    assert!(matches!(gb10.link_wrapper_for(0).is_active(), Err(NotSupported)));
+    assert!(matches!(gb10.serial(), Err(NotSupported)));
+
     assert!(matches!(gb10.power_management_limit(), Err(NotSupported)));
     assert!(matches!(gb10.memory_info(), Err(NotSupported)));
     gb10.set_gpu_locked_clocks(GpuLockedClocksSetting::Numeric {

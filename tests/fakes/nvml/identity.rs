@@ -6,7 +6,6 @@ use nvml_wrapper_sys::bindings::{nvmlDevice_t, nvmlMemory_v2_t, nvmlPciInfo_t, n
 
 use crate::reply::{self, Out};
 use crate::session::{self, Error, code, get, system};
-use crate::state::Gpu;
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlInit_v2() -> nvmlReturn_t {
@@ -85,21 +84,22 @@ extern "C" fn nvmlDeviceGetPciInfo_v3(
     device: nvmlDevice_t,
     out: Out<nvmlPciInfo_t>,
 ) -> nvmlReturn_t {
-    reply::value(out, get("nvmlDeviceGetPciInfo", device, pci_info))
+    let info = get("nvmlDeviceGetPciInfo", device, |gpu| pci_info(&gpu.address, gpu.device_id));
+    reply::value(out, info)
 }
 
-fn pci_info(gpu: &Gpu) -> Option<nvmlPciInfo_t> {
-    let address = gpu.address.to_uppercase();
+pub fn pci_info(address: &str, device_id: u16) -> Option<nvmlPciInfo_t> {
+    let address = address.to_uppercase();
     let fields = address.split([':', '.']);
     let mut numbers = fields.map_while(|field| u32::from_str_radix(field, 16).ok());
     Some(nvmlPciInfo_t {
-        busIdLegacy: reply::array(&address),
+        busIdLegacy: reply::array(&address[address.len().saturating_sub(12)..]),
         // Unlike sysfs, NVML writes the domain with eight digits.
-        busId: reply::array(&format!("0000{address}")),
+        busId: reply::array(&format!("{address:0>16}")),
         domain: numbers.next()?,
         bus: numbers.next()?,
         device: numbers.next()?,
-        pciDeviceId: (u32::from(gpu.device_id) << 16) | 0x10de,
+        pciDeviceId: (u32::from(device_id) << 16) | 0x10de,
         pciSubSystemId: 0x10de,
     })
 }
@@ -109,14 +109,13 @@ extern "C" fn nvmlDeviceGetMemoryInfo_v2(
     device: nvmlDevice_t,
     out: Option<&mut nvmlMemory_v2_t>,
 ) -> nvmlReturn_t {
-    const VERSION: c_uint = size_of::<nvmlMemory_v2_t>() as c_uint | (2 << 24);
-    let mib = get("nvmlDeviceGetMemoryInfo", device, |gpu| gpu.memory_mib);
-    code(mib.and_then(|mib| {
+    let mib =
+        get("nvmlDeviceGetMemoryInfo", device, |gpu| Some((gpu.memory_mib?, gpu.load.used_mib)));
+    code(mib.and_then(|(total, used)| {
         let out = out.ok_or(Error::InvalidArgument)?;
-        if out.version != VERSION {
-            return Err(Error::ArgumentVersionMismatch);
-        }
-        (out.total, out.free, out.used, out.reserved) = (mib << 20, mib << 20, 0, 0);
+        reply::version::<nvmlMemory_v2_t>(out.version, 2)?;
+        (out.total, out.free, out.used, out.reserved) =
+            (total << 20, (total - used) << 20, used << 20, 0);
         Ok(())
     }))
 }

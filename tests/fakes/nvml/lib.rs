@@ -6,6 +6,9 @@
 #![allow(unsafe_code)]
 
 mod identity;
+mod links;
+mod memory;
+mod readings;
 mod reply;
 mod session;
 mod settings;

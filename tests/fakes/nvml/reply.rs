@@ -36,6 +36,23 @@ pub unsafe fn text(buffer: *mut c_char, size: c_uint, answer: Answer<String>) ->
     }))
 }
 
+/// A versioned struct begins with its own size and number.
+pub fn version<T>(given: c_uint, number: c_uint) -> Answer {
+    let expected = size_of::<T>() as c_uint | (number << 24);
+    (given == expected).then_some(()).ok_or(Error::ArgumentVersionMismatch)
+}
+
+/// Defines calls that take a GPU and one out parameter.
+macro_rules! getters {
+    ($($function:ident -> $answer:ty = $read:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $function(device: nvmlDevice_t, out: Out<$answer>) -> nvmlReturn_t {
+            reply::value(out, get(stringify!($function), device, $read))
+        }
+    )*};
+}
+pub(crate) use getters;
+
 pub fn array<const N: usize>(text: &str) -> [c_char; N] {
     std::array::from_fn(|at| text.as_bytes().get(at).map_or(0, |&byte| byte as c_char))
 }

@@ -1,10 +1,10 @@
 //! What every call goes through: initialisation, handles, permission, faults and the log.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::{env, ptr, thread};
 
 use nvml_wrapper_sys::bindings::{nvmlDevice_t, nvmlReturn_t};
@@ -28,6 +28,10 @@ pub enum Error {
 }
 
 pub type Answer<T = ()> = Result<T, Error>;
+
+pub fn require(valid: bool) -> Answer {
+    valid.then_some(()).ok_or(Error::InvalidArgument)
+}
 
 pub fn code(answer: Answer) -> nvmlReturn_t {
     answer.map_or_else(|error| error as nvmlReturn_t, |()| 0)
@@ -67,12 +71,12 @@ pub fn shutdown() -> Answer {
 /// Answers a question about the driver as a whole.
 pub fn system<T>(function: &str, read: impl FnOnce(&Driver) -> Answer<T>) -> Answer<T> {
     enter(function, None)?;
-    driver(|driver| read(driver))?
+    read(&*current()?)
 }
 
 pub fn open(function: &str, index: usize) -> Answer<nvmlDevice_t> {
     enter(function, Some(index))?;
-    if index >= driver(|driver| driver.gpus.len())? {
+    if index >= current()?.gpus.len() {
         return Err(Error::InvalidArgument);
     }
     let mut session = session();
@@ -96,7 +100,7 @@ pub fn get<T>(
 ) -> Answer<T> {
     let index = index(device)?;
     enter(function, Some(index))?;
-    driver(|driver| read(driver.gpus.get(index).ok_or(Error::GpuLost)?).ok_or(Error::NotSupported))?
+    read(current()?.gpus.get(index).ok_or(Error::GpuLost)?).ok_or(Error::NotSupported)
 }
 
 pub fn set<T>(
@@ -136,8 +140,10 @@ fn enter(function: &str, gpu: Option<usize>) -> Answer {
 }
 
 fn strike(function: &str, gpu: Option<usize>) -> Answer {
-    let fault = driver(|driver| driver.faults.clone())?
-        .into_iter()
+    let driver = current()?;
+    let fault = driver
+        .faults
+        .iter()
         .filter(|fault| fault.function.as_ref().is_none_or(|name| name == function))
         .find(|fault| fault.gpu.is_none() || fault.gpu == gpu);
     match fault.map(|fault| fault.effect) {
@@ -158,6 +164,19 @@ fn release_gpus_if_unused() -> Answer {
         driver(Driver::release_gpus)?;
     }
     Ok(())
+}
+
+/// A survey makes thousands of calls, so the state is parsed again only when its text has changed.
+fn current() -> Answer<Arc<Driver>> {
+    static LAST: Mutex<Option<(Vec<u8>, Arc<Driver>)>> = Mutex::new(None);
+    let text = fs::read(state_path()).map_err(|_| Error::DriverNotLoaded)?;
+    let mut last = LAST.lock().expect("a panic aborts the process");
+    let (text, state) = match last.take() {
+        Some(known) if known.0 == text => known,
+        _ => (text, Arc::new(driver(|driver| driver.clone())?)),
+    };
+    *last = Some((text, Arc::clone(&state)));
+    Ok(state)
 }
 
 fn driver<T>(change: impl FnOnce(&mut Driver) -> T) -> Answer<T> {

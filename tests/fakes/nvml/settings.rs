@@ -10,14 +10,11 @@ use nvml_wrapper_sys::bindings::{
     nvmlTemperatureThresholds_enum_NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_CURR as ACOUSTIC_CURRENT,
     nvmlTemperatureThresholds_enum_NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_MAX as ACOUSTIC_MAX,
     nvmlTemperatureThresholds_enum_NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_MIN as ACOUSTIC_MIN,
+    nvmlTemperatureThresholds_enum_NVML_TEMPERATURE_THRESHOLD_SLOWDOWN as SLOWDOWN,
 };
 
 use crate::reply::{self, Out};
-use crate::session::{self, Answer, Error, code, get, set};
-
-fn require(valid: bool) -> Answer {
-    valid.then_some(()).ok_or(Error::InvalidArgument)
-}
+use crate::session::{self, Error, code, get, require, set};
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetPersistenceMode(device: nvmlDevice_t, out: Out<c_uint>) -> nvmlReturn_t {
@@ -164,14 +161,12 @@ extern "C" fn nvmlDeviceGetTemperatureThreshold(
     threshold: c_uint,
     out: Out<c_uint>,
 ) -> nvmlReturn_t {
-    let celsius = get("nvmlDeviceGetTemperatureThreshold", device, |gpu| {
-        let target = gpu.target_temperature?;
-        match threshold {
-            ACOUSTIC_MIN => Some(target.min),
-            ACOUSTIC_CURRENT => Some(target.celsius),
-            ACOUSTIC_MAX => Some(target.max),
-            _ => None,
-        }
+    let celsius = get("nvmlDeviceGetTemperatureThreshold", device, |gpu| match threshold {
+        SLOWDOWN => gpu.slowdown_celsius,
+        ACOUSTIC_MIN => Some(gpu.target_temperature?.min),
+        ACOUSTIC_CURRENT => Some(gpu.target_temperature?.celsius),
+        ACOUSTIC_MAX => Some(gpu.target_temperature?.max),
+        _ => None,
     });
     reply::value(out, celsius)
 }

@@ -18,6 +18,7 @@ pub struct Driver {
     pub cuda_version: i32,
     /// Every setter answers `NoPermission`, as it does for an ordinary user.
     pub unprivileged: bool,
+    pub confidential_computing: bool,
     pub gpus: Vec<Gpu>,
     pub faults: Vec<Fault>,
 }
@@ -31,6 +32,11 @@ pub struct Gpu {
     /// As in sysfs: `0000:18:00.0`.
     pub address: String,
     pub device_id: u16,
+    pub compute_capability: Option<(i32, i32)>,
+    pub serial: Option<String>,
+    pub vbios: Option<String>,
+    pub inforom: Option<String>,
+    pub gsp_firmware: Option<String>,
     pub memory_mib: Option<u64>,
     /// The NUMA node that holds the GPU's own memory, as on Grace.
     pub numa_node: Option<u32>,
@@ -44,6 +50,95 @@ pub struct Gpu {
     /// Some GB10s accept a lock and run as before.
     pub ignores_clock_lock: bool,
     pub target_temperature: Option<TargetTemperature>,
+    pub slowdown_celsius: Option<u32>,
+    pub load: Load,
+    pub pcie: Option<Pcie>,
+    pub c2c: Option<bool>,
+    /// Every link that the chip has, wired or not.
+    pub nvlinks: Vec<NvLink>,
+    pub nvlink_mb_per_s: u32,
+    pub fabric: Option<Fabric>,
+    pub ecc: Option<Ecc>,
+    pub retired_pages: Option<RetiredPages>,
+    pub remapped_rows: Option<RemappedRows>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Load {
+    pub used_mib: u64,
+    pub celsius: u32,
+    pub draw_mw: u32,
+    pub busy_percent: u32,
+    pub performance_state: u32,
+    /// NVML's bit mask.
+    pub throttle_reasons: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pcie {
+    pub generation: u32,
+    pub max_generation: u32,
+    pub width: u32,
+    pub max_width: u32,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NvLink {
+    /// None while the link is down.
+    pub far_end: Option<FarEnd>,
+    pub errors: u64,
+    pub recoveries: u64,
+}
+
+/// With its PCI address, where it has one.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FarEnd {
+    Gpu(String),
+    Switch(Option<String>),
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Fabric {
+    /// 1 is not started, 2 in progress, 3 completed.
+    pub state: u8,
+    /// The `nvmlReturn_t` that registration ended with.
+    pub status: u32,
+    pub clique: u32,
+    /// 0 where the fabric ends at this machine.
+    pub cluster: u128,
+    pub degraded: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ecc {
+    pub corrected: u64,
+    pub uncorrected: u64,
+    /// Of each kind. Only the lifetime counters show them.
+    pub before_this_boot: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RetiredPages {
+    pub single_bit: u32,
+    pub double_bit: u32,
+    pub pending: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RemappedRows {
+    pub correctable: u32,
+    pub uncorrectable: u32,
+    pub pending: bool,
+    pub failed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]

@@ -1,0 +1,86 @@
+//! The calls that tell a GPU's firmware, its load and its PCIe link.
+
+use std::ffi::{c_char, c_int, c_uint};
+
+use nvml_wrapper_sys::bindings::{
+    NVML_GSP_FIRMWARE_VERSION_BUF_SIZE as GSP_BUFFER, nvmlDevice_t, nvmlReturn_t,
+    nvmlSystemConfComputeSettings_v1_t, nvmlUtilization_t,
+};
+
+use crate::reply::{self, Out, getters};
+use crate::session::{code, get, require, system};
+
+getters! {
+    nvmlDeviceGetPowerUsage -> c_uint = |gpu| Some(gpu.load.draw_mw);
+    nvmlDeviceGetPerformanceState -> c_uint = |gpu| Some(gpu.load.performance_state);
+    nvmlDeviceGetCurrentClocksThrottleReasons -> u64 = |gpu| Some(gpu.load.throttle_reasons);
+    nvmlDeviceGetUtilizationRates -> nvmlUtilization_t =
+        |gpu| Some(nvmlUtilization_t { gpu: gpu.load.busy_percent, memory: 0 });
+    nvmlDeviceGetCurrPcieLinkGeneration -> c_uint = |gpu| Some(gpu.pcie?.generation);
+    nvmlDeviceGetMaxPcieLinkGeneration -> c_uint = |gpu| Some(gpu.pcie?.max_generation);
+    nvmlDeviceGetCurrPcieLinkWidth -> c_uint = |gpu| Some(gpu.pcie?.width);
+    nvmlDeviceGetMaxPcieLinkWidth -> c_uint = |gpu| Some(gpu.pcie?.max_width);
+    nvmlDeviceGetC2cModeInfoV -> c_uint = |gpu| gpu.c2c.map(c_uint::from);
+}
+
+macro_rules! texts {
+    ($($function:ident: $field:ident,)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $function(
+            device: nvmlDevice_t,
+            out: *mut c_char,
+            size: c_uint,
+        ) -> nvmlReturn_t {
+            let text = get(stringify!($function), device, |gpu| gpu.$field.clone());
+            // SAFETY: NVML's contract is that `out` holds `size` bytes.
+            unsafe { reply::text(out, size, text) }
+        }
+    )*};
+}
+
+texts! {
+    nvmlDeviceGetVbiosVersion: vbios,
+    nvmlDeviceGetInforomImageVersion: inforom,
+    nvmlDeviceGetSerial: serial,
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nvmlDeviceGetGspFirmwareVersion(
+    device: nvmlDevice_t,
+    out: *mut c_char,
+) -> nvmlReturn_t {
+    let version = get("nvmlDeviceGetGspFirmwareVersion", device, |gpu| gpu.gsp_firmware.clone());
+    // SAFETY: NVML's contract is that `out` holds this many bytes.
+    unsafe { reply::text(out, GSP_BUFFER, version) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetCudaComputeCapability(
+    device: nvmlDevice_t,
+    major: Out<c_int>,
+    minor: Out<c_int>,
+) -> nvmlReturn_t {
+    let function = "nvmlDeviceGetCudaComputeCapability";
+    reply::pair(major, minor, get(function, device, |gpu| gpu.compute_capability))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetTemperature(
+    device: nvmlDevice_t,
+    sensor: c_uint,
+    out: Out<c_uint>,
+) -> nvmlReturn_t {
+    let celsius = get("nvmlDeviceGetTemperature", device, |gpu| Some(gpu.load.celsius));
+    reply::value(out, require(sensor == 0).and(celsius))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlSystemGetConfComputeSettings(
+    out: &mut nvmlSystemConfComputeSettings_v1_t,
+) -> nvmlReturn_t {
+    code(system("nvmlSystemGetConfComputeSettings", |driver| {
+        reply::version::<nvmlSystemConfComputeSettings_v1_t>(out.version, 1)?;
+        out.ccFeature = driver.confidential_computing.into();
+        Ok(())
+    }))
+}
