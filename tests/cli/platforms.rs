@@ -1,4 +1,4 @@
-//! The shipped profiles on each platform's fixture.
+//! The shipped profiles on each platform's fixture, which stays healthy under them.
 
 use crate::fixtures::Platform;
 use crate::fixtures::platforms::*;
@@ -9,6 +9,7 @@ fn plan_and_round_trip(name: &str, platform: Platform, profile: &str) {
     let screen = machine.terminal(&["plan"]);
     insta::assert_snapshot!(name, screen);
     machine.round_trip_with("", |apply| {
+        machine.json("doctor").is_healthy();
         assert_eq!(apply.json["profile"], profile);
         assert_eq!(apply.json["changed"], true);
     });

@@ -70,6 +70,29 @@ impl Report {
         tuners
     }
 
+    /// One of doctor's findings.
+    #[track_caller]
+    pub fn check(&self, name: &str) -> &Value {
+        let Some(check) = self.checks().find(|check| check["name"] == name) else {
+            panic!("expected the check {name} in {}", self.run);
+        };
+        check
+    }
+
+    #[track_caller]
+    pub fn checks(&self) -> impl Iterator<Item = &Value> {
+        self.json["checks"].as_array().expect("the report has checks").iter()
+    }
+
+    /// Expects doctor to have found nothing to worry about.
+    #[track_caller]
+    pub fn is_healthy(&self) {
+        let worrying =
+            |check: &&Value| ["warn", "fail", "unknown"].iter().any(|it| check["status"] == *it);
+        assert_eq!(self.checks().filter(worrying).collect::<Vec<_>>(), [&Value::Null; 0]);
+        self.exits(0);
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = &Value> {
         self.json["settings"].as_array().into_iter().flatten()
     }

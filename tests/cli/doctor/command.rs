@@ -1,0 +1,86 @@
+//! Doctor as a whole: its screen, exit codes and flags, and `verify --health`.
+
+use crate::fixtures::platforms::{HGX_H100, small};
+use crate::harness::{Machine, workstation};
+use crate::nvml::Effect;
+
+fn with_ecc_error() -> Machine {
+    let machine = workstation("sysctl.vm.swappiness = 60");
+    machine.change_gpu(1, |gpu| gpu.ecc.as_mut().unwrap().uncorrected = 2);
+    machine
+}
+
+#[test]
+fn a_sick_server() {
+    let machine = Machine::new(small(HGX_H100));
+    machine.change_gpu(1, |gpu| (gpu.nvlinks[3].far_end, gpu.load.celsius) = (None, 91));
+    let screen = machine.terminal(&["doctor", "doctor -q"]);
+    insta::assert_snapshot!(screen);
+}
+
+#[test]
+fn warnings_and_what_was_not_checked_fail_only_under_strict() {
+    let machine = workstation("");
+    machine.run("doctor --strict").exits(0);
+    machine.set("/proc/cmdline", "ro");
+    machine.remove("/dev/kmsg");
+
+    machine.run("doctor").exits(0);
+    machine.run("doctor --strict --skip log").exits(1);
+    machine.run("doctor --strict --skip boot").exits(1);
+    machine.run("doctor --strict --skip log,boot").exits(0);
+}
+
+#[test]
+fn a_check_is_skipped_by_its_name_or_its_family() {
+    let machine = with_ecc_error();
+    machine.run("doctor --skip gpu.pcie").exits(1);
+    for name in ["gpu.ecc", "gpu"] {
+        let report = machine.json(&format!("doctor --skip {name}"));
+        assert_eq!(report.exits(0).check("gpu.ecc")["status"], "skipped");
+    }
+    machine.refuses("doctor --skip gpu.eec").says("gpu.ecc");
+}
+
+#[test]
+fn a_hung_gpu_is_named_and_hides_no_fault_of_another() {
+    let machine = with_ecc_error();
+    machine.break_nvml(Some("nvmlDeviceGetTemperature"), Some(0), Effect::Hang);
+    let report = machine.json("doctor --nvml-timeout 1");
+    report.exits(1).says("nvmlDeviceGetTemperature");
+    assert_eq!(report.check("gpu.visible")["status"], "unknown");
+    assert_eq!(report.check("gpu.ecc")["status"], "fail");
+}
+
+#[test]
+fn verify_with_health_gives_both_in_one_report() {
+    let machine = with_ecc_error();
+    machine.run("verify -p test.toml").exits(0);
+    let report = machine.json("verify -p test.toml --health");
+    assert_eq!(report.exits(1).has("vm.swappiness", "ok").check("gpu.ecc")["status"], "fail");
+
+    let without_ecc = "verify -p test.toml --health --skip gpu.ecc";
+    machine.run(without_ecc).exits(0);
+    machine.set_sysctl("vm.swappiness", "1");
+    machine.run(without_ecc).exits(1).says("drift");
+}
+
+#[test]
+fn every_check_is_documented_and_has_cases() {
+    const PAGE: &str = include_str!("../../../docs/health.md");
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/doctor");
+    for check in workstation("").json("doctor").checks() {
+        let name = check["name"].as_str().unwrap();
+        let family = name.split('.').next().unwrap();
+        assert!(
+            PAGE.contains(&format!("`{name}`")) || PAGE.contains(&format!("`{family}.*`")),
+            "{name}"
+        );
+
+        let mut tests = folder
+            .read_dir()
+            .unwrap()
+            .flat_map(|file| std::fs::read_to_string(file.unwrap().path()));
+        assert!(tests.any(|text| text.contains(&format!("\"{name}\","))), "{name} has no cases");
+    }
+}

@@ -1,0 +1,145 @@
+//! NVLink, and the services of a switched fabric.
+
+use super::{as_it_is, diagnose};
+use crate::fixtures::platforms::{CLOUD_B200, DGX_STATION, GB200, GH200, HGX_B200, HGX_H100};
+use crate::fixtures::software::pid_of;
+use crate::harness::Machine;
+use crate::nvml::{Fabric, NvLink};
+
+const MANAGER: &str = "nv-fabricmanage";
+
+fn cut_a_link(machine: &Machine) {
+    machine.change_gpu(0, |gpu| gpu.nvlinks[0].far_end = None);
+}
+
+fn damage(machine: &Machine, errors: u64, recoveries: u64) {
+    machine.change_gpu(1, |gpu| {
+        (gpu.nvlinks[7].errors, gpu.nvlinks[7].recoveries) = (errors, recoveries)
+    });
+}
+
+fn stop(machine: &Machine, daemon: &str) {
+    machine.remove(&format!("/proc/{}", pid_of(daemon)));
+}
+
+fn fabric(machine: &Machine, change: fn(&mut Fabric)) {
+    machine.change_gpu(1, |gpu| change(gpu.fabric.as_mut().unwrap()));
+}
+
+#[test]
+fn links_to_switches() {
+    diagnose(
+        HGX_H100,
+        "nvlink.links",
+        &[
+            ("ok", "18 links", as_it_is),
+            ("fail", "GPU 0: 17 of 18", cut_a_link),
+            ("ok", "18 links", |it| it.change_gpu(0, |gpu| gpu.mig = Some(true))),
+        ],
+    );
+    diagnose(
+        CLOUD_B200,
+        "nvlink.links",
+        &[("ok", "18", as_it_is), ("fail", "17 of 18", cut_a_link)],
+    );
+}
+
+#[test]
+fn links_between_gpus() {
+    diagnose(DGX_STATION, "nvlink.links", &[("ok", "4", as_it_is), ("fail", "3 of 4", cut_a_link)]);
+    diagnose(GH200, "nvlink.links", &[("not_applicable", "wired", as_it_is)]);
+}
+
+#[test]
+fn a_board_whose_links_are_all_down() {
+    let cut_all = |it: &Machine| {
+        it.driver(|driver| {
+            driver.gpus.iter_mut().for_each(|gpu| gpu.nvlinks.fill(NvLink::default()))
+        });
+    };
+    for platform in [HGX_H100, GB200] {
+        diagnose(platform, "nvlink.links", &[("fail", "0 of 18", cut_all)]);
+    }
+}
+
+#[test]
+fn link_errors_by_the_old_counters_and_the_new() {
+    for platform in [HGX_H100, HGX_B200] {
+        diagnose(
+            platform,
+            "nvlink.errors",
+            &[
+                ("ok", "", |it| damage(it, 99, 0)),
+                ("warn", "GPU 1: link 7 has 100 errors", |it| damage(it, 100, 0)),
+                ("warn", "GPU 1: link 7", |it| damage(it, 0, 1)),
+            ],
+        );
+    }
+}
+
+#[test]
+fn fabric_manager() {
+    diagnose(
+        HGX_H100,
+        "fabric.manager",
+        &[
+            ("ok", "running", as_it_is),
+            ("fail", "not running", |it| stop(it, MANAGER)),
+            ("fail", "580.82.07", |it| it.install_package("nvidia-fabricmanager-580", "580.82.07")),
+            ("fail", "not installed", |it| {
+                stop(it, MANAGER);
+                it.remove("/var/lib/dpkg");
+            }),
+            ("ok", "joined", |it| {
+                stop(it, MANAGER);
+                it.write("/.dockerenv", "");
+            }),
+        ],
+    );
+    diagnose(HGX_B200, "fabric.manager", &[("fail", "not running", |it| stop(it, MANAGER))]);
+    for platform in [CLOUD_B200, GB200, DGX_STATION] {
+        diagnose(platform, "fabric.manager", &[("not_applicable", "", as_it_is)]);
+    }
+}
+
+#[test]
+fn nvlsm() {
+    diagnose(
+        HGX_B200,
+        "fabric.nvlsm",
+        &[("ok", "running", as_it_is), ("fail", "not running", |it| stop(it, "nvlsm"))],
+    );
+    for platform in [HGX_H100, CLOUD_B200, GB200] {
+        diagnose(platform, "fabric.nvlsm", &[("not_applicable", "", as_it_is)]);
+    }
+}
+
+#[test]
+fn fabric_state() {
+    diagnose(
+        GB200,
+        "fabric.state",
+        &[
+            ("ok", "clique 2", as_it_is),
+            ("fail", "has not joined", |it| fabric(it, |fabric| fabric.state = 2)),
+            ("fail", "could not join", |it| fabric(it, |fabric| fabric.status = 10)),
+            ("fail", "clique 7", |it| fabric(it, |fabric| fabric.clique = 7)),
+            ("warn", "degraded", |it| fabric(it, |fabric| fabric.degraded = true)),
+        ],
+    );
+    diagnose(CLOUD_B200, "fabric.state", &[("not_applicable", "", as_it_is)]);
+}
+
+#[test]
+fn imex() {
+    diagnose(
+        GB200,
+        "fabric.imex",
+        &[
+            ("ok", "running", as_it_is),
+            ("warn", "not running", |it| stop(it, "nvidia-imex")),
+            ("warn", "channel", |it| it.remove("/dev/nvidia-caps-imex-channels")),
+        ],
+    );
+    diagnose(HGX_H100, "fabric.imex", &[("not_applicable", "", as_it_is)]);
+}

@@ -1,0 +1,190 @@
+//! Each GPU by itself, and the kernel log.
+
+use super::{as_it_is, diagnose};
+use crate::fixtures::platforms::{DGX_STATION, GH200, LAPTOP, SPARK, WORKSTATION};
+use crate::harness::Machine;
+use crate::nvml::{Ecc, Effect, Pcie, RemappedRows, RetiredPages};
+
+fn unlist(machine: &Machine) {
+    machine.driver(|driver| driver.gpus.pop());
+}
+
+fn ecc(machine: &Machine, corrected: u64, uncorrected: u64) {
+    let ecc = Ecc { corrected, uncorrected, before_this_boot: 5000 };
+    machine.change_gpu(1, |gpu| gpu.ecc = Some(ecc));
+}
+
+fn retire(machine: &Machine, each_kind: u32, pending: bool) {
+    let pages = RetiredPages { single_bit: each_kind, double_bit: each_kind, pending };
+    machine.change_gpu(1, |gpu| gpu.retired_pages = Some(pages));
+}
+
+fn remap(machine: &Machine, pending: bool, failed: bool) {
+    let rows = RemappedRows { correctable: 2, uncorrectable: 1, pending, failed };
+    machine.change_gpu(1, |gpu| gpu.remapped_rows = Some(rows));
+}
+
+fn throttle(machine: &Machine, reasons: u64) {
+    machine.change_gpu(1, |gpu| gpu.load.throttle_reasons = reasons);
+}
+
+fn heat(machine: &Machine, celsius: u32) {
+    machine.change_gpu(1, |gpu| gpu.load.celsius = celsius);
+}
+
+fn link(machine: &Machine, generation: u32, width: u32) {
+    machine.change_gpu(1, |gpu| gpu.pcie = Some(Pcie { generation, width, ..gpu.pcie.unwrap() }));
+}
+
+fn log(machine: &Machine, line: &str) {
+    machine.set("/dev/kmsg", machine.read("/dev/kmsg") + "3,1200,9000000,-;" + line);
+}
+
+#[test]
+fn visible() {
+    diagnose(
+        WORKSTATION,
+        "gpu.visible",
+        &[
+            ("ok", "2", as_it_is),
+            ("fail", "0000:c1:00.0", unlist),
+            ("fail", "lost", |it| it.break_nvml(None, Some(1), Effect::GpuLost)),
+            ("unknown", "mismatch", |it| it.break_nvml(None, None, Effect::VersionMismatch)),
+            ("ok", "1", |it| {
+                unlist(it);
+                it.write("/.dockerenv", "");
+            }),
+            ("ok", "1", |it| {
+                let driver = "/sys/bus/pci/devices/0000:c1:00.0/driver";
+                unlist(it);
+                it.remove(driver);
+                it.link(driver, "../../../bus/pci/drivers/vfio-pci");
+            }),
+        ],
+    );
+    diagnose(LAPTOP, "gpu.visible", &[("not_applicable", "no NVIDIA GPU", as_it_is)]);
+}
+
+#[test]
+fn ecc_errors() {
+    const CALL: Option<&str> = Some("nvmlDeviceGetTotalEccErrors");
+    diagnose(
+        WORKSTATION,
+        "gpu.ecc",
+        &[
+            ("ok", "", |it| ecc(it, 999, 0)),
+            ("warn", "GPU 1: 1000", |it| ecc(it, 1000, 0)),
+            ("fail", "GPU 1: 1 uncorrected", |it| ecc(it, 0, 1)),
+            ("not_applicable", "", |it| it.break_nvml(CALL, None, Effect::FunctionNotFound)),
+            ("unknown", "GPU 1", |it| it.break_nvml(CALL, Some(1), Effect::DriverNotLoaded)),
+        ],
+    );
+}
+
+#[test]
+fn retired_pages() {
+    diagnose(
+        DGX_STATION,
+        "gpu.retired_pages",
+        &[
+            ("ok", "", |it| retire(it, 29, false)),
+            ("fail", "60 pages", |it| retire(it, 30, false)),
+            ("fail", "waiting", |it| retire(it, 1, true)),
+        ],
+    );
+    diagnose(WORKSTATION, "gpu.retired_pages", &[("not_applicable", "", as_it_is)]);
+}
+
+#[test]
+fn row_remapping() {
+    diagnose(
+        WORKSTATION,
+        "gpu.row_remapping",
+        &[
+            ("ok", "", |it| remap(it, false, false)),
+            ("fail", "waiting", |it| remap(it, true, false)),
+            ("fail", "could not", |it| remap(it, false, true)),
+        ],
+    );
+}
+
+#[test]
+fn throttle_reasons() {
+    diagnose(
+        WORKSTATION,
+        "gpu.throttle",
+        &[
+            ("ok", "", |it| throttle(it, 0x1 | 0x2 | 0x4)),
+            ("warn", "software thermal", |it| throttle(it, 0x20)),
+            ("fail", "hardware slowdown", |it| throttle(it, 0x8)),
+            ("fail", "hardware thermal", |it| throttle(it, 0x8 | 0x40)),
+            ("fail", "power brake", |it| throttle(it, 0x8 | 0x80)),
+        ],
+    );
+}
+
+#[test]
+fn temperature() {
+    diagnose(
+        DGX_STATION,
+        "gpu.temperature",
+        &[
+            ("ok", "85 C", |it| heat(it, 85)),
+            ("warn", "86 C", |it| heat(it, 86)),
+            ("fail", "slows down at 89 C", |it| heat(it, 89)),
+        ],
+    );
+    diagnose(
+        WORKSTATION,
+        "gpu.temperature",
+        &[
+            ("warn", "90 C", |it| heat(it, 90)),
+            ("ok", "35 C", |it| it.change_gpu(1, |gpu| gpu.slowdown_celsius = Some(2))),
+        ],
+    );
+}
+
+#[test]
+fn pcie() {
+    diagnose(
+        WORKSTATION,
+        "gpu.pcie",
+        &[("ok", "x16", |it| link(it, 1, 16)), ("fail", "x8 of x16", |it| link(it, 4, 8))],
+    );
+    diagnose(SPARK, "gpu.pcie", &[("not_applicable", "C2C", as_it_is)]);
+}
+
+#[test]
+fn c2c() {
+    let off = |it: &Machine| it.change_gpu(0, |gpu| gpu.c2c = Some(false));
+    diagnose(GH200, "gpu.c2c", &[("ok", "", as_it_is), ("fail", "off", off)]);
+    diagnose(WORKSTATION, "gpu.c2c", &[("not_applicable", "", off)]);
+}
+
+#[test]
+fn xid() {
+    diagnose(
+        WORKSTATION,
+        "log.xid",
+        &[
+            ("ok", "", |it| log(it, "r8169 0000:07:00.0 eth0: RTL8168h, XID 541")),
+            ("warn", "Xid 31", |it| log(it, "NVRM: Xid (PCI:0000:41:00): 31, pid=7, MMU Fault")),
+            ("fail", "79 on 0000:41:00", |it| {
+                log(it, "NVRM: Xid (PCI:0000:41:00): 79, GPU fell off")
+            }),
+            ("not_checked", "/dev/kmsg", |it| it.remove("/dev/kmsg")),
+        ],
+    );
+}
+
+#[test]
+fn no_memory() {
+    diagnose(
+        WORKSTATION,
+        "log.no_memory",
+        &[
+            ("ok", "", |it| log(it, "Out of memory: Killed process 7")),
+            ("warn", "NV_ERR_NO_MEMORY", |it| log(it, "NVRM: Out of memory [NV_ERR_NO_MEMORY]")),
+        ],
+    );
+}
