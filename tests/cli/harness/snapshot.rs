@@ -40,8 +40,8 @@ impl Snapshot {
         inside.map(|(_, entry)| entry.len()).sum()
     }
 
-    fn get(&self, name: &str) -> &str {
-        self.0.get(name).map_or("absent", String::as_str)
+    fn get(&self, name: &str) -> String {
+        self.0.get(name).map_or("absent", String::as_str).escape_debug().to_string()
     }
 
     fn add_folder(&mut self, machine: &Machine, folder: &str) {
@@ -55,7 +55,8 @@ impl Snapshot {
             let contents = if metadata.is_symlink() {
                 fs::read_link(entry.path()).unwrap().display().to_string()
             } else if metadata.is_file() {
-                fs::read(entry.path()).unwrap().escape_ascii().to_string()
+                let text = String::from_utf8(fs::read(entry.path()).unwrap());
+                text.unwrap_or_else(|binary| binary.as_bytes().escape_ascii().to_string())
             } else {
                 String::new()
             };
