@@ -1,6 +1,6 @@
 //! NVLink, and the services of a switched fabric.
 
-use super::{as_it_is, diagnose};
+use super::{as_it_is, diagnose, enter_container};
 use crate::fixtures::platforms::{CLOUD_B200, DGX_STATION, GB200, GH200, HGX_B200, HGX_H100};
 use crate::fixtures::software::pid_of;
 use crate::harness::Machine;
@@ -34,6 +34,7 @@ fn links_to_switches() {
         &[
             ("ok", "18 links", as_it_is),
             ("fail", "GPU 0: 17 of 18", cut_a_link),
+            ("fail", "GPU 0: 0 of 18", |it| it.change_gpu(0, |gpu| gpu.nvlinks.clear())),
             ("ok", "18 links", |it| it.change_gpu(0, |gpu| gpu.mig = Some(true))),
         ],
     );
@@ -92,7 +93,7 @@ fn fabric_manager() {
             }),
             ("ok", "joined", |it| {
                 stop(it, MANAGER);
-                it.write("/.dockerenv", "");
+                enter_container(it);
             }),
         ],
     );

@@ -1,6 +1,7 @@
 //! Each GPU by itself, and the kernel log.
 
-use super::{as_it_is, diagnose};
+use super::{as_it_is, diagnose, enter_container};
+use crate::fixtures::Platform;
 use crate::fixtures::platforms::{DGX_STATION, GH200, LAPTOP, SPARK, WORKSTATION};
 use crate::harness::Machine;
 use crate::nvml::{Ecc, Effect, Pcie, RemappedRows, RetiredPages};
@@ -52,7 +53,7 @@ fn visible() {
             ("unknown", "mismatch", |it| it.break_nvml(None, None, Effect::VersionMismatch)),
             ("ok", "1", |it| {
                 unlist(it);
-                it.write("/.dockerenv", "");
+                enter_container(it);
             }),
             ("ok", "1", |it| {
                 let driver = "/sys/bus/pci/devices/0000:c1:00.0/driver";
@@ -151,6 +152,16 @@ fn pcie() {
         "gpu.pcie",
         &[("ok", "x16", |it| link(it, 1, 16)), ("fail", "x8 of x16", |it| link(it, 4, 8))],
     );
+    let in_a_vm = Platform { virtual_machine: true, ..WORKSTATION };
+    diagnose(in_a_vm, "gpu.pcie", &[("warn", "x8 of x16", |it| link(it, 4, 8))]);
+    diagnose(
+        DGX_STATION,
+        "gpu.pcie",
+        &[("ok", "x8", |it| {
+            link(it, 3, 8);
+            it.set("/sys/bus/pci/devices/0000:08:00.0/../max_link_width", 8);
+        })],
+    );
     diagnose(SPARK, "gpu.pcie", &[("not_applicable", "C2C", as_it_is)]);
 }
 
@@ -171,6 +182,13 @@ fn xid() {
             ("warn", "Xid 31", |it| log(it, "NVRM: Xid (PCI:0000:41:00): 31, pid=7, MMU Fault")),
             ("fail", "79 on 0000:41:00", |it| {
                 log(it, "NVRM: Xid (PCI:0000:41:00): 79, GPU fell off")
+            }),
+            ("fail", "fallen off", |it| {
+                log(it, "NVRM: GPU 0000:41:00.0: GPU has fallen off the bus.")
+            }),
+            ("fail", "SXid 20034", |it| log(it, "SXid (PCI:0000:05:00.0): 20034, Fatal, Link 3")),
+            ("warn", "SXid 12028", |it| {
+                log(it, "SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 3")
             }),
             ("not_checked", "/dev/kmsg", |it| it.remove("/dev/kmsg")),
         ],

@@ -37,3 +37,8 @@ fn diagnose(platform: Platform, name: &str, cases: &[Case]) {
 }
 
 fn as_it_is(_: &Machine) {}
+
+fn enter_container(machine: &Machine) {
+    machine.write("/.dockerenv", "");
+    machine.write("/dev/nvidia-uvm", "");
+}

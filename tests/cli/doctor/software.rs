@@ -1,6 +1,6 @@
 //! The driver, CUDA, PyTorch and Docker.
 
-use super::{as_it_is, diagnose};
+use super::{as_it_is, diagnose, enter_container};
 use crate::fixtures::platforms::{CLOUD_B200, SPARK, WORKSTATION};
 use crate::harness::Machine;
 
@@ -14,6 +14,12 @@ fn driver(machine: &Machine, version: &str) {
     machine.driver(|driver| driver.version = version.into());
 }
 
+fn docker_with(machine: &Machine, path: &str, text: &str) {
+    machine.install_package("docker-ce", "5:28.3.3");
+    machine.install_package("nvidia-container-toolkit", "1.18.0");
+    machine.write(path, text);
+}
+
 #[test]
 fn uvm() {
     diagnose(
@@ -23,6 +29,8 @@ fn uvm() {
             ("ok", "loaded", as_it_is),
             ("fail", "no nvidia_uvm", |it| it.remove("/sys/module/nvidia_uvm")),
             ("warn", "not loaded", unload_uvm),
+            ("ok", "", enter_container),
+            ("fail", "/dev/nvidia-uvm", |it| it.write("/.dockerenv", "")),
             ("ok", "will load", |it| {
                 unload_uvm(it);
                 it.write("/usr/bin/nvidia-modprobe", "");
@@ -85,16 +93,16 @@ fn pytorch() {
 
 #[test]
 fn docker() {
+    const RUNTIME: &str = r#"{"runtimes": {"nvidia": {"path": "nvidia-container-runtime"}}}"#;
     diagnose(
         WORKSTATION,
         "docker.runtime",
         &[
             ("not_applicable", "", as_it_is),
             ("warn", "no NVIDIA runtime", |it| it.install_package("docker-ce", "5:28.3.3")),
-            ("ok", "--gpus", |it| {
-                it.install_package("docker-ce", "5:28.3.3");
-                it.install_package("nvidia-container-toolkit", "1.18.0");
-            }),
+            ("warn", "neither", |it| docker_with(it, "/etc/docker/daemon.json", "{}")),
+            ("ok", "registered", |it| docker_with(it, "/etc/docker/daemon.json", RUNTIME)),
+            ("ok", "--gpus", |it| docker_with(it, "/usr/bin/nvidia-container-runtime-hook", "")),
         ],
     );
 }

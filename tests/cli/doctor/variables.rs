@@ -32,7 +32,7 @@ fn values_that_nccl_misreads() {
             ("ok", "", |it| it.set(ENVIRONMENT, "NCCL_DEBUG=\"WARN\"")),
             ("warn", "quotes", |it| it.set(NCCL_CONF, "NCCL_DEBUG=\"WARN\"")),
             ("warn", "spaces", |it| it.set(NCCL_CONF, "export NCCL_DEBUG=WARN")),
-            ("warn", "carriage return", |it| it.set(NCCL_CONF, "NCCL_DEBUG=WARN\r")),
+            ("warn", "in the value", |it| it.set(NCCL_CONF, "NCCL_DEBUG=WARN\r")),
             ("warn", "line 1", |it| it.set(NCCL_CONF, "NCCL_DEBUG=WARN\nNCCL_DEBUG=INFO")),
             ("ok", "", |it| {
                 it.set(NCCL_CONF, "NCCL_DEBUG=INFO");
@@ -63,6 +63,7 @@ fn gpus_hidden_from_everyone() {
         &[
             ("ok", "", |it| it.set(SCRIPT, "# export CUDA_VISIBLE_DEVICES=0")),
             ("ok", "", |it| it.set(SCRIPT, "export CUDA_VISIBLE_DEVICES=$SLURM_JOB_GPUS")),
+            ("ok", "", |it| it.set(SCRIPT, "if guest; then\n  export CUDA_VISIBLE_DEVICES=0\nfi")),
             ("warn", "/etc/environment:1", |it| it.set(ENVIRONMENT, "CUDA_VISIBLE_DEVICES=0")),
         ],
     );
