@@ -13,6 +13,8 @@ pub enum Kind {
     ReadOnly,
     Locked,
     Journal,
+    /// A program that was given to us failed.
+    Command,
     Io,
 }
 

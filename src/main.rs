@@ -6,6 +6,8 @@ mod cli;
 
 mod report;
 
+mod bench;
+
 mod job;
 
 mod checks;

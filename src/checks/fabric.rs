@@ -58,6 +58,7 @@ impl Facts<'_> {
 fn links(facts: &Facts) -> Verdict {
     let behind_switch = |far: FarEnd| matches!(far, FarEnd::Switch | FarEnd::Unknown);
     let switched = facts.owns_switches()
+        || facts.answering().any(|(_, gpu)| gpu.fabric.is_some())
         || facts
             .answering()
             .any(|(_, gpu)| gpu.active_links().any(|link| behind_switch(link.far_end)));

@@ -103,6 +103,22 @@ impl Saved {
         let mut add = |name: &str, value: Option<String>| {
             found.extend(value.map(|value| (name.to_owned(), value)))
         };
+        for metric in self.at("metrics/*").into_iter().filter(|_| self.command == "bench") {
+            let word = |field: &str| metric[field].as_str().unwrap_or_default();
+            let measured =
+                metric["value"].as_f64().map(|value| format!("{value:.1} {}", word("unit")));
+            let judged = || {
+                Some(format!(
+                    "{} ({:.3})",
+                    word("verdict").replace('_', " "),
+                    metric["ratio"].as_f64()?
+                ))
+            };
+            add(format!("{} {}", word("name"), word("tuner")).trim_end(), measured.or_else(judged));
+        }
+        if self.command == "bench" {
+            return Some(found).filter(|found| !found.is_empty());
+        }
         if self.command != "inspect" || self.at("provenance").is_empty() {
             return None;
         }

@@ -45,6 +45,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         choice = plan::choose(context, &args.select, persist, &journal)?;
     }
     context.tell_of(&lock.previous, &journal);
+    context.end_any_bench(&mut journal)?;
     let plan = plan::make(context, &choice, &journal);
     if let Some(refusal) = plan.refusal {
         return Err(refusal.into());
@@ -80,7 +81,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     Ok(context.console.print(&report))
 }
 
-fn require_the_host(context: &Context, choice: &Choice, persist: bool) -> Result<(), Failure> {
+pub fn require_the_host(context: &Context, choice: &Choice, persist: bool) -> Result<(), Failure> {
     let needs = |tuners: &[Tuner]| {
         choice
             .target

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand};
 
-use super::{apply, compare, doctor, env, inspect, profile, rollback, run, select, topo, verify};
+use super::{
+    apply, bench, compare, doctor, env, generate, inspect, profile, rollback, run, select, topo,
+    verify,
+};
 use crate::error::{Failure, Kind};
 use crate::host::nvml;
 use crate::report::{Console, Detail, Format};
@@ -50,10 +53,16 @@ pub enum Command {
     Env(env::Args),
     /// Run a command with those variables, on the CPUs and memory near its GPU
     Run(run::Args),
+    /// Measure this machine, or with --ab, whether a profile helps
+    Bench(bench::Args),
     /// Drop the page cache and compact memory, before loading a large model
     Reclaim,
     /// Apply the stored profile again; the unit that --persist installs runs this
     Boot,
+    #[command(hide = true)]
+    Generate(generate::Args),
+    #[command(hide = true)]
+    CudaWorker,
     #[command(hide = true)]
     NvmlWorker { library: PathBuf },
 }

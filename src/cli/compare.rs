@@ -15,7 +15,7 @@ const LARGEST: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files saved from `dgx-tune inspect --format json`
+    /// Files saved from `inspect` or `bench`, with `--format json`
     #[arg(required = true, num_args = 2.., value_name = "FILE")]
     files: Vec<PathBuf>,
 }

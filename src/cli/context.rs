@@ -2,7 +2,7 @@
 
 use nix::unistd::geteuid;
 
-use crate::engine::Row;
+use crate::engine::{self, Row};
 use crate::error::{Failure, Kind};
 use crate::host::Host;
 use crate::journal::{Activity, Journal, Lock, Run};
@@ -45,6 +45,13 @@ impl<'a> Context<'a> {
                 return false;
             }
             (Activity::Idle, None) => return false,
+            (_, Some(Run::Bench)) => {
+                self.console.warn(format!(
+                    "a bench was interrupted; the first `{}` undoes only the bench",
+                    self.command("rollback")
+                ));
+                return true;
+            }
             (_, Some(run)) => format!("the last {run} run"),
             (Activity::Interrupted, None) => "the last run".to_owned(),
         };
@@ -53,6 +60,18 @@ impl<'a> Context<'a> {
             self.command("rollback")
         ));
         true
+    }
+
+    /// Nothing is built on top of a bench that was killed.
+    pub fn end_any_bench(&self, journal: &mut Journal) -> Result<(), Failure> {
+        if engine::end_trial(self.host, journal).is_some() && journal.trial.is_some() {
+            return Err(Failure::new(
+                Kind::Journal,
+                "an interrupted bench could not be undone whole",
+                format!("`{}` shows what is left", self.command("rollback")),
+            ));
+        }
+        Ok(())
     }
 
     /// `instead` is what can be done without root.

@@ -2,11 +2,13 @@
 
 mod apply;
 mod args;
+mod bench;
 mod boot;
 mod compare;
 mod context;
 mod doctor;
 mod env;
+mod generate;
 mod inspect;
 mod plan;
 mod profile;
@@ -58,6 +60,9 @@ fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> 
         Command::Topo(args) => topo::run(&context, &args),
         Command::Env(args) => env::run(&context, &args),
         Command::Run(args) => run::run(&context, &args),
+        Command::Bench(args) => bench::run(&context, &args),
+        Command::Generate(args) => generate::run(&args),
+        Command::CudaWorker => Ok(crate::bench::probes::serve_gpu().map(|()| Exit::Fine)?),
         Command::Reclaim => reclaim::run(&context),
         Command::Boot => boot::run(&context),
         Command::NvmlWorker { library } => Ok(nvml::serve(&library).map(|()| Exit::Fine)?),

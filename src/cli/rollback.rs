@@ -52,6 +52,9 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
             .map_or_else(|| journal::Activity::of(context.host), |lock| lock.previous.clone()),
         &journal,
     );
+    if let Some(report) = end_bench(context, &mut journal, args.dry_run) {
+        return Ok(context.console.print(&report));
+    }
     let active = journal.active().cloned();
     let extent = match &args.only[..] {
         [] if args.last && active.is_some() => Extent::Last,
@@ -167,6 +170,21 @@ fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
         let boot = if active.boot.is_some() { ", and the boot copy is the same" } else { "" };
         report.notes.push(format!("Profile {} is active{boot}.", active.profile));
     }
+}
+
+fn end_bench(context: &Context, journal: &mut Journal, dry_run: bool) -> Option<Settings> {
+    let mut report = if dry_run {
+        context
+            .report(View::Preview, Plan::after_trial(context.host, journal)?.preview(context.host))
+    } else {
+        let done = engine::end_trial(context.host, journal)?;
+        Settings { failure: done.unrecorded, ..context.report(View::Done, done.rows) }
+    };
+    report.notes.push("This undoes only the interrupted bench.".to_owned());
+    report.notes.extend(journal.active().map(|active| {
+        format!("Profile {} stays active; another rollback undoes that.", active.profile)
+    }));
+    Some(report)
 }
 
 fn forget(context: &Context) -> Result<Settings, Failure> {

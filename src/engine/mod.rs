@@ -9,9 +9,11 @@ mod plan;
 mod reconcile;
 mod row;
 mod setting;
+mod trial;
 
 pub use compare::compare;
 pub use plan::{Intent, Plan};
 pub use reconcile::{Ending, OnFailure, Reconciled, apply, undo};
 pub use row::{Row, Status};
 pub use setting::{Aim, Setting};
+pub use trial::{end_trial, try_out};

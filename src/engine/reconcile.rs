@@ -112,7 +112,7 @@ pub fn undo(
     Ok(Reconciled { rows, ending: Ending::Done, unrecorded: conclude(host, journal) })
 }
 
-fn conclude(host: &Host, journal: &mut Journal) -> Option<Failure> {
+pub(super) fn conclude(host: &Host, journal: &mut Journal) -> Option<Failure> {
     journal.save(host).map(|()| journal.sweep(host)).err()
 }
 

@@ -4,6 +4,7 @@
 //! them inside the tree, so no link and no `..` leads out.
 
 pub mod affinity;
+pub mod child;
 mod files;
 pub mod nvml;
 mod read;

@@ -38,6 +38,8 @@ pub struct Journal {
     pub entries: BTreeMap<Knob, Entry>,
     /// Oldest first. The last one holds the active target.
     pub history: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Trial>,
     /// Whether it was last written before this boot.
     #[serde(skip)]
     pub rebooted: bool,
@@ -49,6 +51,7 @@ pub enum Run {
     Apply,
     Rollback,
     Boot,
+    Bench,
 }
 
 impl fmt::Display for Run {
@@ -57,6 +60,7 @@ impl fmt::Display for Run {
             Self::Apply => "apply",
             Self::Rollback => "rollback",
             Self::Boot => "boot",
+            Self::Bench => "bench",
         })
     }
 }
@@ -85,6 +89,14 @@ pub enum Outcome {
     /// A write was about to start, and nothing was recorded after it.
     Interrupted,
     Observed(Value),
+}
+
+/// An A/B bench that has not ended, and the way back to before it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    #[serde(with = "as_list")]
+    pub entries: BTreeMap<Knob, Entry>,
+    pub before: Vec<Prior>,
 }
 
 /// One apply.
@@ -122,6 +134,7 @@ impl Journal {
             boot_skipped: None,
             entries: BTreeMap::new(),
             history: vec![],
+            trial: None,
             rebooted: false,
         }
     }
@@ -131,7 +144,7 @@ impl Journal {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty() && self.history.is_empty()
+        self.entries.is_empty() && self.history.is_empty() && self.trial.is_none()
     }
 
     pub fn push(&mut self, target: Target, before: Vec<Prior>) {
@@ -152,6 +165,10 @@ impl Journal {
         if self.boot != identity.boot || self.is_foreign_to(&identity) {
             self.entries.retain(|knob, _| knob.is_on_disk());
             self.history.iter_mut().for_each(|step| step.before = None);
+            if let Some(trial) = &mut self.trial {
+                trial.entries.retain(|knob, _| knob.is_on_disk());
+                trial.before.retain(|prior| prior.knob.is_on_disk());
+            }
             self.boot_skipped = None;
             self.rebooted = true;
         }

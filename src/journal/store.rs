@@ -100,19 +100,25 @@ impl Journal {
 
     /// The files that a rollback may have to write.
     fn contents(&mut self) -> impl Iterator<Item = &mut Content> {
+        let (entries, before) =
+            self.trial.as_mut().map(|trial| (&mut trial.entries, &mut trial.before)).unzip();
         let priors = self
             .history
             .iter_mut()
-            .flat_map(|step| step.before.iter_mut().flatten())
+            .filter_map(|step| step.before.as_mut())
+            .chain(before)
+            .flatten()
             .map(|prior| &mut prior.value);
-        self.entries.values_mut().map(|entry| &mut entry.baseline).chain(priors).filter_map(
-            |value| match value {
-                Value::File(content) if content.access.is_some() || !content.is_empty() => {
-                    Some(content)
-                }
-                _ => None,
-            },
-        )
+        let entries = self
+            .entries
+            .values_mut()
+            .chain(entries.into_iter().flat_map(|entries| entries.values_mut()));
+        entries.map(|entry| &mut entry.baseline).chain(priors).filter_map(|value| match value {
+            Value::File(content) if content.access.is_some() || !content.is_empty() => {
+                Some(content)
+            }
+            _ => None,
+        })
     }
 
     /// Returns once the journal and all that it refers to would survive a power cut.

@@ -60,6 +60,19 @@ impl Machine<'_> {
         Some(self.meminfo("MemAvailable")?.minus(self.on_cpuless_nodes("MemFree")))
     }
 
+    /// The tightest limit on this process's cgroup and those above it.
+    pub fn cgroup_memory_limit(&self) -> Option<Bytes> {
+        let own = self.host.text("/proc/self/cgroup")?;
+        let path = own.lines().find_map(|line| line.strip_prefix("0::"))?;
+        std::path::Path::new(path)
+            .ancestors()
+            .filter_map(|group| {
+                self.host.parsed(&format!("/sys/fs/cgroup{}/memory.max", group.display()))
+            })
+            .map(Bytes)
+            .min()
+    }
+
     /// Whether the GPU has no memory but the CPU's.
     pub fn has_unified_memory(&self) -> bool {
         self.pci_gpus().any(|gpu| gpu.id == PciId::GB10)

@@ -1,5 +1,6 @@
 //! Rendering. Nothing else prints: results go to stdout, warnings and errors to stderr.
 
+mod bench;
 mod compare;
 mod doctor;
 mod env;
@@ -24,6 +25,7 @@ use serde::Serialize;
 use crate::error::Failure;
 use page::{Page, Tone};
 
+pub use bench::{Contested, Probed};
 pub use compare::Comparison;
 pub use doctor::{Diagnosis, Findings};
 pub use env::Environment;

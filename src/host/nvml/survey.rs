@@ -18,6 +18,7 @@ use super::worker::{Parent, address};
 use crate::units::{Bytes, Celsius, Megahertz, Milliwatts};
 
 const MOST_LINKS: u32 = 18;
+const NOT_ON_THE_BUS: (u32, u32) = (0xff, 0xff);
 
 pub struct Survey<'a> {
     parent: &'a Parent,
@@ -163,6 +164,7 @@ impl<'a> Survey<'a> {
                 .unwrap_or(FarEnd::Unknown);
             link.far_address = self
                 .get("GetNvLinkRemotePciInfo", |gpu| gpu.link_wrapper_for(index).remote_pci_info())
+                .filter(|pci| (pci.bus, pci.device) != NOT_ON_THE_BUS)
                 .map(|pci| address(&pci));
             // NVLink 5 has only the newer counters.
             let older = [ErrorCounter::DlReplay, ErrorCounter::DlCrcFlit, ErrorCounter::DlCrcData]

@@ -110,7 +110,7 @@ mod tests {
     #[test]
     fn only_what_stops_nccl_is_fatal() {
         let fatal = |text: &str| lint(text).iter().map(|flaw| flaw.fatal).collect::<Vec<_>>();
-        assert_eq!(fatal("<!-- a\tb -->\r\n<a x='1 >\t2'>\n  <b/>\n</a>\n"), []);
+        assert_eq!(fatal("<!-- a\tb -->\r\n<a x='1 >\t2'>\n  <b/>\n</a>\n"), [false; 0]);
         assert_eq!(fatal("<a x=\"1\" />"), [false]);
         for text in [
             "<?xml version=\"1.0\"?><a/>",

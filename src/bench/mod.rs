@@ -1,0 +1,63 @@
+//! Measuring: built-in probes, A/B rounds, and the statistics that judge them.
+
+pub mod probes;
+mod rounds;
+mod statistics;
+mod workload;
+
+use serde::{Deserialize, Serialize};
+
+pub use rounds::{Contest, Experiment, Outcome, Round};
+pub use statistics::{Estimate, Verdict};
+pub use workload::{Metric, Variables, Workload};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Better {
+    Higher,
+    Lower,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Measurement {
+    pub name: String,
+    pub value: f64,
+    pub unit: String,
+    pub better: Better,
+    /// What it really ran on, or the peak to hold it against.
+    pub detail: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Skipped {
+    pub name: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Measurements {
+    pub metrics: Vec<Measurement>,
+    pub skipped: Vec<Skipped>,
+}
+
+impl Measurement {
+    fn new(name: impl Into<String>, value: f64, unit: &str, better: Better) -> Self {
+        Self { name: name.into(), value, unit: unit.to_owned(), better, detail: None }
+    }
+
+    fn on(self, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()), ..self }
+    }
+}
+
+impl Measurements {
+    fn record(&mut self, name: &str, result: Result<Measurement, String>) {
+        match result {
+            Ok(measurement) => self.metrics.push(measurement),
+            Err(reason) => self.skipped.push(Skipped { name: name.to_owned(), reason }),
+        }
+    }
+}
+
+/// Hears what is about to be measured, and which step of how many that is.
+pub type Progress<'a> = &'a dyn Fn(&str, usize, usize);
