@@ -5,20 +5,23 @@ mod rounds;
 mod statistics;
 mod workload;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use rounds::{Contest, Experiment, Outcome, Round};
 pub use statistics::{Estimate, Verdict};
 pub use workload::{Metric, Variables, Workload};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Better {
     Higher,
     Lower,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Measurement {
     pub name: String,
     pub value: f64,
@@ -28,13 +31,13 @@ pub struct Measurement {
     pub detail: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
     pub name: String,
     pub reason: String,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Measurements {
     pub metrics: Vec<Measurement>,
     pub skipped: Vec<Skipped>,

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::statistics::{self, Estimate};
@@ -38,7 +39,7 @@ pub struct Contest {
     pub variables: Variables,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Round {
     pub tuner: Option<Tuner>,
     pub tuned: bool,
@@ -48,7 +49,7 @@ pub struct Round {
     pub gpus: Vec<Load>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Outcome {
     pub name: String,
     pub tuner: Option<Tuner>,

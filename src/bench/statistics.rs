@@ -5,13 +5,14 @@
 
 use std::f64::consts::FRAC_PI_2;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Better;
 
 const FALSE_CLAIMS: f64 = 0.05;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Faster,
@@ -19,7 +20,7 @@ pub enum Verdict {
     NoMeasurableDifference,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct Estimate {
     /// Tuned over untuned: the geometric mean of the pairs.
     pub ratio: f64,

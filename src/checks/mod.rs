@@ -9,6 +9,7 @@ mod system;
 pub mod topology;
 mod variables;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::host::nvml::Details;
@@ -36,7 +37,7 @@ const FAMILIES: [&[Check]; 7] = [
 ];
 
 /// In rising order of weight, so that the worst of several speaks for them all.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Grade {
     Skipped,
@@ -50,14 +51,14 @@ pub enum Grade {
     Fail,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Verdict {
     pub status: Grade,
     pub evidence: String,
     pub next_step: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Finding {
     pub name: &'static str,
     #[serde(flatten)]

@@ -71,6 +71,9 @@ impl Command {
     pub fn require_format(&self, format: Format) -> Result<(), Failure> {
         let (fits, commands) = match format {
             Format::Text | Format::Json => return Ok(()),
+            Format::Junit | Format::Prometheus | Format::Oneline => {
+                (matches!(self, Self::Verify(_) | Self::Doctor(_)), "verify and doctor")
+            }
             Format::Markdown => {
                 (matches!(self, Self::Inspect(_) | Self::Compare(_)), "inspect and compare")
             }
@@ -87,6 +90,9 @@ pub struct Global {
     /// How to print the result
     #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
     pub format: Format,
+    /// Write the result to this file, atomically
+    #[arg(long, global = true, value_name = "FILE")]
+    output: Option<PathBuf>,
     /// Work on a directory tree in place of /
     #[arg(long, global = true, value_name = "DIR")]
     pub root: Option<PathBuf>,
@@ -129,7 +135,8 @@ impl Global {
             (_, 0) => Detail::Normal,
             _ => Detail::Everything,
         };
-        let console = Console::new(command, self.format, detail);
+        let mut console = Console::new(command, self.format, detail);
+        console.output.clone_from(&self.output);
         if self.verbose > 1 {
             console.trace_writes();
         }

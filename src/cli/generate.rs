@@ -8,11 +8,12 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::args::Cli;
-use crate::report::Exit;
+use crate::profile;
+use crate::report::{self, Exit};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Gets man/, completions/ and commands.md
+    /// Gets man/, completions/, schemas/ and commands.md
     folder: PathBuf,
 }
 
@@ -23,8 +24,13 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
 }
 
 fn write_all(folder: &Path) -> std::io::Result<()> {
-    let [man, completions] = ["man", "completions"].map(|name| folder.join(name));
-    [&man, &completions].into_iter().try_for_each(fs::create_dir_all)?;
+    let [man, completions, schemas] =
+        ["man", "completions", "schemas"].map(|name| folder.join(name));
+    [&man, &completions, &schemas].into_iter().try_for_each(fs::create_dir_all)?;
+    let outputs = report::schemas().into_iter().map(|(name, schema)| (name, schema.to_value()));
+    for (name, schema) in outputs.chain([("profile", profile::schema())]) {
+        fs::write(schemas.join(format!("{name}.json")), format!("{schema:#}\n"))?;
+    }
     clap_mangen::generate_to(Cli::command(), man)?;
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
         clap_complete::generate_to(shell, &mut Cli::command(), "dgx-tune", &completions)?;
@@ -51,4 +57,32 @@ fn reference(command: clap::Command, is_top: bool) -> String {
         "\n## {name}\n\n```text\n{}\n```\n{inner}",
         help.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim_end()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_generated_docs_are_current() {
+        let (fresh, docs) =
+            (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("docs"));
+        write_all(fresh.path()).unwrap();
+        let schemas = fs::read_dir(fresh.path().join("schemas"))
+            .unwrap()
+            .map(|entry| Path::new("schemas").join(entry.unwrap().file_name()));
+        for file in schemas.chain(["commands.md".into()]) {
+            let text = fs::read_to_string(fresh.path().join(&file)).unwrap();
+            if std::env::var_os("UPDATE_DOCS").is_some() {
+                fs::write(docs.join(&file), &text).unwrap();
+            }
+            let current =
+                fs::read_to_string(docs.join(&file)).is_ok_and(|committed| committed == text);
+            assert!(
+                current,
+                "docs/{} is stale: run UPDATE_DOCS=1 cargo test generated",
+                file.display()
+            );
+        }
+    }
 }

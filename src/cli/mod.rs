@@ -39,12 +39,14 @@ pub fn main() -> Exit {
     };
     let words = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand())
         .map(|(word, _)| word);
+    if let Err(failure) = cli.command.require_format(cli.global.format) {
+        return Console::new(String::new(), Format::Text, Detail::Normal).fail(failure);
+    }
     let console = cli.global.console(words.collect::<Vec<_>>().join(" "));
     run(cli, &console).unwrap_or_else(|error| console.fail(error.into()))
 }
 
 fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> {
-    command.require_format(global.format)?;
     let host = Host::new(global.root.as_deref(), global.nvml())?;
     let context = Context { host: &host, machine: &Machine::new(&host), console };
     match command {

@@ -2,8 +2,8 @@
 
 use super::Context;
 use super::select::Select;
-use crate::profile::Trust;
-use crate::report::{Exit, Origin, ProfileCheck, ProfileList, ProfileShow};
+use crate::profile::{Trust, capture};
+use crate::report::{Captured, Exit, Origin, ProfileCheck, ProfileList, ProfileShow};
 use crate::tuners;
 
 #[derive(clap::Subcommand)]
@@ -18,6 +18,8 @@ pub enum Command {
     },
     /// Check a profile and all that it extends, without looking at any knob
     Check { file: String },
+    /// Print this machine's values as a profile, for verifying its siblings
+    Capture,
 }
 
 pub fn run(context: &Context, command: &Command) -> anyhow::Result<Exit> {
@@ -34,6 +36,9 @@ pub fn run(context: &Context, command: &Command) -> anyhow::Result<Exit> {
             ))
         }
         Command::Show { profiles } => context.console.print(&ProfileShow::new(resolve(profiles)?)),
+        Command::Capture => context
+            .console
+            .print(&Captured { toml: capture(context.machine, context.observe()?.0.active()) }),
         Command::Check { file } => {
             let target = resolve(std::slice::from_ref(file))?;
             tuners::warnings(&target, context.machine)

@@ -191,6 +191,7 @@ impl Choice {
         Settings {
             profile: Some(self.target.profile.clone()),
             profile_source: Some(self.origin),
+            profile_hash: Some(self.target.hash()),
             rivals: tuners::rivals(&self.target, context.machine, &self.scope),
             ..context.report(view, rows)
         }

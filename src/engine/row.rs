@@ -1,11 +1,12 @@
 //! What a run found or did, one knob a row.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::host::Host;
 use crate::knob::{Key, Knob, Tuner, Value};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Changed,
@@ -33,7 +34,7 @@ impl Status {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Row {
     pub tuner: Tuner,
     pub knob: String,

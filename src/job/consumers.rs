@@ -1,12 +1,13 @@
 //! A job's needs in the words of whatever starts it, quoted by that program's own rules.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Job, Placement};
 use crate::error::Invalid;
 use crate::tuners::shell_word;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Consumer {
     /// `export` lines, for eval

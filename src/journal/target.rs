@@ -1,10 +1,11 @@
 //! A resolved profile: what is wanted, in terms that hold on any machine.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Program;
 use crate::error::Location;
-use crate::knob::{Key, Scope, Tuner};
+use crate::knob::{Key, Name, Scope, Tuner};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Target {
@@ -39,7 +40,7 @@ pub struct Rule {
     pub about: About,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Bound {
     #[default]
@@ -49,7 +50,7 @@ pub enum Bound {
 }
 
 /// Who gets a variable.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reach {
     #[default]
@@ -58,7 +59,7 @@ pub enum Reach {
 }
 
 /// What a profile says of a rule, and where. Not stored: it changes nothing on the machine.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct About {
     pub layer: String,
     pub location: Option<Location>,
@@ -79,6 +80,10 @@ impl PartialEq for Target {
 }
 
 impl Target {
+    pub fn hash(&self) -> String {
+        Name::digest(serde_json::json!(self.rules).to_string().as_bytes())[..12].to_owned()
+    }
+
     pub fn rule(&self, key: &str) -> Option<&Rule> {
         self.rules.iter().find(|rule| &*rule.key == key)
     }

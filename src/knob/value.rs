@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 use std::rc::Rc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -98,7 +99,7 @@ impl PartialEq for Content {
 impl Eq for Content {}
 
 /// One part of a path, which cannot lead out of its folder.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Name(String);
 

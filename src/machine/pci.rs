@@ -25,7 +25,9 @@ const MODELS: [(&str, &[u16]); 12] = [
     ("GB300", &[0x31c2]),
 ];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
 pub struct PciId {
     pub vendor: u16,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
@@ -12,7 +13,7 @@ use crate::knob::Name;
 use crate::machine::{Machine, PciId};
 
 /// One `[[match]]` table. All of its conditions must hold, each through any one of its values.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Match {
     #[serde(default = "above_built_in")]
@@ -82,7 +83,7 @@ impl Match {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Listed {
     pub name: String,
     pub description: String,

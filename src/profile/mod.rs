@@ -1,8 +1,10 @@
 //! From TOML to a layered, validated target, with each value's origin; and which profile fits a machine.
 
+mod capture;
 mod layers;
 mod matching;
 mod parse;
+mod schema;
 mod source;
 mod syntax;
 
@@ -10,7 +12,9 @@ use crate::journal::Rule;
 use crate::knob::Key;
 use matching::Match;
 
+pub use capture::capture;
 pub use matching::Listed;
+pub use schema::schema;
 pub use source::{Library, Trust};
 
 /// One profile file, by itself.

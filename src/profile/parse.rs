@@ -20,8 +20,8 @@ type Item<'a> = Spanned<DeValue<'a>>;
 type Span = Range<usize>;
 
 const HEAD: [&str; 4] = ["description", "overlay", "extends", "match"];
-const AIMS: [&str; 4] = ["value", "at_least", "at_most", "unset"];
-const NOTES: [&str; 5] = ["required", "scope", "why", "cost", "evidence"];
+pub const AIMS: [&str; 4] = ["value", "at_least", "at_most", "unset"];
+pub const NOTES: [&str; 5] = ["required", "scope", "why", "cost", "evidence"];
 
 struct Parser<'a> {
     text: Text<'a>,

@@ -1,6 +1,7 @@
 //! Measurements, and the verdicts of an A/B with a plot of both samples.
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
@@ -34,7 +35,7 @@ fn figure(value: f64, unit: &str) -> String {
     format!("{value:.decimals$} {unit}").trim_end().to_owned()
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Probed {
     pub machine: String,
     #[serde(flatten)]
@@ -58,7 +59,7 @@ impl Report for Probed {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Contested {
     pub machine: String,
     pub profile: String,

@@ -1,16 +1,17 @@
 //! A few machines side by side, or many in groups.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
-use super::{Detail, Exit, Format, Report, markdown};
+use super::{Detail, Exit, Report, markdown};
 use crate::checks::fleet::{Attributes, Difference, Group};
 
 const MOST_COLUMNS: usize = 4;
 const MOST_NAMED: usize = 8;
 const NOTHING: &str = "(none)";
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Comparison {
     pub machines: Vec<String>,
     pub differences: Vec<Difference>,
@@ -121,7 +122,7 @@ impl Report for Comparison {
         self.closing().iter().for_each(|line| page.line(Tone::Plain, line));
     }
 
-    fn other(&self, _: Format, detail: Detail) -> String {
+    fn markdown(&self, detail: Detail) -> String {
         format!(
             "{}\n{}\n",
             markdown::table(self.rows(detail)),

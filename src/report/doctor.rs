@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
-use super::{Detail, Exit, Report};
+use super::{Case, Detail, Exit, Report};
 use crate::checks::{Finding, Grade};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Findings {
     pub checks: Vec<Finding>,
     #[serde(skip)]
     pub strict: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Diagnosis {
     pub machine: String,
     #[serde(flatten)]
@@ -75,6 +76,24 @@ impl Report for Findings {
         }
     }
 
+    fn cases(&self) -> Vec<Case> {
+        let case = |finding: &Finding| Case {
+            tuner: None,
+            name: finding.name.to_owned(),
+            instance: None,
+            status: word(finding.verdict.status).1.replace(' ', "_"),
+            exit: self.exit_of(finding),
+            passed: finding.verdict.status == Grade::Ok,
+            message: [&finding.verdict.evidence]
+                .into_iter()
+                .chain(&finding.verdict.next_step)
+                .cloned()
+                .collect::<Vec<_>>()
+                .join("; next: "),
+        };
+        self.checks.iter().map(case).collect()
+    }
+
     fn exit(&self) -> Exit {
         self.checks.iter().map(|finding| self.exit_of(finding)).fold(Exit::Fine, Exit::max)
     }
@@ -87,6 +106,10 @@ impl Report for Diagnosis {
             page.gap();
         }
         self.findings.text(page, detail);
+    }
+
+    fn cases(&self) -> Vec<Case> {
+        self.findings.cases()
     }
 
     fn exit(&self) -> Exit {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::Page;
 use super::{Detail, Report};
 use crate::job::Consumer;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Environment {
     pub profile: String,
     #[serde(rename = "for")]

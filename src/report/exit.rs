@@ -17,6 +17,16 @@ pub enum Exit {
 }
 
 impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Fine => 0,
+            Self::Fault => 1,
+            Self::CouldNotTell => 2,
+            Self::CommandNotRunnable => 126,
+            Self::CommandNotFound => 127,
+        }
+    }
+
     pub fn of_grade(grade: Grade, strict: bool) -> Self {
         match grade {
             Grade::Fail => Self::Fault,
@@ -51,12 +61,6 @@ impl Exit {
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(match exit {
-            Exit::Fine => 0,
-            Exit::Fault => 1,
-            Exit::CouldNotTell => 2,
-            Exit::CommandNotRunnable => 126,
-            Exit::CommandNotFound => 127,
-        })
+        exit.code().into()
     }
 }

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
 use super::sheet::{Sheet, joined, say, size, switch};
-use super::{Detail, Format, Report, markdown};
+use super::{Detail, Report, markdown};
 use crate::host::nvml::{Details, FabricState};
 use crate::knob::Key;
-use crate::machine::inventory::{Fits, Gpu, Inventory, MemoryKind, Node};
+use crate::machine::inventory::{Fits, Gpu, HugePages, Inventory, MemoryKind, Node};
 use crate::units::IdSet;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Inspection {
     pub machine: String,
     #[serde(flatten)]
@@ -137,12 +138,11 @@ impl Inspection {
                 size("{} swap", it.swap_bytes),
             ],
         );
-        sheet.add(
-            "Huge pages",
-            it.huge_pages
-                .iter()
-                .map(|pool| Some(format!("{} × {}", pool.count, pool.page_bytes.rounded()))),
-        );
+        let pool = |pool: &HugePages| match pool.count {
+            0 => format!("none of {}", pool.page_bytes.rounded()),
+            count => format!("{count} × {}", pool.page_bytes.rounded()),
+        };
+        sheet.add("Huge pages", it.huge_pages.iter().map(pool).map(Some));
         let fits = |place: &str, fits: Option<Fits>| {
             fits.map(|Fits { usable_bytes, fp16, fp8, fp4 }| {
                 format!(
@@ -358,9 +358,13 @@ fn describe(gpu: &Gpu) -> [String; 3] {
         (_, FabricState::InProgress) => "fabric in progress".to_owned(),
         (_, FabricState::NotStarted) => "fabric not started".to_owned(),
     });
-    // An idle GPU lowers its generation, so the highest is the one to compare.
-    let pcie = it.pcie.map(|link| {
-        format!("PCIe x{} of x{}, up to Gen{}", link.width, link.max_width, link.max_generation)
+    // Beside a Grace, the PCIe link carries no data, and is narrow by design.
+    let pcie = it.pcie.map(|link| match gpu.is_superchip() {
+        true => format!("PCIe Gen{} x{} (control only)", link.generation, link.width),
+        false => format!(
+            "PCIe Gen{} x{} of Gen{} x{}",
+            link.generation, link.width, link.max_generation, link.max_width
+        ),
     });
     [
         joined([
@@ -394,7 +398,7 @@ impl Report for Inspection {
         page.table(&self.sheet(detail).labelled_once().map(line).collect::<Vec<_>>());
     }
 
-    fn other(&self, _: Format, detail: Detail) -> String {
+    fn markdown(&self, detail: Detail) -> String {
         let header = vec![String::new(), self.machine.clone()];
         markdown::table(
             [header].into_iter().chain(self.sheet(detail).labelled_once().map(Vec::from)),

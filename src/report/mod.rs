@@ -8,9 +8,11 @@ mod exit;
 mod fold;
 mod inspect;
 mod markdown;
+mod monitors;
 mod page;
 mod profiles;
 mod reclaim;
+mod schemas;
 mod settings;
 mod sheet;
 mod status;
@@ -18,11 +20,16 @@ mod topo;
 
 use std::cell::RefCell;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use anstream::AutoStream;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::Failure;
+use crate::error::{Failure, Kind};
+use crate::host::cause;
+use monitors::{Case, Tally};
 use page::{Page, Tone};
 
 pub use bench::{Contested, Probed};
@@ -31,8 +38,9 @@ pub use doctor::{Diagnosis, Findings};
 pub use env::Environment;
 pub use exit::Exit;
 pub use inspect::Inspection;
-pub use profiles::{ProfileCheck, ProfileList, ProfileShow};
+pub use profiles::{Captured, ProfileCheck, ProfileList, ProfileShow};
 pub use reclaim::Reclaimed;
+pub use schemas::schemas;
 pub use settings::{Origin, Settings, View};
 pub use status::JournalStatus;
 pub use topo::{CpuBind, TopologyReport};
@@ -45,6 +53,12 @@ pub enum Format {
     Json,
     /// For inspect and compare
     Markdown,
+    /// For verify and doctor
+    Junit,
+    /// For verify and doctor
+    Prometheus,
+    /// For verify and doctor: at most 80 characters
+    Oneline,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,9 +72,19 @@ pub enum Detail {
 pub trait Report: Serialize {
     fn text(&self, page: &mut Page, detail: Detail);
 
-    /// A format that only this report's command accepts.
-    fn other(&self, _: Format, _: Detail) -> String {
+    /// Only for the commands that take `--format markdown`.
+    fn markdown(&self, _: Detail) -> String {
         String::new()
+    }
+
+    /// Only for the commands that take the monitors' formats.
+    fn cases(&self) -> Vec<Case> {
+        vec![]
+    }
+
+    /// Its name and hash.
+    fn profile(&self) -> Option<(&str, &str)> {
+        None
     }
 
     fn exit(&self) -> Exit {
@@ -72,7 +96,7 @@ pub trait Report: Serialize {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Envelope<'a, R> {
     schema: u32,
     command: &'a str,
@@ -87,12 +111,14 @@ pub struct Console {
     command: String,
     format: Format,
     detail: Detail,
+    /// In place of stdout.
+    pub output: Option<PathBuf>,
     warnings: RefCell<Vec<String>>,
 }
 
 impl Console {
     pub fn new(command: String, format: Format, detail: Detail) -> Self {
-        Self { command, format, detail, warnings: RefCell::default() }
+        Self { command, format, detail, output: None, warnings: RefCell::default() }
     }
 
     pub fn warn(&self, warning: impl Into<String>) {
@@ -104,39 +130,59 @@ impl Console {
     }
 
     pub fn print(&self, report: &impl Report) -> Exit {
-        let written = match self.format {
-            Format::Json => {
-                let warnings = &self.warnings.borrow();
-                let envelope = Envelope {
-                    schema: SCHEMA,
-                    command: &self.command,
-                    report,
-                    warnings,
-                    error: report.failure(),
-                };
-                serde_json::to_string_pretty(&envelope)
-                    .map_err(io::Error::from)
-                    .and_then(|json| put(format!("{json}\n").as_bytes()))
+        let text = self.render(report);
+        let written = match &self.output {
+            Some(path) if !text.is_empty() => {
+                replace(path, &anstream::adapter::strip_str(&text).to_string())
             }
+            // A reader that has gone away has lost nothing that it wanted; a full disk has.
+            _ => put(text.as_bytes()).or_else(|error| {
+                if error.kind() == io::ErrorKind::StorageFull { Err(error) } else { Ok(()) }
+            }),
+        };
+        report.failure().into_iter().for_each(complain);
+        let Err(error) = written else { return report.exit() };
+        let place =
+            self.output.as_ref().map_or("stdout".to_owned(), |path| path.display().to_string());
+        complain(&Failure::new(
+            Kind::Io,
+            format!("cannot write the report to {place}: {}", cause(&error)),
+            "choose a place that exists, has room and is writable",
+        ));
+        report.exit().max(Exit::CouldNotTell)
+    }
+
+    fn render(&self, report: &impl Report) -> String {
+        let (command, failure) = (self.command.as_str(), report.failure());
+        let tally = || Tally {
+            command,
+            profile: report.profile(),
+            cases: report.cases(),
+            failure,
+            exit: report.exit(),
+        };
+        match self.format {
             Format::Text => {
                 let mut page = Page::default();
                 if self.detail > Detail::Quiet || report.exit() != Exit::Fine {
                     report.text(&mut page, self.detail);
                 }
-                put(page.as_bytes())
+                page.into()
             }
-            other => put(report.other(other, self.detail).as_bytes()),
-        };
-        if let Some(failure) = report.failure() {
-            complain(failure);
-        }
-        // A reader that has gone away has lost nothing that it wanted; a full disk has.
-        match written {
-            Err(error) if error.kind() == io::ErrorKind::StorageFull => {
-                self.warn("the report was cut short: no space is left where stdout goes");
-                report.exit().max(Exit::CouldNotTell)
+            Format::Json => {
+                let envelope = Envelope {
+                    schema: SCHEMA,
+                    command,
+                    report,
+                    warnings: &self.warnings.borrow(),
+                    error: failure,
+                };
+                serde_json::to_string_pretty(&envelope).unwrap_or_default() + "\n"
             }
-            _ => report.exit(),
+            Format::Markdown => report.markdown(self.detail),
+            Format::Junit => tally().junit(),
+            Format::Prometheus => tally().prometheus(),
+            Format::Oneline => tally().one_line(),
         }
     }
 
@@ -157,6 +203,21 @@ fn put(bytes: &[u8]) -> io::Result<()> {
     let mut whole = AutoStream::new(Vec::new(), AutoStream::choice(&io::stdout()));
     whole.write_all(bytes)?;
     io::stdout().write_all(&whole.into_inner()).and_then(|()| io::stdout().flush())
+}
+
+/// By renaming, so that a reader never sees half of it. A device or a pipe is simply written.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    if path.metadata().is_ok_and(|file| !file.is_file())
+        || path.starts_with("/dev") && path.is_symlink()
+    {
+        return std::fs::write(path, text);
+    }
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 fn complain(failure: &Failure) {

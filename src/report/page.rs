@@ -60,6 +60,12 @@ pub fn printable(text: &str) -> String {
     })
 }
 
+impl From<Page> for String {
+    fn from(page: Page) -> Self {
+        page.0
+    }
+}
+
 impl Page {
     pub fn as_bytes(&self) -> &[u8] {
         self.0.as_bytes()

@@ -1,5 +1,6 @@
 //! The reports of `profile list`, `show` and `check`.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
@@ -8,7 +9,7 @@ use crate::journal::{About, Bound, Reach, Rule, Target};
 use crate::knob::{Key, Tuner};
 use crate::profile::Listed;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ProfileList {
     pub profiles: Vec<Listed>,
 }
@@ -35,13 +36,13 @@ impl Report for ProfileList {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ProfileShow {
     profile: String,
     settings: Vec<Shown>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Shown {
     tuner: Tuner,
     knob: Key,
@@ -97,7 +98,7 @@ impl Report for ProfileShow {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ProfileCheck {
     pub profile: String,
     pub file: String,
@@ -119,5 +120,16 @@ impl Report for ProfileCheck {
             Tone::Plain,
             &format!("To see what it would change here: dgx-tune plan -p {file}"),
         );
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Captured {
+    pub toml: String,
+}
+
+impl Report for Captured {
+    fn text(&self, page: &mut Page, _: Detail) {
+        self.toml.lines().for_each(|line| page.exact(line));
     }
 }

@@ -1,12 +1,13 @@
 //! Free memory before and after `reclaim`.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Page, Tone};
 use super::{Detail, Report};
 use crate::units::Bytes;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Reclaimed {
     pub free_before_bytes: Bytes,
     pub free_after_bytes: Bytes,

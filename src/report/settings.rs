@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Page, Tone};
-use super::{Detail, Exit, Findings, Report, fold};
+use super::{Case, Detail, Exit, Findings, Report, fold};
 use crate::engine::{Row, Status};
 use crate::error::Failure;
 use crate::tuners::Rival;
 
 /// Where a command's target came from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Named,
@@ -32,11 +33,13 @@ pub enum View {
     Abandoned,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Settings {
     pub machine: String,
     pub profile: Option<String>,
     pub profile_source: Option<Origin>,
+    /// The same on all machines that have the same settings.
+    pub profile_hash: Option<String>,
     /// In a preview, whether it would.
     pub changed: bool,
     pub settings: Vec<Row>,
@@ -68,6 +71,7 @@ impl Settings {
             machine,
             profile: None,
             profile_source: None,
+            profile_hash: None,
             changed,
             settings: rows,
             rivals: vec![],
@@ -166,6 +170,34 @@ impl Report for Settings {
             page.gap();
             health.text(page, detail);
         }
+    }
+
+    fn cases(&self) -> Vec<Case> {
+        let case = |row: &Row| {
+            let values = row
+                .actual
+                .as_ref()
+                .zip(row.wanted.as_ref())
+                .map(|(actual, wanted)| format!("{actual}, wanted {wanted}"));
+            Case {
+                tuner: Some(row.tuner.name()),
+                name: row.knob.clone(),
+                instance: row.instance.clone(),
+                status: self.word(row.status),
+                exit: self.exit_of(row),
+                passed: row.status == Status::Ok,
+                message: values
+                    .into_iter()
+                    .chain(row.detail.iter().map(|detail| detail.replace('\n', "; ")))
+                    .collect::<Vec<_>>()
+                    .join("; "),
+            }
+        };
+        self.settings.iter().map(case).chain(self.health.iter().flat_map(Findings::cases)).collect()
+    }
+
+    fn profile(&self) -> Option<(&str, &str)> {
+        self.profile.as_deref().zip(self.profile_hash.as_deref())
     }
 
     fn exit(&self) -> Exit {

@@ -1,6 +1,7 @@
 //! What the journal says. No knob is read for it: that is what verify does.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
@@ -9,7 +10,7 @@ use crate::engine::{Row, Status};
 use crate::journal::{Entry, Journal, Outcome};
 use crate::knob::{Key, Knob};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct JournalStatus {
     profile: Option<String>,
     sources: Vec<String>,
@@ -24,8 +25,9 @@ pub struct JournalStatus {
     history: Vec<Applied>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Applied {
+    #[schemars(with = "String")]
     time: Timestamp,
     profile: String,
 }

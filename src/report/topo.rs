@@ -1,5 +1,6 @@
 //! The topology: a drawing, the matrix, and what follows from them in plain words.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
@@ -16,7 +17,7 @@ const LEGEND: [(&str, &str); 6] = [
     ("SYS", "SYS: between NUMA nodes"),
 ];
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TopologyReport {
     machine: String,
     #[serde(flatten)]
@@ -29,7 +30,7 @@ pub struct TopologyReport {
     notes: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Nearest {
     name: String,
     route: String,
@@ -199,7 +200,7 @@ impl Report for TopologyReport {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CpuBind {
     /// The value for `srun --cpu-bind=`.
     pub cpu_bind: String,

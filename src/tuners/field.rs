@@ -42,6 +42,10 @@ impl Field {
         Self { name, value, ordered: false, part: None, table: None }
     }
 
+    pub const fn has_parts(&self) -> bool {
+        self.part.is_some()
+    }
+
     /// Takes `at_least` and `at_most`.
     pub const fn ordered(self) -> Self {
         Self { ordered: true, ..self }

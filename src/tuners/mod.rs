@@ -28,7 +28,7 @@ pub use rivals::{Rival, rivals};
 pub use survey::survey;
 pub use variables::{nccl_doubt, shell_word, yields_to};
 
-fn fields(tuner: Tuner) -> &'static [Field] {
+pub fn fields(tuner: Tuner) -> &'static [Field] {
     match tuner {
         Tuner::Cpu => cpu::FIELDS,
         Tuner::Numa => numa::FIELDS,

@@ -1,5 +1,6 @@
 //! Other owners that want something else of the same knobs. They are named, never overruled.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
@@ -8,7 +9,7 @@ use crate::journal::{Reach, Rule, Target};
 use crate::knob::{Key, NcclConf, Scope, Value};
 use crate::machine::{Claim, Machine};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Rival {
     pub knob: String,
     /// `file:line`, or a unit.

@@ -9,7 +9,9 @@ use crate::error::Invalid;
 /// Far above any kernel's NR_CPUS; keeps `0-4000000000` from filling memory.
 const HIGHEST: u32 = 1 << 16;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(
+    Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, schemars::JsonSchema,
+)]
 #[serde(into = "String")]
 pub struct IdSet(BTreeSet<u32>);
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Invalid;
@@ -24,7 +25,17 @@ fn scaled(text: &str, units: &[(&str, u64)]) -> Option<u64> {
 macro_rules! quantity {
     ($name:ident($inner:ty), $what:literal, $example:literal, $units:expr) => {
         #[derive(
-            Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize,
+            Debug,
+            Clone,
+            Copy,
+            Default,
+            PartialEq,
+            Eq,
+            PartialOrd,
+            Ord,
+            Serialize,
+            Deserialize,
+            JsonSchema,
         )]
         pub struct $name(pub $inner);
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::units::{Bytes, Celsius, Megahertz, Milliwatts};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Details {
     /// Major and minor.
     pub compute_capability: Option<(u32, u32)>,
@@ -38,7 +39,7 @@ pub struct Details {
 }
 
 /// What changes from one moment to the next.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Load {
     pub clock_mhz: Option<Megahertz>,
     pub celsius: Option<Celsius>,
@@ -49,7 +50,7 @@ pub struct Load {
     pub throttle_reasons: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Pcie {
     pub generation: u32,
     pub max_generation: u32,
@@ -57,7 +58,7 @@ pub struct Pcie {
     pub max_width: u32,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Fabric {
     pub state: FabricState,
     /// What registration ended with, if not success.
@@ -68,7 +69,7 @@ pub struct Fabric {
     pub degraded: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FabricState {
     NotStarted,
@@ -76,7 +77,7 @@ pub enum FabricState {
     Completed,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct NvLink {
     pub index: u32,
     pub active: bool,
@@ -89,7 +90,7 @@ pub struct NvLink {
     pub recoveries: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FarEnd {
     Gpu,
@@ -99,19 +100,19 @@ pub enum FarEnd {
 }
 
 /// Since the driver was loaded.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Ecc {
     pub corrected: u64,
     pub uncorrected: u64,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct RetiredPages {
     pub count: usize,
     pub pending: bool,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct RemappedRows {
     pub correctable: u32,
     pub uncorrectable: u32,

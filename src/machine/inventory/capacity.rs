@@ -1,12 +1,13 @@
 //! Memory, and how large a model fits in it.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gpu;
 use crate::machine::Machine;
 use crate::units::Bytes;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryKind {
     /// One memory for CPU and GPU.
@@ -17,7 +18,7 @@ pub enum MemoryKind {
     CpuOnly,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Memory {
     pub kind: MemoryKind,
     /// Without GPU memory that shows as NUMA nodes.
@@ -33,14 +34,14 @@ pub struct Memory {
     pub model_with_cpu: Option<Fits>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct HugePages {
     pub page_bytes: Bytes,
     pub count: u64,
 }
 
 /// The largest models whose weights fit in what is usable now, in billions of parameters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Fits {
     pub usable_bytes: Bytes,
     pub fp16: u64,

@@ -3,13 +3,14 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::host::nvml::{Call, Details, Identity, Load};
 use crate::machine::{Machine, PciDevice, PciId};
 use crate::units::Megahertz;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Gpu {
     /// None for a GPU that NVML does not list.
     pub index: Option<u32>,

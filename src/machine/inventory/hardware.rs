@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::knob::CPU;
@@ -25,7 +26,7 @@ const HYPERVISORS: [(&str, &str); 9] = [
     ("Google Compute Engine", "KVM (Google)"),
 ];
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Provenance {
     pub host: Option<String>,
     pub vendor: Option<String>,
@@ -43,7 +44,7 @@ pub struct Provenance {
     pub iommu: Option<&'static str>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Cpu {
     pub model: Option<String>,
     pub architecture: Option<String>,
@@ -55,7 +56,7 @@ pub struct Cpu {
     pub page_bytes: Option<Bytes>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Cores {
     pub name: Option<&'static str>,
     pub part: Option<String>,
@@ -63,7 +64,7 @@ pub struct Cores {
     pub max_mhz: Option<Megahertz>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Cache {
     /// `L1d`, `L2`.
     pub name: String,
@@ -71,14 +72,14 @@ pub struct Cache {
     pub count: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Node {
     pub id: u32,
     pub cpus: IdSet,
     pub memory_bytes: Option<Bytes>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Security {
     pub secure_boot: Option<bool>,
     pub lockdown: Option<String>,

@@ -1,11 +1,12 @@
 //! PCI devices, disks and network ports.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::machine::{Machine, PciDevice, PciId};
 use crate::units::Bytes;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Pci {
     pub address: String,
     pub id: PciId,
@@ -15,7 +16,7 @@ pub struct Pci {
     pub node: Option<u32>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Disk {
     pub name: String,
     pub model: Option<String>,
@@ -24,7 +25,7 @@ pub struct Disk {
     pub bytes: Option<Bytes>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Nic {
     pub name: String,
     pub driver: Option<String>,
@@ -34,7 +35,7 @@ pub struct Nic {
     pub mac: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct RdmaPort {
     pub device: String,
     pub port: u32,

@@ -10,18 +10,19 @@ mod io;
 mod python;
 mod software;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Machine;
 
-pub use capacity::{Fits, Memory, MemoryKind};
+pub use capacity::{Fits, HugePages, Memory, MemoryKind};
 pub use gpus::Gpu;
 pub use hardware::{Cpu, Node, Provenance, Security};
 pub use health::{Health, Variable, Zone};
 pub use io::{Disk, Nic, Pci, RdmaPort};
 pub use software::{Software, Version};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Inventory {
     pub provenance: Provenance,
     pub cpu: Cpu,
@@ -38,7 +39,7 @@ pub struct Inventory {
     pub not_checked: Vec<NotChecked>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct NotChecked {
     pub what: &'static str,
     pub reason: String,

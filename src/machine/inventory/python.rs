@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Version;
@@ -25,7 +26,7 @@ const WANTED: [&str; 15] = [
     "transformer_engine",
 ];
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Python {
     /// `3.12`
     pub version: String,
@@ -34,7 +35,7 @@ pub struct Python {
     pub torch: Option<Torch>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Torch {
     /// The CUDA that it was built with; none for a CPU-only build.
     pub cuda: Option<Version>,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
@@ -46,7 +47,7 @@ const COMPONENTS: [(&str, &[&str], &str); 13] = [
     ("kubelet", &["kubelet"], "kubelet"),
 ];
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Software {
     pub os: Option<String>,
     /// DGX OS's update level, else its factory image.
@@ -66,7 +67,7 @@ pub struct Software {
 }
 
 /// As it was found, or `installed` where nothing gives a number.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Version(pub String);
 
 impl Version {

@@ -1,5 +1,6 @@
 //! What the NVLinks add up to. It is told from the links, never from the product's name.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Topology;
@@ -10,7 +11,7 @@ use crate::machine::inventory::{Gpu, MemoryKind};
 /// Beyond this, trying every ring of a sparse fabric takes too long. No such machine has over 8.
 const MOST_FOR_RING_SEARCH: usize = 10;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Shape {
     NoGpu,
@@ -29,7 +30,7 @@ pub enum Shape {
     Clique,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Fabric {
     pub shape: Shape,
     /// The number of NVLinks between each pair of GPUs.
@@ -48,7 +49,7 @@ pub struct Fabric {
     pub clique: Option<u32>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Ring {
     pub order: Vec<usize>,
     pub links: usize,

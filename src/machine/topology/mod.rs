@@ -5,6 +5,7 @@ mod fabric;
 mod file;
 mod syntax;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Machine, PciDevice};
@@ -17,7 +18,7 @@ pub use syntax::Flaw;
 /// What NCCL tries when NCCL_TOPO_FILE is not set.
 const DEFAULT_FILE: &str = "/var/run/nvidia-topologyd/virtualTopology.xml";
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Topology {
     pub nodes: Vec<CpuNode>,
     pub gpus: Vec<Device>,
@@ -26,13 +27,13 @@ pub struct Topology {
     pub source_file: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CpuNode {
     pub id: u32,
     pub cpus: IdSet,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Device {
     /// A GPU's model, or a NIC's RDMA device or interface.
     pub name: String,
