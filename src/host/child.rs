@@ -2,12 +2,16 @@
 
 #![allow(unsafe_code)]
 
+use std::fs::Permissions;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{self, Gid, Pid, Uid, User};
 
@@ -26,9 +30,15 @@ pub struct Finished {
 pub fn run(command: &mut Command, go_on: &mut dyn FnMut() -> bool) -> io::Result<Finished> {
     // A file, not a pipe, which a server left in the background would hold open.
     let mut log = tempfile::tempfile()?;
-    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).process_group(0);
-    // SAFETY: prctl is safe between fork and exec. It comes last, since a change of user clears it.
-    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?)) };
+    // It has no name; this lets a program that runs as another user open /dev/stderr.
+    log.set_permissions(Permissions::from_mode(0o622))?;
+    fcntl(&log, FcntlArg::F_SETFL(OFlag::O_APPEND))?;
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    // Without a terminal, a question for a password fails; in a mere process group it would hang.
+    // SAFETY: both are safe between fork and exec. They come last, since a change of user clears the signal.
+    unsafe {
+        command.pre_exec(|| Ok(unistd::setsid().and_then(|_| set_pdeathsig(Signal::SIGTERM))?))
+    };
     let start = Instant::now();
     let mut child = command.spawn()?;
     let group = Pid::from_raw(child.id().cast_signed());
