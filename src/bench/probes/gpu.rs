@@ -6,12 +6,13 @@
 
 use std::error::Error;
 use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use cudarc::cublas::{result as blas, sys as blas_sys};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUdeviceptr};
-use cudarc::driver::{CudaContext, result as cuda};
+use cudarc::driver::{CudaContext, DriverError, result as cuda};
 use serde::{Deserialize, Serialize};
 
 use crate::bench::{Better, Measurement, Measurements};
@@ -77,10 +78,21 @@ fn link_peak(machine: &Machine, address: &str) -> Option<String> {
 /// The child. Its exit frees all that it allocates.
 pub fn serve() -> io::Result<()> {
     let mut answer = Answer::default();
-    if let Err(error) = probe(&mut answer) {
-        answer.found.record("gpu", Err(error.to_string()));
+    if let Err(why) = attempt(|| probe(&mut answer)) {
+        answer.found.record("gpu", Err(why));
     }
     writeln!(io::stdout(), "\n{}", serde_json::json!(answer))
+}
+
+/// Puts a failure into words, be it CUDA's or cudarc's panic.
+fn attempt<T>(work: impl FnOnce() -> Fallible<T>) -> Result<T, String> {
+    let result = catch_unwind(AssertUnwindSafe(work))
+        .map_err(|_| "the installed CUDA library lacks a function; is it too old?")?;
+    result.map_err(|error| match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(DriverError(code)), _) => format!("the driver answers {code:?}"),
+        (_, Some(blas::CublasError(code))) => format!("cuBLAS answers {code:?}"),
+        _ => error.to_string(),
+    })
 }
 
 fn probe(answer: &mut Answer) -> Fallible<()> {
@@ -88,8 +100,7 @@ fn probe(answer: &mut Answer) -> Fallible<()> {
     if !unsafe { sys::is_culib_present() } {
         return Err("no CUDA driver is installed".into());
     }
-    let context =
-        CudaContext::new(0).map_err(|error| format!("CUDA does not start: {:?}", error.0))?;
+    let context = CudaContext::new(0)?;
     let [domain, bus, device] = [
         Attribute::CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID,
         Attribute::CU_DEVICE_ATTRIBUTE_PCI_BUS_ID,
@@ -98,7 +109,7 @@ fn probe(answer: &mut Answer) -> Fallible<()> {
     .map(|attribute| context.attribute(attribute).unwrap_or(0));
     answer.address = format!("{domain:04x}:{bus:02x}:{device:02x}.0");
     copies(&context, &mut answer.found)?;
-    answer.found.record("gpu.matmul_fp16", matmul(&context).map_err(|error| error.to_string()));
+    answer.found.record("gpu.matmul_fp16", attempt(|| matmul(&context)));
     Ok(())
 }
 
@@ -156,6 +167,7 @@ fn matmul(context: &CudaContext) -> Fallible<Measurement> {
     use blas_sys::cublasOperation_t::CUBLAS_OP_N as PLAIN;
     use blas_sys::cudaDataType::CUDA_R_16F as FP16;
     const BYTES: usize = SIDE * SIDE * size_of::<u16>();
+    const REPEATS: usize = 32;
     // SAFETY: this only tries to load cuBLAS.
     if !unsafe { blas_sys::is_culib_present() } {
         return Err("cuBLAS is not installed".into());
@@ -165,8 +177,8 @@ fn matmul(context: &CudaContext) -> Fallible<Measurement> {
     }
     // Random signs and mantissas between 0.25 and 1: zeroes draw less power, and so run faster than real data.
     let mut random = fastrand::Rng::with_seed(1);
-    let numbers: Vec<u16> =
-        (0..SIDE * SIDE).map(|_| 0x3400 + random.u16(..0x800) + (random.u16(..2) << 15)).collect();
+    let number = |_| 0x3400 + random.u16(..0x800) + (random.u16(..2) << 15);
+    let numbers = (0..SIDE * SIDE / REPEATS).map(number).collect::<Vec<u16>>().repeat(REPEATS);
     let (a, b, c) = (allocate(BYTES)?, allocate(BYTES)?, allocate(BYTES)?);
     for matrix in [a, b] {
         // SAFETY: it holds as many bytes as `numbers`.
