@@ -1,6 +1,6 @@
 //! Buffers on a chosen kind of page, and what the kernel really gave.
 
-use std::fmt;
+use std::{fmt, io};
 
 use memmap2::{Advice, MmapMut, MmapOptions};
 use procfs::process::Process;
@@ -37,14 +37,20 @@ impl Pages {
                 .huge(Some(page.0.trailing_zeros() as u8)),
             _ => options.len(size.0 as usize),
         };
-        let buffer = options
-            .map_anon()
-            .map_err(|error| format!("cannot map {}: {}", size.rounded(), cause(&error)))?;
+        let cannot = |error| format!("cannot map {}: {}", size.rounded(), cause(&error));
+        let buffer = options.map_anon().map_err(cannot)?;
         // A kernel without THP refuses the advice; smaps then tells.
         match self {
             Self::Base => _ = buffer.advise(Advice::NoHugePage),
             Self::Transparent => _ = buffer.advise(Advice::HugePage),
-            Self::Default | Self::Pool(_) => {}
+            // Past a cgroup's limit on huge pages, a touch would be SIGBUS. Before Linux 5.14 we cannot ask.
+            Self::Pool(_) => match buffer.advise(Advice::PopulateWrite) {
+                Err(error) if error.kind() != io::ErrorKind::InvalidInput => {
+                    return Err("this cgroup may not use so many huge pages".to_owned());
+                }
+                _ => {}
+            },
+            Self::Default => {}
         }
         Ok(buffer)
     }
