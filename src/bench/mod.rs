@@ -1,5 +1,6 @@
 //! Measuring: built-in probes, A/B rounds, and the statistics that judge them.
 
+mod contest;
 pub mod probes;
 mod rounds;
 mod statistics;
@@ -8,7 +9,8 @@ mod workload;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use rounds::{Contest, Experiment, Outcome, Round};
+pub use contest::Contest;
+pub use rounds::{Experiment, Outcome, Round};
 pub use statistics::{Estimate, Verdict};
 pub use workload::{Metric, Variables, Workload};
 

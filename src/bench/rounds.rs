@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::contest::Side;
 use super::statistics::{self, Estimate};
 use super::workload::{self, Variables};
-use super::{Better, Measurement, Progress, Workload};
+use super::{Better, Contest, Measurement, Progress, Workload};
 use crate::engine::{self, Intent, Plan, Setting, Status};
 use crate::error::{Failure, Kind};
 use crate::host::Host;
@@ -27,16 +28,7 @@ pub struct Experiment<'a> {
     pub setup: Option<&'a str>,
     /// Of each side.
     pub rounds: u16,
-    /// What commands get in untuned rounds.
-    pub plain: Variables,
     pub stop: &'a AtomicBool,
-}
-
-/// What is held against the baselines: the whole profile, or one tuner's part of it.
-pub struct Contest {
-    pub tuner: Option<Tuner>,
-    pub settings: Vec<Setting>,
-    pub variables: Variables,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -79,17 +71,8 @@ impl Experiment<'_> {
             let sides = pairs.into_iter().flat_map(|tuned_first| [tuned_first, !tuned_first]);
             // The first round only warms the caches and the silicon.
             for (index, tuned) in [true].into_iter().chain(sides).enumerate() {
-                progress(
-                    if index == 0 {
-                        "warm-up"
-                    } else if tuned {
-                        "tuned"
-                    } else {
-                        "untuned"
-                    },
-                    step,
-                    total,
-                );
+                let side = if tuned { "tuned" } else { "untuned" };
+                progress(if index == 0 { "warm-up" } else { side }, step, total);
                 let round = self.round(journal, contest, tuned)?;
                 rounds.extend((index > 0).then_some(round));
                 step += 1;
@@ -98,8 +81,24 @@ impl Experiment<'_> {
         Ok(rounds)
     }
 
+    /// Runs the setup on the machine as it was, so that no server keeps the last round's settings.
+    ///
+    /// The trial stays open meanwhile: after a kill here, too, rollback undoes only the bench.
+    pub fn wind_down(&self, journal: &mut Journal, variables: &Variables) -> Result<(), Failure> {
+        let Some(back) = self.setup.and_then(|_| Plan::after_trial(self.host, journal)) else {
+            return Ok(());
+        };
+        engine::try_out(self.host, journal, &back)?;
+        self.set_up(variables)
+    }
+
     fn go_on(&self) -> bool {
         !self.stop.load(Ordering::Relaxed)
+    }
+
+    fn unless_stopped(&self) -> Result<(), Failure> {
+        let stopped = || Failure::new(Kind::Command, "the bench was stopped", "run it again");
+        self.go_on().then_some(()).ok_or_else(stopped)
     }
 
     fn round(
@@ -108,12 +107,9 @@ impl Experiment<'_> {
         contest: &Contest,
         tuned: bool,
     ) -> Result<Round, Failure> {
-        let (settings, variables) = if tuned {
-            (&contest.settings[..], &contest.variables)
-        } else {
-            (&[][..], &self.plain)
-        };
+        let Side { settings, variables } = if tuned { &contest.tuned } else { &contest.untuned };
         self.switch(journal, settings)?;
+        self.unless_stopped()?;
         // Even where the side stays the same, or only some rounds would meet a fresh server.
         self.set_up(variables)?;
         let (mut gpus, mut sampled) = (vec![], Instant::now());
@@ -123,9 +119,7 @@ impl Experiment<'_> {
             }
         };
         let measurements = self.workload.measure(variables, &|| self.go_on(), &mut watch)?;
-        if !self.go_on() {
-            return Err(Failure::new(Kind::Command, "the bench was stopped", "run it again"));
-        }
+        self.unless_stopped()?;
         Ok(Round {
             tuner: contest.tuner,
             tuned,
@@ -134,7 +128,7 @@ impl Experiment<'_> {
         })
     }
 
-    pub fn set_up(&self, variables: &Variables) -> Result<(), Failure> {
+    fn set_up(&self, variables: &Variables) -> Result<(), Failure> {
         self.setup.iter().try_for_each(|setup| {
             workload::run(&["/bin/sh", "-c", setup], variables, &mut || self.go_on()).map(drop)
         })

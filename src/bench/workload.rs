@@ -7,7 +7,7 @@ use std::process::Command;
 use regex_lite::Regex;
 
 use super::probes::Probes;
-use super::{Better, Measurement};
+use super::{Better, Measurement, Measurements};
 use crate::error::{Failure, Kind};
 use crate::host::cause;
 use crate::host::child::{self, Finished};
@@ -35,7 +35,7 @@ impl Workload<'_> {
         watch: &mut dyn FnMut(),
     ) -> Result<Vec<Measurement>, Failure> {
         let (words, metric) = match self {
-            Self::Probes(probes) => return Ok(probes.measure(&|_, _, _| {}, go_on).metrics),
+            Self::Probes(probes) => return measured(probes.measure(&|_, _, _| {}, go_on)),
             Self::Command { words, metric } => (words, metric),
         };
         let finished = run(words, variables, &mut || {
@@ -50,6 +50,17 @@ impl Workload<'_> {
                 Measurement::new("wall_time", finished.elapsed.as_secs_f64(), "s", Better::Lower)
             }
         }])
+    }
+}
+
+fn measured(found: Measurements) -> Result<Vec<Measurement>, Failure> {
+    match (&found.metrics[..], &found.skipped[..]) {
+        ([], [first, ..]) => Err(Failure::new(
+            Kind::Command,
+            format!("there is nothing to compare: {} is skipped ({})", first.name, first.reason),
+            "choose another --probe, or give a command of your own after --",
+        )),
+        _ => Ok(found.metrics),
     }
 }
 

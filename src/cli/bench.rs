@@ -6,18 +6,17 @@ use std::time::Duration;
 
 use regex_lite::Regex;
 
-use super::select::{Choice, Select};
+use super::select::Select;
 use super::{Context, apply};
 use crate::bench::probes::{Probe, Probes};
-use crate::bench::{Better, Contest, Experiment, Metric, Outcome, Variables, Workload};
-use crate::engine::{self, Intent, Plan, Setting, Status};
+use crate::bench::{Better, Contest, Experiment, Metric, Outcome, Workload};
+use crate::engine::{self, Status};
 use crate::error::{Failure, Kind};
 use crate::host::{Host, hold_signals, nvml};
 use crate::journal::{Journal, Run};
-use crate::knob::{Scope, Tuner};
+use crate::knob::Tuner;
 use crate::machine::Machine;
 use crate::report::{Contested, Exit, Origin, Probed};
-use crate::tuners;
 use crate::units::Bytes;
 
 #[derive(clap::Args)]
@@ -73,182 +72,114 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let probes =
         |duration| Probes::new(live, &args.probes, args.buffer, Duration::from_millis(duration));
     if !args.ab {
-        let found = probes(500).measure(&context.console.progress(), &|| true);
+        let found = probes(500)?.measure(&context.console.progress(), &|| true);
         return Ok(context.console.print(&Probed { machine: live.summary(), found }));
     }
     let metric =
         args.metric.clone().zip(args.direction).map(|(pattern, better)| Metric { pattern, better });
-    contest(
-        context,
-        args,
-        if args.command.is_empty() {
-            Workload::Probes(probes(200))
-        } else {
-            Workload::Command { words: &args.command, metric }
-        },
-    )
+    let workload = match &args.command[..] {
+        [] => Workload::Probes(probes(200)?),
+        words => Workload::Command { words, metric },
+    };
+    a_against_b(context, args, workload)
 }
 
-fn contest(context: &Context, args: &Args, workload: Workload) -> anyhow::Result<Exit> {
+fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Result<Exit> {
+    let Context { host, machine, console } = *context;
     context.require_root("bench --ab", "plain `dgx-tune bench` measures the machine as it is")?;
     let stop = hold_signals()?;
     let _lock = context.lock(Run::Bench)?;
-    let mut journal = context.journal()?;
-    if journal.unfinished.is_some() {
-        let hint = format!("finish with `{}` first", context.command("rollback"));
-        return Err(Failure::new(
-            Kind::Journal,
-            "an earlier run was interrupted, so there is no known state to come back to",
-            hint,
-        )
-        .into());
-    }
+    let mut journal = settled_journal(context)?;
     let mut choice = args.select.choose(context, &journal, Origin::Reread)?;
     apply::require_the_host(context, &choice, false)?;
     choice.warn(context);
     choice.scope.skip.push(Tuner::Boot.into());
 
-    let (plain, tuned) = variables(&choice, &journal)?;
-    let (contests, mut notes) = contests(context, &choice, &journal, args.each, &plain, &tuned)?;
-    let (host, machine, setup) = (context.host, context.machine, args.setup.as_deref());
-    let experiment = Experiment {
-        host,
-        machine,
-        scope: &choice.scope,
-        workload,
-        setup,
-        rounds: args.rounds,
-        plain,
-        stop: &stop,
-    };
-    let rounds = experiment.run(&mut journal, &contests, &context.console.progress());
+    let (scope, setup) = (&choice.scope, args.setup.as_deref());
+    let whole = Contest::whole(&journal, &choice.target, scope, choice.settings(context))?;
+    let usual = whole.usual_variables(&journal, scope)?;
+    let (moving, idle) = whole.tuners(host, &journal, scope)?;
+    let (contests, mut notes) = line_up(whole, &moving, &idle, args.each);
+    let experiment =
+        Experiment { host, machine, scope, workload, setup, rounds: args.rounds, stop: &stop };
+    let rounds = experiment.run(&mut journal, &contests, &console.progress());
 
-    let ended = engine::end_trial(host, &mut journal);
-    let mut left = ended
-        .iter()
-        .flat_map(|ended| &ended.rows)
-        .filter(|row| row.status.is_unfinished() || row.status == Status::Kept)
-        .peekable();
-    notes.extend(left.peek().is_none().then(|| "The machine is as it was.".to_owned()));
-    left.for_each(|row| {
-        context.console.warn(format!(
-            "{} is not back: {}",
-            row.knob,
-            row.detail.as_deref().unwrap_or_default()
-        ))
-    });
+    // It takes a second signal to stop the last setup.
     let stopped = stop.swap(false, Ordering::Relaxed);
-    // A server should not go on with the last round's settings.
-    let active = journal
-        .active()
-        .map(|active| tuners::job_variables(active, &Scope::default()))
-        .transpose()?
-        .into_iter()
-        .flatten();
-    let as_before = experiment
-        .plain
-        .clone()
-        .into_iter()
-        .chain(active.map(|(name, value)| (name, Some(value))))
-        .collect();
-    let set_up = if rounds.is_ok() { experiment.set_up(&as_before).err() } else { None };
-    set_up
-        .into_iter()
-        .chain(ended.and_then(|ended| ended.unrecorded))
-        .for_each(|failure| context.console.warn(failure.message));
-
+    if let Err(failure) = experiment.wind_down(&mut journal, &usual) {
+        console.warn(format!("the last --setup did not finish: {failure}"));
+    }
+    let state = put_back(context, &mut journal);
     let exit = match rounds {
-        Ok(rounds) => context.console.print(&Contested {
-            machine: machine.summary(),
-            profile: choice.target.profile.clone(),
-            metrics: Outcome::of(&rounds),
-            rounds,
-            notes,
-        }),
-        Err(_) if stopped => context
-            .console
-            .fail(Failure::new(
-                Kind::Command,
-                "a signal stopped the bench",
-                notes.pop().unwrap_or_default(),
-            ))
-            .max(Exit::Fault),
-        Err(failure) => context.console.fail(failure).max(Exit::Fault),
+        Ok(rounds) => {
+            notes.push(format!("The machine {state}."));
+            let (machine, profile) = (machine.summary(), choice.target.profile);
+            let metrics = Outcome::of(&rounds);
+            console.print(&Contested { machine, profile, metrics, rounds, notes })
+        }
+        Err(failure) => {
+            let Failure { kind, message, hint, location } = if stopped {
+                Failure::new(Kind::Command, "a signal stopped the bench", "run it again")
+            } else {
+                failure
+            };
+            let hint = format!("{hint}; the machine {state}");
+            console.fail(Failure { kind, message, hint, location }).max(Exit::Fault)
+        }
     };
-    if journal.trial.is_some() {
-        context
-            .console
-            .warn(format!("`{}` finishes undoing the bench", context.command("rollback")));
-        return Ok(exit.max(Exit::Fault));
+    Ok(if journal.trial.is_some() { exit.max(Exit::Fault) } else { exit })
+}
+
+fn settled_journal(context: &Context) -> Result<Journal, Failure> {
+    let journal = context.journal()?;
+    if journal.unfinished.is_some() {
+        return Err(Failure::new(
+            Kind::Journal,
+            "an earlier run was interrupted, so there is no known state to come back to",
+            format!("finish with `{}` first", context.command("rollback")),
+        ));
     }
-    Ok(exit)
+    Ok(journal)
 }
 
-/// For untuned rounds and for tuned ones. A login shell may have handed us the active profile's variables.
-fn variables(choice: &Choice, journal: &Journal) -> Result<(Variables, Variables), Failure> {
-    let wanted = tuners::job_variables(&choice.target, &choice.scope)?;
-    let active =
-        journal.active().map(|active| tuners::job_variables(active, &choice.scope)).transpose()?;
-    let ours = wanted
-        .iter()
-        .chain(active.iter().flatten())
-        .filter(|(name, value)| std::env::var(name).as_ref() == Ok(value));
-    let plain: Variables = ours.map(|(name, _)| (name.clone(), None)).collect();
-    let tuned = plain
-        .clone()
-        .into_iter()
-        .chain(wanted.into_iter().map(|(name, value)| (name, Some(value))))
-        .collect();
-    Ok((plain, tuned))
-}
-
-fn contests(
-    context: &Context,
-    choice: &Choice,
-    journal: &Journal,
+/// The contests to run, and notes on what is pointless here.
+fn line_up(
+    whole: Contest,
+    moving: &[Tuner],
+    idle: &[Tuner],
     each: bool,
-    plain: &Variables,
-    tuned: &Variables,
-) -> Result<(Vec<Contest>, Vec<String>), Failure> {
-    let settings = choice.settings(context);
-    let plan = Plan::for_settings(context.host, journal, &settings, &choice.scope, Intent::Apply);
-    plan.refusal.clone().map_or(Ok(()), Err)?;
-    // A tuner matters if it would change a knob now, or has changed one already.
-    let drifts = plan
-        .preview(context.host)
-        .into_iter()
-        .filter(|row| row.status == Status::Drift)
-        .map(|row| row.tuner);
-    let moving: Vec<Tuner> =
-        drifts.chain(journal.entries.values().map(|entry| entry.cause.key.tuner())).collect();
-    let of = |tuner: Tuner| {
-        settings
-            .iter()
-            .filter(|setting| setting.key.tuner() == tuner)
-            .cloned()
-            .collect::<Vec<Setting>>()
-    };
-    let (matter, idle): (Vec<Tuner>, Vec<Tuner>) = Tuner::SECTIONS
-        .into_iter()
-        .filter(|tuner| !of(*tuner).is_empty())
-        .partition(|tuner| moving.contains(tuner));
-    let mut notes = vec![];
-    if !each || matter.is_empty() {
-        notes.extend(
-            matter.is_empty().then(|| {
-                "This profile changes nothing here, so both sides were the same.".to_owned()
-            }),
-        );
-        return Ok((vec![Contest { tuner: None, settings, variables: tuned.clone() }], notes));
+) -> (Vec<Contest>, Vec<String>) {
+    let same = "This profile changes nothing here, so both sides were the same.";
+    let untried =
+        |tuner: &Tuner| format!("{} changes nothing here, so it was not tried.", tuner.name());
+    match (moving, each) {
+        ([], _) => (vec![whole], vec![same.to_owned()]),
+        (_, false) => (vec![whole], vec![]),
+        (_, true) => (
+            moving.iter().map(|tuner| whole.part(*tuner)).collect(),
+            idle.iter().map(untried).collect(),
+        ),
     }
-    notes.extend(
-        idle.iter()
-            .map(|tuner| format!("{} changes nothing here, so it was not tried.", tuner.name())),
-    );
-    let alone = |tuner| Contest {
-        tuner: Some(tuner),
-        settings: of(tuner),
-        variables: if tuner == Tuner::Env { tuned } else { plain }.clone(),
-    };
-    Ok((matter.into_iter().map(alone).collect(), notes))
+}
+
+/// Ends the trial, and says how that leaves the machine.
+fn put_back(context: &Context, journal: &mut Journal) -> String {
+    let ended = engine::end_trial(context.host, journal);
+    let (rows, unrecorded) = ended.map(|it| (it.rows, it.unrecorded)).unwrap_or_default();
+    let left: Vec<_> = rows
+        .iter()
+        .filter(|row| row.status.is_unfinished() || row.status == Status::Kept)
+        .collect();
+    for row in &left {
+        let why = row.detail.as_deref().unwrap_or_default();
+        context.console.warn(format!("{} is not back: {why}", row.knob));
+    }
+    unrecorded.iter().for_each(|failure| context.console.warn(failure.message.clone()));
+    if journal.trial.is_some() || unrecorded.is_some() {
+        format!("needs `{}` to finish undoing the bench", context.command("rollback"))
+    } else if left.is_empty() {
+        "is as it was".to_owned()
+    } else {
+        "is as it was, but for what cannot be undone".to_owned()
+    }
 }

@@ -9,6 +9,7 @@ mod wakeup;
 use std::time::Duration;
 
 use super::{Measurement, Measurements, Progress};
+use crate::error::{Failure, Kind};
 use crate::host::affinity;
 use crate::machine::Machine;
 use crate::units::{Bytes, IdSet};
@@ -50,7 +51,7 @@ impl<'a> Probes<'a> {
         chosen: &'a [Probe],
         buffer: Option<Bytes>,
         duration: Duration,
-    ) -> Self {
+    ) -> Result<Self, Failure> {
         let caches: Bytes =
             machine.caches().iter().map(|cache| cache.bytes.times(cache.count as u64)).sum();
         let room = machine
@@ -62,8 +63,16 @@ impl<'a> Probes<'a> {
         let buffer = buffer.unwrap_or_else(|| {
             caches.times(4).clamp(SMALLEST_BUFFER, LARGEST_BUFFER).min(Bytes(room.0 / 4))
         });
+        if buffer > room {
+            let message = format!(
+                "a buffer of {} does not fit in the {} of memory that is available",
+                buffer.rounded(),
+                room.rounded()
+            );
+            return Err(Failure::new(Kind::Usage, message, "give a smaller --buffer, or none"));
+        }
         let cpus = affinity::allowed_cpus().unwrap_or_else(|| machine.online_cpus());
-        Self { machine, chosen, buffer: Bytes((buffer.0 >> 21).max(1) << 21), duration, cpus }
+        Ok(Self { machine, chosen, buffer: Bytes((buffer.0 >> 21).max(1) << 21), duration, cpus })
     }
 
     /// Stops early, with what it has, once `go_on` says no.
