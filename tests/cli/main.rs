@@ -9,6 +9,10 @@ mod nvml;
 #[path = "../fakes/nvml/smi.rs"]
 mod smi;
 
+mod bench;
+mod bench_ab;
+mod bench_endings;
+mod bench_gpu;
 mod captures;
 mod clusters;
 mod commands;

@@ -1,4 +1,4 @@
-//! Builds the two fake libraries, once for the whole test run.
+//! Builds the fake libraries, once for the whole test run.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -12,6 +12,7 @@ use tempfile::NamedTempFile;
 
 pub struct Fakes {
     pub nvml: PathBuf,
+    pub cuda: PathBuf,
     pub kernel: PathBuf,
 }
 
@@ -19,7 +20,7 @@ pub static FAKES: LazyLock<Fakes> = LazyLock::new(|| {
     // `cargo test --test cli` builds no examples, and would leave stale ones in place.
     let output = Command::new(env!("CARGO"))
         .args(["build", "--offline", "--message-format=json"])
-        .args(["--example=fake_nvml", "--example=fake_kernel"])
+        .args(["--example=fake_nvml", "--example=fake_cuda", "--example=fake_kernel"])
         .args((!cfg!(debug_assertions)).then_some("--release"))
         .arg("--target-dir")
         .arg(scratch().parent().unwrap())
@@ -32,6 +33,7 @@ pub static FAKES: LazyLock<Fakes> = LazyLock::new(|| {
     let messages = String::from_utf8_lossy(&output.stdout);
     Fakes {
         nvml: install(&artifact(&messages, "fake_nvml"), "libnvidia-ml.so.1"),
+        cuda: install(&artifact(&messages, "fake_cuda"), "libfake-cuda.so"),
         kernel: install(&artifact(&messages, "fake_kernel"), "libfake-kernel.so"),
     }
 });
