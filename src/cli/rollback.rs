@@ -5,7 +5,7 @@ use super::select::keys;
 use crate::engine::{self, Intent, Plan, Status};
 use crate::error::Failure;
 use crate::host::hold_signals;
-use crate::journal::{self, Journal, Run, Target};
+use crate::journal::{self, Activity, Journal, Run, Target};
 use crate::knob::{Key, Knob, Scope, Tuner};
 use crate::report::{Exit, Settings, View};
 use crate::tuners;
@@ -36,29 +36,30 @@ enum Extent {
 }
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
-    let _held = hold_signals()?;
+    // A rollback always finishes.
+    let _signals = hold_signals()?;
     let lock = if args.dry_run { None } else { Some(context.lock(Run::Rollback)?) };
     if args.forget && args.only.is_empty() {
-        return Ok(context.console.print(&forget(context)?));
+        return Ok(context.console.print(&forget_all(context)?));
     }
-    let mut journal = if args.force {
-        Journal::adopt(context.host, context.machine.identity())
-    } else {
-        context.journal()
-    }?;
-    context.tell_of(
-        &lock
-            .as_ref()
-            .map_or_else(|| journal::Activity::of(context.host), |lock| lock.previous.clone()),
-        &journal,
-    );
-    if let Some(report) = end_bench(context, &mut journal, args.dry_run) {
-        return Ok(context.console.print(&report));
-    }
+    let load = if args.force { Journal::adopt } else { Journal::load };
+    let mut journal = load(context.host, context.machine.identity())?;
+    let activity =
+        lock.as_ref().map_or_else(|| Activity::of(context.host), |lock| lock.previous.clone());
+    context.tell_of(&activity, &journal);
+    let report = match end_bench(context, &mut journal, args.dry_run) {
+        Some(report) => report,
+        None => roll_back(context, args, &mut journal)?,
+    };
+    Ok(context.console.print(&report))
+}
+
+fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Settings, Failure> {
     let active = journal.active().cloned();
     let extent = match &args.only[..] {
         [] if args.last && active.is_some() => Extent::Last,
         [] => Extent::All,
+        // With no journal, nothing knows a setting's name, and there is nothing to undo.
         names
             if journal.is_empty()
                 && !args.forget
@@ -66,31 +67,19 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         {
             Extent::All
         }
-        names => Extent::Only(keys(context, names, &active.clone().unwrap_or_default(), &journal)?),
+        names => Extent::Only(keys(context, names, &active.clone().unwrap_or_default(), journal)?),
     };
     if let (true, Extent::Only(keys)) = (args.forget, &extent) {
-        let before = journal.entries.len();
-        journal.entries.retain(|_, entry| !keys.iter().any(|key| key.covers(&entry.cause.key)));
-        let note = format!(
-            "{} entries are forgotten. The machine was not touched.",
-            before - journal.entries.len()
-        );
-        extent.update(&mut journal, true);
-        journal.save(context.host)?;
-        journal.sweep(context.host);
-        return Ok(context
-            .console
-            .print(&Settings { notes: vec![note], ..context.report(View::Done, vec![]) }));
+        return forget_some(context, journal, keys);
     }
-    let plan = extent.plan(context, &journal, args.force);
-
+    let plan = extent.plan(context, journal, args.force);
     let mut report = if args.dry_run {
         context.report(View::Preview, plan.preview(context.host))
     } else {
         if let (Extent::Last, [.., previous, _]) = (&extent, &journal.history[..]) {
             previous.target.boot.iter().try_for_each(|program| program.install(context.host))?;
         }
-        let done = engine::undo(context.host, &mut journal, &plan, |journal, finished| {
+        let done = engine::undo(context.host, journal, &plan, |journal, finished| {
             extent.update(journal, finished)
         })?;
         let mut report =
@@ -100,7 +89,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     };
     report.profile = active.map(|target| target.profile);
     report.note_if(report.settings.is_empty(), "Nothing to undo.");
-    Ok(context.console.print(&report))
+    Ok(report)
 }
 
 impl Extent {
@@ -187,7 +176,23 @@ fn end_bench(context: &Context, journal: &mut Journal, dry_run: bool) -> Option<
     Some(report)
 }
 
-fn forget(context: &Context) -> Result<Settings, Failure> {
+fn forget_some(
+    context: &Context,
+    journal: &mut Journal,
+    keys: &[Key],
+) -> Result<Settings, Failure> {
+    let forgotten = journal
+        .entries
+        .extract_if(.., |_, entry| keys.iter().any(|key| key.covers(&entry.cause.key)))
+        .count();
+    Extent::Only(keys.to_vec()).update(journal, true);
+    journal.save(context.host)?;
+    journal.sweep(context.host);
+    let notes = vec![format!("Entries forgotten: {forgotten}. The machine was not touched.")];
+    Ok(Settings { notes, ..context.report(View::Done, vec![]) })
+}
+
+fn forget_all(context: &Context) -> Result<Settings, Failure> {
     let mut report = context.report(View::Done, vec![]);
     let moved = journal::set_aside(context.host)?;
     report.changed = moved.is_some();

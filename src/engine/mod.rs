@@ -3,9 +3,11 @@
 //! A [`Plan`] brings each wanted knob to its value and each other journaled knob back to its
 //! baseline. Apply, a change of profile, rollback and the boot run differ only in what is wanted.
 
+mod companions;
 mod compare;
 mod execute;
 mod plan;
+mod planner;
 mod reconcile;
 mod row;
 mod setting;

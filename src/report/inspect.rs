@@ -7,10 +7,9 @@ use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
 use super::sheet::{Sheet, joined, say, size, switch};
-use super::{Detail, Report, markdown};
-use crate::host::nvml::{Details, FabricState};
+use super::{Detail, Report, gpu_lines, markdown};
 use crate::knob::Key;
-use crate::machine::inventory::{Fits, Gpu, HugePages, Inventory, MemoryKind, Node};
+use crate::machine::inventory::{Fits, HugePages, Inventory, MemoryKind, Node};
 use crate::units::IdSet;
 
 #[derive(Serialize, JsonSchema)]
@@ -26,7 +25,7 @@ impl Inspection {
         let (mut sheet, all) = (Sheet::default(), detail == Detail::Everything);
         self.platform(&mut sheet, all);
         self.memory(&mut sheet);
-        self.gpus(&mut sheet, all);
+        gpu_lines::add(&mut sheet, &self.inventory, all);
         self.devices(&mut sheet, all);
         self.software(&mut sheet, all);
         self.knobs
@@ -159,50 +158,6 @@ impl Inspection {
         );
     }
 
-    fn gpus(&self, sheet: &mut Sheet, all: bool) {
-        let described: Vec<(&Gpu, [String; 3])> =
-            self.inventory.gpus.iter().map(|gpu| (gpu, describe(gpu))).collect();
-        for same in described.chunk_by(|a, b| !all && a.1 == b.1) {
-            let indexes: IdSet = same.iter().filter_map(|(gpu, _)| gpu.index).collect();
-            let label = if indexes.is_empty() {
-                format!("{} × GPU", same.len())
-            } else {
-                format!("GPU {indexes}")
-            };
-            same[0].1.iter().for_each(|line| {
-                sheet.add(&label, [Some(line.clone()).filter(|line| !line.is_empty())])
-            });
-            let details = || same.iter().filter_map(|(gpu, _)| gpu.details.as_ref());
-            let most = if same.len() > 1 { "up to {}" } else { "{}" };
-            let (hottest, hungriest) = (
-                details().filter_map(|it| it.load.celsius).max(),
-                details().filter_map(|it| it.load.power_mw).max(),
-            );
-            sheet.add(
-                &label,
-                [
-                    say(&format!("now {most}"), hottest),
-                    say(most, hungriest.map(|power| format!("{} W", power.0 / 1000))),
-                    say(most, details().filter_map(|it| it.load.clock_mhz).max()),
-                ],
-            );
-            if let ([(gpu, _)], true) = (same, all) {
-                sheet.add(
-                    &label,
-                    [
-                        Some(gpu.address.clone()),
-                        gpu.uuid.clone(),
-                        say("serial {}", details().find_map(|it| it.serial.as_ref())),
-                    ],
-                );
-                details()
-                    .flat_map(|it| &it.errors)
-                    .for_each(|error| sheet.add(&label, [Some(error.clone())]));
-            }
-        }
-        sheet.add("NVML", [self.inventory.nvml_error.clone()]);
-    }
-
     fn devices(&self, sheet: &mut Sheet, all: bool) {
         let Inventory { pci, nvme, nics, rdma, .. } = &self.inventory;
         let domains =
@@ -332,59 +287,6 @@ impl Inspection {
         ];
         sheet.add("Security", parts);
     }
-}
-
-/// What a GPU is, its firmware, and its links: all that twins have in common.
-fn describe(gpu: &Gpu) -> [String; 3] {
-    let unknown = Details::default();
-    let it = gpu.details.as_ref().unwrap_or(&unknown);
-    let trouble = gpu.error.clone().or(gpu.index.is_none().then(|| "not seen by NVML".to_owned()));
-    let capability = it.compute_capability.map(|(major, minor)| format!("compute {major}.{minor}"));
-    let enforced = it.enforced_power_limit_mw.filter(|limit| Some(*limit) != it.power_limit_mw);
-    let links = Some(it.active_links().count()).filter(|up| *up > 0).map(|up| {
-        format!(
-            "{up} of {} NVLinks{}",
-            it.nvlinks.len(),
-            say(
-                " at {} GB/s",
-                it.nvlink_mb_per_s.map(|speed| format!("{:.1}", speed as f64 / 1000.0))
-            )
-            .unwrap_or_default()
-        )
-    });
-    let fabric = it.fabric.as_ref().map(|fabric| match (&fabric.error, fabric.state) {
-        (Some(error), FabricState::Completed) => format!("fabric failed ({error})"),
-        (_, FabricState::Completed) => format!("fabric completed (clique {})", fabric.clique),
-        (_, FabricState::InProgress) => "fabric in progress".to_owned(),
-        (_, FabricState::NotStarted) => "fabric not started".to_owned(),
-    });
-    // Beside a Grace, the PCIe link carries no data, and is narrow by design.
-    let pcie = it.pcie.map(|link| match gpu.is_superchip() {
-        true => format!("PCIe Gen{} x{} (control only)", link.generation, link.width),
-        false => format!(
-            "PCIe Gen{} x{} of Gen{} x{}",
-            link.generation, link.width, link.max_generation, link.max_width
-        ),
-    });
-    [
-        joined([
-            Some(gpu.name.clone()),
-            say("{}", gpu.pci_id),
-            capability,
-            size("{}", it.memory_bytes),
-            say("limit {}", it.power_limit_mw),
-            say("{} enforced", enforced),
-            trouble,
-        ]),
-        joined([
-            say("VBIOS {}", it.vbios.as_ref()),
-            say("InfoROM {}", it.inforom.as_ref()),
-            say("GSP {}", it.gsp_firmware.as_ref()),
-            switch("MIG", it.mig),
-            switch("confidential computing", it.confidential_computing),
-        ]),
-        joined([pcie, switch("C2C", it.c2c), links, fabric]),
-    ]
 }
 
 impl Report for Inspection {

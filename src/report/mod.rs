@@ -6,9 +6,11 @@ mod doctor;
 mod env;
 mod exit;
 mod fold;
+mod gpu_lines;
 mod inspect;
 mod markdown;
 mod monitors;
+mod output;
 mod page;
 mod profiles;
 mod reclaim;
@@ -20,16 +22,15 @@ mod topo;
 
 use std::cell::RefCell;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anstream::AutoStream;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Failure, Kind};
 use crate::host::cause;
 use monitors::{Case, Tally};
+use output::{put, replace};
 use page::{Page, Tone};
 
 pub use bench::{Contested, Probed};
@@ -196,28 +197,6 @@ impl Console {
             tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(tracing::Level::DEBUG);
         logger.without_time().with_target(false).log_internal_errors(false).init();
     }
-}
-
-fn put(bytes: &[u8]) -> io::Result<()> {
-    // Styles are stripped beforehand, so that the report goes out in one write.
-    let mut whole = AutoStream::new(Vec::new(), AutoStream::choice(&io::stdout()));
-    whole.write_all(bytes)?;
-    io::stdout().write_all(&whole.into_inner()).and_then(|()| io::stdout().flush())
-}
-
-/// By renaming, so that a reader never sees half of it. A device or a pipe is simply written.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    if path.metadata().is_ok_and(|file| !file.is_file())
-        || path.starts_with("/dev") && path.is_symlink()
-    {
-        return std::fs::write(path, text);
-    }
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 fn complain(failure: &Failure) {

@@ -9,6 +9,7 @@ mod health;
 mod io;
 mod python;
 mod software;
+mod variables;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -18,9 +19,10 @@ use super::Machine;
 pub use capacity::{Fits, HugePages, Memory, MemoryKind};
 pub use gpus::Gpu;
 pub use hardware::{Cpu, Node, Provenance, Security};
-pub use health::{Health, Variable, Zone};
+pub use health::{Health, Zone};
 pub use io::{Disk, Nic, Pci, RdmaPort};
 pub use software::{Software, Version};
+pub use variables::Variable;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Inventory {
