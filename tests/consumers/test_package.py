@@ -44,7 +44,8 @@ class Package(MachineTest):
             members = {member.name: member for member in archive}
         for name in ["man/man1/dgx-tune.1.gz", "man/man1/dgx-tune-apply.1.gz",
                      "bash-completion/completions/dgx-tune", "zsh/vendor-completions/_dgx-tune",
-                     "fish/vendor_completions.d/dgx-tune.fish", "doc/dgx-tune/copyright"]:
+                     "fish/vendor_completions.d/dgx-tune.fish", "doc/dgx-tune/copyright",
+                     "doc/dgx-tune/docs/examples/cloud-init.yml"]:
             self.assertIn(f"./usr/share/{name}", members)
         for name, member in members.items():
             mode = 0o755 if member.isdir() or name == "./usr/bin/dgx-tune" else 0o644
