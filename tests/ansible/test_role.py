@@ -16,7 +16,7 @@ class Role(MachineTest):
         variables = {
             "program": str(BINARY), "root": str(self.root), "profiles": [str(self.profile)],
         } | variables
-        host = {f"dgx_tune_{name}": value for name, value in variables.items()} | {
+        host = {f"dgx_tune_{name}": it for name, it in variables.items() if it is not None} | {
             "ansible_connection": "local",
             "ansible_become": False,
             "ansible_python_interpreter": sys.executable,
@@ -62,6 +62,12 @@ class Role(MachineTest):
         self.assertNotRegex(output, "governor|dgx-tune.service")
         self.assertEqual(self.snapshot(), before)
 
+    def test_with_no_variables_it_applies_the_matching_profile_at_each_boot(self):
+        self.play(changed=1, profiles=None)
+        status = self.report("status")
+        self.assertEqual(status["profile"], self.report("plan", "-p", "auto")["profile"])
+        self.assertTrue(status["persist"])
+
     def test_verify_fails_on_drift_and_corrects_nothing(self):
         self.tune("apply", "-p", self.profile)
         self.put(SWAPPINESS, "33")
@@ -70,7 +76,7 @@ class Role(MachineTest):
 
     def test_a_bad_profile_fails_with_the_programs_message(self):
         self.profile.write_text("[cpu]\ngovenor = 1\n")
-        self.assertRegex(self.play(changed=0, failed=1), r'"msg": "[^\n]*govenor')
+        self.assertRegex(self.play(changed=0, failed=1), r'"msg": "([^"\\]|\\.)*govenor')
 
     def test_rollback_is_previewed_then_done_once(self):
         before = self.snapshot()
