@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use super::Context;
@@ -39,9 +40,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         affinity::bind_memory,
     );
 
-    let own_conf = env::home_dir()
-        .and_then(|home| std::fs::read(home.join(".nccl.conf")).ok())
-        .unwrap_or_default();
+    let own_conf = own_nccl_conf().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
     let in_conf = NcclConf::new(&own_conf).definitions();
     let is_users =
         |name: &&str| env::var_os(name).is_some() || in_conf.iter().any(|line| line.name == **name);
@@ -59,6 +58,12 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     } else {
         Exit::CommandNotRunnable
     })
+}
+
+/// The file that NCCL reads before /etc/nccl.conf.
+fn own_nccl_conf() -> Option<PathBuf> {
+    let named = env::var_os("NCCL_CONF_FILE").filter(|path| !path.is_empty());
+    named.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".nccl.conf")))
 }
 
 /// Stays inside what a scheduler or taskset has given. A job that cannot be bound still runs.

@@ -64,6 +64,14 @@ pub fn cpu_bind(
         context
             .console
             .warn("nothing tells which CPUs are near each GPU, so they are only shared out evenly");
+    } else if topology.is_flat()
+        && topology.source_file.is_none()
+        && context.machine.hypervisor().is_some()
+    {
+        context.console.warn(
+            "this VM shows every GPU on one node, so the others' CPUs go unused; \
+             if that is wrong, set NCCL_TOPO_FILE",
+        );
     }
     let ranks = ranks.map_or(topology.gpus.len(), |ranks| ranks.get().into());
     Ok(CpuBind::new(

@@ -1,6 +1,7 @@
 //! What a job needs from this machine: its variables, devices, CPUs and memory.
 
 mod consumers;
+mod launcher;
 mod placement;
 
 use std::collections::BTreeMap;
@@ -12,7 +13,8 @@ use crate::machine::inventory::RdmaPort;
 use crate::tuners;
 
 pub use consumers::Consumer;
-pub use placement::{Cores, Launcher, Placement};
+pub use launcher::Launcher;
+pub use placement::{Cores, Placement};
 
 pub struct Job {
     pub variables: BTreeMap<String, String>,
@@ -30,16 +32,18 @@ impl Job {
         machine: &Machine,
     ) -> Result<Self, crate::error::Failure> {
         let ports = machine.rdma_ports();
-        let (mut variables, warnings) = if machine.has_unified_memory() {
+        let (mut variables, mut warnings) = if machine.has_unified_memory() {
             spark_link(&ports, machine)
         } else {
             Default::default()
         };
         variables.extend(tuners::job_variables(target, scope)?);
         // A container has its own /etc/nccl.conf, so it has to be told what the host's says.
-        let topology_file = machine
-            .topology_path(variables.get("NCCL_TOPO_FILE").map(String::as_str))
-            .filter(|path| machine.has(path));
+        let mut topology_file =
+            machine.topology_path(variables.get("NCCL_TOPO_FILE").map(String::as_str));
+        if let Some(path) = topology_file.take_if(|path| !machine.has(path)) {
+            warnings.push(format!("the topology file {path} is missing; NCCL goes on without it"));
+        }
         variables.extend(topology_file.clone().map(|path| ("NCCL_TOPO_FILE".to_owned(), path)));
         Ok(Self {
             variables,

@@ -1,8 +1,9 @@
 //! The CPUs and memory nodes for a process, from its GPU.
 
+use super::Launcher;
 use crate::error::Invalid;
 use crate::machine::Machine;
-use crate::machine::topology::{Device, Topology};
+use crate::machine::topology::Topology;
 use crate::units::IdSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -14,13 +15,6 @@ pub enum Cores {
     Efficiency,
 }
 
-/// What a launcher has told this process.
-#[derive(Debug, Default)]
-pub struct Launcher {
-    pub local_rank: Option<usize>,
-    pub visible_devices: Option<String>,
-}
-
 /// None leaves that part as it is.
 #[derive(Debug, Default)]
 pub struct Placement {
@@ -28,43 +22,8 @@ pub struct Placement {
     pub nodes: Option<IdSet>,
 }
 
-impl Launcher {
-    pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Self {
-        // The innermost launcher comes first. A node's only task is itself one, and needs all of its GPUs.
-        let sole =
-            |tasks: Option<String>| tasks.is_some_and(|tasks| tasks.split('(').next() == Some("1"));
-        let launchers = [
-            ("LOCAL_RANK", ""),
-            ("OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"),
-            ("SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"),
-        ];
-        let innermost = launchers
-            .into_iter()
-            .find_map(|(rank, tasks)| Some((variable(rank)?.trim().parse().ok()?, tasks)));
-        Self {
-            local_rank: innermost
-                .filter(|(_, tasks)| tasks.is_empty() || !sole(variable(tasks)))
-                .map(|(rank, _)| rank),
-            visible_devices: variable("CUDA_VISIBLE_DEVICES"),
-        }
-    }
-
-    /// As CUDA reads the list: indexes or the starts of UUIDs, up to the first entry that is neither.
-    fn visible<'a>(&self, gpus: &'a [Device]) -> Vec<&'a Device> {
-        let Some(list) = &self.visible_devices else { return gpus.iter().collect() };
-        let find = |entry: &str| match entry.parse::<usize>() {
-            Ok(index) => gpus.get(index),
-            Err(_) => gpus.iter().find(|gpu| {
-                entry.len() > "GPU-".len()
-                    && gpu.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(entry))
-            }),
-        };
-        list.split(',').map_while(|entry| find(entry.trim())).collect()
-    }
-}
-
 impl Placement {
-    /// With no GPU named and no rank, a process may use every visible GPU, and is placed near them all.
+    /// With no GPU named and no rank, a process is placed near all the GPUs that it may use.
     pub fn new(
         machine: &Machine,
         topology: impl FnOnce() -> Topology,
@@ -108,13 +67,15 @@ impl Placement {
                     "`dgx-tune topo` lists them"
                 };
                 Invalid::new(
-                    format!("there is no GPU {index}: {} are visible", visible.len()),
+                    format!("there is no GPU {index} among the {} visible", visible.len()),
                     hint,
                 )
             })?,
             (None, Some(rank)) if !visible.is_empty() => {
                 std::slice::from_ref(&visible[rank % visible.len()])
             }
+            // Some nodes have no GPU, as on a DGX A100. A job with every GPU gets those too.
+            (None, _) if visible.len() > 1 && visible.len() == topology.gpus.len() => &[],
             (None, _) => &visible,
         };
         let nodes: Option<IdSet> = chosen.iter().map(|gpu| gpu.node).collect();

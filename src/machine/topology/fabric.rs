@@ -67,10 +67,11 @@ impl Machine<'_> {
         let peer = |address: &Option<String>| {
             topology.gpus.iter().position(|gpu| Some(&gpu.address) == address.as_ref())
         };
-        // In a VM, a link to a switch has a far end that nothing identifies.
+        // In a VM, nothing identifies a switch. A GPU that a cgroup hides is still no switch.
         let to_switch = |gpu| {
             active(gpu)
-                .filter(|link| link.far_end != FarEnd::Cpu && peer(&link.far_address).is_none())
+                .filter(|link| !matches!(link.far_end, FarEnd::Cpu | FarEnd::Gpu))
+                .filter(|link| peer(&link.far_address).is_none())
                 .count()
         };
         let between = |a, b| {

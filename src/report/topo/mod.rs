@@ -1,11 +1,13 @@
 //! The topology: a drawing, the matrix, and what follows from them in plain words.
 
+mod notes;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
 use super::{Detail, Report};
-use crate::machine::topology::{Device, Fabric, Route, Shape, Topology};
+use crate::machine::topology::{Device, Fabric, Route, Topology};
 use crate::units::IdSet;
 
 const LEGEND: [(&str, &str); 6] = [
@@ -50,7 +52,14 @@ impl TopologyReport {
             nic.map(|nic| Nearest { name: nic.name.clone(), route: gpu.route_to(nic).to_string() })
         };
         let nearest_nics = topology.gpus.iter().zip(topology.nearest_nics()).map(nearest).collect();
-        Self { machine, notes: explain(&topology, &fabric), matrix, nearest_nics, topology, fabric }
+        Self {
+            machine,
+            notes: notes::of(&topology, &fabric),
+            matrix,
+            nearest_nics,
+            topology,
+            fabric,
+        }
     }
 
     /// Under each node, the devices that share a PCIe switch stand on one branch.
@@ -86,70 +95,6 @@ impl TopologyReport {
             }
         }
     }
-}
-
-fn explain(topology: &Topology, fabric: &Fabric) -> Vec<String> {
-    let count = topology.gpus.len();
-    let rate = |links: usize| fabric.link_gb_per_s.map(|rate| (links * rate * 2).to_string());
-    let pairs = || fabric.links.iter().flatten().copied().filter(|links| *links > 0);
-    let peak = match (pairs().min().and_then(rate), pairs().max().and_then(rate)) {
-        (Some(least), Some(most)) if least != most => {
-            format!(", at a peak of {least} to {most} GB/s a pair (both directions together)")
-        }
-        (_, Some(most)) => format!(", at a peak of {most} GB/s a pair (both directions together)"),
-        _ => String::new(),
-    };
-    let all_to_all = format!("Each of the {count} GPUs can map every other's memory{peak}.");
-    let clique = fabric.clique.unwrap_or_default();
-    let mut notes = vec![match fabric.shape {
-        Shape::NoGpu => "There is no NVIDIA GPU.".to_owned(),
-        Shape::Unknown => "NVML does not answer, so this is the PCI part alone: NVLinks are not shown.".to_owned(),
-        Shape::OneGpu => "Fabric: none, with one GPU.".to_owned(),
-        Shape::Slice => format!("Fabric: a slice of a switched board. The GPU has {} live NVLinks and no peer, so they carry nothing.", fabric.links_up[0]),
-        Shape::Pcie => "Fabric: PCIe only. GPUs marked PIX or PXB can usually map each other's memory, at PCIe speed; between the others, data may pass through CPU memory.".to_owned(),
-        Shape::Partial => format!("Fabric: NVLink between some GPUs. The pairs marked NV can map each other's memory{peak}; the others use PCIe."),
-        Shape::CubeMesh => format!("Fabric: hybrid cube mesh. Each GPU can map the memory of 4 direct neighbours of 7{peak}; the other 3 are two hops away."),
-        Shape::FullyConnected if pairs().count() < count * (count - 1) => format!("Fabric: fully connected, {count}-way, but for one pair. Those marked NV can map each other's memory{peak}."),
-        Shape::FullyConnected => format!("Fabric: fully connected, {count}-way. {all_to_all}"),
-        Shape::Switched => format!("Fabric: switched, all to all. {all_to_all}"),
-        Shape::Clique => format!("Fabric: switched, and part of a larger NVLink clique ({clique}) whose other nodes are reached through IMEX. {all_to_all}"),
-    }];
-    let ring = fabric.ring.as_ref().map(|ring| {
-        let order = ring.order.iter().map(usize::to_string).collect::<Vec<_>>().join("-");
-        let links = match ring.links {
-            1 => "single links".to_owned(),
-            2 => "double links".to_owned(),
-            links => format!("{links} links a hop"),
-        };
-        format!("A ring of {links} joins them all: {order}.")
-    });
-    notes.extend(
-        ring.or((count > 2 && fabric.shape != Shape::Unknown)
-            .then(|| "No NVLink ring joins them all.".to_owned())),
-    );
-    let short = fabric.links_up.iter().enumerate().filter(|(_, up)| {
-        **up < fabric.links_expected && (**up > 0 || fabric.shape != Shape::Partial)
-    });
-    notes.extend(short.map(|(gpu, up)| {
-        format!(
-            "A link is missing: GPU{gpu} has {up} of {} up. See `dgx-tune doctor`.",
-            fabric.links_expected
-        )
-    }));
-    let more = [
-        (fabric.unified_memory, "CPU and GPU are coherent over NVLink-C2C, and share one memory.".to_owned()),
-        (fabric.coherent && !fabric.unified_memory, "Each GPU is coherent with its Grace CPU over NVLink-C2C, at a peak of 900 GB/s in all.".to_owned()),
-        (count > 1, format!("Frameworks still see {count} separate GPUs, and use NCCL between them.")),
-        (topology.gpus.iter().any(|gpu| gpu.node.is_none()), "Nothing here tells which CPUs are near each GPU; in a VM, NCCL_TOPO_FILE would.".to_owned()),
-    ];
-    notes.extend(more.into_iter().filter_map(|(applies, note)| applies.then_some(note)));
-    notes.extend(
-        topology
-            .source_file
-            .iter()
-            .map(|path| format!("This VM's sysfs hides GPU locality, so it comes from {path}.")),
-    );
-    notes
 }
 
 impl Report for TopologyReport {
