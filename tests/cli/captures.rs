@@ -8,8 +8,10 @@ use std::{env, fs};
 
 use serde_json::json;
 
+use crate::fixtures::platforms::{AZURE_NDV4, AZURE_NDV5};
 use crate::harness::{Machine, Run};
 use crate::smi;
+use crate::topo_file::swapped;
 
 fn capture(name: &str) -> PathBuf {
     PathBuf::from(env::var_os("DGX_TUNE_CAPTURES").expect("DGX_TUNE_CAPTURES names the captures"))
@@ -160,4 +162,28 @@ fn real_processors_and_memories_are_described() {
     let memory = &unpacked("nvidiagpunumanodes").json("inspect").json["memory"];
     assert_eq!(memory["gpu_node_bytes"], 6 * (15_u64 << 30));
     assert_eq!(unpacked("20em64t-hybrid-1p6c2t+2ca4co1t").json("inspect").json["cpu"]["count"], 20);
+}
+
+#[test]
+#[ignore = "needs DGX_TUNE_CAPTURES"]
+fn azures_topology_files_fit_only_their_own_size_and_only_unswapped() {
+    let read =
+        |size| fs::read_to_string(capture(&format!("nccl-topology/{size}-topo.xml"))).unwrap();
+    for (platform, size, other) in [(AZURE_NDV4, "ndv4", "ndv5"), (AZURE_NDV5, "ndv5", "ndv4")] {
+        let (machine, xml) = (Machine::new(platform), read(size));
+        let check = |xml: &str| {
+            machine.outside.write("topo.xml", xml);
+            machine.json("topo --check topo.xml --strict")
+        };
+        let masks: Vec<_> =
+            xml.split("affinity=\"").filter_map(|it| it.split('"').next()).collect();
+        check(&xml).exits(0);
+        check(&swapped(&xml, masks[1], masks[2])).exits(1).says("swapped?");
+        check(&read(other)).exits(1);
+
+        machine.write(&format!("/opt/microsoft/{size}-topo.xml"), &xml);
+        machine.remove("/etc/nccl.conf");
+        let nearest = machine.json("topo").json["nearest_nics"].take();
+        assert_eq!(nearest[7]["route"], "PIX", "{nearest}");
+    }
 }
