@@ -83,3 +83,25 @@ test_conf_default_and_the_interfaces_that_follow_it() {
   put 3 net.ipv4.conf.default.arp_ignore
   holds 3 net.ipv4.conf.dummy0.arp_ignore
 }
+
+# The kernel refuses a low mark above the high one, so each direction needs its own order.
+test_sysctls_that_bound_each_other() {
+  local low
+  for low in 8000000 100000; do
+    profile '[sysctl]' "net.ipv4.ipfrag_low_thresh = $low" "net.ipv4.ipfrag_high_thresh = $((low * 2))"
+    expect 0 dgx-tune apply -p ./p.toml
+    holds $low net.ipv4.ipfrag_low_thresh
+    holds $((low * 2)) net.ipv4.ipfrag_high_thresh
+    rolls_back_exactly
+  done
+}
+
+test_conf_all_and_the_interfaces_that_it_overwrites() {
+  modprobe dummy numdummies=2
+  put 1 net.ipv6.conf.dummy1.ignore_routes_with_linkdown
+  remember
+  profile '[sysctl]' 'net.ipv6.conf.all.ignore_routes_with_linkdown = 1'
+  expect 0 dgx-tune apply -p ./p.toml
+  holds 1 net.ipv6.conf.{all,default,dummy0}.ignore_routes_with_linkdown
+  rolls_back_exactly
+}

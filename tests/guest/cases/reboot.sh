@@ -43,6 +43,19 @@ test_an_active_tuned_profile_is_named() {
   systemctl is-active tuned
 }
 
+# shellcheck disable=SC2016 # the point is that nothing expands it
+test_systemd_reads_the_drop_in_from_env() {
+  local text='a "b" %h 100% $HOME ${HOME} it'\''s; #é'
+  profile '[env]' "GREETING = '''$text'''" 'NCCL_PXN_DISABLE = { value = 1, scope = "job" }'
+  mkdir -p /run/systemd/system/job.service.d
+  printf '%s\n' '[Service]' Type=oneshot ExecStart=/usr/bin/env StandardOutput=file:/run/job.saw \
+    >/run/systemd/system/job.service
+  dgx-tune env -p ./p.toml --for systemd >/run/systemd/system/job.service.d/dgx-tune.conf
+  systemctl start job
+  has_line /run/job.saw "GREETING=$text"
+  has_line /run/job.saw NCCL_PXN_DISABLE=1
+}
+
 test_vendor_units_are_named() {
   local unit
   # They dawdle, so that only ordering can put dgx-tune after them.

@@ -26,6 +26,34 @@ test_dgx_spark() {
   rolls_back_exactly
 }
 
+test_the_server_profiles() {
+  local name
+  for name in grace hgx cloud-gpu; do
+    expect 0 dgx-tune apply -p $name
+    holds 2097152 vm.max_map_count
+    [[ $name == cloud-gpu ]] || holds 536870912 net.core.{r,w}mem_max
+    [[ $name != grace ]] || holds 0 kernel.numa_balancing
+    expect 0 dgx-tune verify
+    rolls_back_exactly
+  done
+}
+
+test_the_azure_profiles_beside_the_images_nccl_conf() {
+  local size
+  mkdir -p /opt/microsoft
+  mount -t tmpfs tmpfs /opt/microsoft
+  echo NCCL_IB_PCI_RELAXED_ORDERING=1 >/etc/nccl.conf
+  remember
+  for size in ndv4 ndv5; do
+    echo '<system version="1"></system>' >/opt/microsoft/$size-topo.xml
+    expect 0 dgx-tune apply -p azure-$size
+    has_line /etc/nccl.conf NCCL_IB_PCI_RELAXED_ORDERING=1
+    has_line /etc/nccl.conf NCCL_TOPO_FILE=/opt/microsoft/$size-topo.xml
+    expect 0 dgx-tune verify
+    rolls_back_exactly
+  done
+}
+
 test_every_tuner() {
   foreign_nccl_conf
   remember

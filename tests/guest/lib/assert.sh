@@ -87,6 +87,20 @@ foreign_nccl_conf() {
   chmod 654 /etc/nccl.conf
 }
 
+# gpus_on_nodes NODE..: until the test ends, the PCI bus shows only an H100 on each of these nodes.
+gpus_on_nodes() {
+  local node gpu bus=1
+  mount -t tmpfs tmpfs /sys/bus/pci/devices
+  for node; do
+    gpu=/sys/bus/pci/devices/0000:0$((bus++)):00.0
+    mkdir $gpu
+    put 0x10de $gpu/vendor
+    put 0x2330 $gpu/device
+    put 0x030200 $gpu/class
+    put "$node" $gpu/numa_node
+  done
+}
+
 # What profiles/everything.toml asks for.
 everything_is_tuned() {
   if [[ -e $CPU/cpufreq/policy0 ]]; then
