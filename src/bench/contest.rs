@@ -60,12 +60,9 @@ impl Contest {
         plan.refusal.clone().map_or(Ok(()), Err)?;
         let would_change = plan.preview(host).into_iter().filter(|row| row.status == Status::Drift);
         let has_changed = journal.entries.values().map(|entry| entry.cause.key.tuner());
-        // A job's variables are in no file, so no plan shows them.
-        let env = self.tuned.variables.values().any(Option::is_some).then_some(Tuner::Env);
-        let moving: Vec<Tuner> =
-            would_change.map(|row| row.tuner).chain(has_changed).chain(env).collect();
-        let used: Vec<Tuner> = settings.iter().map(|it| it.key.tuner()).chain(env).collect();
-        let tuners = Tuner::SECTIONS.into_iter().filter(|tuner| used.contains(tuner));
+        let moving: Vec<Tuner> = would_change.map(|row| row.tuner).chain(has_changed).collect();
+        let is_used = |tuner: &Tuner| settings.iter().any(|it| it.key.tuner() == *tuner);
+        let tuners = Tuner::SECTIONS.into_iter().filter(is_used);
         Ok(tuners.partition(|tuner| moving.contains(tuner)))
     }
 
