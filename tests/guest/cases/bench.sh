@@ -11,7 +11,7 @@ test_a_against_b() {
     --metric '[0-9]+' --direction lower -- sh -ec '
       swappiness=$(cat /proc/sys/vm/swappiness)
       echo "$(id -u) $(id -G) $swappiness ${NCCL_PXN_DISABLE-unset}" >>met
-      echo "$swappiness" >/dev/stderr'
+      echo "$swappiness" >/proc/self/fd/2'
   says 'metric: faster'
   [[ $(sort -u met) == $'65534 65534 60 unset\n65534 65534 7 1' ]] || fail "it met: $(<met)"
   unchanged applied
