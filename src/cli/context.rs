@@ -45,7 +45,7 @@ impl<'a> Context<'a> {
                 return false;
             }
             (Activity::Idle, None) => return false,
-            (_, Some(Run::Bench)) => {
+            (_, Some(Run::Bench)) | (Activity::InterruptedBench, None) => {
                 self.console.warn(format!(
                     "a bench was interrupted; the first `{}` undoes only the bench",
                     self.command("rollback")

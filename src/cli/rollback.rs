@@ -47,7 +47,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let activity =
         lock.as_ref().map_or_else(|| Activity::of(context.host), |lock| lock.previous.clone());
     context.tell_of(&activity, &journal);
-    let report = match end_bench(context, &mut journal, args.dry_run) {
+    let report = match end_bench(context, &mut journal, &activity, args.dry_run) {
         Some(report) => report,
         None => roll_back(context, args, &mut journal)?,
     };
@@ -161,8 +161,20 @@ fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
     }
 }
 
-fn end_bench(context: &Context, journal: &mut Journal, dry_run: bool) -> Option<Settings> {
-    let mut report = if dry_run {
+fn end_bench(
+    context: &Context,
+    journal: &mut Journal,
+    activity: &Activity,
+    dry_run: bool,
+) -> Option<Settings> {
+    let closed = journal.trial.is_none() && journal.unfinished.is_none();
+    let mut report = if closed && *activity == Activity::InterruptedBench {
+        // Killed before its first switch or after its last, it has left at most a draft. The profile still has to stay.
+        if !dry_run {
+            journal.sweep(context.host);
+        }
+        context.report(View::Done, vec![])
+    } else if dry_run {
         context
             .report(View::Preview, Plan::after_trial(context.host, journal)?.preview(context.host))
     } else {

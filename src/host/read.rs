@@ -1,7 +1,7 @@
 //! Reading files and folders.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::str::FromStr;
@@ -39,7 +39,6 @@ pub fn read_bounded(file: &File, limit: Bytes) -> io::Result<Vec<u8>> {
     if metadata.len() > limit.0 {
         return Err(too_large());
     }
-    // /proc/sys answers only the first read of a number, so that read must have room for it all.
     let mut bytes = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0).max(4096) + 1);
     file.take(limit.0 + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit.0 { Err(too_large()) } else { Ok(bytes) }
@@ -52,7 +51,16 @@ pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
 
 impl Host {
     pub fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
-        read_bounded(&self.open(path, OFlag::O_RDONLY)?, LARGEST)
+        let mut file = self.open(path, OFlag::O_RDONLY)?;
+        // The kernel hands over a whole attribute in one read. verify makes hundreds, so it saves the other calls.
+        if path.starts_with("/sys/") || path.starts_with("/proc/sys/") {
+            let mut page = [0; 4096];
+            match file.read(&mut page)? {
+                length if length < page.len() => return Ok(page[..length].to_vec()),
+                _ => file.rewind()?,
+            }
+        }
+        read_bounded(&file, LARGEST)
     }
 
     /// A file's trimmed text, where its absence is no error.

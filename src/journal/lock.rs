@@ -22,6 +22,7 @@ pub enum Activity {
     Idle,
     Running(String),
     Interrupted,
+    InterruptedBench,
 }
 
 impl Activity {
@@ -29,6 +30,13 @@ impl Activity {
         match host.open(TRACE, OFlag::O_RDONLY).map(|trace| trace.try_lock_shared()) {
             Ok(Err(TryLockError::WouldBlock)) => {
                 Self::Running(host.text(TRACE).unwrap_or_default())
+            }
+            Ok(_)
+                if host
+                    .text(TRACE)
+                    .is_some_and(|run| run.starts_with(&format!("dgx-tune {}", Run::Bench))) =>
+            {
+                Self::InterruptedBench
             }
             Ok(_) => Self::Interrupted,
             Err(_) => Self::Idle,

@@ -28,8 +28,13 @@ pub struct CoreType {
 }
 
 pub struct IdleState {
-    pub knob: Knob,
+    cpu: u32,
+    state: u32,
     pub exit_latency: Microseconds,
+}
+
+fn idle_file(cpu: u32, state: u32, name: &str) -> String {
+    format!("{CPU}/cpu{cpu}/cpuidle/state{state}/{name}")
 }
 
 impl Machine<'_> {
@@ -95,24 +100,30 @@ impl Machine<'_> {
         parts
     }
 
+    /// Each CPU's states are numbered without a gap, so no folder has to be listed.
     pub fn idle_states(&self) -> Vec<IdleState> {
         let state = |cpu, state| {
-            let file = |name| format!("{CPU}/cpu{cpu}/cpuidle/state{state}/{name}");
-            let name = self.host.text(&file("name")).and_then(|name| Name::new(&name));
-            let knob = Knob::IdleState {
+            Some(IdleState {
                 cpu,
                 state,
-                name: name.or_else(|| Name::new(&format!("state{state}")))?,
-            };
-            Some(IdleState { knob, exit_latency: self.host.parsed(&file("latency"))? })
+                exit_latency: self.host.parsed(&idle_file(cpu, state, "latency"))?,
+            })
         };
-        let states = |cpu: u32| {
-            self.host
-                .numbered(&format!("{CPU}/cpu{cpu}/cpuidle"), "state")
-                .into_iter()
-                .filter_map(move |n| state(cpu, n))
-        };
-        self.online_cpus().iter().copied().flat_map(states).collect()
+        self.online_cpus()
+            .iter()
+            .flat_map(|&cpu| {
+                state(cpu, 0).into_iter().chain((1..).map_while(move |number| state(cpu, number)))
+            })
+            .collect()
+    }
+
+    pub fn idle_switch(&self, &IdleState { cpu, state, .. }: &IdleState) -> Option<Knob> {
+        let name = self.host.text(&idle_file(cpu, state, "name")).and_then(|name| Name::new(&name));
+        Some(Knob::IdleState {
+            cpu,
+            state,
+            name: name.or_else(|| Name::new(&format!("state{state}")))?,
+        })
     }
 
     /// No mainline kernel has these. Patched ones give each cache a switch, or a folder of switches.

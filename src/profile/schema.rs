@@ -40,7 +40,7 @@ pub fn schema() -> Value {
     let mut properties: Map<String, Value> = Tuner::SECTIONS.into_iter().map(section).collect();
     properties.extend([
         ("description".to_owned(), json!({ "type": "string" })),
-        ("overlay".to_owned(), to("value")),
+        ("overlay".to_owned(), json!({ "type": ["boolean", "string"] })),
         (
             "extends".to_owned(),
             json!({ "type": ["array", "string"], "items": { "type": "string" } }),

@@ -73,13 +73,18 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
 }
 
 fn governor(rule: &Rule, machine: &Machine) -> Vec<Setting> {
-    let aim = |policy| match machine.policy_text(policy, "scaling_available_governors") {
+    // A machine has one cpufreq driver, so all of its policies offer the same governors.
+    let policies = machine.policy_ids();
+    let offered = policies
+        .iter()
+        .find_map(|policy| machine.policy_text(*policy, "scaling_available_governors"));
+    let aim = |policy| match &offered {
         Some(offered) if !offered.split(' ').any(|name| name == rule.value) => {
             Aim::Unsupported(format!("the kernel offers only: {offered}"))
         }
         _ => Aim::Set(Knob::Governor { policy }, Value::new(&rule.value)),
     };
-    each(rule, machine.policy_ids().into_iter().map(aim), NO_CPUFREQ)
+    each(rule, policies.into_iter().map(aim), NO_CPUFREQ)
 }
 
 fn idle_states(rule: &Rule, limit: Microseconds, machine: &Machine) -> Vec<Setting> {
@@ -90,7 +95,7 @@ fn idle_states(rule: &Rule, limit: Microseconds, machine: &Machine) -> Vec<Setti
     let slow = states.into_iter().filter(|state| state.exit_latency > limit);
     each(
         rule,
-        slow.map(|state| Aim::Set(state.knob, Value::new(1))),
+        slow.filter_map(|state| Some(Aim::Set(machine.idle_switch(&state)?, Value::new(1)))),
         "this machine has no cpuidle states",
     )
 }

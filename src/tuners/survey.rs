@@ -56,7 +56,9 @@ pub fn survey(machine: &Machine) -> BTreeMap<Key, Vec<String>> {
         );
     }
     let states = machine.idle_states();
-    let enabled = states.iter().filter(|state| machine.read(&state.knob) == Some(Value::new(0)));
+    let enabled = states.iter().filter(|state| {
+        machine.idle_switch(state).and_then(|knob| machine.read(&knob)) == Some(Value::new(0))
+    });
     if let Some(slowest) = enabled.map(|state| state.exit_latency).max() {
         add("cpu.max_idle_latency_us".to_owned(), slowest.to_string());
     }

@@ -74,6 +74,7 @@ fn a_polite_signal_ends_the_command_and_sets_the_server_up_as_before() {
 
 #[test]
 fn it_can_be_killed_anywhere() {
+    const RUNNING: &str = "/run/dgx-tune/running";
     let mut machine =
         workstation("[sysctl]\nvm.dirty_bytes = 1073741824\n[env]\nMODEL_CACHE = '/data'");
     machine.has_nvml = false;
@@ -89,13 +90,12 @@ fn it_can_be_killed_anywhere() {
             machine.assert_is(&before);
             return assert!(step > 40, "only {step} steps were seen");
         }
-        if machine.read(JOURNAL) == journal {
-            // It had not begun, or was done: at most a draft or a backup is left over.
-            machine.run("verify").exits(0);
-        } else {
+        // Until it has left its name in /run, and once it has removed it, there is no bench to undo.
+        if machine.has(RUNNING) && !machine.read(RUNNING).is_empty() {
             machine.run("rollback").exits(0).says("undoes only the interrupted bench");
-            machine.assert_is(&before);
         }
+        machine.assert_is(&before);
+        assert_eq!(machine.read(JOURNAL), journal);
     }
 }
 
