@@ -58,9 +58,9 @@ impl std::error::Error for Failure {}
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        error.downcast().unwrap_or_else(|other| {
-            Self::new(Kind::Io, format!("{other:#}"), "fix that, then run the command again")
-        })
+        error
+            .downcast()
+            .unwrap_or_else(|other| Self::new(Kind::Io, format!("{other:#}"), "fix that, then run the command again"))
     }
 }
 

@@ -21,14 +21,8 @@ pub struct Contest {
 }
 
 impl Contest {
-    pub fn whole(
-        journal: &Journal,
-        target: &Target,
-        scope: &Scope,
-        settings: Vec<Setting>,
-    ) -> Result<Self, Failure> {
-        let (wanted, active) =
-            (tuners::job_variables(target, scope)?, active_variables(journal, scope)?);
+    pub fn whole(journal: &Journal, target: &Target, scope: &Scope, settings: Vec<Setting>) -> Result<Self, Failure> {
+        let (wanted, active) = (tuners::job_variables(target, scope)?, active_variables(journal, scope)?);
         // A login shell may have handed us the profile's variables.
         let without: Variables = wanted
             .iter()
@@ -49,12 +43,7 @@ impl Contest {
     }
 
     /// The profile's tuners: those that set its sides apart, and those that change nothing here.
-    pub fn tuners(
-        &self,
-        host: &Host,
-        journal: &Journal,
-        scope: &Scope,
-    ) -> Result<(Vec<Tuner>, Vec<Tuner>), Failure> {
+    pub fn tuners(&self, host: &Host, journal: &Journal, scope: &Scope) -> Result<(Vec<Tuner>, Vec<Tuner>), Failure> {
         let settings = &self.tuned.settings;
         let plan = Plan::for_settings(host, journal, settings, scope, Intent::Apply);
         plan.refusal.clone().map_or(Ok(()), Err)?;

@@ -14,9 +14,7 @@ pub use rounds::{Experiment, Outcome, Round};
 pub use statistics::{Estimate, Verdict};
 pub use workload::{Metric, Variables, Workload};
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Better {
     Higher,

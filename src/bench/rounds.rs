@@ -58,12 +58,7 @@ impl Experiment<'_> {
     pub const DEFAULT_ROUNDS: u16 = 10;
 
     /// The caller ends the trial, however this returns.
-    pub fn run(
-        &self,
-        journal: &mut Journal,
-        contests: &[Contest],
-        progress: Progress,
-    ) -> Result<Vec<Round>, Failure> {
+    pub fn run(&self, journal: &mut Journal, contests: &[Contest], progress: Progress) -> Result<Vec<Round>, Failure> {
         let total = contests.len() * (2 * usize::from(self.rounds) + 1);
         let (mut rounds, mut step) = (vec![], 0);
         for contest in contests {
@@ -101,12 +96,7 @@ impl Experiment<'_> {
         self.go_on().then_some(()).ok_or_else(stopped)
     }
 
-    fn round(
-        &self,
-        journal: &mut Journal,
-        contest: &Contest,
-        tuned: bool,
-    ) -> Result<Round, Failure> {
+    fn round(&self, journal: &mut Journal, contest: &Contest, tuned: bool) -> Result<Round, Failure> {
         let Side { settings, variables } = if tuned { &contest.tuned } else { &contest.untuned };
         self.switch(journal, settings)?;
         self.unless_stopped()?;
@@ -129,19 +119,16 @@ impl Experiment<'_> {
     }
 
     fn set_up(&self, variables: &Variables) -> Result<(), Failure> {
-        self.setup.iter().try_for_each(|setup| {
-            workload::run(&["/bin/sh", "-c", setup], variables, &mut || self.go_on()).map(drop)
-        })
+        self.setup
+            .iter()
+            .try_for_each(|setup| workload::run(&["/bin/sh", "-c", setup], variables, &mut || self.go_on()).map(drop))
     }
 
     fn switch(&self, journal: &mut Journal, settings: &[Setting]) -> Result<(), Failure> {
         let plan = Plan::for_settings(self.host, journal, settings, self.scope, Intent::Apply);
         plan.refusal.clone().map_or(Ok(()), Err)?;
         // A round on a half-switched machine would measure neither side.
-        match engine::try_out(self.host, journal, &plan)?
-            .into_iter()
-            .find(|row| row.status == Status::Failed)
-        {
+        match engine::try_out(self.host, journal, &plan)?.into_iter().find(|row| row.status == Status::Failed) {
             Some(row) => Err(Failure::new(
                 Kind::Command,
                 format!("cannot switch {}: {}", row.knob, row.detail.unwrap_or_default()),
@@ -167,34 +154,29 @@ impl Outcome {
         for (round, Measurement { name, value, unit, better, .. }) in
             rounds.iter().flat_map(|round| round.measurements.iter().map(move |it| (round, it)))
         {
-            let at = outcomes
-                .iter()
-                .position(|it| it.tuner == round.tuner && it.name == *name)
-                .unwrap_or_else(|| {
-                    outcomes.push(Self {
-                        name: name.clone(),
-                        tuner: round.tuner,
-                        unit: unit.clone(),
-                        better: *better,
-                        untuned: vec![],
-                        tuned: vec![],
-                        estimate: None,
-                    });
-                    outcomes.len() - 1
+            let at = outcomes.iter().position(|it| it.tuner == round.tuner && it.name == *name).unwrap_or_else(|| {
+                outcomes.push(Self {
+                    name: name.clone(),
+                    tuner: round.tuner,
+                    unit: unit.clone(),
+                    better: *better,
+                    untuned: vec![],
+                    tuned: vec![],
+                    estimate: None,
                 });
-            if round.tuned { &mut outcomes[at].tuned } else { &mut outcomes[at].untuned }
-                .push(*value);
+                outcomes.len() - 1
+            });
+            if round.tuned { &mut outcomes[at].tuned } else { &mut outcomes[at].untuned }.push(*value);
         }
         // A sample that is missing would shift the pairs after it.
         let paired = |it: &Self| {
-            [&it.tuned, &it.untuned].iter().all(|side| {
-                2 * side.len() == rounds.iter().filter(|round| round.tuner == it.tuner).count()
-            })
+            [&it.tuned, &it.untuned]
+                .iter()
+                .all(|side| 2 * side.len() == rounds.iter().filter(|round| round.tuner == it.tuner).count())
         };
         let claims = outcomes.iter().filter(|it| paired(it)).count();
         for outcome in outcomes.iter_mut().filter(|it| paired(it)) {
-            outcome.estimate =
-                statistics::estimate(&outcome.untuned, &outcome.tuned, outcome.better, claims);
+            outcome.estimate = statistics::estimate(&outcome.untuned, &outcome.tuned, outcome.better, claims);
         }
         outcomes
     }

@@ -43,12 +43,8 @@ impl Workload<'_> {
             go_on()
         })?;
         Ok(vec![match metric {
-            Some(metric) => {
-                Measurement::new("metric", metric.find(&finished.output)?, "", metric.better)
-            }
-            None => {
-                Measurement::new("wall_time", finished.elapsed.as_secs_f64(), "s", Better::Lower)
-            }
+            Some(metric) => Measurement::new("metric", metric.find(&finished.output)?, "", metric.better),
+            None => Measurement::new("wall_time", finished.elapsed.as_secs_f64(), "s", Better::Lower),
         }])
     }
 }
@@ -74,23 +70,15 @@ impl Metric {
                 "give --metric a pattern with one group around a positive number, like '([0-9.]+) tok/s'",
             )
         };
-        let found = self
-            .pattern
-            .captures_iter(output)
-            .last()
-            .and_then(|found| found.get(1).or(found.get(0)));
+        let found = self.pattern.captures_iter(output).last().and_then(|found| found.get(1).or(found.get(0)));
         let text = found
-            .ok_or_else(|| {
-                fail(format!(
-                    "--metric matches nothing in the output, which ends: {}",
-                    last_lines(output)
-                ))
-            })?
+            .ok_or_else(|| fail(format!("--metric matches nothing in the output, which ends: {}", last_lines(output))))?
             .as_str()
             .trim();
-        text.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0).ok_or_else(
-            || fail(format!("--metric picked `{text}`, which is not a positive number")),
-        )
+        text.parse()
+            .ok()
+            .filter(|number: &f64| number.is_finite() && *number > 0.0)
+            .ok_or_else(|| fail(format!("--metric picked `{text}`, which is not a positive number")))
     }
 }
 
@@ -99,8 +87,7 @@ pub fn run(
     variables: &Variables,
     go_on: &mut dyn FnMut() -> bool,
 ) -> Result<Finished, Failure> {
-    let shown =
-        words.iter().map(|word| word.as_ref().to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let shown = words.iter().map(|word| word.as_ref().to_string_lossy()).collect::<Vec<_>>().join(" ");
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     for (name, value) in variables {
@@ -109,21 +96,16 @@ pub fn run(
             None => command.env_remove(name),
         };
     }
-    let finished = child::as_caller(&mut command)
-        .and_then(|()| child::run(&mut command, go_on))
-        .map_err(|error| {
-            Failure::new(
-                Kind::Command,
-                format!("cannot run `{shown}`: {}", cause(&error)),
-                "sudo has its own PATH, so give the program's full path",
-            )
-        })?;
+    let finished = child::as_caller(&mut command).and_then(|()| child::run(&mut command, go_on)).map_err(|error| {
+        Failure::new(
+            Kind::Command,
+            format!("cannot run `{shown}`: {}", cause(&error)),
+            "sudo has its own PATH, so give the program's full path",
+        )
+    })?;
     if !finished.status.success() {
-        let message = format!(
-            "`{shown}` failed ({}); its output ends: {}",
-            finished.status,
-            last_lines(&finished.output)
-        );
+        let message =
+            format!("`{shown}` failed ({}); its output ends: {}", finished.status, last_lines(&finished.output));
         return Err(Failure::new(Kind::Command, message, "make it pass by itself first"));
     }
     Ok(finished)

@@ -67,10 +67,9 @@ fn show(value: &Value, is_size: bool) -> Option<String> {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),
         // Two boots of one machine differ by a few pages.
-        Value::Number(size) if is_size => size.as_u64().map(|size| {
-            Bytes(if size > 1 << 34 { size.saturating_add(1 << 29) >> 30 << 30 } else { size })
-                .rounded()
-        }),
+        Value::Number(size) if is_size => size
+            .as_u64()
+            .map(|size| Bytes(if size > 1 << 34 { size.saturating_add(1 << 29) >> 30 << 30 } else { size }).rounded()),
         other => Some(other.to_string()),
     }
 }
@@ -101,20 +100,11 @@ impl Saved {
     /// None for a report that is no account of a machine.
     pub fn attributes(&self) -> Option<Attributes> {
         let mut found = Attributes::new();
-        let mut add = |name: &str, value: Option<String>| {
-            found.extend(value.map(|value| (name.to_owned(), value)))
-        };
+        let mut add = |name: &str, value: Option<String>| found.extend(value.map(|value| (name.to_owned(), value)));
         for metric in self.at("metrics/*").into_iter().filter(|_| self.command == "bench") {
             let word = |field: &str| metric[field].as_str().unwrap_or_default();
-            let measured =
-                metric["value"].as_f64().map(|value| format!("{value:.1} {}", word("unit")));
-            let judged = || {
-                Some(format!(
-                    "{} ({:.3})",
-                    word("verdict").replace('_', " "),
-                    metric["ratio"].as_f64()?
-                ))
-            };
+            let measured = metric["value"].as_f64().map(|value| format!("{value:.1} {}", word("unit")));
+            let judged = || Some(format!("{} ({:.3})", word("verdict").replace('_', " "), metric["ratio"].as_f64()?));
             add(format!("{} {}", word("name"), word("tuner")).trim_end(), measured.or_else(judged));
         }
         if self.command == "bench" {
@@ -124,51 +114,29 @@ impl Saved {
             return None;
         }
         for (name, path) in ATTRIBUTES {
-            add(
-                name,
-                distinct(
-                    self.at(path)
-                        .into_iter()
-                        .filter_map(|value| show(value, path.ends_with("_bytes"))),
-                ),
-            );
+            add(name, distinct(self.at(path).into_iter().filter_map(|value| show(value, path.ends_with("_bytes")))));
         }
-        for (name, list) in [("GPUs", "gpus/*"), ("NVMe disks", "nvme/*"), ("RDMA ports", "rdma/*")]
-        {
+        for (name, list) in [("GPUs", "gpus/*"), ("NVMe disks", "nvme/*"), ("RDMA ports", "rdma/*")] {
             add(name, Some(self.at(list).len().to_string()));
         }
-        let links_up = |links: &Value| {
-            Some(links.as_array()?.iter().filter(|link| link["active"] == true).count().to_string())
-        };
+        let links_up =
+            |links: &Value| Some(links.as_array()?.iter().filter(|link| link["active"] == true).count().to_string());
         add("NVLinks up", distinct(self.at("gpus/*/nvlinks").into_iter().filter_map(links_up)));
         for nic in self.at("nics/*") {
             // A name made from a MAC is on no other machine.
-            let name = nic["name"]
-                .as_str()
-                .map(|name| if name.starts_with("enx") { "enx…" } else { name });
+            let name = nic["name"].as_str().map(|name| if name.starts_with("enx") { "enx…" } else { name });
             add(&format!("MTU of {}", name.unwrap_or_default()), show(&nic["mtu"], false));
         }
         // These name one machine's disks and boot files.
         let shared = |word: &&str| {
-            !["UUID", "BOOT_IMAGE", "masked", "root=", "resume", "initrd="]
-                .iter()
-                .any(|own| word.contains(own))
+            !["UUID", "BOOT_IMAGE", "masked", "root=", "resume", "initrd="].iter().any(|own| word.contains(own))
         };
-        let parameters: Vec<&str> = self
-            .at("software/boot_parameters/*")
-            .into_iter()
-            .filter_map(Value::as_str)
-            .filter(shared)
-            .collect();
+        let parameters: Vec<&str> =
+            self.at("software/boot_parameters/*").into_iter().filter_map(Value::as_str).filter(shared).collect();
         add("boot parameters", Some(parameters.join(" ")));
         let first_python = self.at("software/python/*/packages").into_iter().take(1);
-        for map in
-            self.at("software/components").into_iter().chain(first_python).chain(self.at("knobs"))
-        {
-            map.as_object()
-                .into_iter()
-                .flatten()
-                .for_each(|(name, value)| add(name, show(value, false)));
+        for map in self.at("software/components").into_iter().chain(first_python).chain(self.at("knobs")) {
+            map.as_object().into_iter().flatten().for_each(|(name, value)| add(name, show(value, false)));
         }
         Some(found)
     }
@@ -190,14 +158,13 @@ pub struct Group {
 
 /// What differs, and what all have in common.
 pub fn compare(machines: &[(String, Attributes)]) -> (Vec<Difference>, Attributes) {
-    let names: BTreeSet<&String> =
-        machines.iter().flat_map(|(_, attributes)| attributes.keys()).collect();
+    let names: BTreeSet<&String> = machines.iter().flat_map(|(_, attributes)| attributes.keys()).collect();
     let (mut differences, mut same) = (vec![], Attributes::new());
     for name in names {
         let mut by_value: BTreeMap<Option<&String>, Vec<&String>> = BTreeMap::new();
-        machines.iter().for_each(|(machine, attributes)| {
-            by_value.entry(attributes.get(name)).or_default().push(machine)
-        });
+        machines
+            .iter()
+            .for_each(|(machine, attributes)| by_value.entry(attributes.get(name)).or_default().push(machine));
         if by_value.len() == 1 {
             same.extend(by_value.into_keys().flatten().map(|value| (name.clone(), value.clone())));
             continue;
@@ -211,10 +178,7 @@ pub fn compare(machines: &[(String, Attributes)]) -> (Vec<Difference>, Attribute
         differences.push(Difference { name: name.clone(), groups });
     }
     differences.sort_by_key(|it| {
-        (
-            ATTRIBUTES.iter().position(|(name, _)| *name == it.name).unwrap_or(usize::MAX),
-            it.name.contains('.'),
-        )
+        (ATTRIBUTES.iter().position(|(name, _)| *name == it.name).unwrap_or(usize::MAX), it.name.contains('.'))
     });
     (differences, same)
 }

@@ -26,15 +26,8 @@ pub struct Facts<'a> {
 
 type Check = (&'static str, fn(&Facts) -> Verdict);
 
-const FAMILIES: [&[Check]; 7] = [
-    gpu::CHECKS,
-    fabric::CHECKS,
-    software::CHECKS,
-    system::CHECKS,
-    spark::CHECKS,
-    variables::CHECKS,
-    topology::CHECKS,
-];
+const FAMILIES: [&[Check]; 7] =
+    [gpu::CHECKS, fabric::CHECKS, software::CHECKS, system::CHECKS, spark::CHECKS, variables::CHECKS, topology::CHECKS];
 
 /// In rising order of weight, so that the worst of several speaks for them all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -100,15 +93,10 @@ impl Verdict {
         let status = verdicts.iter().map(|verdict| verdict.status).max()?;
         let (mut evidence, mut steps): (Vec<&str>, Vec<&str>) = (vec![], vec![]);
         for verdict in verdicts.iter().filter(|verdict| verdict.status == status) {
-            evidence
-                .extend(Some(verdict.evidence.as_str()).filter(|text| !evidence.contains(text)));
+            evidence.extend(Some(verdict.evidence.as_str()).filter(|text| !evidence.contains(text)));
             steps.extend(verdict.next_step.as_deref().filter(|text| !steps.contains(text)));
         }
-        Some(Self {
-            status,
-            evidence: evidence.join("; "),
-            next_step: (!steps.is_empty()).then(|| steps.join("; ")),
-        })
+        Some(Self { status, evidence: evidence.join("; "), next_step: (!steps.is_empty()).then(|| steps.join("; ")) })
     }
 }
 
@@ -120,9 +108,7 @@ impl Facts<'_> {
     /// Judges each GPU. `judge` gives none where the GPU has no answer: `call` then tells a failure from a lack.
     fn each_gpu(&self, call: &str, judge: impl Fn(&Gpu, &Details) -> Option<Verdict>) -> Verdict {
         let named = |gpu: &Gpu, verdict: Verdict| match verdict.status > Grade::NotChecked {
-            true => {
-                Verdict { evidence: format!("{}: {}", gpu.label(), verdict.evidence), ..verdict }
-            }
+            true => Verdict { evidence: format!("{}: {}", gpu.label(), verdict.evidence), ..verdict },
             false => verdict,
         };
         let verdicts = self.answering().map(|(gpu, details)| {

@@ -22,19 +22,16 @@ fn first_support(gpu: &Gpu) -> Option<(u32, [u32; 2])> {
 
 fn for_blackwell(facts: &Facts, judge: impl FnOnce(u32, [u32; 2]) -> Verdict) -> Verdict {
     let needs = facts.machine.gpus.iter().filter_map(first_support).max();
-    needs.map_or_else(
-        || NotApplicable.because("no Blackwell GPU"),
-        |(driver, cuda)| judge(driver, cuda),
-    )
+    needs.map_or_else(|| NotApplicable.because("no Blackwell GPU"), |(driver, cuda)| judge(driver, cuda))
 }
 
 fn uvm(facts: &Facts) -> Verdict {
     match facts.health.uvm {
         _ if facts.answering().next().is_none() => facts.without_gpu(),
         Module::Present => Ok.because("nvidia_uvm is loaded"),
-        _ if facts.machine.provenance.container => Fail
-            .because("there is no /dev/nvidia-uvm")
-            .then("give the container the compute capability"),
+        _ if facts.machine.provenance.container => {
+            Fail.because("there is no /dev/nvidia-uvm").then("give the container the compute capability")
+        }
         Module::Loadable if facts.health.loads_modules_on_demand => {
             Ok.because("the first CUDA program will load nvidia_uvm")
         }
@@ -50,9 +47,9 @@ fn uvm(facts: &Facts) -> Verdict {
 fn open_modules(facts: &Facts) -> Verdict {
     for_blackwell(facts, |_, _| match facts.machine.software.open_modules {
         Some(true) => Ok.because("the open kernel modules"),
-        Some(false) => Fail
-            .because("Blackwell on the proprietary kernel modules")
-            .then("install the driver's -open packages"),
+        Some(false) => {
+            Fail.because("Blackwell on the proprietary kernel modules").then("install the driver's -open packages")
+        }
         None => NotChecked.because("there is no /proc/driver/nvidia/version"),
     })
 }
@@ -80,9 +77,7 @@ fn cuda(facts: &Facts) -> Verdict {
 /// Machine code runs on later GPUs of its own major version only; PTX on any later GPU.
 fn runs_on(architecture: &str, gpu: (u32, u32)) -> bool {
     let Some((kind, number)) = architecture.split_once('_') else { return false };
-    let Result::Ok(built) =
-        number.trim_end_matches(['a', 'f']).parse::<u32>().map(|n| (n / 10, n % 10))
-    else {
+    let Result::Ok(built) = number.trim_end_matches(['a', 'f']).parse::<u32>().map(|n| (n / 10, n % 10)) else {
         return false;
     };
     match number.chars().last() {
@@ -92,12 +87,8 @@ fn runs_on(architecture: &str, gpu: (u32, u32)) -> bool {
 }
 
 fn pytorch(facts: &Facts) -> Verdict {
-    let Some((python, torch)) = facts
-        .machine
-        .software
-        .python
-        .iter()
-        .find_map(|python| Some((python, python.torch.as_ref()?)))
+    let Some((python, torch)) =
+        facts.machine.software.python.iter().find_map(|python| Some((python, python.torch.as_ref()?)))
     else {
         return NotApplicable.because("no PyTorch found");
     };
@@ -117,23 +108,16 @@ fn pytorch(facts: &Facts) -> Verdict {
             .and_then(|details| details.compute_capability)
             .filter(|_| !torch.architectures.is_empty())
         {
-            Some(capability)
-                if torch.architectures.iter().any(|built| runs_on(built, capability)) =>
-            {
+            Some(capability) if torch.architectures.iter().any(|built| runs_on(built, capability)) => {
                 Ok.because(format!("{name} is built for this GPU"))
             }
             Some((major, minor)) => Fail
-                .because(format!(
-                    "{name} is built for {}, not sm_{major}{minor}",
-                    torch.architectures.join(" ")
-                ))
+                .because(format!("{name} is built for {}, not sm_{major}{minor}", torch.architectures.join(" ")))
                 .then(next),
-            None if gpu.is_blackwell() && cuda.is_before(&[12, 8]) => Fail
-                .because(format!("{name} has CUDA {cuda}, which is older than Blackwell"))
-                .then(next),
-            None => NotChecked.because(format!(
-                "{name} has CUDA {cuda}, but its architectures could not be compared"
-            )),
+            None if gpu.is_blackwell() && cuda.is_before(&[12, 8]) => {
+                Fail.because(format!("{name} has CUDA {cuda}, which is older than Blackwell")).then(next)
+            }
+            None => NotChecked.because(format!("{name} has CUDA {cuda}, but its architectures could not be compared")),
         }
     };
     Verdict::worst(facts.machine.gpus.iter().map(judge)).unwrap_or_else(|| facts.without_gpu())
@@ -144,11 +128,18 @@ fn docker(facts: &Facts) -> Verdict {
     match () {
         () if facts.machine.gpus.is_empty() => facts.without_gpu(),
         () if !has("Docker") => NotApplicable.because("Docker is not installed"),
-        () if !has("container toolkit") => Warn.because("Docker has no NVIDIA runtime, so containers get no GPU")
+        () if !has("container toolkit") => Warn
+            .because("Docker has no NVIDIA runtime, so containers get no GPU")
             .then("install nvidia-container-toolkit, then: sudo nvidia-ctk runtime configure --runtime=docker"),
-        () if facts.health.docker_config["runtimes"]["nvidia"].is_object() => Ok.because("the nvidia runtime is registered"),
-        () if facts.health.docker_hook => Ok.because("--gpus works through the toolkit; --runtime=nvidia is not registered"),
- () => Warn.because("Docker has neither the NVIDIA runtime nor its hook").then("sudo nvidia-ctk runtime configure --runtime=docker"),
+        () if facts.health.docker_config["runtimes"]["nvidia"].is_object() => {
+            Ok.because("the nvidia runtime is registered")
+        }
+        () if facts.health.docker_hook => {
+            Ok.because("--gpus works through the toolkit; --runtime=nvidia is not registered")
+        }
+        () => Warn
+            .because("Docker has neither the NVIDIA runtime nor its hook")
+            .then("sudo nvidia-ctk runtime configure --runtime=docker"),
     }
 }
 
@@ -158,14 +149,8 @@ mod tests {
 
     #[test]
     fn code_runs_on_later_gpus_of_its_family() {
-        assert!(
-            runs_on("sm_120", (12, 1))
-                && runs_on("sm_80", (8, 9))
-                && runs_on("compute_90", (12, 1))
-        );
-        assert!(
-            !runs_on("sm_90", (10, 0)) && !runs_on("sm_100", (12, 1)) && !runs_on("sm_86", (8, 0))
-        );
+        assert!(runs_on("sm_120", (12, 1)) && runs_on("sm_80", (8, 9)) && runs_on("compute_90", (12, 1)));
+        assert!(!runs_on("sm_90", (10, 0)) && !runs_on("sm_100", (12, 1)) && !runs_on("sm_86", (8, 0)));
         assert!(!runs_on("compute_90a", (10, 0)) && !runs_on("sm_120a", (12, 1)));
     }
 }

@@ -22,9 +22,7 @@ pub const CHECKS: &[Check] = &[
 fn zones(facts: &Facts) -> Verdict {
     let hottest = facts.health.zones.iter().map(|zone| zone.now).max().unwrap_or_default();
     let judge = |Zone { name, now, critical }: &Zone| {
-        let Some(critical) =
-            critical.map(|limit| limit.0).filter(|limit| (60..150).contains(limit))
-        else {
+        let Some(critical) = critical.map(|limit| limit.0).filter(|limit| (60..150).contains(limit)) else {
             return Ok.because(format!("at most {hottest}"));
         };
         let hot = format!("{name} is at {now}, and the machine shuts down near {critical} C");
@@ -35,8 +33,7 @@ fn zones(facts: &Facts) -> Verdict {
             _ => Ok.because(format!("at most {hottest}")),
         }
     };
-    Verdict::worst(facts.health.zones.iter().map(judge))
-        .unwrap_or_else(|| NotApplicable.because("no thermal zones"))
+    Verdict::worst(facts.health.zones.iter().map(judge)).unwrap_or_else(|| NotApplicable.because("no thermal zones"))
 }
 
 fn gpudirect(facts: &Facts) -> Verdict {
@@ -67,30 +64,24 @@ fn memlock(facts: &Facts) -> Verdict {
     let for_containers = facts.health.docker_config["default-ulimits"]["memlock"]["soft"] == -1
         || limits.iter().any(|(who, limit)| *who == "containerd.service" && enough(limit));
     let judge = |(who, limit): &(&str, Option<Bytes>)| {
-        let low =
-            || Warn.because(format!("{who} can lock only {}", limit.unwrap_or_default().rounded()));
+        let low = || Warn.because(format!("{who} can lock only {}", limit.unwrap_or_default().rounded()));
         match *who {
             _ if enough(limit) => Ok.because("high enough"),
             "logins" => low().then("`sudo dgx-tune apply -p multi-node` lifts it for logins"),
             "containerd.service" => NotApplicable.because("judged with Docker"),
             "docker.service" if for_containers => Ok.because("high enough"),
-            "docker.service" => low().then(
-                "run containers with --ulimit memlock=-1, or set default-ulimits in daemon.json",
-            ),
+            "docker.service" => {
+                low().then("run containers with --ulimit memlock=-1, or set default-ulimits in daemon.json")
+            }
             _ => low().then(format!("add LimitMEMLOCK=infinity to {who}")),
         }
     };
-    Verdict::worst(limits.iter().map(judge))
-        .unwrap_or_else(|| NotChecked.because("no limit could be read"))
+    Verdict::worst(limits.iter().map(judge)).unwrap_or_else(|| NotChecked.because("no limit could be read"))
 }
 
 fn acs(facts: &Facts) -> Verdict {
     let ports = &facts.health.acs;
-    let on: Vec<&str> = ports
-        .iter()
-        .filter(|(_, on)| *on == Some(true))
-        .map(|(address, _)| address.as_str())
-        .collect();
+    let on: Vec<&str> = ports.iter().filter(|(_, on)| *on == Some(true)).map(|(address, _)| address.as_str()).collect();
     if facts.is_virtual() {
         NotApplicable.because("a VM needs it on")
     } else if ports.is_empty() || (facts.machine.gpus.len() < 2 && !facts.has_live_rdma()) {
@@ -128,17 +119,12 @@ fn grace_memory(facts: &Facts) -> Verdict {
     if !facts.has_model(&["GH200", "GB200", "GB300"]) {
         return NotApplicable.because("not a Grace server");
     }
-    let by_default =
-        machine.software.driver.as_ref().is_some_and(|driver| !driver.is_before(&[615]));
+    let by_default = machine.software.driver.as_ref().is_some_and(|driver| !driver.is_before(&[615]));
     if health.coherent_mode.as_deref().map_or(by_default, |mode| mode == "driver") {
         return NotApplicable.because("in CDMM mode the driver keeps GPU memory to itself");
     }
-    let offline: Vec<String> = machine
-        .gpus
-        .iter()
-        .filter(|gpu| gpu.memory_online == Some(false))
-        .map(|gpu| gpu.label())
-        .collect();
+    let offline: Vec<String> =
+        machine.gpus.iter().filter(|gpu| gpu.memory_online == Some(false)).map(|gpu| gpu.label()).collect();
     let next = match health.auto_online.as_deref() {
         Some("online_movable") => "start nvidia-persistenced, which brings it online",
         _ => "boot with memhp_default_state=online_movable, and start nvidia-persistenced",
@@ -159,20 +145,14 @@ fn boot_parameters(facts: &Facts) -> Verdict {
         return NotApplicable.because("the advice is for NVIDIA's bare-metal platforms");
     }
     let old_gb300 = facts.has_model(&["GB300"])
-        && machine
-            .software
-            .kernel
-            .clone()
-            .map(Version)
-            .is_some_and(|kernel| kernel.is_before(&[6, 11]));
+        && machine.software.kernel.clone().map(Version).is_some_and(|kernel| kernel.is_before(&[6, 11]));
     let iommu = match machine.memory.kind {
         _ if machine.provenance.iommu != Some("translated") || old_gb300 => None,
         MemoryKind::Unified => None,
         MemoryKind::Coherent => Some("iommu.passthrough=1"),
         _ => Some("iommu=pt"),
     };
-    let given =
-        |parameter: &&str| machine.software.boot_parameters.iter().any(|word| word == parameter);
+    let given = |parameter: &&str| machine.software.boot_parameters.iter().any(|word| word == parameter);
     match ["init_on_alloc=0"]
         .into_iter()
         .chain(iommu)

@@ -24,10 +24,8 @@ fn configured(facts: &Facts) -> Verdict {
         .into_iter()
         .map(|finding| finding.verdict)
         .filter(|verdict| verdict.status > NotChecked);
-    let trouble = Verdict::worst(verdicts).map(|worst| Verdict {
-        evidence: format!("{}: {}", subject.path, worst.evidence),
-        ..worst
-    });
+    let trouble = Verdict::worst(verdicts)
+        .map(|worst| Verdict { evidence: format!("{}: {}", subject.path, worst.evidence), ..worst });
     trouble.unwrap_or_else(|| Ok.because(format!("{} fits this machine", subject.path)))
 }
 
@@ -59,35 +57,27 @@ impl Subject {
         let mut troubles = vec![];
         for cpu in &file.cpus {
             let wrong = |what: String| Fail.because(format!("line {}: {what}", cpu.line));
-            if let Some((listed, own)) = cpu
-                .architecture
-                .as_ref()
-                .zip(own_architecture.as_ref())
-                .filter(|(listed, own)| listed != own)
+            if let Some((listed, own)) =
+                cpu.architecture.as_ref().zip(own_architecture.as_ref()).filter(|(listed, own)| listed != own)
             {
                 troubles.push(
-                    wrong(format!("arch is {listed}, but this machine is {own}"))
-                        .then("use this machine's own file"),
+                    wrong(format!("arch is {listed}, but this machine is {own}")).then("use this machine's own file"),
                 );
             }
             let Some(id) = cpu.node else { continue };
             let Some(node) = self.sysfs.nodes.iter().find(|node| node.id == id) else {
                 troubles.push(
-                    wrong(format!("this machine has no node {id} with CPUs"))
-                        .then("use this machine's own file"),
+                    wrong(format!("this machine has no node {id} with CPUs")).then("use this machine's own file"),
                 );
                 continue;
             };
             let Some(mask) = cpu.affinity.as_ref().filter(|mask| **mask != node.cpus) else {
                 continue;
             };
-            let seen =
-                format!("the mask of node {id} is cpu{mask}, but the node has cpu{}", node.cpus);
+            let seen = format!("the mask of node {id} is cpu{mask}, but the node has cpu{}", node.cpus);
             troubles.push(match self.sysfs.nodes.iter().find(|other| other.cpus == *mask) {
-                Some(other) => {
-                    wrong(format!("{seen} (that is node {}'s mask: swapped?)", other.id))
-                        .then("give each node its own mask")
-                }
+                Some(other) => wrong(format!("{seen} (that is node {}'s mask: swapped?)", other.id))
+                    .then("give each node its own mask"),
                 None if !mask.is_empty() && mask.is_subset(&node.cpus) => {
                     Verdict { status: Warn, ..wrong(seen) }.then("widen it, unless you mean it")
                 }
@@ -101,24 +91,15 @@ impl Subject {
         let absent = file.devices.iter().filter_map(|listed| {
             let found = machine.pci.iter().find(|device| device.address == listed.address);
             // 0302 and 0300 are both GPUs; 0207 and 0200 both NICs.
-            let alike = |class: &String| {
-                listed.class.is_none_or(|listed| class.starts_with(&format!("{:02x}", listed >> 8)))
-            };
-            let what = if found.is_none() {
-                "is not on this machine"
-            } else {
-                "is another kind of device here"
-            };
+            let alike =
+                |class: &String| listed.class.is_none_or(|listed| class.starts_with(&format!("{:02x}", listed >> 8)));
+            let what = if found.is_none() { "is not on this machine" } else { "is another kind of device here" };
             (!found.is_some_and(|device| alike(&device.class)))
                 .then(|| Fail.because(format!("line {}: {} {what}", listed.line, listed.address)))
         });
         let unlisted = self.sysfs.gpus.iter().filter(|gpu| file.device(&gpu.address).is_none());
-        let unlisted = unlisted
-            .map(|gpu| Warn.because(format!("the GPU at {} is not in the file", gpu.address)));
-        absent
-            .chain(unlisted)
-            .map(|verdict| verdict.then("use the file for this machine's size"))
-            .collect()
+        let unlisted = unlisted.map(|gpu| Warn.because(format!("the GPU at {} is not in the file", gpu.address)));
+        absent.chain(unlisted).map(|verdict| verdict.then("use the file for this machine's size")).collect()
     }
 
     fn nodes(&self, file: &TopologyFile, machine: &Inventory) -> Vec<Verdict> {
@@ -127,8 +108,7 @@ impl Subject {
         }
         let misplaced = self.sysfs.gpus.iter().chain(&self.sysfs.nics).filter_map(|device| {
             let listed = file.device(&device.address)?;
-            let (theirs, own) =
-                listed.node.zip(device.node).filter(|(theirs, own)| theirs != own)?;
+            let (theirs, own) = listed.node.zip(device.node).filter(|(theirs, own)| theirs != own)?;
             Some(Fail.because(format!(
                 "line {}: {} is under node {theirs}, but sysfs has it on node {own}",
                 listed.line, device.address
@@ -146,8 +126,6 @@ fn syntax(flaw: &Flaw) -> Verdict {
         (Some(line), true) => Fail
             .because(format!("line {line}: {}", flaw.what))
             .then("correct it: NCCL fails to start on a file that it cannot parse"),
-        (Some(line), false) => {
-            Warn.because(format!("line {line}: {}", flaw.what)).then("remove it")
-        }
+        (Some(line), false) => Warn.because(format!("line {line}: {}", flaw.what)).then("remove it"),
     }
 }

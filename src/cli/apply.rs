@@ -54,19 +54,9 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
 
     let before = journal.active().cloned();
     let on_failure = if args.keep_going { OnFailure::KeepGoing } else { OnFailure::Undo };
-    let Reconciled { rows, ending, unrecorded } = engine::apply(
-        context.host,
-        &mut journal,
-        &plan,
-        Some(choice.target.clone()),
-        on_failure,
-        &stop,
-    )?;
-    let mut report = choice.report(
-        context,
-        if ending == Ending::Done { View::Done } else { View::Abandoned },
-        rows,
-    );
+    let Reconciled { rows, ending, unrecorded } =
+        engine::apply(context.host, &mut journal, &plan, Some(choice.target.clone()), on_failure, &stop)?;
+    let mut report = choice.report(context, if ending == Ending::Done { View::Done } else { View::Abandoned }, rows);
     report.failure = unrecorded;
     match ending {
         Ending::Done => advise(context, &mut report, &choice.target, before.as_ref()),
@@ -83,16 +73,10 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
 
 pub fn require_the_host(context: &Context, choice: &Choice, persist: bool) -> Result<(), Failure> {
     let needs = |tuners: &[Tuner]| {
-        choice
-            .target
-            .rules
-            .iter()
-            .any(|rule| tuners.contains(&rule.key.tuner()) && choice.scope.includes(&rule.key))
+        choice.target.rules.iter().any(|rule| tuners.contains(&rule.key.tuner()) && choice.scope.includes(&rule.key))
     };
-    let areas = [
-        ("/sys", &[Tuner::Cpu, Tuner::Hugepages, Tuner::Devices][..]),
-        ("/proc/sys", &[Tuner::Numa, Tuner::Sysctl]),
-    ];
+    let areas =
+        [("/sys", &[Tuner::Cpu, Tuner::Hugepages, Tuner::Devices][..]), ("/proc/sys", &[Tuner::Numa, Tuner::Sysctl])];
     let read_only: Vec<&str> = areas
         .iter()
         .filter(|(path, tuners)| needs(tuners) && context.host.is_read_only(path))
@@ -104,56 +88,40 @@ pub fn require_the_host(context: &Context, choice: &Choice, persist: bool) -> Re
             read_only.join(" and "),
             if read_only.len() == 1 { "is" } else { "are" }
         );
-        return Err(Failure::new(
-            Kind::ReadOnly,
-            message,
-            "these settings belong to the host: run apply there",
-        ));
+        return Err(Failure::new(Kind::ReadOnly, message, "these settings belong to the host: run apply there"));
     }
     if persist && context.host.is_live() && !context.machine.has_systemd() {
         let hint = "leave out --persist, and run `dgx-tune apply` from your init system";
-        return Err(Failure::new(
-            Kind::Usage,
-            "--persist needs systemd, and this machine has none",
-            hint,
-        ));
+        return Err(Failure::new(Kind::Usage, "--persist needs systemd, and this machine has none", hint));
     }
     Ok(())
 }
 
 fn advise(context: &Context, report: &mut Settings, target: &Target, before: Option<&Target>) {
-    let changed = |prefix: &str| {
-        report
-            .settings
-            .iter()
-            .any(|row| row.knob.starts_with(prefix) && row.status == Status::Changed)
-    };
+    let changed =
+        |prefix: &str| report.settings.iter().any(|row| row.knob.starts_with(prefix) && row.status == Status::Changed);
     let (env, pools) = (ManagedFile::Env.path(), changed("hugepages.pools"));
-    let has_env = report
-        .settings
-        .iter()
-        .any(|row| row.knob == env && [Status::Changed, Status::Ok].contains(&row.status));
+    let has_env =
+        report.settings.iter().any(|row| row.knob == env && [Status::Changed, Status::Ok].contains(&row.status));
     report.notes.push(match (target.boot, before.and_then(|before| before.boot)) {
         (Some(_), None) => "Applied again at each boot, by dgx-tune.service.".to_owned(),
-        (Some(_), Some(_)) => {
-            "The boot copy is now this profile: dgx-tune.service applies it at each boot."
-                .to_owned()
-        }
-        (None, _)
-            if report.settings.iter().all(|row| row.on_disk || row.status == Status::Excluded) =>
-        {
+        (Some(_), Some(_)) => "The boot copy is now this profile: dgx-tune.service applies it at each boot.".to_owned(),
+        (None, _) if report.settings.iter().all(|row| row.on_disk || row.status == Status::Excluded) => {
             "Only files were set, and they outlast a reboot.".to_owned()
         }
         (None, _) => "Lasts until reboot: add --persist to keep it.".to_owned(),
     });
     if let Some(before) = before.filter(|before| before.profile != target.profile) {
         let dropped = report.settings.iter().any(|row| row.status == Status::Restored);
-        report.note_if(dropped, format!("What only {} set went back. To build on a profile, use `extends`, or `overlay = true`.", before.profile));
+        report.note_if(
+            dropped,
+            format!(
+                "What only {} set went back. To build on a profile, use `extends`, or `overlay = true`.",
+                before.profile
+            ),
+        );
     }
-    report.note_if(
-        has_env,
-        format!("Variables reach new logins. For containers: docker run --env-file {env}"),
-    );
+    report.note_if(has_env, format!("Variables reach new logins. For containers: docker run --env-file {env}"));
     report.note_if(
         pools && context.machine.has("/var/lib/kubelet"),
         "Restart kubelet, so that it sees the new huge page pool.",
@@ -163,10 +131,7 @@ fn advise(context: &Context, report: &mut Settings, target: &Target, before: Opt
 
 fn apologise(context: &Context, report: &mut Settings, cause: &str, advice: &str) {
     report.notes.push(match report.changed {
-        true => format!(
-            "{cause}, and not all could be undone. Finish with: {}",
-            context.command("rollback --last")
-        ),
+        true => format!("{cause}, and not all could be undone. Finish with: {}", context.command("rollback --last")),
         false => format!("{cause}, so it was all undone.{advice}"),
     });
 }

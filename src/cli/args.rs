@@ -5,20 +5,14 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand};
 
-use super::{
-    apply, bench, compare, doctor, env, generate, inspect, profile, rollback, run, select, topo,
-    verify,
-};
+use super::{apply, bench, compare, doctor, env, generate, inspect, profile, rollback, run, select, topo, verify};
 use crate::error::{Failure, Kind};
 use crate::host::nvml;
 use crate::report::{Console, Detail, Format};
 
 /// Tunes NVIDIA machines for AI work, and can always take it back.
 #[derive(Parser)]
-#[command(
-    version,
-    after_help = "Exit codes: 0 fine, 1 drift or a failed knob, 2 could not start or could not tell."
-)]
+#[command(version, after_help = "Exit codes: 0 fine, 1 drift or a failed knob, 2 could not start or could not tell.")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -74,12 +68,9 @@ impl Command {
             Format::Junit | Format::Prometheus | Format::Oneline => {
                 (matches!(self, Self::Verify(_) | Self::Doctor(_)), "verify and doctor")
             }
-            Format::Markdown => {
-                (matches!(self, Self::Inspect(_) | Self::Compare(_)), "inspect and compare")
-            }
+            Format::Markdown => (matches!(self, Self::Inspect(_) | Self::Compare(_)), "inspect and compare"),
         };
-        let message =
-            format!("only {commands} have --format {}", format!("{format:?}").to_lowercase());
+        let message = format!("only {commands} have --format {}", format!("{format:?}").to_lowercase());
         if fits { Ok(()) } else { Err(Failure::new(Kind::Usage, message, "use text or json")) }
     }
 }

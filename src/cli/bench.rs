@@ -23,13 +23,7 @@ use crate::units::Bytes;
 #[command(mut_arg("profiles", |arg| arg.requires("ab")), mut_arg("only", |arg| arg.requires("ab")), mut_arg("skip", |arg| arg.requires("ab")))]
 pub struct Args {
     /// Run only these probes
-    #[arg(
-        long = "probe",
-        value_enum,
-        value_name = "PROBE,..",
-        value_delimiter = ',',
-        conflicts_with = "command"
-    )]
+    #[arg(long = "probe", value_enum, value_name = "PROBE,..", value_delimiter = ',', conflicts_with = "command")]
     probes: Vec<Probe>,
     /// The probes' buffer [default: four times the caches, from 512MiB to 2GiB]
     #[arg(long, value_name = "SIZE", value_parser = size, conflicts_with = "command")]
@@ -65,18 +59,15 @@ fn size(text: &str) -> Result<Bytes, String> {
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     // The probes run on this machine, whatever tree is being switched.
-    let live_host =
-        Host::new(None, nvml::Options { library: None, deadline: Duration::from_secs(10) })?;
+    let live_host = Host::new(None, nvml::Options { library: None, deadline: Duration::from_secs(10) })?;
     let live = Machine::new(&live_host);
     let live = if context.host.is_live() { context.machine } else { &live };
-    let probes =
-        |duration| Probes::new(live, &args.probes, args.buffer, Duration::from_millis(duration));
+    let probes = |duration| Probes::new(live, &args.probes, args.buffer, Duration::from_millis(duration));
     if !args.ab {
         let found = probes(500)?.measure(&context.console.progress(), &|| true);
         return Ok(context.console.print(&Probed { machine: live.summary(), found }));
     }
-    let metric =
-        args.metric.clone().zip(args.direction).map(|(pattern, better)| Metric { pattern, better });
+    let metric = args.metric.clone().zip(args.direction).map(|(pattern, better)| Metric { pattern, better });
     let workload = match &args.command[..] {
         [] => Workload::Probes(probes(200)?),
         words => Workload::Command { words, metric },
@@ -100,8 +91,7 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
     let usual = whole.usual_variables(&journal, scope)?;
     let (moving, idle) = whole.tuners(host, &journal, scope)?;
     let (contests, mut notes) = line_up(whole, &moving, &idle, args.each);
-    let experiment =
-        Experiment { host, machine, scope, workload, setup, rounds: args.rounds, stop: &stop };
+    let experiment = Experiment { host, machine, scope, workload, setup, rounds: args.rounds, stop: &stop };
     let rounds = experiment.run(&mut journal, &contests, &console.progress());
 
     // It takes a second signal to stop the last setup.
@@ -143,22 +133,13 @@ fn settled_journal(context: &Context) -> Result<Journal, Failure> {
 }
 
 /// The contests to run, and notes on what is pointless here.
-fn line_up(
-    whole: Contest,
-    moving: &[Tuner],
-    idle: &[Tuner],
-    each: bool,
-) -> (Vec<Contest>, Vec<String>) {
+fn line_up(whole: Contest, moving: &[Tuner], idle: &[Tuner], each: bool) -> (Vec<Contest>, Vec<String>) {
     let same = "This profile changes nothing here, so both sides were the same.";
-    let untried =
-        |tuner: &Tuner| format!("{} changes nothing here, so it was not tried.", tuner.name());
+    let untried = |tuner: &Tuner| format!("{} changes nothing here, so it was not tried.", tuner.name());
     match (moving, each) {
         ([], _) => (vec![whole], vec![same.to_owned()]),
         (_, false) => (vec![whole], vec![]),
-        (_, true) => (
-            moving.iter().map(|tuner| whole.part(*tuner)).collect(),
-            idle.iter().map(untried).collect(),
-        ),
+        (_, true) => (moving.iter().map(|tuner| whole.part(*tuner)).collect(), idle.iter().map(untried).collect()),
     }
 }
 
@@ -166,10 +147,7 @@ fn line_up(
 fn put_back(context: &Context, journal: &mut Journal) -> String {
     let ended = engine::end_trial(context.host, journal);
     let (rows, unrecorded) = ended.map(|it| (it.rows, it.unrecorded)).unwrap_or_default();
-    let left: Vec<_> = rows
-        .iter()
-        .filter(|row| row.status.is_unfinished() || row.status == Status::Kept)
-        .collect();
+    let left: Vec<_> = rows.iter().filter(|row| row.status.is_unfinished() || row.status == Status::Kept).collect();
     for row in &left {
         let why = row.detail.as_deref().unwrap_or_default();
         context.console.warn(format!("{} is not back: {why}", row.knob));

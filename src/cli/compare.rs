@@ -54,13 +54,10 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
 /// A pipe is welcome here: `compare <(ssh a dgx-tune inspect --format json) b.json`.
 fn read(path: &Path) -> Result<(Option<String>, Attributes), String> {
     let mut bytes = vec![];
-    File::open(path)
-        .and_then(|file| file.take(LARGEST).read_to_end(&mut bytes))
-        .map_err(|error| cause(&error))?;
+    File::open(path).and_then(|file| file.take(LARGEST).read_to_end(&mut bytes)).map_err(|error| cause(&error))?;
     let saved: Saved = serde_json::from_str(&decode(&bytes))
         .map_err(|error| format!("it is not a JSON report of dgx-tune's ({error})"))?;
-    let attributes = saved
-        .attributes()
-        .ok_or_else(|| format!("this report of `{}` has nothing to compare", saved.command))?;
+    let attributes =
+        saved.attributes().ok_or_else(|| format!("this report of `{}` has nothing to compare", saved.command))?;
     Ok((saved.host().filter(|host| *host != "masked").map(str::to_owned), attributes))
 }

@@ -55,10 +55,8 @@ impl<'a> Context<'a> {
             (_, Some(run)) => format!("the last {run} run"),
             (Activity::Interrupted, None) => "the last run".to_owned(),
         };
-        self.console.warn(format!(
-            "{run} was interrupted; `{}` restores all that it changed",
-            self.command("rollback")
-        ));
+        self.console
+            .warn(format!("{run} was interrupted; `{}` restores all that it changed", self.command("rollback")));
         true
     }
 
@@ -80,18 +78,11 @@ impl<'a> Context<'a> {
             return Ok(());
         }
         let message = format!("{command} changes the machine, so it needs root");
-        Err(Failure::new(
-            Kind::Permission,
-            message,
-            format!("run it with sudo; without root, {instead}"),
-        ))
+        Err(Failure::new(Kind::Permission, message, format!("run it with sudo; without root, {instead}")))
     }
 
     pub fn lock(&self, run: Run) -> Result<Lock<'a>, Failure> {
-        self.require_root(
-            &run.to_string(),
-            "`dgx-tune rollback --dry-run` shows what is to be undone",
-        )?;
+        self.require_root(&run.to_string(), "`dgx-tune rollback --dry-run` shows what is to be undone")?;
         Lock::take(self.host, run)
     }
 

@@ -31,13 +31,11 @@ pub fn is_check(asked: &str) -> bool {
 
 pub fn examine(context: &Context, skip: &[String], strict: bool) -> Findings {
     // A journal that cannot be read is no reason to withhold a diagnosis.
-    let active =
-        context.journal().ok().and_then(|journal| journal.active().cloned()).unwrap_or_default();
+    let active = context.journal().ok().and_then(|journal| journal.active().cloned()).unwrap_or_default();
     let ours = active.rules.into_iter().map(|rule| (rule.key.to_string(), rule.value));
     let theirs = context.machine.claims().into_iter().map(|claim| (claim.key, claim.value));
     let locks = ours.chain(theirs).filter(|(key, _)| key.starts_with("gpu.locked_clocks"));
-    let clock_cap =
-        locks.filter_map(|(_, range)| Some(range.parse::<ClockRange>().ok()?.max)).min();
+    let clock_cap = locks.filter_map(|(_, range)| Some(range.parse::<ClockRange>().ok()?.max)).min();
     let subject = |path: String| Subject {
         file: context.machine.topology_file(&path),
         path,

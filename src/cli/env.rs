@@ -43,12 +43,7 @@ impl JobArgs {
         Ok((choice.target.profile, job))
     }
 
-    pub fn placement(
-        &self,
-        context: &Context,
-        job: &Job,
-        launcher: &Launcher,
-    ) -> Result<Placement, Failure> {
+    pub fn placement(&self, context: &Context, job: &Job, launcher: &Launcher) -> Result<Placement, Failure> {
         let topology = || context.machine.topology(job.topology_file.as_deref());
         Placement::new(context.machine, topology, launcher, self.gpu, self.cores).map_err(usage)
     }
@@ -60,9 +55,7 @@ fn usage(invalid: Invalid) -> Failure {
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let placed = args.job.gpu.is_some() || args.job.cores != Cores::All;
-    if (placed && args.consumer != Consumer::Docker)
-        || (args.ranks.is_some() && args.consumer != Consumer::Slurm)
-    {
+    if (placed && args.consumer != Consumer::Docker) || (args.ranks.is_some() && args.consumer != Consumer::Slurm) {
         return Err(usage(Invalid::new(
             "--gpu and --cores go with --for docker, and --ranks with --for slurm",
             "elsewhere, start the job with `dgx-tune run`",
@@ -74,21 +67,15 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         Consumer::Shell => job.for_shell(),
         Consumer::Systemd => job.for_systemd(),
         Consumer::Kubernetes => job.for_kubernetes(),
-        Consumer::Docker => job
-            .for_docker(args.job.gpu, &args.job.placement(context, &job, &Launcher::default())?)
-            .map_err(usage)?,
+        Consumer::Docker => {
+            job.for_docker(args.job.gpu, &args.job.placement(context, &job, &Launcher::default())?).map_err(usage)?
+        }
         Consumer::Slurm => {
             let topology = context.machine.topology(job.topology_file.as_deref());
-            let bind = (!topology.gpus.is_empty())
-                .then(|| topo::cpu_bind(context, &topology, args.ranks))
-                .transpose()?;
+            let bind =
+                (!topology.gpus.is_empty()).then(|| topo::cpu_bind(context, &topology, args.ranks)).transpose()?;
             job.for_slurm(bind.map(|bind| bind.cpu_bind)).map_err(usage)?
         }
     };
-    Ok(context.console.print(&Environment {
-        profile,
-        consumer: args.consumer,
-        variables: job.variables,
-        text,
-    }))
+    Ok(context.console.print(&Environment { profile, consumer: args.consumer, variables: job.variables, text }))
 }

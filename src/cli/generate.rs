@@ -18,14 +18,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    write_all(&args.folder)
-        .with_context(|| format!("cannot write into {}", args.folder.display()))?;
+    write_all(&args.folder).with_context(|| format!("cannot write into {}", args.folder.display()))?;
     Ok(Exit::Fine)
 }
 
 fn write_all(folder: &Path) -> std::io::Result<()> {
-    let [man, completions, schemas] =
-        ["man", "completions", "schemas"].map(|name| folder.join(name));
+    let [man, completions, schemas] = ["man", "completions", "schemas"].map(|name| folder.join(name));
     [&man, &completions, &schemas].into_iter().try_for_each(fs::create_dir_all)?;
     let outputs = report::schemas().into_iter().map(|(name, schema)| (name, schema.to_value()));
     for (name, schema) in outputs.chain([("profile", profile::schema())]) {
@@ -42,11 +40,8 @@ fn write_all(folder: &Path) -> std::io::Result<()> {
 }
 
 fn reference(command: clap::Command, is_top: bool) -> String {
-    let inner: String = command
-        .get_subcommands()
-        .filter(|it| !it.is_hide_set())
-        .map(|it| reference(it.clone(), false))
-        .collect();
+    let inner: String =
+        command.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| reference(it.clone(), false)).collect();
     let name = command.get_bin_name().unwrap_or(command.get_name()).to_owned();
     let mut own = command.mut_args(|arg| {
         let hidden = !is_top && (arg.is_global_set() || arg.get_id() == "help");
@@ -65,8 +60,7 @@ mod tests {
 
     #[test]
     fn the_generated_docs_are_current() {
-        let (fresh, docs) =
-            (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("docs"));
+        let (fresh, docs) = (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("docs"));
         write_all(fresh.path()).unwrap();
         let schemas = fs::read_dir(fresh.path().join("schemas"))
             .unwrap()
@@ -76,13 +70,8 @@ mod tests {
             if std::env::var_os("UPDATE_DOCS").is_some() {
                 fs::write(docs.join(&file), &text).unwrap();
             }
-            let current =
-                fs::read_to_string(docs.join(&file)).is_ok_and(|committed| committed == text);
-            assert!(
-                current,
-                "docs/{} is stale: run UPDATE_DOCS=1 cargo test generated",
-                file.display()
-            );
+            let current = fs::read_to_string(docs.join(&file)).is_ok_and(|committed| committed == text);
+            assert!(current, "docs/{} is stale: run UPDATE_DOCS=1 cargo test generated", file.display());
         }
     }
 }

@@ -30,15 +30,12 @@ use args::{Cli, Command};
 use context::Context;
 
 pub fn main() -> Exit {
-    let parsed = Cli::command()
-        .try_get_matches()
-        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let parsed = Cli::command().try_get_matches().and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     let (cli, matches) = match parsed {
         Ok(parsed) => parsed,
         Err(error) => return usage(&error),
     };
-    let words = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand())
-        .map(|(word, _)| word);
+    let words = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand()).map(|(word, _)| word);
     if let Err(failure) = cli.command.require_format(cli.global.format) {
         return Console::new(String::new(), Format::Text, Detail::Normal).fail(failure);
     }

@@ -24,26 +24,23 @@ pub enum Command {
 
 pub fn run(context: &Context, command: &Command) -> anyhow::Result<Exit> {
     let library = context.library();
-    let resolve = |names: &[String]| {
-        library.resolve(&names.iter().map(|name| (name.clone(), Trust::Named)).collect::<Vec<_>>())
-    };
+    let resolve =
+        |names: &[String]| library.resolve(&names.iter().map(|name| (name.clone(), Trust::Named)).collect::<Vec<_>>());
     Ok(match command {
         Command::List => context.console.print(&ProfileList { profiles: library.list()? }),
         Command::Show { profiles } if profiles.is_empty() => {
             let journal = context.observe()?.0;
-            context.console.print(&ProfileShow::new(
-                Select::default().choose(context, &journal, Origin::Reread)?.target,
-            ))
+            context
+                .console
+                .print(&ProfileShow::new(Select::default().choose(context, &journal, Origin::Reread)?.target))
         }
         Command::Show { profiles } => context.console.print(&ProfileShow::new(resolve(profiles)?)),
-        Command::Capture => context
-            .console
-            .print(&Captured { toml: capture(context.machine, context.observe()?.0.active()) }),
+        Command::Capture => {
+            context.console.print(&Captured { toml: capture(context.machine, context.observe()?.0.active()) })
+        }
         Command::Check { file } => {
             let target = resolve(std::slice::from_ref(file))?;
-            tuners::warnings(&target, context.machine)
-                .into_iter()
-                .for_each(|warning| context.console.warn(warning));
+            tuners::warnings(&target, context.machine).into_iter().for_each(|warning| context.console.warn(warning));
             context.console.print(&ProfileCheck {
                 count: target.rules.len(),
                 profile: target.profile,

@@ -10,17 +10,10 @@ const PAGE_CACHE_AND_SLABS: &str = "3";
 pub fn run(context: &Context) -> anyhow::Result<Exit> {
     context.require_root("reclaim", "`dgx-tune inspect --format json` shows free memory")?;
     let unable = |what: &str, why: String| {
-        Failure::new(
-            Kind::Io,
-            format!("cannot {what}: {why}"),
-            "run it on the host, not in a container",
-        )
+        Failure::new(Kind::Io, format!("cannot {what}: {why}"), "run it on the host, not in a container")
     };
     let free = || {
-        context
-            .machine
-            .meminfo("MemFree")
-            .ok_or_else(|| unable("read /proc/meminfo", "it has no MemFree".to_owned()))
+        context.machine.meminfo("MemFree").ok_or_else(|| unable("read /proc/meminfo", "it has no MemFree".to_owned()))
     };
     let free_before_bytes = free()?;
     // Dirty pages cannot be dropped.
@@ -35,9 +28,5 @@ pub fn run(context: &Context) -> anyhow::Result<Exit> {
         }
         result => result.is_ok(),
     };
-    Ok(context.console.print(&Reclaimed {
-        free_before_bytes,
-        free_after_bytes: free()?,
-        compacted,
-    }))
+    Ok(context.console.print(&Reclaimed { free_before_bytes, free_after_bytes: free()?, compacted }))
 }

@@ -44,8 +44,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     }
     let load = if args.force { Journal::adopt } else { Journal::load };
     let mut journal = load(context.host, context.machine.identity())?;
-    let activity =
-        lock.as_ref().map_or_else(|| Activity::of(context.host), |lock| lock.previous.clone());
+    let activity = lock.as_ref().map_or_else(|| Activity::of(context.host), |lock| lock.previous.clone());
     context.tell_of(&activity, &journal);
     let report = match end_bench(context, &mut journal, &activity, args.dry_run) {
         Some(report) => report,
@@ -60,13 +59,7 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
         [] if args.last && active.is_some() => Extent::Last,
         [] => Extent::All,
         // With no journal, nothing knows a setting's name, and there is nothing to undo.
-        names
-            if journal.is_empty()
-                && !args.forget
-                && names.iter().all(|name| name.contains('.')) =>
-        {
-            Extent::All
-        }
+        names if journal.is_empty() && !args.forget && names.iter().all(|name| name.contains('.')) => Extent::All,
         names => Extent::Only(keys(context, names, &active.clone().unwrap_or_default(), journal)?),
     };
     if let (true, Extent::Only(keys)) = (args.forget, &extent) {
@@ -79,11 +72,8 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
         if let (Extent::Last, [.., previous, _]) = (&extent, &journal.history[..]) {
             previous.target.boot.iter().try_for_each(|program| program.install(context.host))?;
         }
-        let done = engine::undo(context.host, journal, &plan, |journal, finished| {
-            extent.update(journal, finished)
-        })?;
-        let mut report =
-            Settings { failure: done.unrecorded, ..context.report(View::Done, done.rows) };
+        let done = engine::undo(context.host, journal, &plan, |journal, finished| extent.update(journal, finished))?;
+        let mut report = Settings { failure: done.unrecorded, ..context.report(View::Done, done.rows) };
         advise(context, &mut report, journal.active());
         report
     };
@@ -110,10 +100,9 @@ impl Extent {
             (Self::Last, [.., journal::Step { before: Some(values), .. }]) => {
                 Plan::for_values(context.host, journal, values, force)
             }
-            (Self::Last, [.., previous, _]) => toward(
-                &tuners::settings(&previous.target, context.machine, &Scope::default()),
-                &Scope::default(),
-            ),
+            (Self::Last, [.., previous, _]) => {
+                toward(&tuners::settings(&previous.target, context.machine, &Scope::default()), &Scope::default())
+            }
             (Self::Last | Self::All, _) => toward(&[], &Scope::default()),
         }
     }
@@ -144,10 +133,7 @@ fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
         any(&|row| row.status.is_unfinished() && row.status != Status::Conflict),
     );
     report.note_if(variables, "Running programs and existing containers keep the old values of the variables until they are restarted or recreated.");
-    report.note_if(
-        waiting,
-        "The journal keeps what is unfinished: run the same command again later.",
-    );
+    report.note_if(waiting, "The journal keeps what is unfinished: run the same command again later.");
     report.note_if(
         conflicts,
         format!(
@@ -161,12 +147,7 @@ fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
     }
 }
 
-fn end_bench(
-    context: &Context,
-    journal: &mut Journal,
-    activity: &Activity,
-    dry_run: bool,
-) -> Option<Settings> {
+fn end_bench(context: &Context, journal: &mut Journal, activity: &Activity, dry_run: bool) -> Option<Settings> {
     let closed = journal.trial.is_none() && journal.unfinished.is_none();
     let mut report = if closed && *activity == Activity::InterruptedBench {
         // Killed before its first switch or after its last, it has left at most a draft. The profile still has to stay.
@@ -175,28 +156,23 @@ fn end_bench(
         }
         context.report(View::Done, vec![])
     } else if dry_run {
-        context
-            .report(View::Preview, Plan::after_trial(context.host, journal)?.preview(context.host))
+        context.report(View::Preview, Plan::after_trial(context.host, journal)?.preview(context.host))
     } else {
         let done = engine::end_trial(context.host, journal)?;
         Settings { failure: done.unrecorded, ..context.report(View::Done, done.rows) }
     };
     report.notes.push("This undoes only the interrupted bench.".to_owned());
-    report.notes.extend(journal.active().map(|active| {
-        format!("Profile {} stays active; another rollback undoes that.", active.profile)
-    }));
+    report.notes.extend(
+        journal
+            .active()
+            .map(|active| format!("Profile {} stays active; another rollback undoes that.", active.profile)),
+    );
     Some(report)
 }
 
-fn forget_some(
-    context: &Context,
-    journal: &mut Journal,
-    keys: &[Key],
-) -> Result<Settings, Failure> {
-    let forgotten = journal
-        .entries
-        .extract_if(.., |_, entry| keys.iter().any(|key| key.covers(&entry.cause.key)))
-        .count();
+fn forget_some(context: &Context, journal: &mut Journal, keys: &[Key]) -> Result<Settings, Failure> {
+    let forgotten =
+        journal.entries.extract_if(.., |_, entry| keys.iter().any(|key| key.covers(&entry.cause.key))).count();
     Extent::Only(keys.to_vec()).update(journal, true);
     journal.save(context.host)?;
     journal.sweep(context.host);
@@ -209,7 +185,9 @@ fn forget_all(context: &Context) -> Result<Settings, Failure> {
     let moved = journal::set_aside(context.host)?;
     report.changed = moved.is_some();
     report.notes.push(match moved {
-        Some(path) => format!("The journal is now {path}. The machine was not touched, and any files of ours under /etc stay."),
+        Some(path) => {
+            format!("The journal is now {path}. The machine was not touched, and any files of ours under /etc stay.")
+        }
         None => "There is no journal.".to_owned(),
     });
     Ok(report)

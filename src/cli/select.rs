@@ -30,23 +30,13 @@ pub struct Choice {
 
 impl Select {
     /// `bare` says how the active target is taken when no profile is named: `Stored` or `Reread`.
-    pub fn choose(
-        &self,
-        context: &Context,
-        journal: &Journal,
-        bare: Origin,
-    ) -> Result<Choice, Failure> {
+    pub fn choose(&self, context: &Context, journal: &Journal, bare: Origin) -> Result<Choice, Failure> {
         let active = journal.active();
         let (mut target, origin) = self.target(context, active, bare)?;
-        let (only, skip) = (
-            keys(context, &self.only, &target, journal)?,
-            keys(context, &self.skip, &target, journal)?,
-        );
+        let (only, skip) = (keys(context, &self.only, &target, journal)?, keys(context, &self.skip, &target, journal)?);
         // A stored target has dropped the rules of what it excludes.
         if origin == Origin::Stored
-            && only
-                .iter()
-                .any(|key| target.excluded.iter().any(|out| out.covers(key) || key.covers(out)))
+            && only.iter().any(|key| target.excluded.iter().any(|out| out.covers(key) || key.covers(out)))
         {
             return self.choose(context, journal, Origin::Reread);
         }
@@ -60,30 +50,19 @@ impl Select {
         Ok(Choice { target, scope, origin })
     }
 
-    fn target(
-        &self,
-        context: &Context,
-        active: Option<&Target>,
-        bare: Origin,
-    ) -> Result<(Target, Origin), Failure> {
+    fn target(&self, context: &Context, active: Option<&Target>, bare: Origin) -> Result<(Target, Origin), Failure> {
         let library = context.library();
-        let named: Vec<(String, Trust)> =
-            self.profiles.iter().map(|name| (name.clone(), Trust::Named)).collect();
-        if !self
-            .profiles
-            .iter()
-            .try_fold(true, |all, name| library.is_overlay(name).map(|overlay| all && overlay))?
-        {
+        let named: Vec<(String, Trust)> = self.profiles.iter().map(|name| (name.clone(), Trust::Named)).collect();
+        if !self.profiles.iter().try_fold(true, |all, name| library.is_overlay(name).map(|overlay| all && overlay))? {
             return Ok((library.resolve(&named)?, Origin::Named));
         }
         let (base, origin) = match active {
             Some(active) if named.is_empty() && bare == Origin::Stored => {
                 return Ok((active.clone(), bare));
             }
-            Some(active) => (
-                active.sources.iter().map(|source| (source.clone(), Trust::Remembered)).collect(),
-                Origin::Reread,
-            ),
+            Some(active) => {
+                (active.sources.iter().map(|source| (source.clone(), Trust::Remembered)).collect(), Origin::Reread)
+            }
             None => (vec![("auto".to_owned(), Trust::Named)], Origin::Auto),
         };
         let base = base.into_iter().filter(|(source, _)| !self.profiles.contains(source));
@@ -96,57 +75,35 @@ impl Select {
 }
 
 /// Reads the names of `--only` or `--skip`. One that matches nothing at all is a slip, not an empty choice.
-pub fn keys(
-    context: &Context,
-    names: &[String],
-    target: &Target,
-    journal: &Journal,
-) -> Result<Vec<Key>, Failure> {
+pub fn keys(context: &Context, names: &[String], target: &Target, journal: &Journal) -> Result<Vec<Key>, Failure> {
     if names.is_empty() {
         return Ok(vec![]);
     }
-    let rules = target
-        .rules
-        .iter()
-        .chain(journal.active().into_iter().flat_map(|active| &active.rules))
-        .map(|rule| &rule.key);
-    let entries = journal
-        .entries
-        .values()
-        .map(|entry| &entry.cause.key)
-        .filter(|key| key.tuner() != Tuner::Boot);
-    let known: Vec<Key> =
-        rules.chain(entries).chain(&target.excluded).cloned().chain(tuners::fixed_keys()).collect();
+    let rules =
+        target.rules.iter().chain(journal.active().into_iter().flat_map(|active| &active.rules)).map(|rule| &rule.key);
+    let entries = journal.entries.values().map(|entry| &entry.cause.key).filter(|key| key.tuner() != Tuner::Boot);
+    let known: Vec<Key> = rules.chain(entries).chain(&target.excluded).cloned().chain(tuners::fixed_keys()).collect();
     let key = |name: &String| {
         let name = name.trim();
         let path: Vec<&str> = name.split('.').collect();
         let key = match Tuner::named(path[0]).filter(|tuner| *tuner != Tuner::Boot) {
-            Some(Tuner::Cpu) if path.get(1) == Some(&"idle") => {
-                Ok(Key::new("cpu.max_idle_latency_us"))
-            }
+            Some(Tuner::Cpu) if path.get(1) == Some(&"idle") => Ok(Key::new("cpu.max_idle_latency_us")),
             Some(Tuner::Sysctl) if path.len() > 1 => {
                 tuners::key(Tuner::Sysctl, &[&path[1..].join(".")], context.machine)
             }
             Some(tuner) => tuners::key(tuner, &path[1..], context.machine),
             None => tuners::key(Tuner::Sysctl, &[name], context.machine),
         };
-        let on_machine =
-            |key: &Key| key.parse::<SysctlKey>().is_ok_and(|key| context.machine.has(&key.path()));
+        let on_machine = |key: &Key| key.parse::<SysctlKey>().is_ok_and(|key| context.machine.has(&key.path()));
         let fixed = |key: &Key| ![Tuner::Sysctl, Tuner::Env].contains(&key.tuner());
-        key.ok()
-            .filter(|key| {
-                fixed(key) || known.iter().any(|known| key.covers(known)) || on_machine(key)
-            })
-            .ok_or_else(|| {
+        key.ok().filter(|key| fixed(key) || known.iter().any(|known| key.covers(known)) || on_machine(key)).ok_or_else(
+            || {
                 let near = crate::error::nearest(name, known.iter().map(|key| &**key));
                 let sections = Tuner::SECTIONS.map(Tuner::name);
-                Invalid::unknown(
-                    "tuner or setting",
-                    name,
-                    near.as_ref().map_or(&sections[..], std::slice::from_ref),
-                )
-                .of(Kind::Usage)
-            })
+                Invalid::unknown("tuner or setting", name, near.as_ref().map_or(&sections[..], std::slice::from_ref))
+                    .of(Kind::Usage)
+            },
+        )
     };
     names.iter().map(key).collect()
 }
@@ -165,17 +122,12 @@ impl Choice {
     }
 
     pub fn warn(&self, context: &Context) {
-        if self.target.rules.is_empty() && self.scope.only.is_empty() && self.scope.skip.is_empty()
-        {
-            context
-                .console
-                .warn(format!("profile {} sets nothing; is its file empty?", self.target.profile));
+        if self.target.rules.is_empty() && self.scope.only.is_empty() && self.scope.skip.is_empty() {
+            context.console.warn(format!("profile {} sets nothing; is its file empty?", self.target.profile));
         }
         let mut asked = self.target.clone();
         asked.rules.retain(|rule| self.scope.includes(&rule.key));
-        tuners::warnings(&asked, context.machine)
-            .into_iter()
-            .for_each(|warning| context.console.warn(warning));
+        tuners::warnings(&asked, context.machine).into_iter().for_each(|warning| context.console.warn(warning));
     }
 
     /// Adds to `rows` what was left out, and who else sets the same knobs.
@@ -183,9 +135,8 @@ impl Choice {
         let excluded = self.scope.skip.iter().filter(|key| self.scope.asks_for(key));
         let row = |key: &Key| {
             let tuned = self.target.rules.iter().any(|rule| key.covers(&rule.key));
-            Row::bare(key, Status::Excluded).saying(tuned.then(|| {
-                format!("left as an earlier apply set it; `rollback --only {key}` undoes that")
-            }))
+            Row::bare(key, Status::Excluded)
+                .saying(tuned.then(|| format!("left as an earlier apply set it; `rollback --only {key}` undoes that")))
         };
         rows.extend(excluded.map(row));
         Settings {

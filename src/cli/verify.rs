@@ -23,8 +23,7 @@ pub struct Args {
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let (journal, _) = context.observe()?;
     // `gpu` is both a tuner and a family of checks.
-    let is_setting =
-        |name: &String| !args.health || !doctor::is_check(name) || Tuner::named(name).is_some();
+    let is_setting = |name: &String| !args.health || !doctor::is_check(name) || Tuner::named(name).is_some();
     let select = Select {
         skip: args.select.skip.iter().filter(|name| is_setting(name)).cloned().collect(),
         ..args.select.clone()
@@ -34,28 +33,17 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let mut rows = engine::compare(context.host, &journal, &choice.settings(context));
     if journal.is_empty() && rows.iter().any(is_missing_file) && context.machine.is_container() {
         for row in rows.iter_mut().filter(|row| is_missing_file(row)) {
-            let why = format!(
-                "the host's /etc is not visible from this container; add --skip {}",
-                row.setting
-            );
+            let why = format!("the host's /etc is not visible from this container; add --skip {}", row.setting);
             (row.status, row.actual, row.detail) = (Status::Unknown, None, Some(why));
         }
     }
     let mut report = choice.report(context, View::Check { strict: args.strict }, rows);
     report.note_if(
         choice.target.partial && choice.origin == Origin::Stored,
-        format!(
-            "Only part of this profile was applied, with --only. For the rest: {}",
-            context.command("apply")
-        ),
+        format!("Only part of this profile was applied, with --only. For the rest: {}", context.command("apply")),
     );
     report.health = args.health.then(|| doctor::examine(context, &args.select.skip, args.strict));
-    if !args.health
-        && report
-            .settings
-            .iter()
-            .all(|row| [Status::Unsupported, Status::Excluded].contains(&row.status))
-    {
+    if !args.health && report.settings.iter().all(|row| [Status::Unsupported, Status::Excluded].contains(&row.status)) {
         let hint = "this machine has none of the chosen settings: check -p, --only and --skip";
         report.failure = Some(Failure::new(Kind::Usage, "there is nothing to verify", hint));
     }
@@ -81,8 +69,7 @@ fn explain_drift(context: &Context, journal: &Journal, origin: Origin) -> String
             )
         }
         _ if journal.rebooted => {
-            "The boot unit has not run since the last reboot. See: systemctl status dgx-tune"
-                .to_owned()
+            "The boot unit has not run since the last reboot. See: systemctl status dgx-tune".to_owned()
         }
         _ => format!("To correct the drift: {apply}"),
     }

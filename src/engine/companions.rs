@@ -25,30 +25,16 @@ impl Planner<'_> {
         let pinned = |Move { sight, .. }: &Move| {
             let (leader, pinning) = sight.knob.pinned_by(&sight.wanted)?;
             let planned = self.plan.moves.get(&leader).map(|step| &step.sight);
-            let value = planned
-                .map(|sight| sight.wanted.clone())
-                .or_else(|| leader.read(self.host).ok())?;
-            let cause = planned.map(|sight| &sight.cause).or(self
-                .journal
-                .entries
-                .get(&leader)
-                .map(|entry| &entry.cause));
-            let why = format!(
-                "cannot be {} while {} is {}",
-                sight.wanted.text()?,
-                leader.name(&value),
-                value.text()?
-            );
+            let value = planned.map(|sight| sight.wanted.clone()).or_else(|| leader.read(self.host).ok())?;
+            let cause =
+                planned.map(|sight| &sight.cause).or(self.journal.entries.get(&leader).map(|entry| &entry.cause));
+            let why = format!("cannot be {} while {} is {}", sight.wanted.text()?, leader.name(&value), value.text()?);
             (value == pinning).then(|| (sight.clone(), cause.map(|cause| cause.key.clone()), why))
         };
-        for (sight, leader, why) in self.plan.moves.values().filter_map(pinned).collect::<Vec<_>>()
-        {
+        for (sight, leader, why) in self.plan.moves.values().filter_map(pinned).collect::<Vec<_>>() {
             if let Some(setting) = settings.iter().find(|setting| setting.key == sight.cause.key) {
                 self.plan.moves.remove(&sight.knob);
-                self.settle(
-                    setting,
-                    sight.row(self.host, Status::Refused).saying(format!("{} {why}", setting.key)),
-                );
+                self.settle(setting, sight.row(self.host, Status::Refused).saying(format!("{} {why}", setting.key)));
             } else if let Some(key) = leader {
                 self.add(Sight { cause: Cause { key, companion: true }, ..sight }, Action::Follow);
             }
@@ -64,8 +50,7 @@ impl Planner<'_> {
                     && step.sight.knob.wipes(&step.sight.wanted, theirs)
             };
             for (_, Move { sight, .. }) in self.plan.moves.extract_if(.., wipes) {
-                let why =
-                    format!("restoring it would drop someone else's {}", theirs.name(&sight.now));
+                let why = format!("restoring it would drop someone else's {}", theirs.name(&sight.now));
                 self.plan.settled.push(sight.row(self.host, Status::Pending).saying(why));
             }
         }
@@ -93,10 +78,8 @@ impl Planner<'_> {
         }
         // Companions from earlier runs can move again: a governor that returns brings its tunables.
         let set: BTreeSet<&Key> = leaders.iter().map(|step| &step.sight.cause.key).collect();
-        for (knob, entry) in self.journal.entries.iter().filter(|(_, entry)| entry.cause.companion)
-        {
-            if self.intent == Intent::Apply
-                && (set.contains(&entry.cause.key) || entry.outcome == Outcome::Interrupted)
+        for (knob, entry) in self.journal.entries.iter().filter(|(_, entry)| entry.cause.companion) {
+            if self.intent == Intent::Apply && (set.contains(&entry.cause.key) || entry.outcome == Outcome::Interrupted)
             {
                 self.accompany(knob.clone(), &entry.cause.key, Leader::Sets);
             }
@@ -139,9 +122,6 @@ impl Planner<'_> {
             _ => Action::Follow,
         };
         let cause = Cause { key: key.clone(), companion: true };
-        self.add(
-            Sight { knob, cause, wanted: now.clone(), now, required: false, note: None },
-            action,
-        );
+        self.add(Sight { knob, cause, wanted: now.clone(), now, required: false, note: None }, action);
     }
 }

@@ -20,8 +20,7 @@ pub(super) struct Sight {
 pub fn compare(host: &Host, journal: &Journal, settings: &[Setting]) -> Vec<Row> {
     let row = |setting: &Setting| match look(host, journal, setting) {
         // A floor is met by anything above it, whoever put it there.
-        Ok(sight) => Sight { wanted: setting.bound.resolve(&sight.wanted, &sight.now), ..sight }
-            .verdict(host),
+        Ok(sight) => Sight { wanted: setting.bound.resolve(&sight.wanted, &sight.now), ..sight }.verdict(host),
         Err(row) if row.status == Status::Refused => Row { status: Status::Failed, ..*row },
         Err(row) => *row,
     };
@@ -40,9 +39,10 @@ pub(super) fn current(host: &Host, journal: &Journal, knob: &Knob) -> Result<Val
 
 /// Whether `now` is someone else's later value.
 pub(super) fn is_theirs(journal: &Journal, knob: &Knob, now: &Value) -> bool {
-    journal.entries.get(knob).is_some_and(
-        |entry| matches!(&entry.outcome, Outcome::Observed(ours) if !knob.holds(now, ours)),
-    )
+    journal
+        .entries
+        .get(knob)
+        .is_some_and(|entry| matches!(&entry.outcome, Outcome::Observed(ours) if !knob.holds(now, ours)))
 }
 
 /// What a knob would hold without us.
@@ -82,13 +82,10 @@ pub(super) fn look(host: &Host, journal: &Journal, setting: &Setting) -> Result<
     }
     let baseline = baseline(journal, knob, &now);
     let wanted = setting.bound.resolve(asked, &baseline);
-    let edited = knob.is_on_disk()
-        && is_theirs(journal, knob, &now)
-        && baseline == now
-        && !knob.holds(&now, &Value::Absent);
-    let edited = edited.then(|| {
-        "someone else edited it; after an apply, their version is what rollback restores".to_owned()
-    });
+    let edited =
+        knob.is_on_disk() && is_theirs(journal, knob, &now) && baseline == now && !knob.holds(&now, &Value::Absent);
+    let edited =
+        edited.then(|| "someone else edited it; after an apply, their version is what rollback restores".to_owned());
     let note = setting.note.clone().into_iter().chain(edited).reduce(|a, b| format!("{a}\n{b}"));
     let cause = Cause { key: key.clone(), companion: false };
     Ok(Sight { knob: knob.clone(), cause, now, wanted, required, note })
@@ -122,8 +119,7 @@ impl Sight {
             }
             Some(Effect::Limited(why)) => row(Status::Ok).saying(why),
             None if self.knob.is_blind() && self.wanted != Value::Absent => {
-                Row { actual: None, ..row(Status::Unverifiable) }
-                    .saying("the driver cannot show a lock".to_owned())
+                Row { actual: None, ..row(Status::Unverifiable) }.saying("the driver cannot show a lock".to_owned())
             }
             None => row(Status::Ok),
         }

@@ -32,19 +32,16 @@ impl Move {
         let Sight { knob, wanted, .. } = &self.sight;
         // An earlier write of this run may have moved it, either way.
         let now = if knob.is_blind() { self.sight.now.clone() } else { knob.read(host)? };
-        if self.action == Action::Renew || !knob.holds(&now, wanted) {
-            knob.write(host, wanted)
-        } else {
-            Ok(())
-        }
+        if self.action == Action::Renew || !knob.holds(&now, wanted) { knob.write(host, wanted) } else { Ok(()) }
     }
 
     /// Holding someone else's value, or another setting's, must not rewrite that knob's story.
     fn owns_entry(&self, journal: &Journal) -> bool {
         self.action != Action::Hold
-            || journal.entries.get(&self.sight.knob).is_none_or(|entry| {
-                entry.outcome == Outcome::Interrupted && entry.baseline == self.sight.now
-            })
+            || journal
+                .entries
+                .get(&self.sight.knob)
+                .is_none_or(|entry| entry.outcome == Outcome::Interrupted && entry.baseline == self.sight.now)
     }
 }
 
@@ -60,10 +57,7 @@ impl Plan {
     /// Whether it only puts back baselines, which can be done again without any record of it.
     pub(super) fn only_returns(&self, journal: &Journal) -> bool {
         let returns = |sight: &Sight| {
-            journal
-                .entries
-                .get(&sight.knob)
-                .is_some_and(|entry| sight.knob.holds(&sight.wanted, &entry.baseline))
+            journal.entries.get(&sight.knob).is_some_and(|entry| sight.knob.holds(&sight.wanted, &entry.baseline))
         };
         self.work().all(|Move { sight, .. }| !sight.differs() || returns(sight))
     }
@@ -79,17 +73,15 @@ impl Plan {
                 Some(entry) if step.action == Action::Restore => entry.baseline.clone(),
                 _ => baseline(journal, knob, now),
             };
-            journal.entries.insert(
-                knob.clone(),
-                Entry { cause: cause.clone(), baseline, outcome: Outcome::Interrupted },
-            );
+            journal
+                .entries
+                .insert(knob.clone(), Entry { cause: cause.clone(), baseline, outcome: Outcome::Interrupted });
         }
     }
 
     /// Writes stage by stage. Before each write, `go_on` hears whether one has failed.
     pub(super) fn write(&self, host: &Host, go_on: impl Fn(bool) -> bool) -> Writes {
-        let mut order: Vec<&Move> =
-            self.work().filter(|step| step.action != Action::Follow).collect();
+        let mut order: Vec<&Move> = self.work().filter(|step| step.action != Action::Follow).collect();
         // Within a stage, what is given back comes first: one pool's pages can then go to another.
         order.sort_by_key(|step| (step.stage(), step.action == Action::Set));
         let (mut writes, mut failed) = (Writes::new(), false);
@@ -120,12 +112,7 @@ impl Plan {
     }
 
     /// Reads every knob again, once all writes are done, and records what is there.
-    pub(super) fn read_back(
-        &self,
-        host: &Host,
-        journal: &mut Journal,
-        writes: &Writes,
-    ) -> ReadBack {
+    pub(super) fn read_back(&self, host: &Host, journal: &mut Journal, writes: &Writes) -> ReadBack {
         let (mut rows, mut replaced, mut moot) = (self.settled.clone(), vec![], vec![]);
         for step in self.moves.values() {
             let Move { sight, action } = step;
@@ -144,23 +131,15 @@ impl Plan {
                     None
                 }
                 Ok(after) => step.result(host, after, write),
-                Err(Fault::Failed(why)) => Some(
-                    Row { actual: None, ..sight.row(host, Status::Unknown) }.saying(why.clone()),
-                ),
-                Err(away) => Some(
-                    Row { actual: None, ..sight.row(host, Status::Pending) }
-                        .saying(away.to_string()),
-                ),
+                Err(Fault::Failed(why)) => {
+                    Some(Row { actual: None, ..sight.row(host, Status::Unknown) }.saying(why.clone()))
+                }
+                Err(away) => Some(Row { actual: None, ..sight.row(host, Status::Pending) }.saying(away.to_string())),
             };
             if let Ok(after) = after
                 && step.owns_entry(journal)
             {
-                record(
-                    journal,
-                    &sight.knob,
-                    after,
-                    row.as_ref().is_some_and(|row| row.status == Status::Pending),
-                );
+                record(journal, &sight.knob, after, row.as_ref().is_some_and(|row| row.status == Status::Pending));
             }
             rows.extend(row);
         }
@@ -180,9 +159,7 @@ impl Plan {
 
 fn observe(host: &Host, sight: &Sight, write: Option<&Result<(), Fault>>) -> Result<Value, Fault> {
     match sight.knob.read(host) {
-        Ok(_) if sight.knob.is_blind() => {
-            Ok(if write == Some(&Ok(())) { &sight.wanted } else { &sight.now }.clone())
-        }
+        Ok(_) if sight.knob.is_blind() => Ok(if write == Some(&Ok(())) { &sight.wanted } else { &sight.now }.clone()),
         Err(Fault::Missing(_)) if sight.cause.companion => Ok(Value::Absent),
         other => other,
     }
@@ -209,31 +186,24 @@ impl Move {
         let (before, action) = (&self.sight, self.action);
         let wanted = if action == Action::Follow { after } else { &before.wanted };
         let sight = Sight { now: after.clone(), wanted: wanted.clone(), ..before.clone() };
-        let moved = !sight.knob.holds(after, &before.now)
-            || (action == Action::Renew && write == Some(&Ok(())));
+        let moved = !sight.knob.holds(after, &before.now) || (action == Action::Renew && write == Some(&Ok(())));
         let previous = sight.show(&before.now).filter(|_| moved);
         let row = |status| Row { previous: previous.clone(), ..sight.row(host, status) };
         Some(match (action, write) {
             (_, None) if sight.differs() => row(Status::Drift).saying("not tried".to_owned()),
-            (Action::Set, Some(Err(Fault::Missing(why)))) => {
-                row(Status::Unsupported).saying(why.clone())
+            (Action::Set, Some(Err(Fault::Missing(why)))) => row(Status::Unsupported).saying(why.clone()),
+            (Action::Restore, Some(Err(Fault::Away(why)))) => row(Status::Pending).saying(why.clone()),
+            (_, Some(Err(fault))) if sight.differs() => row(Status::Failed).saying(fault.to_string()),
+            _ if sight.differs() => {
+                row(Status::Failed).saying("the write was accepted, but another value is in force".to_owned())
             }
-            (Action::Restore, Some(Err(Fault::Away(why)))) => {
-                row(Status::Pending).saying(why.clone())
-            }
-            (_, Some(Err(fault))) if sight.differs() => {
-                row(Status::Failed).saying(fault.to_string())
-            }
-            _ if sight.differs() => row(Status::Failed)
-                .saying("the write was accepted, but another value is in force".to_owned()),
-            _ if sight.cause.companion
-                && (!moved || sight.knob.is_on_disk() || *after == Value::Absent) =>
-            {
+            _ if sight.cause.companion && (!moved || sight.knob.is_on_disk() || *after == Value::Absent) => {
                 return None;
             }
             (Action::Hold, _) => return None,
-            (Action::Follow, _) => row(Status::Changed)
-                .saying(format!("moved by the kernel, with {}", sight.cause.key)),
+            (Action::Follow, _) => {
+                row(Status::Changed).saying(format!("moved by the kernel, with {}", sight.cause.key))
+            }
             (Action::Restore, _) => match sight.knob.unfinished_undo(host) {
                 Some(why) => row(Status::Pending).saying(why),
                 None => row(if moved { Status::Restored } else { Status::Ok }),
@@ -242,12 +212,7 @@ impl Move {
                 let verdict = sight.verdict(host);
                 let changed = moved && verdict.status == Status::Ok;
                 let note = sight.note.clone().filter(|_| moved);
-                Row {
-                    status: if changed { Status::Changed } else { verdict.status },
-                    previous,
-                    ..verdict
-                }
-                .saying(note)
+                Row { status: if changed { Status::Changed } else { verdict.status }, previous, ..verdict }.saying(note)
             }
         })
     }

@@ -21,13 +21,7 @@ pub(super) struct Planner<'a> {
 
 impl Plan {
     /// Brings `settings` into force, and all other journaled knobs within `scope` back to their baselines.
-    pub fn for_settings(
-        host: &Host,
-        journal: &Journal,
-        settings: &[Setting],
-        scope: &Scope,
-        intent: Intent,
-    ) -> Self {
+    pub fn for_settings(host: &Host, journal: &Journal, settings: &[Setting], scope: &Scope, intent: Intent) -> Self {
         let mut planner = Planner::new(host, journal, intent);
         settings.iter().for_each(|setting| planner.want(setting));
         planner.release_the_rest(settings, scope);
@@ -64,8 +58,7 @@ impl<'a> Planner<'a> {
         match look(self.host, self.journal, setting) {
             Ok(sight) if self.intent != Intent::Apply && sight.differs() => {
                 // A file that this undo would not change is none of its business, whoever has touched it.
-                let entry =
-                    self.journal.entries.get(&sight.knob).filter(|_| sight.knob.is_on_disk());
+                let entry = self.journal.entries.get(&sight.knob).filter(|_| sight.knob.is_on_disk());
                 let unchanged = |entry: &Entry| matches!(&entry.outcome, Outcome::Observed(ours) if sight.knob.holds(ours, &sight.wanted));
                 if !entry.is_some_and(unchanged) {
                     self.restore(&sight.knob, &sight.cause, &sight.wanted, None);
@@ -73,9 +66,8 @@ impl<'a> Planner<'a> {
             }
             Ok(sight) => {
                 let entry = self.journal.entries.get(&sight.knob);
-                let stale = entry.is_some_and(|entry| {
-                    entry.outcome == Outcome::Interrupted || entry.cause != sight.cause
-                });
+                let stale =
+                    entry.is_some_and(|entry| entry.outcome == Outcome::Interrupted || entry.cause != sight.cause);
                 let action = match sight.needs_writing(self.host) {
                     true if !sight.differs() => Action::Renew,
                     false if !stale => Action::Leave,
@@ -105,24 +97,20 @@ impl<'a> Planner<'a> {
     fn release_the_rest(&mut self, settings: &[Setting], scope: &Scope) {
         let named: BTreeSet<&Knob> = settings.iter().filter_map(Setting::knob).collect();
         let in_force: BTreeSet<&Key> = settings.iter().map(|setting| &setting.key).collect();
-        let refused = settings
-            .iter()
-            .filter(|setting| matches!(setting.aim, Aim::Refused(_) | Aim::Unknown(_)));
+        let refused = settings.iter().filter(|setting| matches!(setting.aim, Aim::Refused(_) | Aim::Unknown(_)));
         let undecided: BTreeSet<&Key> = refused.map(|setting| &setting.key).collect();
         let rest = self
             .journal
             .entries
             .iter()
             .filter(|(knob, entry)| scope.includes(&entry.cause.key) && !named.contains(knob));
-        let (companions, leaders): (Vec<_>, Vec<_>) =
-            rest.partition(|(_, entry)| entry.cause.companion);
+        let (companions, leaders): (Vec<_>, Vec<_>) = rest.partition(|(_, entry)| entry.cause.companion);
 
         let mut moved = BTreeMap::new();
         for (knob, entry) in leaders {
             // A setting that is still wanted has not let go of a knob just because it cannot reach it.
             let key = &entry.cause.key;
-            if !(undecided.contains(key) || in_force.contains(key) && knob.read(self.host).is_err())
-            {
+            if !(undecided.contains(key) || in_force.contains(key) && knob.read(self.host).is_err()) {
                 self.restore(knob, &entry.cause, &entry.baseline, None);
             }
             *moved.entry(key).or_default() |= self.plan.moves.contains_key(knob);
@@ -142,29 +130,22 @@ impl<'a> Planner<'a> {
             // A tunable comes back with its governor.
             Err(Fault::Missing(_)) if cause.companion => Value::Absent,
             Err(Fault::Missing(why) | Fault::Away(why)) => {
-                return self.plan.settled.push(waiting(
-                    Status::Pending,
-                    format!("{why}; a later rollback finishes this"),
-                ));
+                return self
+                    .plan
+                    .settled
+                    .push(waiting(Status::Pending, format!("{why}; a later rollback finishes this")));
             }
             Err(Fault::Failed(why)) => {
                 return self.plan.settled.push(waiting(Status::Unknown, why));
             }
         };
-        let sight = Sight {
-            knob: knob.clone(),
-            cause: cause.clone(),
-            now,
-            wanted: value.clone(),
-            required: false,
-            note: None,
-        };
+        let sight =
+            Sight { knob: knob.clone(), cause: cause.clone(), now, wanted: value.clone(), required: false, note: None };
         let vanished = cause.companion && sight.now == Value::Absent;
-        let theirs =
-            match left.filter(|_| !cause.companion && !self.journal.entries.contains_key(knob)) {
-                Some(left) => !knob.holds(&sight.now, left),
-                None => is_theirs(self.journal, knob, &sight.now),
-            };
+        let theirs = match left.filter(|_| !cause.companion && !self.journal.entries.contains_key(knob)) {
+            Some(left) => !knob.holds(&sight.now, left),
+            None => is_theirs(self.journal, knob, &sight.now),
+        };
         let forced = self.intent == Intent::Undo { force: true };
         match knob.reason_to_keep(self.host, value) {
             _ if !sight.differs() => self.add(sight, Action::Restore),
@@ -173,11 +154,8 @@ impl<'a> Planner<'a> {
                 self.plan.kept.push(knob.clone());
             }
             None if theirs && !vanished && !forced => {
-                let why =
-                    "someone else changed it since; theirs is kept (rollback --force restores it)";
-                self.plan
-                    .settled
-                    .push(sight.row(self.host, Status::Conflict).saying(why.to_owned()));
+                let why = "someone else changed it since; theirs is kept (rollback --force restores it)";
+                self.plan.settled.push(sight.row(self.host, Status::Conflict).saying(why.to_owned()));
                 self.conflicts.push(knob.clone());
             }
             None => self.add(sight, Action::Restore),

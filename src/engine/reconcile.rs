@@ -59,8 +59,7 @@ pub fn apply(
     }
 
     let stopped = || stop.load(Ordering::Relaxed);
-    let writes =
-        plan.write(host, |failed| !stopped() && (!failed || on_failure == OnFailure::KeepGoing));
+    let writes = plan.write(host, |failed| !stopped() && (!failed || on_failure == OnFailure::KeepGoing));
     let ReadBack { mut rows, replaced } = plan.read_back(host, journal, &writes);
     let ending = match on_failure {
         _ if stopped() => Ending::Stopped,
@@ -84,11 +83,8 @@ pub fn apply(
     }
     journal.trim();
     (journal.unfinished, journal.boot_skipped) = (None, None);
-    let unrecorded = if plan.has_work() || journal.rebooted || *journal != found {
-        conclude(host, journal)
-    } else {
-        None
-    };
+    let unrecorded =
+        if plan.has_work() || journal.rebooted || *journal != found { conclude(host, journal) } else { None };
     Ok(Reconciled { rows, ending, unrecorded })
 }
 
@@ -118,14 +114,11 @@ pub(super) fn conclude(host: &Host, journal: &mut Journal) -> Option<Failure> {
 
 /// The rows of a failed apply, once its undo has had the last word on each knob.
 fn after_undo(mut rows: Vec<Row>, undone: Vec<Row>) -> Vec<Row> {
-    let left: Vec<Row> = undone
-        .into_iter()
-        .filter(|row| row.status.is_unfinished() || row.status == Status::Kept)
-        .collect();
+    let left: Vec<Row> =
+        undone.into_iter().filter(|row| row.status.is_unfinished() || row.status == Status::Kept).collect();
     for row in rows.iter_mut().filter(|row| row.previous.is_some()) {
         if !left.iter().any(|other| other.knob == row.knob && other.instance == row.instance) {
-            let reached =
-                std::mem::replace(&mut row.actual, row.previous.take()).unwrap_or_default();
+            let reached = std::mem::replace(&mut row.actual, row.previous.take()).unwrap_or_default();
             if row.status == Status::Failed {
                 *row = row.clone().saying(format!("it read {reached}, and was put back"));
             } else {

@@ -89,8 +89,7 @@ impl Row {
 
     /// Adds a line to the detail.
     pub fn saying(mut self, more: impl Into<Option<String>>) -> Self {
-        self.detail =
-            self.detail.into_iter().chain(more.into()).reduce(|old, new| format!("{old}\n{new}"));
+        self.detail = self.detail.into_iter().chain(more.into()).reduce(|old, new| format!("{old}\n{new}"));
         self
     }
 }

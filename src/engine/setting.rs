@@ -43,15 +43,7 @@ impl Setting {
     /// A file that several rules share, under the key above theirs.
     pub fn file(key: impl Into<Key>, knob: Knob, value: Value) -> Self {
         let (aim, bound) = (Aim::Set(knob, value), Bound::Exactly);
-        Self {
-            key: key.into(),
-            aim,
-            bound,
-            required: false,
-            asked: String::new(),
-            note: None,
-            location: None,
-        }
+        Self { key: key.into(), aim, bound, required: false, asked: String::new(), note: None, location: None }
     }
 
     pub fn noting(self, note: impl Into<String>) -> Self {

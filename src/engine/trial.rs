@@ -10,11 +10,8 @@ use crate::journal::{Journal, Run, Trial};
 pub fn try_out(host: &Host, journal: &mut Journal, plan: &Plan) -> Result<Vec<Row>, Failure> {
     if plan.has_work() || journal.trial.is_none() {
         let found = journal.clone();
-        let trial = journal
-            .trial
-            .get_or_insert_with(|| Trial { entries: found.entries.clone(), before: vec![] });
-        let known: std::collections::BTreeSet<_> =
-            trial.before.iter().map(|prior| prior.knob.clone()).collect();
+        let trial = journal.trial.get_or_insert_with(|| Trial { entries: found.entries.clone(), before: vec![] });
+        let known: std::collections::BTreeSet<_> = trial.before.iter().map(|prior| prior.knob.clone()).collect();
         trial.before.extend(plan.priors().into_iter().filter(|prior| !known.contains(&prior.knob)));
         plan.mark(journal);
         journal.unfinished = Some(Run::Bench);
@@ -36,9 +33,7 @@ pub fn end_trial(host: &Host, journal: &mut Journal) -> Option<Reconciled> {
     let plan = Plan::after_trial(host, journal)?;
     plan.mark(journal);
     let rows = plan.read_back(host, journal, &plan.write(host, |_| true)).rows;
-    if let Some(trial) =
-        journal.trial.take_if(|_| !rows.iter().any(|row| row.status.is_unfinished()))
-    {
+    if let Some(trial) = journal.trial.take_if(|_| !rows.iter().any(|row| row.status.is_unfinished())) {
         (journal.entries, journal.unfinished) = (trial.entries, None);
     }
     Some(Reconciled { rows, ending: Ending::Done, unrecorded: conclude(host, journal) })

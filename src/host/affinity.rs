@@ -34,9 +34,7 @@ pub fn allowed_nodes() -> Option<IdSet> {
 pub fn bind_cpus(cpus: &IdSet) -> io::Result<()> {
     let mask = mask(cpus);
     // SAFETY: the kernel reads `size_of_val` bytes from `mask`, which outlives the call.
-    Errno::result(unsafe {
-        libc::syscall(libc::SYS_sched_setaffinity, 0, size_of_val(&*mask), mask.as_ptr())
-    })?;
+    Errno::result(unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, size_of_val(&*mask), mask.as_ptr()) })?;
     Ok(())
 }
 
@@ -45,12 +43,7 @@ pub fn bind_memory(nodes: &IdSet) -> io::Result<()> {
     let mask = mask(nodes);
     // SAFETY: the kernel reads at most that many bits from `mask`, which outlives the call.
     Errno::result(unsafe {
-        libc::syscall(
-            libc::SYS_set_mempolicy,
-            libc::MPOL_BIND,
-            mask.as_ptr(),
-            size_of_val(&*mask) * 8,
-        )
+        libc::syscall(libc::SYS_set_mempolicy, libc::MPOL_BIND, mask.as_ptr(), size_of_val(&*mask) * 8)
     })?;
     Ok(())
 }

@@ -36,9 +36,7 @@ pub fn run(command: &mut Command, go_on: &mut dyn FnMut() -> bool) -> io::Result
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
     // Without a terminal, a question for a password fails; in a mere process group it would hang.
     // SAFETY: both are safe between fork and exec. They come last, since a change of user clears the signal.
-    unsafe {
-        command.pre_exec(|| Ok(unistd::setsid().and_then(|_| set_pdeathsig(Signal::SIGTERM))?))
-    };
+    unsafe { command.pre_exec(|| Ok(unistd::setsid().and_then(|_| set_pdeathsig(Signal::SIGTERM))?)) };
     let start = Instant::now();
     let mut child = command.spawn()?;
     let group = Pid::from_raw(child.id().cast_signed());
@@ -53,10 +51,7 @@ pub fn run(command: &mut Command, go_on: &mut dyn FnMut() -> bool) -> io::Result
             killpg(group, Signal::SIGTERM).ok();
             ended.recv_timeout(GRACE).ok();
             killpg(group, Signal::SIGKILL).ok();
-            return Err(io::Error::new(
-                io::ErrorKind::Interrupted,
-                "it did not finish, and was stopped",
-            ));
+            return Err(io::Error::new(io::ErrorKind::Interrupted, "it did not finish, and was stopped"));
         }
     };
     let mut output = vec![];
@@ -68,9 +63,7 @@ pub fn run(command: &mut Command, go_on: &mut dyn FnMut() -> bool) -> io::Result
 /// Under sudo, makes `command` run as the user who called it, with their groups and home.
 pub fn as_caller(command: &mut Command) -> io::Result<()> {
     let id = |name| std::env::var(name).ok()?.parse::<u32>().ok();
-    let Some(uid) = id("SUDO_UID")
-        .map(Uid::from_raw)
-        .filter(|uid| !uid.is_root() && unistd::geteuid().is_root())
+    let Some(uid) = id("SUDO_UID").map(Uid::from_raw).filter(|uid| !uid.is_root() && unistd::geteuid().is_root())
     else {
         return Ok(());
     };
@@ -87,9 +80,7 @@ pub fn as_caller(command: &mut Command) -> io::Result<()> {
     // SAFETY: these three are plain system calls, and nothing is allocated between fork and exec.
     unsafe {
         command.pre_exec(move || {
-            Ok(unistd::setgroups(&groups)
-                .and_then(|()| unistd::setgid(gid))
-                .and_then(|()| unistd::setuid(uid))?)
+            Ok(unistd::setgroups(&groups).and_then(|()| unistd::setgid(gid)).and_then(|()| unistd::setuid(uid))?)
         });
     }
     Ok(())

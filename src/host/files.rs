@@ -81,16 +81,10 @@ impl Host {
     }
 
     pub fn replace_link(&self, path: &str, target: &str) -> io::Result<()> {
-        self.swap_in(&self.resolve_folder_of(path)?, |folder, draft| {
-            Ok(symlinkat(target, folder, draft)?)
-        })
+        self.swap_in(&self.resolve_folder_of(path)?, |folder, draft| Ok(symlinkat(target, folder, draft)?))
     }
 
-    fn swap_in(
-        &self,
-        path: &str,
-        make: impl FnOnce(&File, &str) -> io::Result<()>,
-    ) -> io::Result<()> {
+    fn swap_in(&self, path: &str, make: impl FnOnce(&File, &str) -> io::Result<()>) -> io::Result<()> {
         tracing::debug!("replace {path}");
         let (folder, name) = split(path);
         self.make_folder(folder, 0o755)?;

@@ -59,11 +59,7 @@ impl Host {
         if !flags.contains(OFlag::O_PATH) {
             flags |= OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
         }
-        let mode = if flags.contains(OFlag::O_CREAT) {
-            Mode::S_IRUSR | Mode::S_IWUSR
-        } else {
-            Mode::empty()
-        };
+        let mode = if flags.contains(OFlag::O_CREAT) { Mode::S_IRUSR | Mode::S_IWUSR } else { Mode::empty() };
         let fd = match &self.tree {
             None => open(path, flags, mode),
             Some(tree) => tree.open_inside(path, flags, mode),
@@ -85,23 +81,15 @@ impl Tree {
                 io::ErrorKind::Unsupported => "--root needs openat2, which came with Linux 5.6",
                 _ => "give --root a directory that stands in for /",
             };
-            Failure::new(
-                Kind::Usage,
-                format!("cannot use {} as the root: {}", path.display(), cause(&error)),
-                hint,
-            )
+            Failure::new(Kind::Usage, format!("cannot use {} as the root: {}", path.display(), cause(&error)), hint)
         })
     }
 
     fn open_inside(&self, path: &str, flags: OFlag, mode: Mode) -> nix::Result<OwnedFd> {
         let inside = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS;
-        let attempt =
-            || openat2(&self.fd, path, OpenHow::new().flags(flags).mode(mode).resolve(inside));
+        let attempt = || openat2(&self.fd, path, OpenHow::new().flags(flags).mode(mode).resolve(inside));
         // A rename anywhere on the machine makes the kernel give up on a `..` and ask for a retry.
-        (0..1000)
-            .map(|_| attempt())
-            .find(|result| !matches!(result, Err(Errno::EAGAIN)))
-            .unwrap_or(Err(Errno::EAGAIN))
+        (0..1000).map(|_| attempt()).find(|result| !matches!(result, Err(Errno::EAGAIN))).unwrap_or(Err(Errno::EAGAIN))
     }
 }
 

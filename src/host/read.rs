@@ -26,12 +26,7 @@ pub fn open_own(path: &Path) -> io::Result<File> {
 
 /// Reads a regular file, refusing at once one that could never end.
 pub fn read_bounded(file: &File, limit: Bytes) -> io::Result<Vec<u8>> {
-    let too_large = || {
-        io::Error::new(
-            io::ErrorKind::FileTooLarge,
-            format!("it is larger than {}", limit.rounded()),
-        )
-    };
+    let too_large = || io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {}", limit.rounded()));
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
@@ -114,11 +109,8 @@ impl Host {
 
     /// The numbers of a folder's `policy0`, `policy4`, .. in order.
     pub fn numbered(&self, folder: &str, prefix: &str) -> Vec<u32> {
-        let mut numbers: Vec<u32> = self
-            .list(folder)
-            .iter()
-            .filter_map(|name| name.strip_prefix(prefix)?.parse().ok())
-            .collect();
+        let mut numbers: Vec<u32> =
+            self.list(folder).iter().filter_map(|name| name.strip_prefix(prefix)?.parse().ok()).collect();
         numbers.sort_unstable();
         numbers
     }

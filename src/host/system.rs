@@ -73,14 +73,10 @@ impl Host {
             .env("PATH", "/usr/sbin:/sbin:/usr/bin:/bin")
             .stdin(Stdio::null())
             .output()
-            .map_err(|error| {
-                io::Error::other(format!("cannot run modprobe: {}", super::cause(&error)))
-            })?;
+            .map_err(|error| io::Error::other(format!("cannot run modprobe: {}", super::cause(&error))))?;
         match output.status.success() {
             true => Ok(()),
-            false => {
-                Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()))
-            }
+            false => Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned())),
         }
     }
 

@@ -51,10 +51,10 @@ impl Host {
 
     /// Whether only root can replace `path` or any folder above it.
     pub fn only_root_can_replace(&self, path: &str) -> bool {
-        Path::new(path).ancestors().filter_map(Path::to_str).all(|part| {
-            self.link_metadata(part)
-                .is_ok_and(|file| require_unshared(part, &file, self.keeper()).is_ok())
-        })
+        Path::new(path)
+            .ancestors()
+            .filter_map(Path::to_str)
+            .all(|part| self.link_metadata(part).is_ok_and(|file| require_unshared(part, &file, self.keeper()).is_ok()))
     }
 
     /// `path` without links. Its end need not exist. Fails at a link that another user could have planted.
@@ -88,8 +88,8 @@ impl Host {
 
     fn refuse_planted(&self, path: &str, link: &Metadata, folder: &str) -> io::Result<()> {
         let keeper = self.keeper();
-        let trusted = [0, keeper].contains(&link.uid())
-            && require_unshared(folder, &self.metadata(folder)?, keeper).is_ok();
+        let trusted =
+            [0, keeper].contains(&link.uid()) && require_unshared(folder, &self.metadata(folder)?, keeper).is_ok();
         if trusted || !geteuid().is_root() {
             return Ok(());
         }

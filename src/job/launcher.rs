@@ -20,11 +20,8 @@ impl Launcher {
             // The batch script itself, which Slurm also calls rank 0.
             None => variable("SLURM_JOB_ID").is_some(),
         };
-        let innermost_first = [
-            ("LOCAL_RANK", false),
-            ("OMPI_COMM_WORLD_LOCAL_RANK", alone_in_mpi),
-            ("SLURM_LOCALID", alone_in_slurm),
-        ];
+        let innermost_first =
+            [("LOCAL_RANK", false), ("OMPI_COMM_WORLD_LOCAL_RANK", alone_in_mpi), ("SLURM_LOCALID", alone_in_slurm)];
         let local_rank = innermost_first
             .into_iter()
             .find_map(|(name, alone)| Some((rank(name)?, alone)))
@@ -38,8 +35,7 @@ impl Launcher {
         let find = |entry: &str| match entry.parse::<usize>() {
             Ok(index) => gpus.get(index),
             Err(_) => gpus.iter().find(|gpu| {
-                entry.len() > "GPU-".len()
-                    && gpu.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(entry))
+                entry.len() > "GPU-".len() && gpu.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(entry))
             }),
         };
         list.split(',').map_while(|entry| find(entry.trim())).collect()

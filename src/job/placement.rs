@@ -40,14 +40,10 @@ impl Placement {
         if cores == Cores::All {
             return Ok(near);
         }
-        let kinds = machine
-            .core_types()
-            .iter()
-            .enumerate()
-            .filter(|(rank, _)| (*rank == 0) == (cores == Cores::Performance));
+        let kinds =
+            machine.core_types().iter().enumerate().filter(|(rank, _)| (*rank == 0) == (cores == Cores::Performance));
         let chosen = kinds.flat_map(|(_, kind)| kind.cpus.iter().copied());
-        let cpus: IdSet =
-            chosen.filter(|cpu| near.cpus.as_ref().is_none_or(|near| near.contains(cpu))).collect();
+        let cpus: IdSet = chosen.filter(|cpu| near.cpus.as_ref().is_none_or(|near| near.contains(cpu))).collect();
         if cpus.is_empty() {
             return Err(Invalid::new(
                 "there are no such cores here, or none near that GPU",
@@ -66,14 +62,9 @@ impl Placement {
                 } else {
                     "`dgx-tune topo` lists them"
                 };
-                Invalid::new(
-                    format!("there is no GPU {index} among the {} visible", visible.len()),
-                    hint,
-                )
+                Invalid::new(format!("there is no GPU {index} among the {} visible", visible.len()), hint)
             })?,
-            (None, Some(rank)) if !visible.is_empty() => {
-                std::slice::from_ref(&visible[rank % visible.len()])
-            }
+            (None, Some(rank)) if !visible.is_empty() => std::slice::from_ref(&visible[rank % visible.len()]),
             // Some nodes have no GPU, as on a DGX A100. A job with every GPU gets those too.
             (None, _) if visible.len() > 1 && visible.len() == topology.gpus.len() => &[],
             (None, _) => &visible,

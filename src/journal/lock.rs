@@ -28,14 +28,8 @@ pub enum Activity {
 impl Activity {
     pub fn of(host: &Host) -> Self {
         match host.open(TRACE, OFlag::O_RDONLY).map(|trace| trace.try_lock_shared()) {
-            Ok(Err(TryLockError::WouldBlock)) => {
-                Self::Running(host.text(TRACE).unwrap_or_default())
-            }
-            Ok(_)
-                if host
-                    .text(TRACE)
-                    .is_some_and(|run| run.starts_with(&format!("dgx-tune {}", Run::Bench))) =>
-            {
+            Ok(Err(TryLockError::WouldBlock)) => Self::Running(host.text(TRACE).unwrap_or_default()),
+            Ok(_) if host.text(TRACE).is_some_and(|run| run.starts_with(&format!("dgx-tune {}", Run::Bench))) => {
                 Self::InterruptedBench
             }
             Ok(_) => Self::Interrupted,
@@ -55,28 +49,14 @@ pub struct Lock<'h> {
 impl<'h> Lock<'h> {
     pub fn take(host: &'h Host, run: Run) -> Result<Self, Failure> {
         let cannot = |error: io::Error| {
-            let kind = if error.kind() == io::ErrorKind::PermissionDenied {
-                Kind::Permission
-            } else {
-                Kind::Io
-            };
-            Failure::new(
-                kind,
-                format!("cannot take the lock {LOCK}: {}", cause(&error)),
-                "it needs a writable /run",
-            )
+            let kind = if error.kind() == io::ErrorKind::PermissionDenied { Kind::Permission } else { Kind::Io };
+            Failure::new(kind, format!("cannot take the lock {LOCK}: {}", cause(&error)), "it needs a writable /run")
         };
         host.make_folder(FOLDER, 0o755).map_err(cannot)?;
         host.require_trusted(FOLDER)?;
-        let lock =
-            host.open(LOCK, OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW).map_err(cannot)?;
+        let lock = host.open(LOCK, OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW).map_err(cannot)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self {
-                host,
-                previous: Activity::of(host),
-                _trace: leave_trace(host, run).ok(),
-                _lock: lock,
-            }),
+            Ok(()) => Ok(Self { host, previous: Activity::of(host), _trace: leave_trace(host, run).ok(), _lock: lock }),
             Err(TryLockError::Error(error)) => Err(cannot(error)),
             Err(TryLockError::WouldBlock) => Err(Failure::new(
                 Kind::Locked,

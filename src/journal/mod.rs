@@ -177,10 +177,7 @@ impl Journal {
 
     /// An image has no machine id until its first boot.
     fn is_foreign_to(&self, identity: &Identity) -> bool {
-        self.machine
-            .as_ref()
-            .zip(identity.machine.as_ref())
-            .is_some_and(|(ours, theirs)| ours != theirs)
+        self.machine.as_ref().zip(identity.machine.as_ref()).is_some_and(|(ours, theirs)| ours != theirs)
     }
 }
 
@@ -197,16 +194,11 @@ mod as_list {
         entry: E,
     }
 
-    pub fn serialize<S: Serializer>(
-        entries: &BTreeMap<Knob, Entry>,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(entries: &BTreeMap<Knob, Entry>, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(entries.iter().map(|(knob, entry)| Item { knob, entry }))
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(
-        deserializer: D,
-    ) -> Result<BTreeMap<Knob, Entry>, D::Error> {
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Knob, Entry>, D::Error> {
         Ok(Vec::<Item<Knob, Entry>>::deserialize(deserializer)?
             .into_iter()
             .map(|item| (item.knob, item.entry))

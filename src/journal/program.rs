@@ -34,15 +34,10 @@ impl Program {
     pub fn choose(host: &Host) -> Self {
         let inode = |file: std::fs::Metadata| (file.dev(), file.ino());
         let is_us = |path| {
-            !host.is_live()
-                || host.metadata(path).map(inode).ok()
-                    == std::fs::metadata(OWN_PROGRAM).map(inode).ok()
+            !host.is_live() || host.metadata(path).map(inode).ok() == std::fs::metadata(OWN_PROGRAM).map(inode).ok()
         };
         let installed = [Self::UsrBin, Self::UsrSbin, Self::UsrLocalBin, Self::UsrLocalSbin];
-        installed
-            .into_iter()
-            .find(|it| host.only_root_can_replace(it.path()) && is_us(it.path()))
-            .unwrap_or(Self::Copy)
+        installed.into_iter().find(|it| host.only_root_can_replace(it.path()) && is_us(it.path())).unwrap_or(Self::Copy)
     }
 
     /// Brings the copy up to date, if it is the copy.
@@ -51,8 +46,7 @@ impl Program {
             return Ok(());
         }
         let fail = |why: String| {
-            let message =
-                format!("cannot copy this program to {} for the boot unit: {why}", self.path());
+            let message = format!("cannot copy this program to {} for the boot unit: {why}", self.path());
             Failure::new(
                 Kind::Io,
                 message,
@@ -66,9 +60,7 @@ impl Program {
             return Err(fail("/var/lib is mounted noexec, or others can write to it".to_owned()));
         }
         let own = std::fs::read(OWN_PROGRAM).map_err(|error| fail(cause(&error)))?;
-        if host.read_bytes(self.path()).is_ok_and(|copy| copy == own)
-            && host.require_trusted(self.path()).is_ok()
-        {
+        if host.read_bytes(self.path()).is_ok_and(|copy| copy == own) && host.require_trusted(self.path()).is_ok() {
             return Ok(());
         }
         host.replace(self.path(), &own, Access::PROGRAM).map_err(|error| fail(cause(&error)))

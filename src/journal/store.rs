@@ -19,9 +19,7 @@ const BACKUPS: &str = "/var/lib/dgx-tune/backups";
 const FORGET: &str = "`sudo dgx-tune rollback --forget` sets it aside without touching the machine";
 
 fn damaged(why: impl std::fmt::Display) -> Failure {
-    let hint = format!(
-        "put back a good copy, or: {FORGET}; a reboot then resets all but the files under /etc"
-    );
+    let hint = format!("put back a good copy, or: {FORGET}; a reboot then resets all but the files under /etc");
     Failure::new(Kind::Journal, format!("the journal {PATH} is damaged: {why}"), hint)
 }
 
@@ -40,9 +38,7 @@ fn parse(bytes: &[u8]) -> Result<Journal, Failure> {
         0 => Err(damaged("there is no format 0")),
         _ => Err(Failure::new(
             Kind::Journal,
-            format!(
-                "the journal {PATH} has format {format}, from a newer dgx-tune; this one reads format {FORMAT}"
-            ),
+            format!("the journal {PATH} has format {format}, from a newer dgx-tune; this one reads format {FORMAT}"),
             format!("upgrade dgx-tune, or roll back with the version that wrote it; {FORGET}"),
         )),
     }
@@ -55,9 +51,7 @@ impl Journal {
         if journal.is_foreign_to(&identity) {
             return Err(Failure::new(
                 Kind::Journal,
-                format!(
-                    "the journal {PATH} was written on another machine (its machine id differs)"
-                ),
+                format!("the journal {PATH} was written on another machine (its machine id differs)"),
                 format!(
                     "if this machine is a clone, `sudo dgx-tune rollback --force` restores the cloned files; else {FORGET}"
                 ),
@@ -78,11 +72,7 @@ impl Journal {
             Err(error) if is_missing(&error) => Ok(Self::new(identity.clone())),
             Err(error) => {
                 let message = format!("cannot read the journal {PATH}: {}", cause(&error));
-                Err(Failure::new(
-                    Kind::Journal,
-                    message,
-                    format!("make it readable by all, or: {FORGET}"),
-                ))
+                Err(Failure::new(Kind::Journal, message, format!("make it readable by all, or: {FORGET}")))
             }
         }
     }
@@ -92,16 +82,14 @@ impl Journal {
         // Only root can read these, and only root needs them.
         for content in self.contents() {
             let backup = host.read_bytes(&format!("{BACKUPS}/{}", content.sha256)).ok();
-            content.bytes =
-                backup.filter(|bytes| Name::digest(bytes) == content.sha256).map(Into::into);
+            content.bytes = backup.filter(|bytes| Name::digest(bytes) == content.sha256).map(Into::into);
         }
         self
     }
 
     /// The files that a rollback may have to write.
     fn contents(&mut self) -> impl Iterator<Item = &mut Content> {
-        let (entries, before) =
-            self.trial.as_mut().map(|trial| (&mut trial.entries, &mut trial.before)).unzip();
+        let (entries, before) = self.trial.as_mut().map(|trial| (&mut trial.entries, &mut trial.before)).unzip();
         let priors = self
             .history
             .iter_mut()
@@ -109,14 +97,9 @@ impl Journal {
             .chain(before)
             .flatten()
             .map(|prior| &mut prior.value);
-        let entries = self
-            .entries
-            .values_mut()
-            .chain(entries.into_iter().flat_map(|entries| entries.values_mut()));
+        let entries = self.entries.values_mut().chain(entries.into_iter().flat_map(|entries| entries.values_mut()));
         entries.map(|entry| &mut entry.baseline).chain(priors).filter_map(|value| match value {
-            Value::File(content) if content.access.is_some() || !content.is_empty() => {
-                Some(content)
-            }
+            Value::File(content) if content.access.is_some() || !content.is_empty() => Some(content),
             _ => None,
         })
     }
@@ -139,10 +122,8 @@ impl Journal {
         }
         for content in self.contents() {
             let path = format!("{BACKUPS}/{}", content.sha256);
-            if let Some(bytes) = content
-                .bytes
-                .as_deref()
-                .filter(|bytes| host.read_bytes(&path).ok().as_deref() != Some(bytes))
+            if let Some(bytes) =
+                content.bytes.as_deref().filter(|bytes| host.read_bytes(&path).ok().as_deref() != Some(bytes))
             {
                 host.make_folder(BACKUPS, 0o700)?;
                 host.replace(&path, bytes, Access::PRIVATE)?;
@@ -155,19 +136,14 @@ impl Journal {
 
     /// Removes what killed runs left, and all that this journal, once saved, no longer needs.
     pub fn sweep(&mut self, host: &Host) {
-        ManagedFile::paths()
-            .chain([PATH, Program::Copy.path()])
-            .for_each(|path| host.discard_draft(path));
-        let needed: BTreeSet<String> =
-            self.contents().map(|content| content.sha256.to_string()).collect();
+        ManagedFile::paths().chain([PATH, Program::Copy.path()]).for_each(|path| host.discard_draft(path));
+        let needed: BTreeSet<String> = self.contents().map(|content| content.sha256.to_string()).collect();
         for name in host.list(BACKUPS).into_iter().filter(|name| !needed.contains(name)) {
             host.remove(&format!("{BACKUPS}/{name}")).ok();
         }
         // A unit that could not be removed still runs the copy.
         if self.active().and_then(|target| target.boot) != Some(Program::Copy)
-            && !host
-                .text(ManagedFile::Unit.path())
-                .is_some_and(|unit| unit.contains(Program::Copy.path()))
+            && !host.text(ManagedFile::Unit.path()).is_some_and(|unit| unit.contains(Program::Copy.path()))
         {
             host.remove(Program::Copy.path()).ok();
         }
@@ -184,17 +160,10 @@ pub fn set_aside(host: &Host) -> Result<Option<String>, Failure> {
         return Ok(None);
     }
     let stamps = (Timestamp::now().as_second()..).map(|second| format!("forgotten-{second}"));
-    let suffix = stamps
-        .into_iter()
-        .find(|suffix| !host.exists(&format!("{PATH}.{suffix}")))
-        .unwrap_or_default();
+    let suffix = stamps.into_iter().find(|suffix| !host.exists(&format!("{PATH}.{suffix}"))).unwrap_or_default();
     let rename = || {
         host.rename(PATH, &format!("journal.json.{suffix}"))?;
-        if host.exists(BACKUPS) {
-            host.rename(BACKUPS, &format!("backups.{suffix}"))
-        } else {
-            Ok(())
-        }
+        if host.exists(BACKUPS) { host.rename(BACKUPS, &format!("backups.{suffix}")) } else { Ok(()) }
     };
     rename().map_err(|error| {
         Failure::new(

@@ -99,11 +99,9 @@ impl Target {
 
     /// Lifts the exclusion of `asked`. The rest of a wider exclusion stays out.
     pub fn readmit(&mut self, asked: &Key) {
-        let wider: Vec<Key> =
-            self.excluded.extract_if(.., |key| key.covers(asked) || asked.covers(key)).collect();
+        let wider: Vec<Key> = self.excluded.extract_if(.., |key| key.covers(asked) || asked.covers(key)).collect();
         let others = self.rules.iter().map(|rule| &rule.key).filter(|key| !asked.covers(key));
-        self.excluded
-            .extend(others.filter(|key| wider.iter().any(|wide| wide.covers(key))).cloned());
+        self.excluded.extend(others.filter(|key| wider.iter().any(|wide| wide.covers(key))).cloned());
     }
 
     pub fn exclude(&mut self, keys: &[Key]) {
@@ -124,10 +122,7 @@ impl Target {
     /// Outside `scope`, the rules of `active` stay in force instead of ours.
     pub fn limit_to(&mut self, scope: &Scope, active: Option<&Self>) {
         self.rules.retain(|rule| scope.includes(&rule.key));
-        let kept = active
-            .iter()
-            .flat_map(|active| &active.rules)
-            .filter(|rule| !scope.includes(&rule.key));
+        let kept = active.iter().flat_map(|active| &active.rules).filter(|rule| !scope.includes(&rule.key));
         self.rules.extend(kept.cloned());
         self.rules.sort_by(|a, b| a.key.cmp(&b.key));
     }

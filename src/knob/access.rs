@@ -30,13 +30,9 @@ impl Fault {
     pub(super) fn io(path: &str, error: &io::Error) -> Self {
         match error.raw_os_error().map(Errno::from_raw) {
             _ if is_missing(error) => Self::Missing(format!("there is no {path}")),
-            Some(Errno::EBUSY) if path.starts_with(CPU) => {
-                Self::Away("the CPU is offline or busy".to_owned())
-            }
+            Some(Errno::EBUSY) if path.starts_with(CPU) => Self::Away("the CPU is offline or busy".to_owned()),
             Some(Errno::EBUSY) => Self::Away(format!("{path} is in use")),
-            Some(Errno::EINVAL | Errno::ERANGE) => {
-                Self::Failed("the kernel refused the value".to_owned())
-            }
+            Some(Errno::EINVAL | Errno::ERANGE) => Self::Failed("the kernel refused the value".to_owned()),
             _ => Self::Failed(format!("{path}: {}", cause(error))),
         }
     }
@@ -55,8 +51,7 @@ impl fmt::Display for Fault {
 
 pub(super) fn read_attribute(host: &Host, path: &str) -> Result<Value, Fault> {
     let bytes = host.read_bytes(path).map_err(|error| Fault::io(path, &error))?;
-    let text =
-        String::from_utf8(bytes).map_err(|_| Fault::Failed(format!("{path} is not text")))?;
+    let text = String::from_utf8(bytes).map_err(|_| Fault::Failed(format!("{path} is not text")))?;
     Ok(Value::new(text.trim_end_matches('\n')))
 }
 
@@ -65,31 +60,25 @@ pub(super) fn write_attribute(host: &Host, path: &str, value: &Value) -> Result<
     let text = if value.numbers().is_some() { text.replace(' ', "\t") } else { text.to_owned() };
     host.write_attribute(path, &text).map_err(|error| match Fault::io(path, &error) {
         // Some sysctls, such as tcp_congestion_control, answer an unknown name with ENOENT.
-        Fault::Missing(_) if host.exists(path) => {
-            Fault::Failed(format!("the kernel does not know `{text}`"))
-        }
+        Fault::Missing(_) if host.exists(path) => Fault::Failed(format!("the kernel does not know `{text}`")),
         fault => fault,
     })
 }
 
 pub(super) fn cpufreq_folder(policy: Option<u32>) -> String {
-    policy
-        .map_or_else(|| format!("{CPU}/cpufreq"), |policy| format!("{CPU}/cpufreq/policy{policy}"))
+    policy.map_or_else(|| format!("{CPU}/cpufreq"), |policy| format!("{CPU}/cpufreq/policy{policy}"))
 }
 
 impl Knob {
     /// None for what is reached through NVML.
     pub fn path(&self) -> Option<String> {
-        let policy_file =
-            |policy: &u32, name: &str| format!("{}/{name}", cpufreq_folder(Some(*policy)));
+        let policy_file = |policy: &u32, name: &str| format!("{}/{name}", cpufreq_folder(Some(*policy)));
         Some(match self {
             Self::Governor { policy } => policy_file(policy, "scaling_governor"),
             Self::GovernorTunable { policy, governor, name } => {
                 format!("{}/{governor}/{name}", cpufreq_folder(*policy))
             }
-            Self::EnergyPreference { policy } => {
-                policy_file(policy, "energy_performance_preference")
-            }
+            Self::EnergyPreference { policy } => policy_file(policy, "energy_performance_preference"),
             Self::MaxFrequency { policy } => policy_file(policy, "scaling_max_freq"),
             Self::Boost { policy } => format!("{}/boost", cpufreq_folder(*policy)),
             Self::NoTurbo => format!("{CPU}/intel_pstate/no_turbo"),
@@ -128,9 +117,7 @@ impl Knob {
             Self::Pool(pool) => pool.read(host).map(Value::new),
             Self::Twins { pair } => read_twins(host, *pair),
             Self::Gpu { uuid, what } => what.read(host, uuid),
-            Self::Module { .. } => {
-                Ok(if host.exists(&path) { Value::new("loaded") } else { Value::Absent })
-            }
+            Self::Module { .. } => Ok(if host.exists(&path) { Value::new("loaded") } else { Value::Absent }),
             Self::Hugetlbfs { .. } => Ok(mount::read(host, &path)),
             Self::File { file } => file.read(host),
             Self::NcclBlock => nccl_conf::read(host),
@@ -142,9 +129,7 @@ impl Knob {
     pub fn write(&self, host: &Host, value: &Value) -> Result<(), Fault> {
         let path = self.path().unwrap_or_default();
         match self {
-            Self::ThpMode | Self::ThpDefrag if !host.is_live() => {
-                write_choice_in_tree(host, &path, value)
-            }
+            Self::ThpMode | Self::ThpDefrag if !host.is_live() => write_choice_in_tree(host, &path, value),
             Self::MaxFrequency { .. } => {
                 write_attribute(host, &path, value)?;
                 wait_for(host, || self.read(host).as_ref() == Ok(value));
@@ -161,14 +146,11 @@ impl Knob {
             Self::Gpu { uuid, what } => {
                 what.write(host, uuid, value)?;
                 wait_for(host, || {
-                    !self.is_blind()
-                        || !matches!(self.effect(host, value), Some(super::Effect::Lapsed(_)))
+                    !self.is_blind() || !matches!(self.effect(host, value), Some(super::Effect::Lapsed(_)))
                 });
                 Ok(())
             }
-            Self::Module { name } => {
-                host.load_module(name).map_err(|error| Fault::Failed(cause(&error)))
-            }
+            Self::Module { name } => host.load_module(name).map_err(|error| Fault::Failed(cause(&error))),
             Self::Hugetlbfs { page } => mount::write(host, &path, *page, value),
             Self::File { file } => file.write(host, value),
             Self::NcclBlock => nccl_conf::write(host, value),
@@ -212,15 +194,13 @@ fn write_choice_in_tree(host: &Host, path: &str, value: &Value) -> Result<(), Fa
 }
 
 fn read_twins(host: &Host, pair: Twins) -> Result<Value, Fault> {
-    let [ratio, amount] =
-        pair.names().map(|name| read_attribute(host, &SysctlKey::builtin(name).path()));
+    let [ratio, amount] = pair.names().map(|name| read_attribute(host, &SysctlKey::builtin(name).path()));
     let number = |value: Value| value.parse().unwrap_or(0);
     Ok(Value::from_numbers([number(ratio?), amount.map_or(0, number)]))
 }
 
 fn write_twins(host: &Host, pair: Twins, value: &Value) -> Result<(), Fault> {
-    let wanted: [i128; 2] =
-        value.numbers().and_then(|n| n.try_into().ok()).ok_or_else(Fault::unfit)?;
+    let wanted: [i128; 2] = value.numbers().and_then(|n| n.try_into().ok()).ok_or_else(Fault::unfit)?;
     let paths = pair.names().map(|name| SysctlKey::builtin(name).path());
     let set = |side: usize, number: i128| write_attribute(host, &paths[side], &Value::new(number));
     // dirty_ratio clears its twin only when it changes, and it already reads 0.

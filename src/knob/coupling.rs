@@ -27,12 +27,8 @@ impl Knob {
         match self {
             Self::Module { .. } | Self::Boost { policy: None } | Self::NoTurbo => Stage::Prepare,
             Self::Gpu { what: GpuKnob::Persistence, .. } => first_if(value.text() == Some("1")),
-            Self::File { file: ManagedFile::UnitLink | ManagedFile::LateUnitLink } => {
-                first_if(*value == Value::Absent)
-            }
-            Self::Boost { .. } | Self::Governor { .. } | Self::ThpMode | Self::Mtu { .. } => {
-                Stage::Lead
-            }
+            Self::File { file: ManagedFile::UnitLink | ManagedFile::LateUnitLink } => first_if(*value == Value::Absent),
+            Self::Boost { .. } | Self::Governor { .. } | Self::ThpMode | Self::Mtu { .. } => Stage::Lead,
             Self::Sysctl { key } if reaches_interfaces(key).is_some() => Stage::Lead,
             Self::Pool(_) => Stage::Pools,
             Self::File { .. } | Self::NcclBlock => Stage::Files,
@@ -53,26 +49,20 @@ impl Knob {
             Self::Boost { policy: None } | Self::NoTurbo => host
                 .numbered(&cpufreq_folder(None), "policy")
                 .into_iter()
-                .flat_map(|policy| {
-                    [Self::Boost { policy: Some(policy) }, Self::MaxFrequency { policy }]
-                })
+                .flat_map(|policy| [Self::Boost { policy: Some(policy) }, Self::MaxFrequency { policy }])
                 .collect(),
             Self::ThpMode => vec![Self::Sysctl { key: SysctlKey::builtin("vm.min_free_kbytes") }],
-            Self::Sysctl { key } => {
-                interfaces_under(host, key).into_iter().map(|key| Self::Sysctl { key }).collect()
-            }
+            Self::Sysctl { key } => interfaces_under(host, key).into_iter().map(|key| Self::Sysctl { key }).collect(),
             Self::Mtu { interface } => SysctlKey::for_interface("net.ipv6.conf", interface, "mtu")
                 .map(|key| Self::Sysctl { key })
                 .into_iter()
                 .collect(),
             Self::Gpu { uuid, what: GpuKnob::Persistence } => {
-                [GpuKnob::PowerLimit, GpuKnob::ComputeMode]
-                    .map(|what| Self::Gpu { uuid: uuid.clone(), what })
-                    .into()
+                [GpuKnob::PowerLimit, GpuKnob::ComputeMode].map(|what| Self::Gpu { uuid: uuid.clone(), what }).into()
             }
-            Self::File { .. } | Self::NcclBlock => Folder::above(&self.path().unwrap_or_default())
-                .map(|path| Self::Folder { path })
-                .collect(),
+            Self::File { .. } | Self::NcclBlock => {
+                Folder::above(&self.path().unwrap_or_default()).map(|path| Self::Folder { path }).collect()
+            }
             _ => vec![],
         }
     }
@@ -88,9 +78,7 @@ impl Knob {
 
     /// Whether writing `value` makes the machine forget `other`, beyond any putting back.
     pub fn wipes(&self, value: &Value, other: &Self) -> bool {
-        let (Self::Gpu { uuid, what: GpuKnob::Persistence }, Self::Gpu { uuid: same, .. }) =
-            (self, other)
-        else {
+        let (Self::Gpu { uuid, what: GpuKnob::Persistence }, Self::Gpu { uuid: same, .. }) = (self, other) else {
             return false;
         };
         uuid == same && value.text() == Some("0")
@@ -113,13 +101,8 @@ fn tunables(host: &Host, policy: u32, governor: &Value) -> Vec<Knob> {
     let Some(governor) = governor.text().and_then(Name::new) else { return vec![] };
     let in_folder = |policy| {
         let names = host.list(&format!("{}/{governor}", cpufreq_folder(policy)));
-        let tunable = |name: &String| {
-            Some(Knob::GovernorTunable {
-                policy,
-                governor: governor.clone(),
-                name: Name::new(name)?,
-            })
-        };
+        let tunable =
+            |name: &String| Some(Knob::GovernorTunable { policy, governor: governor.clone(), name: Name::new(name)? });
         names.iter().filter_map(tunable).collect::<Vec<_>>()
     };
     [in_folder(None), in_folder(Some(policy))].concat()
@@ -127,8 +110,7 @@ fn tunables(host: &Host, policy: u32, governor: &Value) -> Vec<Knob> {
 
 /// A default reaches the interfaces that have no value of their own; some of IPv6's `all` overwrite them all.
 fn reaches_interfaces(key: &SysctlKey) -> Option<(&str, &str, &str)> {
-    key.by_interface()
-        .filter(|parts| matches!(parts, (_, "default", _) | ("net.ipv6.conf", "all", _)))
+    key.by_interface().filter(|parts| matches!(parts, (_, "default", _) | ("net.ipv6.conf", "all", _)))
 }
 
 fn interfaces_under(host: &Host, key: &SysctlKey) -> Vec<SysctlKey> {

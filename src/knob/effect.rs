@@ -33,23 +33,14 @@ impl Knob {
     /// Why `wanted` cannot be written over `now`. The kernel would take a short vector, or half of a bad one.
     pub fn objection(&self, now: &Value, wanted: &Value) -> Option<String> {
         let Self::Sysctl { key } = self else { return None };
-        let fields = now
-            .numbers()
-            .filter(|_| !["kernel.hostname", "kernel.domainname"].contains(&key.name()))?
-            .len();
+        let fields = now.numbers().filter(|_| !["kernel.hostname", "kernel.domainname"].contains(&key.name()))?.len();
         let text = wanted.text()?;
         let fits = match wanted.numbers() {
             Some(numbers) => numbers.len() == fields,
             // Port lists and CPU masks can look like one number.
-            None => ["_ports", "_cpumask", "_bitmap", "_mask"]
-                .iter()
-                .any(|end| key.name().ends_with(end)),
+            None => ["_ports", "_cpumask", "_bitmap", "_mask"].iter().any(|end| key.name().ends_with(end)),
         };
-        let takes = if fields == 1 {
-            "one whole number".to_owned()
-        } else {
-            format!("{fields} whole numbers")
-        };
+        let takes = if fields == 1 { "one whole number".to_owned() } else { format!("{fields} whole numbers") };
         (!fits).then(|| format!("{key} takes {takes}, but the profile gives `{text}`"))
     }
 
@@ -69,25 +60,14 @@ impl Knob {
     /// What a plan must say beforehand about undoing a write over `now`.
     pub fn caveat(&self, host: &Host, now: &Value) -> Option<String> {
         let inexact = match self {
-            Self::Gpu { what: GpuKnob::LockedClocks, .. } => {
-                "a lock cannot be read back, so undo is a reset"
-            }
-            Self::MaxFrequency { .. } => {
-                "undo writes back the limit seen now, which heat may have lowered"
-            }
-            Self::Pool(pool)
-                if now.parse::<u64>().is_some_and(|pages| pages > 0)
-                    && pool.page.kib() >= 1 << 19 =>
-            {
+            Self::Gpu { what: GpuKnob::LockedClocks, .. } => "a lock cannot be read back, so undo is a reset",
+            Self::MaxFrequency { .. } => "undo writes back the limit seen now, which heat may have lowered",
+            Self::Pool(pool) if now.parse::<u64>().is_some_and(|pages| pages > 0) && pool.page.kib() >= 1 << 19 => {
                 "giant pages that are freed may not be granted again"
             }
             Self::Sysctl { key } => match key.name() {
-                "vm.min_free_kbytes" => {
-                    "the kernel keeps any written value as a hidden floor until reboot"
-                }
-                "net.ipv4.tcp_congestion_control" => {
-                    "the algorithm stays loaded and open to all users until reboot"
-                }
+                "vm.min_free_kbytes" => "the kernel keeps any written value as a hidden floor until reboot",
+                "net.ipv4.tcp_congestion_control" => "the algorithm stays loaded and open to all users until reboot",
                 _ => return None,
             },
             _ => return self.reason_to_keep(host, now).map(|why| format!("on rollback, {why}")),
@@ -99,9 +79,7 @@ impl Knob {
     pub fn unfinished_undo(&self, host: &Host) -> Option<String> {
         let Self::Pool(pool) = self else { return None };
         let pages = pool.unreleased(host);
-        (pages > 0).then(|| {
-            format!("{pages} pages are in use; their release is pending until their programs exit")
-        })
+        (pages > 0).then(|| format!("{pages} pages are in use; their release is pending until their programs exit"))
     }
 }
 
@@ -115,6 +93,5 @@ fn overruled_by_all(host: &Host, key: &SysctlKey, value: &Value) -> Option<Effec
     }
     let all = SysctlKey::for_interface(folder, "all", setting)?;
     let effective: i64 = host.parsed(&all.path())?;
-    (effective > value.parse()?)
-        .then(|| Effect::Overruled(format!("the effective value is {effective}, from {all}")))
+    (effective > value.parse()?).then(|| Effect::Overruled(format!("the effective value is {effective}, from {all}")))
 }

@@ -12,8 +12,7 @@ use crate::host::{Access, Host, cause, is_missing, read_bounded};
 use crate::units::Bytes;
 
 const LARGEST: Bytes = Bytes(16 << 20);
-const HEADER: &str =
-    "# Written by dgx-tune, and removed by its rollback. Change the profile, not this file.\n";
+const HEADER: &str = "# Written by dgx-tune, and removed by its rollback. Change the profile, not this file.\n";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,9 +51,7 @@ impl ManagedFile {
             Self::Unit => "/etc/systemd/system/dgx-tune.service",
             Self::LateUnit => "/etc/systemd/system/dgx-tune-late.service",
             Self::UnitLink => "/etc/systemd/system/multi-user.target.wants/dgx-tune.service",
-            Self::LateUnitLink => {
-                "/etc/systemd/system/multi-user.target.wants/dgx-tune-late.service"
-            }
+            Self::LateUnitLink => "/etc/systemd/system/multi-user.target.wants/dgx-tune-late.service",
         }
     }
 
@@ -76,9 +73,7 @@ impl ManagedFile {
             return Ok(Value::Link { link });
         }
         let file = read_file(host, self.path())?;
-        Ok(file.map_or(Value::Absent, |(bytes, access)| {
-            Value::File(Content::new(&bytes, Some(access)))
-        }))
+        Ok(file.map_or(Value::Absent, |(bytes, access)| Value::File(Content::new(&bytes, Some(access)))))
     }
 
     pub(super) fn write(self, host: &Host, value: &Value) -> Result<(), Fault> {
@@ -86,9 +81,7 @@ impl ManagedFile {
         match value {
             Value::Absent => host.remove(path),
             Value::Link { link } => host.replace_link(path, link),
-            Value::File(content) => {
-                host.replace(path, bytes_of(content)?, content.access.unwrap_or(Access::PUBLIC))
-            }
+            Value::File(content) => host.replace(path, bytes_of(content)?, content.access.unwrap_or(Access::PUBLIC)),
             Value::Text(_) => return Err(Fault::unfit()),
         }
         .map_err(|error| file_fault(path, &error))
@@ -112,9 +105,10 @@ pub(super) fn read_file(host: &Host, path: &str) -> Result<Option<(Vec<u8>, Acce
 }
 
 pub(super) fn bytes_of(content: &Content) -> Result<&[u8], Fault> {
-    content.bytes.as_deref().ok_or_else(|| {
-        Fault::Failed(format!("its backup {} is missing or damaged", content.sha256))
-    })
+    content
+        .bytes
+        .as_deref()
+        .ok_or_else(|| Fault::Failed(format!("its backup {} is missing or damaged", content.sha256)))
 }
 
 /// A folder above one of our files.
@@ -139,9 +133,7 @@ impl Folder {
         match value {
             Value::Absent => {
                 // What a killed run left in it would keep it from going.
-                ManagedFile::paths()
-                    .filter(|path| path.starts_with(&self.0))
-                    .for_each(|path| host.discard_draft(path));
+                ManagedFile::paths().filter(|path| path.starts_with(&self.0)).for_each(|path| host.discard_draft(path));
                 host.remove_folder(&self.0)
             }
             _ => host.make_folder(&self.0, 0o755),
@@ -155,9 +147,7 @@ impl TryFrom<String> for Folder {
 
     fn try_from(path: String) -> Result<Self, Invalid> {
         let ours = ManagedFile::paths().flat_map(Self::above).find(|folder| folder.0 == path);
-        ours.ok_or_else(|| {
-            Invalid::new(format!("{path} is no folder of dgx-tune's"), "name one above its files")
-        })
+        ours.ok_or_else(|| Invalid::new(format!("{path} is no folder of dgx-tune's"), "name one above its files"))
     }
 }
 

@@ -12,8 +12,7 @@ use crate::host::nvml::{Call, Error};
 use crate::units::{Celsius, Megahertz, Milliwatts};
 
 /// NVML's numbers. Its 1, one thread for each GPU, is long gone.
-pub const COMPUTE_MODES: [(&str, u32); 3] =
-    [("default", 0), ("prohibited", 2), ("exclusive_process", 3)];
+pub const COMPUTE_MODES: [(&str, u32); 3] = [("default", 0), ("prohibited", 2), ("exclusive_process", 3)];
 
 /// The driver rounds a lock to its nearest clock step.
 const CLOCK_STEP: u32 = 15;
@@ -39,13 +38,8 @@ impl From<Error> for Fault {
 }
 
 impl GpuKnob {
-    pub const ALL: [Self; 5] = [
-        Self::Persistence,
-        Self::PowerLimit,
-        Self::LockedClocks,
-        Self::ComputeMode,
-        Self::TargetTemperature,
-    ];
+    pub const ALL: [Self; 5] =
+        [Self::Persistence, Self::PowerLimit, Self::LockedClocks, Self::ComputeMode, Self::TargetTemperature];
 
     pub fn key(self) -> &'static str {
         match self {
@@ -61,9 +55,7 @@ impl GpuKnob {
         let index = host.nvml.find(uuid)?.index;
         let number = |call| Ok(Value::new(host.nvml.ask::<u32>(index, call)?));
         match self {
-            Self::Persistence => {
-                Ok(Value::new(u8::from(host.nvml.ask::<bool>(index, Call::Persistence)?)))
-            }
+            Self::Persistence => Ok(Value::new(u8::from(host.nvml.ask::<bool>(index, Call::Persistence)?))),
             Self::PowerLimit => number(Call::PowerLimit),
             Self::ComputeMode => number(Call::ComputeMode),
             Self::TargetTemperature => number(Call::TargetTemperature),
@@ -79,9 +71,9 @@ impl GpuKnob {
             Self::PowerLimit => Call::SetPowerLimit(Milliwatts(number()?)),
             Self::ComputeMode => Call::SetComputeMode(number()?),
             Self::TargetTemperature => Call::SetTargetTemperature(Celsius(number()?)),
-            Self::LockedClocks => value
-                .parse()
-                .map_or(Call::UnlockClocks, |ClockRange { min, max }| Call::LockClocks(min, max)),
+            Self::LockedClocks => {
+                value.parse().map_or(Call::UnlockClocks, |ClockRange { min, max }| Call::LockClocks(min, max))
+            }
         };
         Ok(host.nvml.ask(host.nvml.find(uuid)?.index, call)?)
     }
@@ -89,13 +81,9 @@ impl GpuKnob {
     pub(super) fn effect(self, host: &Host, uuid: &str, value: &Value) -> Option<Effect> {
         let index = host.nvml.find(uuid).ok()?.index;
         let fleeting = || {
-            (self != Self::Persistence && host.nvml.ask(index, Call::Persistence) == Ok(false))
-                .then(|| {
-                    Effect::Limited(
-                        "persistence is off, so it lasts only until the GPU's last program exits"
-                            .to_owned(),
-                    )
-                })
+            (self != Self::Persistence && host.nvml.ask(index, Call::Persistence) == Ok(false)).then(|| {
+                Effect::Limited("persistence is off, so it lasts only until the GPU's last program exits".to_owned())
+            })
         };
         self.shortfall(host, index, value).or_else(fleeting)
     }
@@ -104,9 +92,8 @@ impl GpuKnob {
         match self {
             Self::PowerLimit => {
                 let enforced: Milliwatts = host.nvml.ask(index, Call::EnforcedPowerLimit).ok()?;
-                (enforced.0 < value.parse()?).then(|| {
-                    Effect::Limited(format!("only {enforced} is enforced, by the BMC or the VBIOS"))
-                })
+                (enforced.0 < value.parse()?)
+                    .then(|| Effect::Limited(format!("only {enforced} is enforced, by the BMC or the VBIOS")))
             }
             Self::LockedClocks => {
                 let (cap, clock): (_, Megahertz) =
@@ -124,10 +111,7 @@ pub(super) fn has_numa_memory(host: &Host, uuid: &str) -> bool {
     let Ok(gpu) = host.nvml.find(uuid) else { return false };
     let status = format!("/proc/driver/nvidia/gpus/{}/numa_status", gpu.address);
     // Under MIG the file is there but cannot be read.
-    host.text(&status).map_or_else(
-        || host.exists(&status),
-        |text| text.split_whitespace().any(|word| word == "online"),
-    )
+    host.text(&status).map_or_else(|| host.exists(&status), |text| text.split_whitespace().any(|word| word == "online"))
 }
 
 /// `2200MHz` caps the clock; `1500-2200MHz` gives it a floor too.
@@ -153,10 +137,6 @@ impl FromStr for ClockRange {
 
 impl fmt::Display for ClockRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.min.0 == 0 {
-            write!(f, "{}", self.max)
-        } else {
-            write!(f, "{}-{}", self.min.0, self.max)
-        }
+        if self.min.0 == 0 { write!(f, "{}", self.max) } else { write!(f, "{}-{}", self.min.0, self.max) }
     }
 }

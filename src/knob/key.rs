@@ -124,8 +124,6 @@ mod tests {
         let covers = |a: &str, b: &str| Key::new(a).covers(&Key::new(b));
         assert!(covers("sysctl", "vm.swappiness") && covers("net.core", "net.core.rmem_max"));
         assert!(covers("vm.dirty_ratio", "vm.dirty_bytes"));
-        assert!(
-            !covers("net.core.rmem", "net.core.rmem_max") && !covers("sysctl", "numa.balancing")
-        );
+        assert!(!covers("net.core.rmem", "net.core.rmem_max") && !covers("sysctl", "numa.balancing"));
     }
 }

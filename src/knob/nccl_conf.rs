@@ -32,9 +32,7 @@ impl<'a> NcclConf<'a> {
     }
 
     pub fn new(bytes: &'a [u8]) -> Self {
-        let marked = |marker: &'static str| {
-            lines(bytes).filter(move |(_, line)| line.starts_with(marker.as_bytes()))
-        };
+        let marked = |marker: &'static str| lines(bytes).filter(move |(_, line)| line.starts_with(marker.as_bytes()));
         let block = marked("# BEGIN dgx-tune").next().map_or(0..0, |(start, begin)| {
             // Without its end, nothing says which lines are ours, so only the marker is.
             let (last, line) = marked(END).find(|(at, _)| *at > start).unwrap_or((start, begin));
@@ -46,8 +44,7 @@ impl<'a> NcclConf<'a> {
     pub fn definitions(&self) -> Vec<Definition> {
         let define = |(index, (at, line)): (usize, (usize, &[u8]))| {
             let line = String::from_utf8_lossy(line);
-            let (name, value) =
-                line.trim_end_matches('\n').split_once('=').filter(|_| !line.starts_with('#'))?;
+            let (name, value) = line.trim_end_matches('\n').split_once('=').filter(|_| !line.starts_with('#'))?;
             Some(Definition {
                 line: index + 1,
                 name: name.to_owned(),
@@ -88,20 +85,14 @@ pub(super) fn write(host: &Host, value: &Value) -> Result<(), Fault> {
     let (old, access) = read_file(host, &path)?.unwrap_or((vec![], Access::PUBLIC));
     let conf = NcclConf::new(&old);
     if lines(&old[conf.block.clone()]).count() == 1 {
-        return Err(Fault::Failed(format!(
-            "nothing says where our block ends: put the line `{END}` back after it"
-        )));
+        return Err(Fault::Failed(format!("nothing says where our block ends: put the line `{END}` back after it")));
     }
     let new = conf.with_block(match value {
         Value::File(block) if !block.is_empty() => bytes_of(block)?,
         _ => b"",
     });
-    if new.is_empty() && *value == Value::Absent {
-        host.remove(&path)
-    } else {
-        host.replace(&path, &new, access)
-    }
-    .map_err(|error| file_fault(&path, &error))
+    if new.is_empty() && *value == Value::Absent { host.remove(&path) } else { host.replace(&path, &new, access) }
+        .map_err(|error| file_fault(&path, &error))
 }
 
 /// Someone else's line above our block that wins over one of ours.
@@ -109,9 +100,7 @@ pub(super) fn overruling(host: &Host) -> Option<Definition> {
     let bytes = host.read_bytes(NcclConf::PATH).ok()?;
     let mut theirs = NcclConf::new(&bytes).definitions();
     let ours = theirs.split_off(theirs.iter().position(|line| line.ours)?);
-    theirs.into_iter().find(|line| {
-        ours.iter().any(|our| our.ours && our.name == line.name && our.value != line.value)
-    })
+    theirs.into_iter().find(|line| ours.iter().any(|our| our.ours && our.name == line.name && our.value != line.value))
 }
 
 #[cfg(test)]

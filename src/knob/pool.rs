@@ -36,9 +36,7 @@ impl Pool {
     pub fn read(&self, host: &Host) -> Result<u64, Fault> {
         let path = self.file("nr_hugepages");
         let pages: Option<u64> = read_attribute(host, &path)?.parse();
-        Ok(pages
-            .ok_or_else(|| Fault::Failed(format!("{path} is not a count")))?
-            .saturating_sub(self.surplus(host)))
+        Ok(pages.ok_or_else(|| Fault::Failed(format!("{path} is not a count")))?.saturating_sub(self.surplus(host)))
     }
 
     /// The kernel reports success however few pages it found.

@@ -9,18 +9,13 @@ use wildmatch::WildMatch;
 use super::{Name, Value};
 use crate::error::Invalid;
 
-const AREAS: [&str; 10] =
-    ["abi", "crypto", "debug", "dev", "fs", "kernel", "net", "sunrpc", "user", "vm"];
+const AREAS: [&str; 10] = ["abi", "crypto", "debug", "dev", "fs", "kernel", "net", "sunrpc", "user", "vm"];
 
 /// Why a key is refused, and the keys that it is said of.
 const REFUSED: [(&str, &[&str]); 10] = [
     (
         "is a coarser name for its twin that ends in _ms, so writing it back would lose precision",
-        &[
-            "net.*.route.gc_min_interval",
-            "net.*.neigh.*.base_reachable_time",
-            "net.*.neigh.*.retrans_time",
-        ],
+        &["net.*.route.gc_min_interval", "net.*.neigh.*.base_reachable_time", "net.*.neigh.*.retrans_time"],
     ),
     (
         "is a one-way switch: only a reboot undoes it",
@@ -53,13 +48,7 @@ const REFUSED: [(&str, &[&str]); 10] = [
     ),
     (
         "names a program that the kernel runs as root",
-        &[
-            "kernel.core_pattern",
-            "kernel.modprobe",
-            "kernel.hotplug",
-            "kernel.poweroff_cmd",
-            "fs.binfmt_misc.*",
-        ],
+        &["kernel.core_pattern", "kernel.modprobe", "kernel.hotplug", "kernel.poweroff_cmd", "fs.binfmt_misc.*"],
     ),
     (
         "refuses its own current value, so it could not be restored",
@@ -77,18 +66,12 @@ const REFUSED: [(&str, &[&str]); 10] = [
             "fs.quota.*",
         ],
     ),
-    (
-        "sets both kernel.nmi_watchdog and kernel.soft_watchdog, but reads back as one",
-        &["kernel.watchdog"],
-    ),
+    ("sets both kernel.nmi_watchdog and kernel.soft_watchdog, but reads back as one", &["kernel.watchdog"]),
     (
         "is a secret, and all users can read the journal",
         &["net.ipv4.tcp_fastopen_key", "net.ipv6.conf.*.stable_secret"],
     ),
-    (
-        "follows the writer's memory policy; hugepages.pools places pages by node",
-        &["vm.nr_hugepages_mempolicy"],
-    ),
+    ("follows the writer's memory policy; hugepages.pools places pages by node", &["vm.nr_hugepages_mempolicy"]),
 ];
 
 /// Dotted, with a `/` for any dot inside a name, as in sysctl.d: `net.ipv4.conf.eth0/100.arp_ignore`.
@@ -112,10 +95,8 @@ fn swap_separators(text: &str) -> String {
 
 impl SysctlKey {
     /// Keys that another section owns, and their names there.
-    const OWNED: [(&str, &str); 2] = [
-        ("kernel.numa_balancing", "numa.balancing"),
-        ("vm.zone_reclaim_mode", "numa.zone_reclaim_mode"),
-    ];
+    const OWNED: [(&str, &str); 2] =
+        [("kernel.numa_balancing", "numa.balancing"), ("vm.zone_reclaim_mode", "numa.zone_reclaim_mode")];
 
     /// For keys that this program spells itself.
     pub fn builtin(key: &'static str) -> Self {
@@ -156,21 +137,16 @@ impl FromStr for SysctlKey {
         let path = swap_separators(&key);
         let example = "write it like vm.swappiness or \"net/ipv4/conf/eth0.100/arp_ignore\"";
         if path.split('/').any(|part| Name::new(part).is_none()) {
-            return Err(Invalid::new(
-                format!("`{text}` leaves /proc/sys or has an empty part"),
-                example,
-            ));
+            return Err(Invalid::new(format!("`{text}` leaves /proc/sys or has an empty part"), example));
         }
-        let Some((area, _)) = key.split_once('.').filter(|_| !key.contains([' ', '*', '?', '=']))
-        else {
+        let Some((area, _)) = key.split_once('.').filter(|_| !key.contains([' ', '*', '?', '='])) else {
             return Err(Invalid::new(format!("`{text}` is not the name of one sysctl"), example));
         };
         if !AREAS.contains(&area) {
             return Err(Invalid::unknown("part of /proc/sys", area, &AREAS));
         }
-        let matches = |pattern: &&str| {
-            *pattern == key || (pattern.contains('*') && WildMatch::new(pattern).matches(&key))
-        };
+        let matches =
+            |pattern: &&str| *pattern == key || (pattern.contains('*') && WildMatch::new(pattern).matches(&key));
         match REFUSED.iter().find(|(_, keys)| keys.iter().any(matches)) {
             Some((why, _)) => Err(Invalid::new(
                 format!("{key} is refused: it {why}"),
@@ -239,21 +215,15 @@ mod tests {
     #[test]
     fn both_spellings_reach_a_dotted_interface() {
         for text in ["net/ipv4/conf/eth0.100/arp_ignore", "net.ipv4.conf.eth0/100.arp_ignore"] {
-            assert_eq!(
-                text.parse::<SysctlKey>().unwrap().path(),
-                "/proc/sys/net/ipv4/conf/eth0.100/arp_ignore"
-            );
+            assert_eq!(text.parse::<SysctlKey>().unwrap().path(), "/proc/sys/net/ipv4/conf/eth0.100/arp_ignore");
         }
     }
 
     #[test]
     fn a_refused_key_is_refused_in_every_spelling() {
-        for text in [
-            "kernel.core_pattern",
-            "kernel/core_pattern",
-            "/proc/sys/kernel/core_pattern",
-            "kernel/./core_pattern",
-        ] {
+        for text in
+            ["kernel.core_pattern", "kernel/core_pattern", "/proc/sys/kernel/core_pattern", "kernel/./core_pattern"]
+        {
             assert!(text.parse::<SysctlKey>().is_err(), "{text}");
         }
     }

@@ -27,8 +27,7 @@ impl Value {
     pub fn new(value: impl fmt::Display) -> Self {
         let text = value.to_string();
         let fields: Vec<&str> = text.split_whitespace().collect();
-        let numeric =
-            !fields.is_empty() && fields.iter().all(|field| field.parse::<i128>().is_ok());
+        let numeric = !fields.is_empty() && fields.iter().all(|field| field.parse::<i128>().is_ok());
         Self::Text(if numeric { fields.join(" ") } else { text })
     }
 
@@ -105,8 +104,7 @@ pub struct Name(String);
 
 impl Name {
     pub fn new(text: &str) -> Option<Self> {
-        let plain = !["", ".", ".."].contains(&text)
-            && !text.contains(|c: char| c == '/' || c.is_control());
+        let plain = !["", ".", ".."].contains(&text) && !text.contains(|c: char| c == '/' || c.is_control());
         plain.then(|| Self(text.to_owned()))
     }
 
@@ -122,8 +120,7 @@ impl TryFrom<String> for Name {
     type Error = Invalid;
 
     fn try_from(text: String) -> Result<Self, Invalid> {
-        Self::new(&text)
-            .ok_or_else(|| Invalid::new(format!("`{text}` is not a plain name"), "leave out any /"))
+        Self::new(&text).ok_or_else(|| Invalid::new(format!("`{text}` is not a plain name"), "leave out any /"))
     }
 }
 
@@ -154,9 +151,6 @@ mod tests {
     #[test]
     fn a_floor_is_taken_field_by_field() {
         let floor = Value::new("4096 87380 268435456");
-        assert_eq!(
-            floor.fieldwise(&Value::new("4096 131072 6291456"), i128::max),
-            Value::new("4096 131072 268435456")
-        );
+        assert_eq!(floor.fieldwise(&Value::new("4096 131072 6291456"), i128::max), Value::new("4096 131072 268435456"));
     }
 }

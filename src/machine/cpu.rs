@@ -48,23 +48,14 @@ impl Machine<'_> {
     pub fn core_types(&self) -> &[CoreType] {
         self.core_types.get_or_init(|| {
             let parts = self.cpu_parts();
-            let tops: BTreeMap<u32, Option<Megahertz>> = self
-                .policies()
-                .iter()
-                .flat_map(|policy| policy.cpus.iter().map(|cpu| (*cpu, policy.top)))
-                .collect();
-            let rank = |part: Option<&String>| {
-                ARM_PARTS.iter().position(|(id, _)| Some(*id) == part.map(String::as_str))
-            };
+            let tops: BTreeMap<u32, Option<Megahertz>> =
+                self.policies().iter().flat_map(|policy| policy.cpus.iter().map(|cpu| (*cpu, policy.top))).collect();
+            let rank =
+                |part: Option<&String>| ARM_PARTS.iter().position(|(id, _)| Some(*id) == part.map(String::as_str));
             let mixed = parts.values().any(|part| Some(part) != parts.values().next());
-            let mut cpus: Vec<_> = self
-                .online_cpus()
-                .iter()
-                .map(|cpu| (*cpu, parts.get(cpu), tops.get(cpu).copied().flatten()))
-                .collect();
-            cpus.sort_by_key(|(_, part, top)| {
-                (rank(*part).unwrap_or(usize::MAX), *part, std::cmp::Reverse(*top))
-            });
+            let mut cpus: Vec<_> =
+                self.online_cpus().iter().map(|cpu| (*cpu, parts.get(cpu), tops.get(cpu).copied().flatten())).collect();
+            cpus.sort_by_key(|(_, part, top)| (rank(*part).unwrap_or(usize::MAX), *part, std::cmp::Reverse(*top)));
             let close = |a: Option<Megahertz>, b: Option<Megahertz>| {
                 a.zip(b).is_none_or(|(a, b)| b.0 >= a.0 / 100 * SAME_DESIGN_PERCENT)
             };
@@ -103,27 +94,17 @@ impl Machine<'_> {
     /// Each CPU's states are numbered without a gap, so no folder has to be listed.
     pub fn idle_states(&self) -> Vec<IdleState> {
         let state = |cpu, state| {
-            Some(IdleState {
-                cpu,
-                state,
-                exit_latency: self.host.parsed(&idle_file(cpu, state, "latency"))?,
-            })
+            Some(IdleState { cpu, state, exit_latency: self.host.parsed(&idle_file(cpu, state, "latency"))? })
         };
         self.online_cpus()
             .iter()
-            .flat_map(|&cpu| {
-                state(cpu, 0).into_iter().chain((1..).map_while(move |number| state(cpu, number)))
-            })
+            .flat_map(|&cpu| state(cpu, 0).into_iter().chain((1..).map_while(move |number| state(cpu, number))))
             .collect()
     }
 
     pub fn idle_switch(&self, &IdleState { cpu, state, .. }: &IdleState) -> Option<Knob> {
         let name = self.host.text(&idle_file(cpu, state, "name")).and_then(|name| Name::new(&name));
-        Some(Knob::IdleState {
-            cpu,
-            state,
-            name: name.or_else(|| Name::new(&format!("state{state}")))?,
-        })
+        Some(Knob::IdleState { cpu, state, name: name.or_else(|| Name::new(&format!("state{state}")))? })
     }
 
     /// No mainline kernel has these. Patched ones give each cache a switch, or a folder of switches.
@@ -133,10 +114,8 @@ impl Machine<'_> {
             for cache in self.host.numbered(&format!("{CPU}/cpu{cpu}/cache"), "index") {
                 let control = format!("{CPU}/cpu{cpu}/cache/index{cache}/prefetch_control");
                 let Ok(found) = self.host.metadata(&control) else { continue };
-                let switches =
-                    self.host.list(&control).into_iter().filter(|name| name.ends_with("_enable"));
-                let names =
-                    switches.map(|name| Name::new(&name)).chain(found.is_file().then_some(None));
+                let switches = self.host.list(&control).into_iter().filter(|name| name.ends_with("_enable"));
+                let names = switches.map(|name| Name::new(&name)).chain(found.is_file().then_some(None));
                 knobs.extend(names.map(|name| Knob::Prefetcher { cpu, cache, name }));
             }
         }

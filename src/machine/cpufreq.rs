@@ -24,11 +24,7 @@ impl Machine<'_> {
                     .policy_text(id, "related_cpus")
                     .and_then(|cpus| cpus.parse().ok())
                     .unwrap_or_else(|| IdSet::from_iter([id])),
-                top: self
-                    .policy_khz(id, "cpuinfo_max_freq")
-                    .first()
-                    .copied()
-                    .map(Megahertz::from_khz),
+                top: self.policy_khz(id, "cpuinfo_max_freq").first().copied().map(Megahertz::from_khz),
             };
             self.policy_ids().into_iter().map(policy).collect()
         })
@@ -52,12 +48,7 @@ impl Machine<'_> {
         let exists = |knob: &Knob| knob.path().is_some_and(|path| self.has(&path));
         match [Knob::Boost { policy: None }, Knob::NoTurbo].into_iter().find(exists) {
             Some(global) => vec![global],
-            None => self
-                .policy_ids()
-                .into_iter()
-                .map(|id| Knob::Boost { policy: Some(id) })
-                .filter(exists)
-                .collect(),
+            None => self.policy_ids().into_iter().map(|id| Knob::Boost { policy: Some(id) }).filter(exists).collect(),
         }
     }
 }

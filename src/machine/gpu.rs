@@ -25,10 +25,7 @@ impl Machine<'_> {
     /// Never empty. Starts NVML, unless there is no sign of a GPU.
     pub fn gpus(&self) -> Vec<Result<&Identity, Unreachable>> {
         let absent = || vec![Err(Unreachable::Absent("no NVIDIA GPU".to_owned()))];
-        let on_bus: Vec<_> = self
-            .pci_gpus()
-            .filter(|gpu| self.driver_of(gpu).as_deref() != Some("vfio-pci"))
-            .collect();
+        let on_bus: Vec<_> = self.pci_gpus().filter(|gpu| self.driver_of(gpu).as_deref() != Some("vfio-pci")).collect();
         let expected = !on_bus.is_empty() || self.has("/dev/nvidiactl");
         if !self.may_have_gpus() {
             return absent();
@@ -36,18 +33,13 @@ impl Machine<'_> {
         let listed = match self.host.nvml.gpus() {
             Ok(listed) => listed,
             Err(error) if expected => {
-                return vec![Err(Unreachable::Broken(format!(
-                    "a GPU is there, but NVML does not work: {error}"
-                )))];
+                return vec![Err(Unreachable::Broken(format!("a GPU is there, but NVML does not work: {error}")))];
             }
             Err(_) => return absent(),
         };
         let broken = |index, error| Unreachable::Broken(format!("GPU {index}: {error}"));
-        let mut gpus: Vec<_> = listed
-            .iter()
-            .enumerate()
-            .map(|(index, gpu)| gpu.as_ref().map_err(|error| broken(index, error)))
-            .collect();
+        let mut gpus: Vec<_> =
+            listed.iter().enumerate().map(|(index, gpu)| gpu.as_ref().map_err(|error| broken(index, error))).collect();
         if let Some(unlisted) = on_bus.len().checked_sub(listed.len()).filter(|count| *count > 0) {
             let count = format!("{unlisted} of the {} GPUs on PCI", on_bus.len());
             gpus.push(Err(match self.is_container() {

@@ -36,11 +36,8 @@ impl Machine<'_> {
         for path in ["/etc/security/limits.conf".to_owned()].into_iter().chain(drop_ins) {
             for (line, number) in self.host.text(&path).unwrap_or_default().lines().zip(1..) {
                 let mut words = line.split_whitespace().map(str::to_owned);
-                if let [Some(domain), Some(kind), Some(item), Some(value)] =
-                    std::array::from_fn(|_| words.next())
-                {
-                    let (source, ours) =
-                        (format!("{path}:{number}"), path == ManagedFile::Limits.path());
+                if let [Some(domain), Some(kind), Some(item), Some(value)] = std::array::from_fn(|_| words.next()) {
+                    let (source, ours) = (format!("{path}:{number}"), path == ManagedFile::Limits.path());
                     limits.push(Limit { domain, kind, item, value, source, ours });
                 }
             }

@@ -8,8 +8,7 @@ const NODES: &str = "/sys/devices/system/node";
 
 /// A field of /proc/meminfo, or of a node's, whose lines start with `Node 0`.
 fn field(meminfo: &str, name: &str) -> Option<Bytes> {
-    let mut words =
-        meminfo.split_whitespace().skip_while(|word| word.strip_suffix(':') != Some(name));
+    let mut words = meminfo.split_whitespace().skip_while(|word| word.strip_suffix(':') != Some(name));
     words.nth(1)?.parse().ok().map(Bytes::from_kib)
 }
 
@@ -31,28 +30,21 @@ impl Machine<'_> {
     }
 
     pub fn cpu_nodes(&self) -> IdSet {
-        let by_cpu_list = || {
-            self.nodes().iter().copied().filter(|node| !self.node_cpus(*node).is_empty()).collect()
-        };
+        let by_cpu_list = || self.nodes().iter().copied().filter(|node| !self.node_cpus(*node).is_empty()).collect();
         self.host.parsed(&format!("{NODES}/has_cpu")).unwrap_or_else(by_cpu_list)
     }
 
     /// The sum of a field over the nodes without CPUs.
     pub fn on_cpuless_nodes(&self, name: &str) -> Bytes {
-        self.nodes()
-            .difference(&self.cpu_nodes())
-            .filter_map(|node| self.node_meminfo(*node, name))
-            .sum()
+        self.nodes().difference(&self.cpu_nodes()).filter_map(|node| self.node_meminfo(*node, name)).sum()
     }
 
     pub fn cpu_memory(&self) -> Option<Bytes> {
         *self.cpu_memory.get_or_init(|| {
-            let nodes: Option<Bytes> =
-                self.cpu_nodes().iter().map(|node| self.node_meminfo(*node, "MemTotal")).sum();
+            let nodes: Option<Bytes> = self.cpu_nodes().iter().map(|node| self.node_meminfo(*node, "MemTotal")).sum();
             let total = self.meminfo("MemTotal");
             // Some kernels leave part of what was freed at boot out of the nodes' totals.
-            if self.nodes() == self.cpu_nodes() { total.or(nodes) } else { nodes.or(total) }
-                .filter(|size| size.0 > 0)
+            if self.nodes() == self.cpu_nodes() { total.or(nodes) } else { nodes.or(total) }.filter(|size| size.0 > 0)
         })
     }
 
@@ -66,9 +58,7 @@ impl Machine<'_> {
         let path = own.lines().find_map(|line| line.strip_prefix("0::"))?;
         std::path::Path::new(path)
             .ancestors()
-            .filter_map(|group| {
-                self.host.parsed(&format!("/sys/fs/cgroup{}/memory.max", group.display()))
-            })
+            .filter_map(|group| self.host.parsed(&format!("/sys/fs/cgroup{}/memory.max", group.display())))
             .map(Bytes)
             .min()
     }
@@ -93,13 +83,8 @@ impl Machine<'_> {
                 .collect::<Vec<_>>()
         };
         let has_memory = |node: &u32| self.node_meminfo(*node, "MemTotal") != Some(Bytes(0));
-        let mut pools: Vec<Pool> = self
-            .cpu_nodes()
-            .iter()
-            .copied()
-            .filter(has_memory)
-            .flat_map(|node| on(Some(node)))
-            .collect();
+        let mut pools: Vec<Pool> =
+            self.cpu_nodes().iter().copied().filter(has_memory).flat_map(|node| on(Some(node))).collect();
         if pools.is_empty() && self.nodes().len() <= 1 {
             pools = on(None);
         }

@@ -71,8 +71,7 @@ impl<'h> Machine<'h> {
         let unified = if self.has_unified_memory() { " unified" } else { "" };
         let mut models: Vec<String> = self.pci_gpus().map(|gpu| gpu.id.model()).collect();
         models.sort();
-        let gpus =
-            models.chunk_by(|a, b| a == b).map(|same| format!("{} × {}", same.len(), same[0]));
+        let gpus = models.chunk_by(|a, b| a == b).map(|same| format!("{} × {}", same.len(), same[0]));
         let parts = [
             self.product(),
             (cpus > 0).then(|| format!("{cpus} CPU{}", if cpus == 1 { "" } else { "s" })),

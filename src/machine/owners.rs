@@ -6,15 +6,9 @@ use super::Machine;
 use crate::knob::{NcclConf, SysctlKey};
 
 /// Later folders hide files of the same name in earlier ones.
-const SYSCTL_D: [&str; 5] = [
-    "/lib/sysctl.d",
-    "/usr/lib/sysctl.d",
-    "/usr/local/lib/sysctl.d",
-    "/run/sysctl.d",
-    "/etc/sysctl.d",
-];
-const TUNED: [&str; 4] =
-    ["/etc/tuned/profiles", "/etc/tuned", "/usr/lib/tuned/profiles", "/usr/lib/tuned"];
+const SYSCTL_D: [&str; 5] =
+    ["/lib/sysctl.d", "/usr/lib/sysctl.d", "/usr/local/lib/sysctl.d", "/run/sysctl.d", "/etc/sysctl.d"];
+const TUNED: [&str; 4] = ["/etc/tuned/profiles", "/etc/tuned", "/usr/lib/tuned/profiles", "/usr/lib/tuned"];
 
 /// Units known by name, with the key and value that each sets.
 const VENDOR_UNITS: [(&str, &str, &str); 4] = [
@@ -53,9 +47,7 @@ fn assignments(text: &str) -> Vec<Assignment<'_>> {
     for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
         if let Some(header) = line.strip_prefix('[') {
             section = header.trim_end_matches(']');
-        } else if let Some((name, value)) =
-            line.split_once('=').filter(|_| !line.starts_with(['#', ';']))
-        {
+        } else if let Some((name, value)) = line.split_once('=').filter(|_| !line.starts_with(['#', ';'])) {
             let value = value.split('#').next().unwrap_or(value).trim().trim_matches('"');
             found.push(Assignment { section, name: name.trim(), value, line: index + 1 });
         }
@@ -65,44 +57,26 @@ fn assignments(text: &str) -> Vec<Assignment<'_>> {
 
 fn sysctl_name(written: &str) -> String {
     let written = written.trim_start_matches('-');
-    written
-        .parse::<SysctlKey>()
-        .map_or_else(|_| written.replace('/', "."), |key| key.name().to_owned())
+    written.parse::<SysctlKey>().map_or_else(|_| written.replace('/', "."), |key| key.name().to_owned())
 }
 
 impl Machine<'_> {
     pub fn claims(&self) -> Vec<Claim> {
-        [
-            self.sysctl_claims(),
-            self.tuned_claims(),
-            self.unit_claims(),
-            self.nccl_claims(),
-            self.limit_claims(),
-        ]
-        .concat()
+        [self.sysctl_claims(), self.tuned_claims(), self.unit_claims(), self.nccl_claims(), self.limit_claims()]
+            .concat()
     }
 
     fn sysctl_claims(&self) -> Vec<Claim> {
         let in_folder = |folder: &'static str| {
-            self.host
-                .list(folder)
-                .into_iter()
-                .map(move |name| (name.clone(), format!("{folder}/{name}")))
+            self.host.list(folder).into_iter().map(move |name| (name.clone(), format!("{folder}/{name}")))
         };
-        let by_name: BTreeMap<String, String> = SYSCTL_D
-            .into_iter()
-            .flat_map(in_folder)
-            .filter(|(name, _)| name.ends_with(".conf"))
-            .collect();
+        let by_name: BTreeMap<String, String> =
+            SYSCTL_D.into_iter().flat_map(in_folder).filter(|(name, _)| name.ends_with(".conf")).collect();
         // Debian links sysctl.conf into sysctl.d.
-        let files = by_name
-            .into_values()
-            .filter(|path| self.host.link_name(path).as_deref() != Some("sysctl.conf"));
+        let files = by_name.into_values().filter(|path| self.host.link_name(path).as_deref() != Some("sysctl.conf"));
         let mut claims = vec![];
         for path in files.chain(["/etc/sysctl.conf".to_owned()]) {
-            for Assignment { name, value, line, .. } in
-                assignments(&self.host.text(&path).unwrap_or_default())
-            {
+            for Assignment { name, value, line, .. } in assignments(&self.host.text(&path).unwrap_or_default()) {
                 claims.push(Claim {
                     key: sysctl_name(name),
                     value: value.to_owned(),
@@ -123,21 +97,16 @@ impl Machine<'_> {
             let Some(path) = files.find(|path| !seen.contains(path) && self.has(path)) else {
                 continue;
             };
-            for Assignment { section, name, value, line } in
-                assignments(&self.host.text(&path).unwrap_or_default())
-            {
+            for Assignment { section, name, value, line } in assignments(&self.host.text(&path).unwrap_or_default()) {
                 let key = match (section, name) {
                     ("main", "include") => {
-                        ahead
-                            .extend(value.split([',', ';']).map(|parent| parent.trim().to_owned()));
+                        ahead.extend(value.split([',', ';']).map(|parent| parent.trim().to_owned()));
                         continue;
                     }
                     ("sysctl", _) => sysctl_name(name),
                     ("cpu", "governor" | "boost") => format!("cpu.{name}"),
                     ("cpu", "energy_performance_preference") => "cpu.energy_preference".to_owned(),
-                    ("vm", "transparent_hugepages" | "transparent_hugepage") => {
-                        "hugepages.transparent".to_owned()
-                    }
+                    ("vm", "transparent_hugepages" | "transparent_hugepage") => "hugepages.transparent".to_owned(),
                     ("vm", "transparent_hugepage.defrag") => "hugepages.defrag".to_owned(),
                     ("vm", _) => format!("vm.{name}"),
                     _ => continue,
@@ -158,21 +127,14 @@ impl Machine<'_> {
             let mut claim = |key: &str, value: &str| {
                 claims.push(Claim { key: key.into(), value: value.into(), source: unit.clone() })
             };
-            VENDOR_UNITS
-                .iter()
-                .filter(|(name, ..)| *name == unit)
-                .for_each(|(_, key, value)| claim(key, value));
+            VENDOR_UNITS.iter().filter(|(name, ..)| *name == unit).for_each(|(_, key, value)| claim(key, value));
             // Only an administrator's own units call nvidia-smi.
             let text = self.host.text(&format!("/etc/systemd/system/{unit}")).unwrap_or_default();
-            for command in assignments(&text)
-                .iter()
-                .filter(|line| line.name == "ExecStart" && line.value.contains("nvidia-smi"))
+            for command in
+                assignments(&text).iter().filter(|line| line.name == "ExecStart" && line.value.contains("nvidia-smi"))
             {
-                let words: Vec<&str> = command
-                    .value
-                    .split([' ', '=', '\'', '"', ';'])
-                    .filter(|word| !word.is_empty())
-                    .collect();
+                let words: Vec<&str> =
+                    command.value.split([' ', '=', '\'', '"', ';']).filter(|word| !word.is_empty()).collect();
                 for pair in words.windows(2) {
                     SMI_OPTIONS
                         .iter()
@@ -200,11 +162,7 @@ impl Machine<'_> {
         self.limits()
             .into_iter()
             .filter(|line| !line.ours && line.sets("*", "soft"))
-            .map(|line| Claim {
-                key: format!("devices.limits.{}", line.item),
-                value: line.value,
-                source: line.source,
-            })
+            .map(|line| Claim { key: format!("devices.limits.{}", line.item), value: line.value, source: line.source })
             .collect()
     }
 }

@@ -25,9 +25,7 @@ const MODELS: [(&str, &[u16]); 12] = [
     ("GB300", &[0x31c2]),
 ];
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct PciId {
     pub vendor: u16,
@@ -42,9 +40,7 @@ impl PciId {
     }
 
     pub fn model(self) -> String {
-        let known = MODELS
-            .iter()
-            .find(|(_, devices)| self.vendor == NVIDIA && devices.contains(&self.device));
+        let known = MODELS.iter().find(|(_, devices)| self.vendor == NVIDIA && devices.contains(&self.device));
         known.map_or_else(|| format!("GPU {self}"), |(name, _)| (*name).to_owned())
     }
 }
@@ -54,14 +50,10 @@ impl FromStr for PciId {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let hex = |part: &str| u16::from_str_radix(part, 16).ok().filter(|_| part.len() == 4);
-        let id = text
-            .split_once(':')
-            .and_then(|(vendor, device)| Some(Self { vendor: hex(vendor)?, device: hex(device)? }));
+        let id =
+            text.split_once(':').and_then(|(vendor, device)| Some(Self { vendor: hex(vendor)?, device: hex(device)? }));
         id.ok_or_else(|| {
-            Invalid::new(
-                format!("`{text}` is not a PCI id"),
-                "write vendor and device like \"10de:2e12\"",
-            )
+            Invalid::new(format!("`{text}` is not a PCI id"), "write vendor and device like \"10de:2e12\"")
         })
     }
 }
@@ -110,18 +102,10 @@ impl Machine<'_> {
         self.pci.get_or_init(|| {
             let device = |address: &String| {
                 let hex = |file| {
-                    u32::from_str_radix(
-                        self.host
-                            .text(&format!("{DEVICES}/{address}/{file}"))?
-                            .strip_prefix("0x")?,
-                        16,
-                    )
-                    .ok()
+                    u32::from_str_radix(self.host.text(&format!("{DEVICES}/{address}/{file}"))?.strip_prefix("0x")?, 16)
+                        .ok()
                 };
-                let id = PciId {
-                    vendor: hex("vendor")?.try_into().ok()?,
-                    device: hex("device")?.try_into().ok()?,
-                };
+                let id = PciId { vendor: hex("vendor")?.try_into().ok()?, device: hex("device")?.try_into().ok()? };
                 Some(PciDevice {
                     address: Name::new(address)?,
                     id,

@@ -22,15 +22,12 @@ impl Machine<'_> {
 
     pub fn product(&self) -> Option<String> {
         let name = self.dmi("product_name")?.replace('_', " ");
-        let vendor = self
-            .dmi("sys_vendor")
-            .filter(|vendor| vendor.split(' ').next() != name.split(' ').next());
+        let vendor = self.dmi("sys_vendor").filter(|vendor| vendor.split(' ').next() != name.split(' ').next());
         Some(vendor.map_or(name.clone(), |vendor| format!("{vendor} {name}")))
     }
 
     pub fn identity(&self) -> Identity {
-        let id =
-            self.host.text("/etc/machine-id").filter(|id| !id.is_empty() && id != "uninitialized");
+        let id = self.host.text("/etc/machine-id").filter(|id| !id.is_empty() && id != "uninitialized");
         Identity {
             // systemd asks that the id itself never be stored.
             machine: id.map(|id| Name::digest(format!("dgx-tune {id}").as_bytes())),
@@ -39,16 +36,12 @@ impl Machine<'_> {
     }
 
     pub fn has_boot_parameter(&self, parameter: &str) -> bool {
-        self.host
-            .text("/proc/cmdline")
-            .is_some_and(|line| line.split_whitespace().any(|word| word == parameter))
+        self.host.text("/proc/cmdline").is_some_and(|line| line.split_whitespace().any(|word| word == parameter))
     }
 
     /// A tree mounted read-only for `--root` says nothing about where we run.
     pub fn is_container(&self) -> bool {
-        ["/.dockerenv", "/run/.containerenv", "/run/systemd/container"]
-            .iter()
-            .any(|marker| self.has(marker))
+        ["/.dockerenv", "/run/.containerenv", "/run/systemd/container"].iter().any(|marker| self.has(marker))
             || (self.is_live() && self.host.is_read_only("/sys"))
     }
 
@@ -56,20 +49,15 @@ impl Machine<'_> {
     pub fn hides_sysctl(&self, key: &str, path: &str) -> Option<&'static str> {
         const IPC: [&str; 4] = ["kernel.shm", "kernel.msg", "kernel.sem", "fs.mqueue."];
         if key.starts_with("net.") {
-            let private = (self.is_live() || self.is_container())
-                && !self.has("/proc/sys/net/core/netdev_max_backlog");
+            let private = (self.is_live() || self.is_container()) && !self.has("/proc/sys/net/core/netdev_max_backlog");
             // Recent kernels show these host-wide limits in every namespace.
-            let shared = || {
-                (key.starts_with("net.core.rmem_") || key.starts_with("net.core.wmem_"))
-                    && self.has(path)
-            };
-            return (private && !shared())
-                .then_some("the host's value is not visible from this container's network; run it with --network host");
+            let shared = || (key.starts_with("net.core.rmem_") || key.starts_with("net.core.wmem_")) && self.has(path);
+            return (private && !shared()).then_some(
+                "the host's value is not visible from this container's network; run it with --network host",
+            );
         }
-        let private =
-            || self.host.link("/proc/self/ns/ipc").is_ok_and(|namespace| namespace != HOST_IPC);
-        (IPC.iter().any(|prefix| key.starts_with(prefix)) && private()).then_some(
-            "the host's value is not visible from this container; run it with --ipc host",
-        )
+        let private = || self.host.link("/proc/self/ns/ipc").is_ok_and(|namespace| namespace != HOST_IPC);
+        (IPC.iter().any(|prefix| key.starts_with(prefix)) && private())
+            .then_some("the host's value is not visible from this container; run it with --ipc host")
     }
 }

@@ -14,9 +14,7 @@ const FOLDERS: [&str; 5] = [
 
 impl Machine<'_> {
     pub fn has_systemd(&self) -> bool {
-        ["/run/systemd/system", "/lib/systemd/systemd", "/usr/lib/systemd/systemd"]
-            .iter()
-            .any(|path| self.has(path))
+        ["/run/systemd/system", "/lib/systemd/systemd", "/usr/lib/systemd/systemd"].iter().any(|path| self.has(path))
     }
 
     /// The unit's file followed by its drop-ins. A masked unit has none.
@@ -37,9 +35,8 @@ impl Machine<'_> {
     pub fn enabled_services(&self) -> BTreeSet<String> {
         let wants = self.host.list(FOLDERS[0]).into_iter().filter(|name| name.ends_with(".wants"));
         let units = wants.flat_map(|name| self.host.list(&format!("{}/{name}", FOLDERS[0])));
-        let masked = |unit: &String| {
-            self.host.link(&format!("{}/{unit}", FOLDERS[0])).is_ok_and(|link| link == "/dev/null")
-        };
+        let masked =
+            |unit: &String| self.host.link(&format!("{}/{unit}", FOLDERS[0])).is_ok_and(|link| link == "/dev/null");
         units.filter(|unit| unit.ends_with(".service") && !masked(unit)).collect()
     }
 
@@ -48,9 +45,7 @@ impl Machine<'_> {
         let (mut seen, mut ahead) = (BTreeSet::new(), vec![unit.to_owned()]);
         while let Some(unit) = ahead.pop() {
             let text = self.unit_text(&unit).unwrap_or_default().replace("\\\n", " ");
-            let after = text
-                .lines()
-                .filter_map(|line| line.split_once('=').filter(|(key, _)| key.trim() == "After"));
+            let after = text.lines().filter_map(|line| line.split_once('=').filter(|(key, _)| key.trim() == "After"));
             ahead.extend(
                 after
                     .flat_map(|(_, units)| units.split_whitespace())

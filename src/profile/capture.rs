@@ -21,9 +21,7 @@ pub fn capture(machine: &Machine, active: Option<&Target>) -> String {
     for (key, values) in tuners::survey(machine) {
         let comment = match &values[..] {
             [_, _, ..] => "  (differs within this machine)",
-            _ if BY_MEMORY.contains(&&*key)
-                && active.is_none_or(|active| active.rule(&key).is_none()) =>
-            {
+            _ if BY_MEMORY.contains(&&*key) && active.is_none_or(|active| active.rule(&key).is_none()) => {
                 "  (depends on the amount of memory)"
             }
             [value] if tuners::value(&key, &Written::Text(value.clone())).is_ok() => "",
@@ -36,20 +34,11 @@ pub fn capture(machine: &Machine, active: Option<&Target>) -> String {
         add(
             &rule.key,
             "",
-            if rule.scope == Reach::Job {
-                format!("{{ value = {value}, scope = \"job\" }}")
-            } else {
-                value
-            },
+            if rule.scope == Reach::Job { format!("{{ value = {value}, scope = \"job\" }}") } else { value },
         );
     }
-    let description = format!(
-        "description = {}\n",
-        literal(format!("Captured from {}", machine.summary()).trim_end())
-    );
-    sections
-        .into_iter()
-        .fold(description, |text, (tuner, lines)| format!("{text}\n[{}]\n{lines}", tuner.name()))
+    let description = format!("description = {}\n", literal(format!("Captured from {}", machine.summary()).trim_end()));
+    sections.into_iter().fold(description, |text, (tuner, lines)| format!("{text}\n[{}]\n{lines}", tuner.name()))
 }
 
 /// On one line, whatever the text holds. A JSON string is a TOML string.

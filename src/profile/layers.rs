@@ -47,8 +47,7 @@ impl Library<'_> {
 
     fn stack(&self, source: &Source, trust: Trust, stack: &mut Stack) -> Result<(), Failure> {
         if let Some(first) = stack.open.iter().position(|open| same_file(open, source)) {
-            let circle: Vec<String> =
-                stack.open[first..].iter().chain([source]).map(Source::name).collect();
+            let circle: Vec<String> = stack.open[first..].iter().chain([source]).map(Source::name).collect();
             let message = format!("`extends` goes round in a cycle: {}", circle.join(" → "));
             return Err(Failure::new(Kind::Profile, message, "remove one of these from `extends`"));
         }
@@ -62,10 +61,8 @@ impl Library<'_> {
         let layer = self.layer(source, trust)?;
         stack.open.push(source.clone());
         for (reference, location) in &layer.extends {
-            let here = |failure: Failure| Failure {
-                location: failure.location.clone().or(Some(location.clone())),
-                ..failure
-            };
+            let here =
+                |failure: Failure| Failure { location: failure.location.clone().or(Some(location.clone())), ..failure };
             let parent = self.find(reference, Some(source)).map_err(here)?;
             // A shared ancestor is laid once, or it would wipe out what its first child changed.
             if !stack.done.iter().any(|done| same_file(done, &parent)) {
@@ -87,9 +84,7 @@ impl Library<'_> {
 
 fn same_file(a: &Source, b: &Source) -> bool {
     match (a, b) {
-        (Source::File(a), Source::File(b)) => {
-            a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
-        }
+        (Source::File(a), Source::File(b)) => a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b)),
         _ => a == b,
     }
 }

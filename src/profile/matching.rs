@@ -40,9 +40,7 @@ impl Match {
         for (field, patterns) in &self.dmi {
             let value = machine.dmi(field)?;
             let fold = |text: &str| text.to_lowercase().replace('_', " ");
-            patterns
-                .iter()
-                .find(|pattern| WildMatch::new(&fold(pattern)).matches(&fold(&value)))?;
+            patterns.iter().find(|pattern| WildMatch::new(&fold(pattern)).matches(&fold(&value)))?;
             seen.push(format!("DMI {field} is \"{value}\""));
         }
         if !self.pci.is_empty() {
@@ -59,25 +57,15 @@ impl Match {
             let mut parts = machine.core_types().iter().filter_map(|kind| kind.part.as_ref());
             seen.push(format!(
                 "CPU part {}",
-                parts.find(|part| self
-                    .cpu_part
-                    .iter()
-                    .any(|wanted| wanted.eq_ignore_ascii_case(part)))?
+                parts.find(|part| self.cpu_part.iter().any(|wanted| wanted.eq_ignore_ascii_case(part)))?
             ));
         }
         if let Some(count) = self.cpu_nodes {
-            seen.push(
-                (machine.cpu_nodes().len() == count)
-                    .then(|| format!("{count} NUMA nodes with CPUs"))?,
-            );
+            seen.push((machine.cpu_nodes().len() == count).then(|| format!("{count} NUMA nodes with CPUs"))?);
         }
         if let Some(wanted) = self.cpuless_nodes {
             let found = machine.nodes().len() > machine.cpu_nodes().len();
-            seen.push(
-                (found == wanted).then(|| {
-                    format!("{}NUMA nodes without CPUs", if found { "" } else { "no " })
-                })?,
-            );
+            seen.push((found == wanted).then(|| format!("{}NUMA nodes without CPUs", if found { "" } else { "no " }))?);
         }
         Some(if seen.is_empty() { "no other profile matches".to_owned() } else { seen.join(", ") })
     }
@@ -113,13 +101,9 @@ impl Library<'_> {
                 Err(_) => vec![],
             };
             // A profile that hides a built-in one takes its place, unless it brings rules of its own.
-            let hidden = self
-                .find(&source.name(), Some(&source))
-                .ok()
-                .filter(|hidden| own.is_empty() && *hidden != source);
-            for rule in hidden.map_or(Ok(own), |hidden| {
-                self.layer(&hidden, Trust::Named).map(|layer| layer.matches)
-            })? {
+            let hidden =
+                self.find(&source.name(), Some(&source)).ok().filter(|hidden| own.is_empty() && *hidden != source);
+            for rule in hidden.map_or(Ok(own), |hidden| self.layer(&hidden, Trust::Named).map(|layer| layer.matches))? {
                 if best.as_ref().is_none_or(|(priority, ..)| rule.priority > *priority)
                     && let Some(evidence) = rule.evidence(self.machine)
                 {
@@ -127,30 +111,19 @@ impl Library<'_> {
                 }
             }
         }
-        best.map(|(_, source, evidence)| (source, evidence)).ok_or_else(|| {
-            Failure::new(Kind::Profile, "no profile matches this machine", "name one with -p")
-        })
+        best.map(|(_, source, evidence)| (source, evidence))
+            .ok_or_else(|| Failure::new(Kind::Profile, "no profile matches this machine", "name one with -p"))
     }
 
     pub fn list(&self) -> Result<Vec<Listed>, Failure> {
         let best = self.best_match().ok();
         let listed = |source: Source| {
             let layer = self.layer(&source, Trust::Named);
-            let reason = best
-                .as_ref()
-                .filter(|(best, _)| *best == source)
-                .map(|(_, evidence)| evidence.clone());
+            let reason = best.as_ref().filter(|(best, _)| *best == source).map(|(_, evidence)| evidence.clone());
             Listed {
                 name: source.name(),
-                description: layer
-                    .as_ref()
-                    .map(|layer| layer.description.clone())
-                    .unwrap_or_default(),
-                source: if matches!(source, Source::BuiltIn(_)) {
-                    "built in".to_owned()
-                } else {
-                    source.file()
-                },
+                description: layer.as_ref().map(|layer| layer.description.clone()).unwrap_or_default(),
+                source: if matches!(source, Source::BuiltIn(_)) { "built in".to_owned() } else { source.file() },
                 overlay: layer.as_ref().is_ok_and(|layer| layer.overlay),
                 matches: reason.is_some(),
                 reason,

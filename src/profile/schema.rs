@@ -16,9 +16,7 @@ pub fn schema() -> Value {
         let fields = tuners::fields(tuner);
         let keys: Map<String, Value> = fields
             .iter()
-            .map(|field| {
-                (field.name.to_owned(), to(if field.has_parts() { "group" } else { "setting" }))
-            })
+            .map(|field| (field.name.to_owned(), to(if field.has_parts() { "group" } else { "setting" })))
             .collect();
         let others = match tuner {
             Tuner::Sysctl => to("group"),
@@ -28,10 +26,7 @@ pub fn schema() -> Value {
             }
             _ => json!(false),
         };
-        (
-            tuner.name().to_owned(),
-            json!({ "type": "object", "properties": keys, "additionalProperties": others }),
-        )
+        (tuner.name().to_owned(), json!({ "type": "object", "properties": keys, "additionalProperties": others }))
     };
     let rules = SchemaSettings::draft2020_12()
         .with(|settings| settings.inline_subschemas = true)
@@ -41,10 +36,7 @@ pub fn schema() -> Value {
     properties.extend([
         ("description".to_owned(), json!({ "type": "string" })),
         ("overlay".to_owned(), json!({ "type": ["boolean", "string"] })),
-        (
-            "extends".to_owned(),
-            json!({ "type": ["array", "string"], "items": { "type": "string" } }),
-        ),
+        ("extends".to_owned(), json!({ "type": ["array", "string"], "items": { "type": "string" } })),
         ("match".to_owned(), rules.to_value()),
     ]);
     let attributes: Map<String, Value> =

@@ -56,9 +56,7 @@ impl Source {
     /// What finds it again from any working directory.
     pub fn reference(&self) -> String {
         match self {
-            Self::File(path) => {
-                std::path::absolute(path).unwrap_or_else(|_| path.clone()).display().to_string()
-            }
+            Self::File(path) => std::path::absolute(path).unwrap_or_else(|_| path.clone()).display().to_string(),
             named => named.name(),
         }
     }
@@ -77,18 +75,12 @@ impl Library<'_> {
             .filter(|_| self.host.exists(FOLDER))
             .try_for_each(|path| self.host.require_trusted(path))?;
         let files = self.host.list(FOLDER);
-        let installed: Vec<&str> = files
-            .iter()
-            .filter(|file| !file.starts_with('.'))
-            .filter_map(|file| file.strip_suffix(".toml"))
-            .collect();
-        let built_in = BUILT_IN
-            .iter()
-            .filter(|(name, _)| !installed.contains(name))
-            .map(|(name, _)| Source::BuiltIn(name));
-        let mut all: Vec<Source> = built_in
-            .chain(installed.iter().map(|name| Source::Installed((*name).to_owned())))
-            .collect();
+        let installed: Vec<&str> =
+            files.iter().filter(|file| !file.starts_with('.')).filter_map(|file| file.strip_suffix(".toml")).collect();
+        let built_in =
+            BUILT_IN.iter().filter(|(name, _)| !installed.contains(name)).map(|(name, _)| Source::BuiltIn(name));
+        let mut all: Vec<Source> =
+            built_in.chain(installed.iter().map(|name| Source::Installed((*name).to_owned()))).collect();
         all.sort_by_key(Source::name);
         Ok(all)
     }
@@ -112,52 +104,33 @@ impl Library<'_> {
             _ => reference.trim_start_matches("./").trim_end_matches(".toml"),
         };
         // A profile that hides a built-in one may extend it.
-        let hidden = BUILT_IN.iter().find(|(built_in, _)| {
-            *built_in == name && child == Some(&Source::Installed(name.to_owned()))
-        });
+        let hidden = BUILT_IN
+            .iter()
+            .find(|(built_in, _)| *built_in == name && child == Some(&Source::Installed(name.to_owned())));
         let all = self.all()?;
         let found = hidden
             .map(|(name, _)| Source::BuiltIn(name))
             .or_else(|| all.iter().find(|source| source.name() == name).cloned());
         found
-            .or_else(|| {
-                (child.is_none() && Path::new(reference).is_file())
-                    .then(|| Source::File(reference.into()))
-            })
+            .or_else(|| (child.is_none() && Path::new(reference).is_file()).then(|| Source::File(reference.into())))
             .ok_or_else(|| {
                 let names: Vec<String> = all.iter().map(Source::name).collect();
-                Invalid::unknown(
-                    "profile",
-                    reference,
-                    &names.iter().map(String::as_str).collect::<Vec<_>>(),
-                )
-                .of(Kind::Profile)
+                Invalid::unknown("profile", reference, &names.iter().map(String::as_str).collect::<Vec<_>>())
+                    .of(Kind::Profile)
             })
     }
 
     pub(super) fn read(&self, source: &Source, trust: Trust) -> Result<String, Failure> {
         let unreadable = |error: io::Error| {
             let hint = match trust {
-                Trust::Named => {
-                    "give a TOML file of at most 1 MiB, or a name from `dgx-tune profile list`"
-                }
-                Trust::Remembered => {
-                    "the active profile came from it: put it back, or name a profile with -p"
-                }
+                Trust::Named => "give a TOML file of at most 1 MiB, or a name from `dgx-tune profile list`",
+                Trust::Remembered => "the active profile came from it: put it back, or name a profile with -p",
             };
-            Failure::new(
-                Kind::Profile,
-                format!("cannot read the profile {}: {}", source.file(), cause(&error)),
-                hint,
-            )
+            Failure::new(Kind::Profile, format!("cannot read the profile {}: {}", source.file(), cause(&error)), hint)
         };
         let file = match source {
             Source::BuiltIn(name) => {
-                return Ok(BUILT_IN
-                    .iter()
-                    .filter(|(known, _)| known == name)
-                    .map(|(_, text)| *text)
-                    .collect());
+                return Ok(BUILT_IN.iter().filter(|(known, _)| known == name).map(|(_, text)| *text).collect());
             }
             Source::Installed(_) => {
                 self.host.require_trusted(&source.file())?;
@@ -171,9 +144,7 @@ impl Library<'_> {
                 file
             }
         };
-        Ok(decode(&read_bounded(&file, LARGEST).map_err(unreadable)?)
-            .replace("\r\n", "\n")
-            .replace('\r', "\n"))
+        Ok(decode(&read_bounded(&file, LARGEST).map_err(unreadable)?).replace("\r\n", "\n").replace('\r', "\n"))
     }
 }
 
@@ -181,9 +152,7 @@ impl Library<'_> {
 fn require_callers(path: &str, file: &File) -> Result<(), Failure> {
     let caller = std::env::var("SUDO_UID").ok().and_then(|uid| uid.parse().ok()).unwrap_or(0);
     // Ubuntu's umask lets a user's own group write.
-    let own_group = |file: &std::fs::Metadata| {
-        file.uid() == caller && file.gid() == caller && file.mode() & 0o002 == 0
-    };
+    let own_group = |file: &std::fs::Metadata| file.uid() == caller && file.gid() == caller && file.mode() & 0o002 == 0;
     match file.metadata() {
         Ok(file) if geteuid().is_root() && !own_group(&file) => {
             require_unshared(path, &file, caller).map_err(|failure| Failure {

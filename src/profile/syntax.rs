@@ -12,8 +12,7 @@ pub struct Text<'a> {
 
 impl<'a> Text<'a> {
     pub fn new(file: String, text: &'a str) -> Self {
-        let line_starts =
-            std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Self { file, text, line_starts }
     }
 
@@ -30,8 +29,7 @@ impl<'a> Text<'a> {
     pub fn explain(&self, error: &toml::de::Error) -> Failure {
         let span = error.span().unwrap_or_default();
         let line = self.text.lines().nth(self.locate(&span).line - 1).unwrap_or_default().trim();
-        let message =
-            format!("this is not TOML: {}", error.message().lines().next().unwrap_or_default());
+        let message = format!("this is not TOML: {}", error.message().lines().next().unwrap_or_default());
         self.fail(&span, Invalid::new(message, advice(self.text, line, error.message())))
     }
 }
@@ -65,8 +63,7 @@ fn respell(line: &str) -> Option<String> {
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let bare = key.chars().all(|c| c.is_ascii_alphanumeric() || "._-\"".contains(c));
     let value = value.to_lowercase().parse::<bool>().map(|on| on.to_string()).unwrap_or(value);
-    let plain = value.parse::<bool>().is_ok()
-        || value.parse::<i64>().is_ok_and(|number| number.to_string() == value);
+    let plain = value.parse::<bool>().is_ok() || value.parse::<i64>().is_ok_and(|number| number.to_string() == value);
     Some(format!(
         "{} = {}",
         if bare { key.to_owned() } else { quoted(key) },
@@ -81,10 +78,7 @@ mod tests {
     #[test]
     fn a_pasted_line_gets_its_toml_spelling() {
         for (pasted, toml) in [
-            (
-                "net.ipv4.tcp_rmem = 4096\t87380 6291456",
-                r#"net.ipv4.tcp_rmem = "4096 87380 6291456""#,
-            ),
+            ("net.ipv4.tcp_rmem = 4096\t87380 6291456", r#"net.ipv4.tcp_rmem = "4096 87380 6291456""#),
             ("sudo sysctl -w net/core/default_qdisc=fq", r#""net/core/default_qdisc" = "fq""#),
             ("export NCCL_PXN_DISABLE=1", "NCCL_PXN_DISABLE = 1"),
             ("persistence = True", "persistence = true"),

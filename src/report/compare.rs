@@ -43,30 +43,21 @@ impl Comparison {
                 vec![sentence(&difference.groups, detail)]
             }
         };
-        let header = if self.is_few() {
-            self.machines.clone()
-        } else {
-            vec![format!("{} machines", self.machines.len())]
-        };
-        let rows = self
-            .differences
-            .iter()
-            .map(|difference| [vec![difference.name.clone()], cells(difference)].concat());
+        let header =
+            if self.is_few() { self.machines.clone() } else { vec![format!("{} machines", self.machines.len())] };
+        let rows =
+            self.differences.iter().map(|difference| [vec![difference.name.clone()], cells(difference)].concat());
         [[vec![String::new()], header].concat()].into_iter().chain(rows).collect()
     }
 
     /// Equal firmware rules out a whole kind of cause, so it is worth saying.
     fn closing(&self) -> Vec<String> {
-        let firmware = ["VBIOS", "InfoROM"].into_iter().filter_map(|name| {
-            Some(format!("{name} is the same on all: {}.", self.same.get(name)?))
-        });
+        let firmware = ["VBIOS", "InfoROM"]
+            .into_iter()
+            .filter_map(|name| Some(format!("{name} is the same on all: {}.", self.same.get(name)?)));
         firmware
             .chain(self.skipped.iter().map(|file| format!("{file} is left out.")))
-            .chain([format!(
-                "{} differ, {} are the same.",
-                self.differences.len(),
-                self.same.len()
-            )])
+            .chain([format!("{} differ, {} are the same.", self.differences.len(), self.same.len())])
             .collect()
     }
 }
@@ -92,11 +83,7 @@ fn sentence(groups: &[Group], detail: Detail) -> String {
         ),
         many => format!("{} nodes have {}", many.len(), value(group)),
     };
-    let rest = groups
-        .len()
-        .checked_sub(most)
-        .filter(|rest| *rest > 0)
-        .map(|rest| format!("and {rest} more values"));
+    let rest = groups.len().checked_sub(most).filter(|rest| *rest > 0).map(|rest| format!("and {rest} more values"));
     groups.iter().enumerate().take(most).map(part).chain(rest).collect::<Vec<_>>().join("; ")
 }
 
@@ -123,11 +110,7 @@ impl Report for Comparison {
     }
 
     fn markdown(&self, detail: Detail) -> String {
-        format!(
-            "{}\n{}\n",
-            markdown::table(self.rows(detail)),
-            markdown::escape(&self.closing().join(" "))
-        )
+        format!("{}\n{}\n", markdown::table(self.rows(detail)), markdown::escape(&self.closing().join(" ")))
     }
 
     fn exit(&self) -> Exit {

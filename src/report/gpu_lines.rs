@@ -6,24 +6,15 @@ use crate::machine::inventory::{Gpu, Inventory};
 use crate::units::IdSet;
 
 pub fn add(sheet: &mut Sheet, inventory: &Inventory, all: bool) {
-    let described: Vec<(&Gpu, [String; 3])> =
-        inventory.gpus.iter().map(|gpu| (gpu, describe(gpu))).collect();
+    let described: Vec<(&Gpu, [String; 3])> = inventory.gpus.iter().map(|gpu| (gpu, describe(gpu))).collect();
     for same in described.chunk_by(|a, b| !all && a.1 == b.1) {
         let indexes: IdSet = same.iter().filter_map(|(gpu, _)| gpu.index).collect();
-        let label = if indexes.is_empty() {
-            format!("{} × GPU", same.len())
-        } else {
-            format!("GPU {indexes}")
-        };
-        same[0].1.iter().for_each(|line| {
-            sheet.add(&label, [Some(line.clone()).filter(|line| !line.is_empty())])
-        });
+        let label = if indexes.is_empty() { format!("{} × GPU", same.len()) } else { format!("GPU {indexes}") };
+        same[0].1.iter().for_each(|line| sheet.add(&label, [Some(line.clone()).filter(|line| !line.is_empty())]));
         let details = || same.iter().filter_map(|(gpu, _)| gpu.details.as_ref());
         let most = if same.len() > 1 { "up to {}" } else { "{}" };
-        let (hottest, hungriest) = (
-            details().filter_map(|it| it.load.celsius).max(),
-            details().filter_map(|it| it.load.power_mw).max(),
-        );
+        let (hottest, hungriest) =
+            (details().filter_map(|it| it.load.celsius).max(), details().filter_map(|it| it.load.power_mw).max());
         sheet.add(
             &label,
             [
@@ -41,9 +32,7 @@ pub fn add(sheet: &mut Sheet, inventory: &Inventory, all: bool) {
                     say("serial {}", details().find_map(|it| it.serial.as_ref())),
                 ],
             );
-            details()
-                .flat_map(|it| &it.errors)
-                .for_each(|error| sheet.add(&label, [Some(error.clone())]));
+            details().flat_map(|it| &it.errors).for_each(|error| sheet.add(&label, [Some(error.clone())]));
         }
     }
     sheet.add("NVML", [inventory.nvml_error.clone()]);
@@ -60,11 +49,8 @@ fn describe(gpu: &Gpu) -> [String; 3] {
         format!(
             "{up} of {} NVLinks{}",
             it.nvlinks.len(),
-            say(
-                " at {} GB/s",
-                it.nvlink_mb_per_s.map(|speed| format!("{:.1}", speed as f64 / 1000.0))
-            )
-            .unwrap_or_default()
+            say(" at {} GB/s", it.nvlink_mb_per_s.map(|speed| format!("{:.1}", speed as f64 / 1000.0)))
+                .unwrap_or_default()
         )
     });
     let fabric = it.fabric.as_ref().map(|fabric| match (&fabric.error, fabric.state) {
@@ -76,10 +62,9 @@ fn describe(gpu: &Gpu) -> [String; 3] {
     // Beside a Grace, the PCIe link carries no data, and is narrow by design.
     let pcie = it.pcie.map(|link| match gpu.is_superchip() {
         true => format!("PCIe Gen{} x{} (control only)", link.generation, link.width),
-        false => format!(
-            "PCIe Gen{} x{} of Gen{} x{}",
-            link.generation, link.width, link.max_generation, link.max_width
-        ),
+        false => {
+            format!("PCIe Gen{} x{} of Gen{} x{}", link.generation, link.width, link.max_generation, link.max_width)
+        }
     });
     [
         joined([

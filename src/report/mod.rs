@@ -133,18 +133,14 @@ impl Console {
     pub fn print(&self, report: &impl Report) -> Exit {
         let text = self.render(report);
         let written = match &self.output {
-            Some(path) if !text.is_empty() => {
-                replace(path, &anstream::adapter::strip_str(&text).to_string())
-            }
+            Some(path) if !text.is_empty() => replace(path, &anstream::adapter::strip_str(&text).to_string()),
             // A reader that has gone away has lost nothing that it wanted; a full disk has.
-            _ => put(text.as_bytes()).or_else(|error| {
-                if error.kind() == io::ErrorKind::StorageFull { Err(error) } else { Ok(()) }
-            }),
+            _ => put(text.as_bytes())
+                .or_else(|error| if error.kind() == io::ErrorKind::StorageFull { Err(error) } else { Ok(()) }),
         };
         report.failure().into_iter().for_each(complain);
         let Err(error) = written else { return report.exit() };
-        let place =
-            self.output.as_ref().map_or("stdout".to_owned(), |path| path.display().to_string());
+        let place = self.output.as_ref().map_or("stdout".to_owned(), |path| path.display().to_string());
         complain(&Failure::new(
             Kind::Io,
             format!("cannot write the report to {place}: {}", cause(&error)),
@@ -155,13 +151,8 @@ impl Console {
 
     fn render(&self, report: &impl Report) -> String {
         let (command, failure) = (self.command.as_str(), report.failure());
-        let tally = || Tally {
-            command,
-            profile: report.profile(),
-            cases: report.cases(),
-            failure,
-            exit: report.exit(),
-        };
+        let tally =
+            || Tally { command, profile: report.profile(), cases: report.cases(), failure, exit: report.exit() };
         match self.format {
             Format::Text => {
                 let mut page = Page::default();
@@ -171,13 +162,8 @@ impl Console {
                 page.into()
             }
             Format::Json => {
-                let envelope = Envelope {
-                    schema: SCHEMA,
-                    command,
-                    report,
-                    warnings: &self.warnings.borrow(),
-                    error: failure,
-                };
+                let envelope =
+                    Envelope { schema: SCHEMA, command, report, warnings: &self.warnings.borrow(), error: failure };
                 serde_json::to_string_pretty(&envelope).unwrap_or_default() + "\n"
             }
             Format::Markdown => report.markdown(self.detail),
@@ -193,8 +179,7 @@ impl Console {
 
     /// Sends each write and each start of NVML to stderr.
     pub fn trace_writes(&self) {
-        let logger =
-            tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(tracing::Level::DEBUG);
+        let logger = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(tracing::Level::DEBUG);
         logger.without_time().with_target(false).log_internal_errors(false).init();
     }
 }

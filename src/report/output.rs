@@ -15,13 +15,10 @@ pub fn put(bytes: &[u8]) -> io::Result<()> {
 
 /// By renaming, so that a reader never sees half of it. A device or a pipe is simply written.
 pub fn replace(path: &Path, text: &str) -> io::Result<()> {
-    if path.metadata().is_ok_and(|file| !file.is_file())
-        || path.starts_with("/dev") && path.is_symlink()
-    {
+    if path.metadata().is_ok_and(|file| !file.is_file()) || path.starts_with("/dev") && path.is_symlink() {
         return std::fs::write(path, text);
     }
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     draft.write_all(text.as_bytes())?;
     draft.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;

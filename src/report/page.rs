@@ -47,8 +47,7 @@ pub struct Page(String);
 /// Spells out control characters, and the marks that reorder or hide text.
 pub fn printable(text: &str) -> String {
     let hidden = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     text.chars().fold(String::new(), |mut out, c| {
         if hidden(c) {
@@ -100,8 +99,7 @@ impl Page {
 
     /// A row's last cell, and any very long one, runs on and does not widen its column.
     pub fn table(&mut self, lines: &[Line]) {
-        let used =
-            |line: &Line| line.cells.iter().rposition(|(_, text)| !text.is_empty()).unwrap_or(0);
+        let used = |line: &Line| line.cells.iter().rposition(|(_, text)| !text.is_empty()).unwrap_or(0);
         let width = |text: &str| printable(text).chars().count();
         let columns = lines.iter().map(used).max().unwrap_or(0);
         let widest = |column: usize| {
@@ -112,9 +110,8 @@ impl Page {
                 .filter(|width| *width <= WIDEST_COLUMN)
                 .max()
         };
-        let widths: Vec<usize> = (0..columns)
-            .map(|column| widest(column).filter(|w| *w > 0).map_or(0, |w| w + 2))
-            .collect();
+        let widths: Vec<usize> =
+            (0..columns).map(|column| widest(column).filter(|w| *w > 0).map_or(0, |w| w + 2)).collect();
         for line in lines {
             let last = used(line);
             let (mut at, mut next) = (0, 0);

@@ -19,11 +19,11 @@ impl Report for ProfileList {
         let line = |profile: &Listed| {
             let (tone, mark) = if profile.matches { (Tone::Good, "*") } else { (Tone::Plain, " ") };
             let overlay = if profile.overlay { "Overlay: " } else { "" };
-            let reason =
-                profile.reason.iter().map(|reason| format!("matches this machine: {reason}"));
-            let error = profile.error.iter().map(|error| {
-                format!("broken: {error}; see `dgx-tune profile check {}`", profile.name)
-            });
+            let reason = profile.reason.iter().map(|reason| format!("matches this machine: {reason}"));
+            let error = profile
+                .error
+                .iter()
+                .map(|error| format!("broken: {error}; see `dgx-tune profile check {}`", profile.name));
             Line {
                 cells: vec![
                     (tone, format!("{mark} {}", profile.name)),
@@ -81,17 +81,10 @@ impl Report for ProfileShow {
                 Bound::AtMost => "≤",
             };
             let flags = [(*required, ", required"), (*scope == Reach::Job, ", jobs only")];
-            let flags: String =
-                flags.into_iter().filter_map(|(set, text)| set.then_some(text)).collect();
+            let flags: String = flags.into_iter().filter_map(|(set, text)| set.then_some(text)).collect();
             page.gap();
-            page.labelled(
-                Tone::Strong,
-                knob,
-                &format!("{relation} {value}  (from {}{flags})", about.layer),
-            );
-            for (label, text) in
-                [("  why:", &about.why), ("  cost:", &about.cost), ("  evidence:", &about.evidence)]
-            {
+            page.labelled(Tone::Strong, knob, &format!("{relation} {value}  (from {}{flags})", about.layer));
+            for (label, text) in [("  why:", &about.why), ("  cost:", &about.cost), ("  evidence:", &about.evidence)] {
                 text.iter().for_each(|text| page.labelled(Tone::Faint, label, text));
             }
         }
@@ -111,15 +104,9 @@ impl Report for ProfileCheck {
         let Self { file, count, .. } = self;
         page.line(
             Tone::Plain,
-            &format!(
-                "{file} is valid, with {count} setting{}.",
-                if *count == 1 { "" } else { "s" }
-            ),
+            &format!("{file} is valid, with {count} setting{}.", if *count == 1 { "" } else { "s" }),
         );
-        page.line(
-            Tone::Plain,
-            &format!("To see what it would change here: dgx-tune plan -p {file}"),
-        );
+        page.line(Tone::Plain, &format!("To see what it would change here: dgx-tune plan -p {file}"));
     }
 }
 

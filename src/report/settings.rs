@@ -58,15 +58,11 @@ impl Settings {
     pub fn new(machine: String, view: View, mut rows: Vec<Row>) -> Self {
         // By length first, so that cpu2 comes before cpu10.
         rows.sort_by_cached_key(|row| {
-            (
-                row.tuner,
-                row.knob.clone(),
-                row.place.as_ref().map(|place| (place.len(), place.clone())),
-            )
+            (row.tuner, row.knob.clone(), row.place.as_ref().map(|place| (place.len(), place.clone())))
         });
-        let changed = rows.iter().any(|row| {
-            if view == View::Preview { row.status == Status::Drift } else { row.previous.is_some() }
-        });
+        let changed = rows
+            .iter()
+            .any(|row| if view == View::Preview { row.status == Status::Drift } else { row.previous.is_some() });
         Self {
             machine,
             profile: None,
@@ -126,19 +122,13 @@ impl Settings {
             }
             _ => format!("{count} {}", self.word(status)),
         };
-        counts
-            .into_iter()
-            .map(part)
-            .reduce(|all, part| format!("{all}, {part}"))
-            .map(|all| all + ".")
+        counts.into_iter().map(part).reduce(|all, part| format!("{all}, {part}")).map(|all| all + ".")
     }
 
     fn knobs_text(&self, page: &mut Page, detail: Detail) {
         let shown = self.settings.iter().filter(|row| match detail {
             Detail::Quiet => self.exit_of(row) != Exit::Fine,
-            Detail::Normal => {
-                row.status != Status::Ok || (row.detail.is_some() && row.instance.is_some())
-            }
+            Detail::Normal => row.status != Status::Ok || (row.detail.is_some() && row.instance.is_some()),
             Detail::Everything => true,
         });
         let table = fold::table(shown, |status| self.word(status));
@@ -150,11 +140,7 @@ impl Settings {
         page.table(&table);
         page.gap();
         for Rival { knob, source, value } in &self.rivals {
-            page.labelled(
-                Tone::Caution,
-                "Other owner:",
-                &format!("{source} sets {knob} to {value}"),
-            );
+            page.labelled(Tone::Caution, "Other owner:", &format!("{source} sets {knob} to {value}"));
         }
         page.gap();
         for line in self.tally().iter().chain(&self.notes) {

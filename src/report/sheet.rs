@@ -19,9 +19,7 @@ impl Sheet {
     pub fn add_counted(&mut self, label: &str, things: impl Iterator<Item = String>) {
         let mut counts: BTreeMap<String, usize> = BTreeMap::new();
         things.for_each(|thing| *counts.entry(thing).or_default() += 1);
-        counts
-            .into_iter()
-            .for_each(|(thing, count)| self.add(label, [Some(format!("{count} × {thing}"))]));
+        counts.into_iter().for_each(|(thing, count)| self.add(label, [Some(format!("{count} × {thing}"))]));
     }
 
     pub fn labelled_once(self) -> impl Iterator<Item = [String; 2]> {

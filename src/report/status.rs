@@ -80,8 +80,7 @@ impl Report for JournalStatus {
         match &self.profile {
             Some(profile) => page.labelled(Tone::Strong, "Active profile:", profile),
             None if self.settings.is_empty() => {
-                return page
-                    .line(Tone::Plain, "No profile is active, and there is nothing to undo.");
+                return page.line(Tone::Plain, "No profile is active, and there is nothing to undo.");
             }
             None => page.line(
                 Tone::Plain,
@@ -93,20 +92,14 @@ impl Report for JournalStatus {
             (_, true, false) => "It is applied again at each boot.".to_owned(),
             (_, true, true) => "The boot unit has not run since the last reboot.".to_owned(),
             (_, false, false) => "It lasts until reboot.".to_owned(),
-            (_, false, true) => {
-                "A reboot has undone all but its files: it was applied without --persist."
-                    .to_owned()
-            }
+            (_, false, true) => "A reboot has undone all but its files: it was applied without --persist.".to_owned(),
         };
         if self.profile.is_some() {
             page.line(Tone::Plain, &lasts);
         }
         page.gap();
-        let excluded: Vec<Row> =
-            self.excluded.iter().map(|key| Row::bare(key, Status::Excluded)).collect();
-        page.table(&fold::table(self.settings.iter().chain(&excluded), |status| {
-            format!("{status:?}").to_lowercase()
-        }));
+        let excluded: Vec<Row> = self.excluded.iter().map(|key| Row::bare(key, Status::Excluded)).collect();
+        page.table(&fold::table(self.settings.iter().chain(&excluded), |status| format!("{status:?}").to_lowercase()));
         page.gap();
         if !self.history.is_empty() {
             page.line(Tone::Strong, "History, newest first:");

@@ -13,11 +13,9 @@ const VENDORS: [&str; 5] = [
     "sku-customizations.service",
     "ondemand.service",
 ];
-const WORKLOADS: [&str; 4] =
-    ["docker.service", "containerd.service", "kubelet.service", "slurmd.service"];
+const WORKLOADS: [&str; 4] = ["docker.service", "containerd.service", "kubelet.service", "slurmd.service"];
 /// These all come after our unit.
-const END_OF_BOOT: [&str; 4] =
-    ["multi-user.target", "graphical.target", "default.target", "cloud-final.service"];
+const END_OF_BOOT: [&str; 4] = ["multi-user.target", "graphical.target", "default.target", "cloud-final.service"];
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
     let Some(program) = target.boot else { return vec![] };
@@ -43,10 +41,7 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
             program.path()
         ));
         let enabled = Value::Link { link: file.path().to_owned() };
-        [
-            Setting::file(Tuner::Boot, knob, text),
-            Setting::file(Tuner::Boot, Knob::File { file: link }, enabled),
-        ]
+        [Setting::file(Tuner::Boot, knob, text), Setting::file(Tuner::Boot, Knob::File { file: link }, enabled)]
     };
 
     let order = format!(
@@ -54,12 +49,8 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
         early.join(" "),
         WORKLOADS.join(" ")
     );
-    let mut settings = Vec::from(unit(
-        ManagedFile::Unit,
-        ManagedFile::UnitLink,
-        "Tune this machine with dgx-tune",
-        order,
-    ));
+    let mut settings =
+        Vec::from(unit(ManagedFile::Unit, ManagedFile::UnitLink, "Tune this machine with dgx-tune", order));
     if !late.is_empty() {
         let order = format!("After=dgx-tune.service multi-user.target {}", late.join(" "));
         settings.extend(unit(

@@ -9,8 +9,7 @@ use crate::knob::{Knob, Tuner, Value};
 use crate::machine::{Machine, Policy};
 use crate::units::{Megahertz, Microseconds};
 
-const GOVERNORS: &[&str] =
-    &["performance", "powersave", "schedutil", "ondemand", "conservative", "userspace"];
+const GOVERNORS: &[&str] = &["performance", "powersave", "schedutil", "ondemand", "conservative", "userspace"];
 // The kernel also takes `default`, but reads it back as another word.
 const PREFERENCES: &[&str] = &["performance", "balance_performance", "balance_power", "power"];
 const CORE_TYPES: &[&str] = &["performance", "efficiency", "X925", "A725"];
@@ -32,18 +31,11 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
         "cpu.governor" => governor(rule, machine),
         "cpu.max_idle_latency_us" => typed(rule, |limit| idle_states(rule, limit, machine)),
         "cpu.boost" => typed(rule, |Switch(on)| {
-            let aim = |knob| {
-                Aim::Set(Knob::clone(&knob), Value::new(u8::from(on != (knob == Knob::NoTurbo))))
-            };
-            each(
-                rule,
-                machine.boost_switches().into_iter().map(aim),
-                "this machine has no boost switch",
-            )
+            let aim = |knob| Aim::Set(Knob::clone(&knob), Value::new(u8::from(on != (knob == Knob::NoTurbo))));
+            each(rule, machine.boost_switches().into_iter().map(aim), "this machine has no boost switch")
         }),
         "cpu.energy_preference" => {
-            let knobs =
-                machine.policy_ids().into_iter().map(|policy| Knob::EnergyPreference { policy });
+            let knobs = machine.policy_ids().into_iter().map(|policy| Knob::EnergyPreference { policy });
             let offered = knobs.filter(|knob| knob.path().is_some_and(|path| machine.has(&path)));
             each(
                 rule,
@@ -52,16 +44,14 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
             )
         }
         "cpu.prefetch" => typed(rule, |Switch(on)| {
-            let aims = machine
-                .prefetchers()
-                .into_iter()
-                .map(|knob| Aim::Set(knob, Value::new(u8::from(on))));
+            let aims = machine.prefetchers().into_iter().map(|knob| Aim::Set(knob, Value::new(u8::from(on))));
             each(rule, aims, "this kernel has no prefetch_control")
         }),
         _ => typed(rule, |cap| {
-            let own = machine.policies().iter().filter(|policy| {
-                cap_for(policy, target, machine).is_some_and(|it| it.key == rule.key)
-            });
+            let own = machine
+                .policies()
+                .iter()
+                .filter(|policy| cap_for(policy, target, machine).is_some_and(|it| it.key == rule.key));
             each(
                 rule,
                 own.map(|policy| frequency_cap(policy.id, cap, machine)),
@@ -75,9 +65,7 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
 fn governor(rule: &Rule, machine: &Machine) -> Vec<Setting> {
     // A machine has one cpufreq driver, so all of its policies offer the same governors.
     let policies = machine.policy_ids();
-    let offered = policies
-        .iter()
-        .find_map(|policy| machine.policy_text(*policy, "scaling_available_governors"));
+    let offered = policies.iter().find_map(|policy| machine.policy_text(*policy, "scaling_available_governors"));
     let aim = |policy| match &offered {
         Some(offered) if !offered.split(' ').any(|name| name == rule.value) => {
             Aim::Unsupported(format!("the kernel offers only: {offered}"))
@@ -104,14 +92,9 @@ fn idle_states(rule: &Rule, limit: Microseconds, machine: &Machine) -> Vec<Setti
 fn cap_for<'a>(policy: &Policy, target: &'a Target, machine: &Machine) -> Option<&'a Rule> {
     let types = machine.core_types();
     let rank = types.iter().position(|kind| !kind.cpus.is_disjoint(&policy.cpus));
-    let names = [
-        rank.and_then(|rank| types[rank].name),
-        rank.map(|rank| if rank == 0 { "performance" } else { "efficiency" }),
-    ];
-    let own = names
-        .into_iter()
-        .flatten()
-        .find_map(|name| target.rule(&format!("cpu.max_frequency.{name}")));
+    let names =
+        [rank.and_then(|rank| types[rank].name), rank.map(|rank| if rank == 0 { "performance" } else { "efficiency" })];
+    let own = names.into_iter().flatten().find_map(|name| target.rule(&format!("cpu.max_frequency.{name}")));
     own.or_else(|| target.rule("cpu.max_frequency"))
 }
 
@@ -120,8 +103,7 @@ fn frequency_cap(policy: u32, cap: Megahertz, machine: &Machine) -> Aim {
     let limit = |file| machine.policy_khz(policy, file).first().copied();
     if let Some(lowest) = limit("cpuinfo_min_freq").filter(|lowest| *lowest > cap.khz()) {
         let lowest = Megahertz::from_khz(lowest);
-        let message =
-            format!("policy{policy} runs at {lowest} or more, but the profile caps it at {cap}");
+        let message = format!("policy{policy} runs at {lowest} or more, but the profile caps it at {cap}");
         return Aim::Refused(Invalid::new(message, format!("use at least \"{lowest}\"")));
     }
     let khz = cap.khz().min(limit("cpuinfo_max_freq").unwrap_or(u64::MAX));

@@ -18,21 +18,17 @@ const SYSTEMD_HARD_NOFILE: i128 = 524_288;
 
 /// Loading a module runs its code, so a profile chooses only among these.
 const LOADABLE: &[&str] = &["tcp_bbr", "sch_fq", "ib_umad", "nvidia_peermem"];
-const CLASSES: [(&str, &str); 4] =
-    [("gpu", "03"), ("network", "02"), ("nvme", "0108"), ("bridge", "0604")];
+const CLASSES: [(&str, &str); 4] = [("gpu", "03"), ("network", "02"), ("nvme", "0108"), ("bridge", "0604")];
 
 pub const FIELDS: &[Field] = &[
     Field::new("pci_runtime_pm", canonical::<Switch>).or_for_each(which_devices),
     Field::new("nvme_read_ahead", read_ahead).ordered(),
     Field::new("rdma_mtu", mtu).ordered(),
-    Field::new("modules", canonical::<Switch>).for_each(
-        |text| one_of("a module that a profile may load", text, LOADABLE),
-        "[\"tcp_bbr\"]",
-    ),
-    Field::new("limits", limit).ordered().for_each(
-        |text| one_of("a limit", text, &["memlock", "nofile"]),
-        "{ memlock = \"unlimited\" }",
-    ),
+    Field::new("modules", canonical::<Switch>)
+        .for_each(|text| one_of("a module that a profile may load", text, LOADABLE), "[\"tcp_bbr\"]"),
+    Field::new("limits", limit)
+        .ordered()
+        .for_each(|text| one_of("a limit", text, &["memlock", "nofile"]), "{ memlock = \"unlimited\" }"),
     Field::new("hugetlbfs", canonical::<PageSize>),
 ];
 
@@ -44,16 +40,14 @@ fn which_devices(text: &str) -> Result<String, Invalid> {
     match lower.split_once(':') {
         Some(("class", digits)) if hex(digits, &[2, 4]) => Ok(lower),
         Some(("vendor", digits)) if hex(digits, &[4]) => Ok(lower),
-        _ => CLASSES
-            .iter()
-            .find(|(name, _)| *name == lower)
-            .map(|(_, class)| format!("class:{class}"))
-            .ok_or_else(|| {
+        _ => CLASSES.iter().find(|(name, _)| *name == lower).map(|(_, class)| format!("class:{class}")).ok_or_else(
+            || {
                 Invalid::new(
                     format!("`{text}` names no PCI devices"),
                     "use gpu, network, nvme, bridge, \"class:0207\" or \"vendor:15b3\"",
                 )
-            }),
+            },
+        ),
     }
 }
 
@@ -61,10 +55,7 @@ fn which_devices(text: &str) -> Result<String, Invalid> {
 fn read_ahead(text: &str) -> Result<String, Invalid> {
     match text.parse::<Bytes>()? {
         size if size.0.is_multiple_of(64 << 10) => Ok(size.to_string()),
-        _ => Err(Invalid::new(
-            format!("the kernel may round a read-ahead of {text}"),
-            "use a multiple of 64KiB",
-        )),
+        _ => Err(Invalid::new(format!("the kernel may round a read-ahead of {text}"), "use a multiple of 64KiB")),
     }
 }
 
@@ -99,17 +90,13 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
             let control = Value::new(if on { "auto" } else { "on" });
             each(
                 rule,
-                own.map(|device| {
-                    Aim::Set(Knob::PciPower { address: device.address.clone() }, control.clone())
-                }),
+                own.map(|device| Aim::Set(Knob::PciPower { address: device.address.clone() }, control.clone())),
                 "no such PCI device",
             )
         }),
         "nvme_read_ahead" => typed(rule, |size: Bytes| {
-            let aims = machine
-                .nvme_disks()
-                .into_iter()
-                .map(|disk| Aim::Set(Knob::ReadAhead { disk }, Value::new(size.kib())));
+            let aims =
+                machine.nvme_disks().into_iter().map(|disk| Aim::Set(Knob::ReadAhead { disk }, Value::new(size.kib())));
             each(rule, aims, "no NVMe disk")
         }),
         "rdma_mtu" => {
@@ -133,25 +120,18 @@ fn rule_for<'a>(device: &PciDevice, target: &'a Target) -> Option<&'a Rule> {
         format!("class:{:02x}", device.class >> 8),
         format!("vendor:{:04x}", device.id.vendor),
     ];
-    names
-        .iter()
-        .find_map(|name| target.rule(&format!("{RUNTIME_PM}.{name}")))
-        .or_else(|| target.rule(RUNTIME_PM))
+    names.iter().find_map(|name| target.rule(&format!("{RUNTIME_PM}.{name}"))).or_else(|| target.rule(RUNTIME_PM))
 }
 
 fn module(rule: &Rule, machine: &Machine) -> Aim {
     let unsupported = |why: &str| Aim::Unsupported(why.to_owned());
-    let Some(name) =
-        rule.key.below(MODULES).filter(|name| LOADABLE.contains(name)).and_then(Name::new)
-    else {
+    let Some(name) = rule.key.below(MODULES).filter(|name| LOADABLE.contains(name)).and_then(Name::new) else {
         return unsupported("a profile may not load this module");
     };
     let peermem = &*name == "nvidia_peermem";
     match machine.module(&name) {
         Module::Present => Aim::Met("it is loaded".to_owned()),
-        _ if peermem && machine.has_unified_memory() => {
-            unsupported("GPUDirect RDMA does not work on a GB10")
-        }
+        _ if peermem && machine.has_unified_memory() => unsupported("GPUDirect RDMA does not work on a GB10"),
         Module::Missing => unsupported("this kernel has no such module"),
         Module::Loadable if !machine.is_live() => unsupported("no module is loaded under --root"),
         Module::Loadable if peermem && !machine.accepts_peer_memory() => {
@@ -172,44 +152,31 @@ fn mount(page: Bytes, machine: &Machine) -> Aim {
 }
 
 fn limits(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let number =
-        |text: &str| text.parse::<i128>().ok().filter(|number| *number >= 0).unwrap_or(i128::MAX);
+    let number = |text: &str| text.parse::<i128>().ok().filter(|number| *number >= 0).unwrap_or(i128::MAX);
     let (mut text, mut summary) = (String::new(), vec![]);
     for (item, rule) in target.below(LIMITS) {
         let most = machine.sysctl("fs/nr_open").map_or(1 << 20, |most| number(&most));
         if item == "nofile" && number(&rule.value) > most {
-            let message =
-                format!("a nofile of {} is above fs.nr_open, so logins could fail", rule.value);
-            return vec![Setting::new(
-                rule,
-                Aim::Refused(Invalid::new(message, format!("use at most {most}"))),
-            )];
+            let message = format!("a nofile of {} is above fs.nr_open, so logins could fail", rule.value);
+            return vec![Setting::new(rule, Aim::Refused(Invalid::new(message, format!("use at most {most}"))))];
         }
         let theirs = machine.limits();
         for (domain, kind) in [("*", "soft"), ("*", "hard"), ("root", "soft"), ("root", "hard")] {
-            let own = theirs
-                .iter()
-                .rfind(|line| !line.ours && line.item == item && line.sets(domain, kind));
-            let default = if (item, kind) == ("nofile", "hard") {
-                SYSTEMD_HARD_NOFILE
-            } else {
-                number(&rule.value)
-            };
+            let own = theirs.iter().rfind(|line| !line.ours && line.item == item && line.sets(domain, kind));
+            let default = if (item, kind) == ("nofile", "hard") { SYSTEMD_HARD_NOFILE } else { number(&rule.value) };
             let own = Value::new(own.map_or(default, |line| number(&line.value)));
             let wanted = rule
                 .bound
                 .resolve(&Value::new(number(&rule.value)), &own)
                 .parse()
                 .filter(|wanted| *wanted != i128::MAX);
-            text += &format!(
-                "{domain} {kind} {item} {}\n",
-                wanted.map_or(UNLIMITED.to_owned(), |n: i128| n.to_string())
-            );
+            text +=
+                &format!("{domain} {kind} {item} {}\n", wanted.map_or(UNLIMITED.to_owned(), |n: i128| n.to_string()));
         }
         summary.push(format!("{item} {}", rule.value));
     }
     let (knob, value) = ManagedFile::Limits.holding(&text);
-    let file = Setting::file(Key::new(LIMITS), knob, value)
-        .noting(format!("{}, from the next login", summary.join(", ")));
+    let file =
+        Setting::file(Key::new(LIMITS), knob, value).noting(format!("{}, from the next login", summary.join(", ")));
     if summary.is_empty() { vec![] } else { vec![file] }
 }

@@ -62,8 +62,7 @@ impl Field {
 }
 
 pub fn key(section: Tuner, fields: &[Field], path: &[&str]) -> Result<Key, Invalid> {
-    let (section, names) =
-        (section.name(), fields.iter().map(|field| field.name).collect::<Vec<_>>());
+    let (section, names) = (section.name(), fields.iter().map(|field| field.name).collect::<Vec<_>>());
     let Some(field) = fields.iter().find(|field| path.first() == Some(&field.name)) else {
         // In `[gpu.0]`, the GPU comes first and the key last.
         let name = if section == "gpu" { path.last() } else { path.first() };
@@ -72,11 +71,9 @@ pub fn key(section: Tuner, fields: &[Field], path: &[&str]) -> Result<Key, Inval
     match (&path[1..], field.part) {
         ([], _) => Ok(Key::new(format!("{section}.{}", field.name))),
         ([part], Some(read)) => Ok(Key::new(format!("{section}.{}.{}", field.name, read(part)?))),
-        ([.., extra], _) => Err(Invalid::unknown(
-            &format!("key in {section}.{}:", field.name),
-            extra,
-            &["value", "at_least", "unset"],
-        )),
+        ([.., extra], _) => {
+            Err(Invalid::unknown(&format!("key in {section}.{}:", field.name), extra, &["value", "at_least", "unset"]))
+        }
     }
 }
 
@@ -85,14 +82,10 @@ pub fn find<'a>(fields: &'a [Field], key: &Key) -> Option<&'a Field> {
 }
 
 pub fn value(fields: &[Field], key: &Key, written: &Written) -> Result<String, Invalid> {
-    let field = find(fields, key).ok_or_else(|| {
-        Invalid::new(format!("{key} is a section"), format!("write it as [{key}]"))
-    })?;
+    let field =
+        find(fields, key).ok_or_else(|| Invalid::new(format!("{key} is a section"), format!("write it as [{key}]")))?;
     match field.table.filter(|_| key.split('.').count() == 2) {
-        Some(example) => Err(Invalid::new(
-            format!("{key} takes a table"),
-            format!("write {} = {example}", field.name),
-        )),
+        Some(example) => Err(Invalid::new(format!("{key} takes a table"), format!("write {} = {example}", field.name))),
         None => (field.value)(written.to_string().trim()),
     }
 }
@@ -105,8 +98,7 @@ pub fn one_of(what: &str, text: &str, choices: &[&str]) -> Result<String, Invali
     let fold = |word: &str| word.to_lowercase().replace(['-', '_', ' '], "");
     let found = choices.iter().find(|choice| fold(choice) == fold(text));
     found.map(|choice| (*choice).to_owned()).ok_or_else(|| {
-        let near =
-            nearest(text, choices.iter().copied()).map(|near| format!("did you mean \"{near}\"? "));
+        let near = nearest(text, choices.iter().copied()).map(|near| format!("did you mean \"{near}\"? "));
         Invalid::new(
             format!("`{text}` is not {what}"),
             format!("{}use one of: {}", near.unwrap_or_default(), choices.join(", ")),
@@ -124,9 +116,7 @@ impl FromStr for Switch {
         match text.trim().to_lowercase().as_str() {
             "true" | "on" | "yes" | "1" | "enabled" => Ok(Self(true)),
             "false" | "off" | "no" | "0" | "disabled" => Ok(Self(false)),
-            _ => {
-                Err(Invalid::new(format!("`{text}` is neither on nor off"), "write true or false"))
-            }
+            _ => Err(Invalid::new(format!("`{text}` is neither on nor off"), "write true or false")),
         }
     }
 }
@@ -144,9 +134,9 @@ impl FromStr for Count {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        text.parse().map(Self).map_err(|_| {
-            Invalid::new(format!("`{text}` is not a whole number"), "write digits only, like 512")
-        })
+        text.parse()
+            .map(Self)
+            .map_err(|_| Invalid::new(format!("`{text}` is not a whole number"), "write digits only, like 512"))
     }
 }
 

@@ -17,14 +17,10 @@ const KEEP: &str = "keep";
 
 pub const FIELDS: &[Field] = &[
     Field::new("persistence", |text| keep_or(text, canonical::<Switch>)).or_for_each(which_gpu),
-    Field::new("power_limit", |text| keep_or(text, canonical::<PowerLimit>))
-        .ordered()
-        .or_for_each(which_gpu),
-    Field::new("locked_clocks", |text| keep_or(text, canonical::<ClockRange>))
-        .or_for_each(which_gpu),
+    Field::new("power_limit", |text| keep_or(text, canonical::<PowerLimit>)).ordered().or_for_each(which_gpu),
+    Field::new("locked_clocks", |text| keep_or(text, canonical::<ClockRange>)).or_for_each(which_gpu),
     Field::new("compute_mode", |text| keep_or(text, compute_mode)).or_for_each(which_gpu),
-    Field::new("target_temperature", |text| keep_or(text, canonical::<Celsius>))
-        .or_for_each(which_gpu),
+    Field::new("target_temperature", |text| keep_or(text, canonical::<Celsius>)).or_for_each(which_gpu),
 ];
 
 fn keep_or(text: &str, read: fn(&str) -> Result<String, Invalid>) -> Result<String, Invalid> {
@@ -37,25 +33,17 @@ fn compute_mode(text: &str) -> Result<String, Invalid> {
 
 fn which_gpu(text: &str) -> Result<String, Invalid> {
     let lower = text.to_lowercase();
-    let uuid = lower
-        .strip_prefix("gpu-")
-        .filter(|id| id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'));
-    let named = text
-        .parse::<u32>()
-        .map(|index| index.to_string())
-        .ok()
-        .or(uuid.map(|id| format!("GPU-{id}")));
+    let uuid = lower.strip_prefix("gpu-").filter(|id| id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'));
+    let named = text.parse::<u32>().map(|index| index.to_string()).ok().or(uuid.map(|id| format!("GPU-{id}")));
     let is_model = text.chars().all(|c| c.is_ascii_alphanumeric())
         && text.ends_with(|c: char| c.is_ascii_digit() || c == 'S')
         && !lower.starts_with("gpu");
-    named.or(is_model.then(|| text.to_uppercase())).or(canonical::<PciId>(text).ok()).ok_or_else(
-        || {
-            Invalid::new(
-                format!("`{text}` names no GPU"),
-                "use an index like [gpu.0], a UUID like [gpu.GPU-8f6c…] or a model like [gpu.H100]",
-            )
-        },
-    )
+    named.or(is_model.then(|| text.to_uppercase())).or(canonical::<PciId>(text).ok()).ok_or_else(|| {
+        Invalid::new(
+            format!("`{text}` names no GPU"),
+            "use an index like [gpu.0], a UUID like [gpu.GPU-8f6c…] or a model like [gpu.H100]",
+        )
+    })
 }
 
 enum PowerLimit {
@@ -108,8 +96,7 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
     let gpus = machine.gpus();
     let mut settings = vec![];
     for rule in target.of(Tuner::Gpu).filter(|rule| rule.value != KEEP) {
-        let Some(what) = GpuKnob::ALL.into_iter().find(|what| rule.key.starts_with(what.key()))
-        else {
+        let Some(what) = GpuKnob::ALL.into_iter().find(|what| rule.key.starts_with(what.key())) else {
             continue;
         };
         let aims = gpus.iter().filter_map(|gpu| match gpu {
@@ -119,16 +106,10 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
             Err(Unreachable::Broken(why)) => Some(Aim::Unknown(why.clone())),
         });
         // A rule for all GPUs, or for a model, may rightly be left with none.
-        match rule
-            .key
-            .below(what.key())
-            .filter(|which| which.starts_with("GPU-") || which.parse::<u32>().is_ok())
-        {
-            Some(which) => settings.extend(super::each(
-                rule,
-                aims,
-                &format!("there is no GPU {which}, or a closer rule names it"),
-            )),
+        match rule.key.below(what.key()).filter(|which| which.starts_with("GPU-") || which.parse::<u32>().is_ok()) {
+            Some(which) => {
+                settings.extend(super::each(rule, aims, &format!("there is no GPU {which}, or a closer rule names it")))
+            }
             None => settings.extend(aims.map(|aim| Setting::new(rule, aim))),
         }
     }
@@ -137,8 +118,7 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
 
 /// The rule that names this GPU most closely.
 fn rule_for<'a>(gpu: &Identity, what: GpuKnob, target: &'a Target) -> Option<&'a Rule> {
-    let names =
-        [which_gpu(&gpu.uuid).unwrap_or_default(), gpu.index.to_string(), gpu.pci_id.clone()];
+    let names = [which_gpu(&gpu.uuid).unwrap_or_default(), gpu.index.to_string(), gpu.pci_id.clone()];
     let names = names.iter().map(String::as_str).chain(gpu.name.split([' ', '-']));
     let own = names.filter_map(|name| target.rule(&format!("{}.{name}", what.key())));
     own.chain(target.rule(what.key())).next()
@@ -146,16 +126,11 @@ fn rule_for<'a>(gpu: &Identity, what: GpuKnob, target: &'a Target) -> Option<&'a
 
 fn aim(gpu: &Identity, what: GpuKnob, rule: &Rule, machine: &Machine) -> Result<Aim, Aim> {
     let refuse = |accepts: String, asked: &dyn fmt::Display, hint: String| {
-        let message = format!(
-            "GPU {} ({}) accepts {accepts}, but the profile asks for {asked}",
-            gpu.index, gpu.name
-        );
+        let message = format!("GPU {} ({}) accepts {accepts}, but the profile asks for {asked}", gpu.index, gpu.name);
         Err(Aim::Refused(Invalid::new(message, hint)))
     };
     let value = match what {
-        GpuKnob::Persistence => {
-            Value::new(u8::from(rule.value.parse::<Switch>().map_err(Aim::Refused)?.0))
-        }
+        GpuKnob::Persistence => Value::new(u8::from(rule.value.parse::<Switch>().map_err(Aim::Refused)?.0)),
         GpuKnob::PowerLimit => {
             let PowerRange { min, default, max } = machine.ask(gpu, Call::PowerRange)?;
             let limit = match rule.value.parse().map_err(Aim::Refused)? {
@@ -163,31 +138,19 @@ fn aim(gpu: &Identity, what: GpuKnob, rule: &Rule, machine: &Machine) -> Result<
                 PowerLimit::Default => default,
                 PowerLimit::Watts(limit) => limit,
                 // A share is written for many models, so it stops at each one's own floor.
-                PowerLimit::Share(share) if rule.bound == Bound::AtMost => {
-                    max.share(share).max(min)
-                }
+                PowerLimit::Share(share) if rule.bound == Bound::AtMost => max.share(share).max(min),
                 PowerLimit::Share(share) => max.share(share),
             };
             if !(min..=max).contains(&limit) {
                 let nearest = if limit > max { "max".to_owned() } else { min.to_string() };
-                return refuse(
-                    format!("{min} to {max}"),
-                    &limit,
-                    format!("use power_limit = \"{nearest}\""),
-                );
+                return refuse(format!("{min} to {max}"), &limit, format!("use power_limit = \"{nearest}\""));
             }
             Value::new(limit.0)
         }
         GpuKnob::LockedClocks => {
             let range: ClockRange = rule.value.parse().map_err(Aim::Refused)?;
-            if let Some(top) =
-                machine.ask::<Megahertz>(gpu, Call::MaxClock).ok().filter(|top| *top < range.max)
-            {
-                return refuse(
-                    format!("clocks up to {top}"),
-                    &range,
-                    format!("use locked_clocks = \"{top}\" or less"),
-                );
+            if let Some(top) = machine.ask::<Megahertz>(gpu, Call::MaxClock).ok().filter(|top| *top < range.max) {
+                return refuse(format!("clocks up to {top}"), &range, format!("use locked_clocks = \"{top}\" or less"));
             }
             Value::new(range)
         }
@@ -196,9 +159,7 @@ fn aim(gpu: &Identity, what: GpuKnob, rule: &Rule, machine: &Machine) -> Result<
         }
         GpuKnob::ComputeMode => {
             let name = compute_mode(&rule.value).map_err(Aim::Refused)?;
-            Value::from_numbers(
-                COMPUTE_MODES.iter().filter(|mode| mode.0 == name).map(|mode| mode.1.into()),
-            )
+            Value::from_numbers(COMPUTE_MODES.iter().filter(|mode| mode.0 == name).map(|mode| mode.1.into()))
         }
         GpuKnob::TargetTemperature => {
             let (min, max): (Celsius, Celsius) = machine.ask(gpu, Call::TargetTemperatureRange)?;
@@ -213,18 +174,13 @@ fn aim(gpu: &Identity, what: GpuKnob, rule: &Rule, machine: &Machine) -> Result<
             Value::new(target.0)
         }
     };
-    let uuid = Name::new(&gpu.uuid)
-        .ok_or_else(|| Aim::Unknown(format!("GPU {} has no UUID", gpu.index)))?;
+    let uuid = Name::new(&gpu.uuid).ok_or_else(|| Aim::Unknown(format!("GPU {} has no UUID", gpu.index)))?;
     Ok(Aim::Set(Knob::Gpu { uuid, what }, value))
 }
 
 pub fn warnings(target: &Target) -> Vec<String> {
-    let persists = target
-        .of(Tuner::Gpu)
-        .any(|rule| rule.key.starts_with("gpu.persistence") && rule.value == "true");
-    let volatile = target
-        .of(Tuner::Gpu)
-        .find(|rule| !rule.key.starts_with("gpu.persistence") && rule.value != KEEP);
+    let persists = target.of(Tuner::Gpu).any(|rule| rule.key.starts_with("gpu.persistence") && rule.value == "true");
+    let volatile = target.of(Tuner::Gpu).find(|rule| !rule.key.starts_with("gpu.persistence") && rule.value != KEEP);
     let warning = |rule: &Rule| {
         format!(
             "without persistence mode, a GPU forgets {} when its last program exits; add gpu.persistence = true",

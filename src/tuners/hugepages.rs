@@ -22,9 +22,7 @@ pub const FIELDS: &[Field] = &[
     Field::new("defrag", |text| {
         one_of("a defrag mode", text, &["always", "defer", "defer+madvise", "madvise", "never"])
     }),
-    Field::new("pools", canonical::<Amount>)
-        .ordered()
-        .for_each(canonical::<PageSize>, "{ \"2MiB\" = 512 }"),
+    Field::new("pools", canonical::<Amount>).ordered().for_each(canonical::<PageSize>, "{ \"2MiB\" = 512 }"),
     Field::new("max_share", |text| share(text).map(|share| share.to_string())),
 ];
 
@@ -36,10 +34,9 @@ impl FromStr for PageSize {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         match text.parse()? {
             size @ Bytes(65536..) if size.0.is_power_of_two() => Ok(Self(size)),
-            _ => Err(Invalid::new(
-                format!("no kernel has huge pages of {text}"),
-                "use a size like \"2MiB\" or \"1GiB\"",
-            )),
+            _ => {
+                Err(Invalid::new(format!("no kernel has huge pages of {text}"), "use a size like \"2MiB\" or \"1GiB\""))
+            }
         }
     }
 }
@@ -53,9 +50,7 @@ impl fmt::Display for PageSize {
 pub fn share(text: &str) -> Result<Percent, Invalid> {
     match text.parse()? {
         share @ Percent(..=100) => Ok(share),
-        _ => {
-            Err(Invalid::new(format!("{text} is more than the whole"), "use a share like \"10%\""))
-        }
+        _ => Err(Invalid::new(format!("{text} is more than the whole"), "use a share like \"10%\"")),
     }
 }
 
@@ -72,11 +67,8 @@ impl FromStr for Amount {
         if text.ends_with('%') {
             share(text).map(Self::Share)
         } else {
-            let hint =
-                "write a number of pages, like 512, or a share of memory, like \"10%\"".to_owned();
-            text.parse()
-                .map(|Count(pages)| Self::Pages(pages))
-                .map_err(|invalid| Invalid { hint, ..invalid })
+            let hint = "write a number of pages, like 512, or a share of memory, like \"10%\"".to_owned();
+            text.parse().map(|Count(pages)| Self::Pages(pages)).map_err(|invalid| Invalid { hint, ..invalid })
         }
     }
 }
@@ -91,19 +83,12 @@ impl fmt::Display for Amount {
 }
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let choice = |key, knob| {
-        target.rule(key).map(|rule| Setting::new(rule, Aim::Set(knob, Value::new(&rule.value))))
-    };
-    let mode = choice("hugepages.transparent", Knob::ThpMode).map(|setting| {
-        match thp_cost(&setting, machine) {
-            Some(cost) => setting.noting(cost),
-            None => setting,
-        }
+    let choice = |key, knob| target.rule(key).map(|rule| Setting::new(rule, Aim::Set(knob, Value::new(&rule.value))));
+    let mode = choice("hugepages.transparent", Knob::ThpMode).map(|setting| match thp_cost(&setting, machine) {
+        Some(cost) => setting.noting(cost),
+        None => setting,
     });
-    mode.into_iter()
-        .chain(choice("hugepages.defrag", Knob::ThpDefrag))
-        .chain(pools(target, machine))
-        .collect()
+    mode.into_iter().chain(choice("hugepages.defrag", Knob::ThpDefrag)).chain(pools(target, machine)).collect()
 }
 
 /// With 64 KiB base pages, a THP has 512 MiB, and the kernel's reserve for them reaches its 5% cap.
@@ -118,14 +103,10 @@ fn pools(target: &Target, machine: &Machine) -> Vec<Setting> {
         return vec![];
     }
     let offered = machine.pools();
-    let of = |(size, rule): &(&str, &Rule)| {
-        typed(rule, |amount| spread(rule, size, &amount, &offered, machine))
-    };
+    let of = |(size, rule): &(&str, &Rule)| typed(rule, |amount| spread(rule, size, &amount, &offered, machine));
     let settings: Vec<Setting> = rules.iter().flat_map(of).collect();
     let Some(refusal) = too_much(&settings, &offered, target, machine) else { return settings };
-    let placed = |rule: &Rule| {
-        settings.iter().any(|setting| setting.key == rule.key && setting.knob().is_some())
-    };
+    let placed = |rule: &Rule| settings.iter().any(|setting| setting.key == rule.key && setting.knob().is_some());
     let refused = rules
         .iter()
         .filter(|(_, rule)| placed(rule))
@@ -134,22 +115,13 @@ fn pools(target: &Target, machine: &Machine) -> Vec<Setting> {
 }
 
 /// Spreads a machine total evenly; the first nodes take what does not divide.
-fn spread(
-    rule: &Rule,
-    size: &str,
-    amount: &Amount,
-    offered: &[Pool],
-    machine: &Machine,
-) -> Vec<Setting> {
+fn spread(rule: &Rule, size: &str, amount: &Amount, offered: &[Pool], machine: &Machine) -> Vec<Setting> {
     let pools: Vec<&Pool> = offered.iter().filter(|pool| pool.page.to_string() == size).collect();
     let Some(page) = pools.first().map(|pool| pool.page) else {
         let mut sizes: Vec<String> = offered.iter().map(|pool| pool.page.to_string()).collect();
         sizes.dedup();
-        let offers = if sizes.is_empty() {
-            "no huge page pools".to_owned()
-        } else {
-            format!("only {}", sizes.join(", "))
-        };
+        let offers =
+            if sizes.is_empty() { "no huge page pools".to_owned() } else { format!("only {}", sizes.join(", ")) };
         return vec![Setting::new(rule, Aim::Unsupported(format!("this kernel offers {offers}")))];
     };
     let total = match (amount, machine.cpu_memory()) {
@@ -168,12 +140,7 @@ fn spread(
 }
 
 /// Counts every pool on the machine, ours or not. Pools that only shrink are never refused.
-fn too_much(
-    settings: &[Setting],
-    offered: &[Pool],
-    target: &Target,
-    machine: &Machine,
-) -> Option<Invalid> {
+fn too_much(settings: &[Setting], offered: &[Pool], target: &Target, machine: &Machine) -> Option<Invalid> {
     let sizes = |pool: &Pool| {
         let now = machine.pages_in(*pool);
         let wanted = settings.iter().find_map(|setting| match &setting.aim {
@@ -195,24 +162,14 @@ fn too_much(
     if after <= now {
         None
     } else if after > memory.share(most) {
-        let whose = if unified {
-            "memory that the GPU shares, and CUDA cannot use a pool"
-        } else {
-            "CPU memory"
-        };
+        let whose = if unified { "memory that the GPU shares, and CUDA cannot use a pool" } else { "CPU memory" };
         let percent = after.times(100).0 / memory.0;
-        let message = format!(
-            "{taken}, {percent}% of the {} of {whose}; the limit is {most}",
-            memory.rounded()
-        );
+        let message = format!("{taken}, {percent}% of the {} of {whose}; the limit is {most}", memory.rounded());
         Some(Invalid::new(message, format!("{smaller}; hugepages.max_share moves the limit")))
     } else {
         let available = machine.available_cpu_memory()?;
         (after.minus(now) > available.minus(memory.share(LEAST_LEFT_AVAILABLE))).then(|| {
-            Invalid::new(
-                format!("{taken}, and only {} of memory is available now", available.rounded()),
-                smaller,
-            )
+            Invalid::new(format!("{taken}, and only {} of memory is available now", available.rounded()), smaller)
         })
     }
 }

@@ -42,9 +42,7 @@ pub fn fields(tuner: Tuner) -> &'static [Field] {
 /// What `target` asks of this machine. A tuner outside `scope` does not even look.
 pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Setting> {
     let asked = |tuner: &Tuner| {
-        target.of(*tuner).any(|rule| {
-            scope.includes(&rule.key) || *tuner == Tuner::Env || *tuner == Tuner::Devices
-        })
+        target.of(*tuner).any(|rule| scope.includes(&rule.key) || *tuner == Tuner::Env || *tuner == Tuner::Devices)
     };
     let of = |tuner| match tuner {
         Tuner::Cpu => cpu::settings(target, machine),
@@ -57,16 +55,12 @@ pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Settin
         Tuner::Boot => vec![],
     };
     let tuned = Tuner::SECTIONS.into_iter().filter(asked).flat_map(of);
-    tuned
-        .chain(boot::settings(target, machine))
-        .filter(|setting| scope.includes(&setting.key))
-        .collect()
+    tuned.chain(boot::settings(target, machine)).filter(|setting| scope.includes(&setting.key)).collect()
 }
 
 /// What is allowed, but probably not meant.
 pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
-    [env::warnings(target, machine), gpu::warnings(target), sysctl::warnings(target, machine)]
-        .concat()
+    [env::warnings(target, machine), gpu::warnings(target), sysctl::warnings(target, machine)].concat()
 }
 
 /// The one key for what a profile wrote at `path` in a section, however it was spelt.
@@ -106,20 +100,14 @@ pub fn is_name_list(key: &Key) -> bool {
 
 /// Every key that is the same on all machines.
 pub fn fixed_keys() -> Vec<Key> {
-    let of = |tuner: Tuner| {
-        fields(tuner).iter().map(move |field| Key::new(format!("{}.{}", tuner.name(), field.name)))
-    };
+    let of = |tuner: Tuner| fields(tuner).iter().map(move |field| Key::new(format!("{}.{}", tuner.name(), field.name)));
     Tuner::SECTIONS.into_iter().flat_map(of).chain(Tuner::SECTIONS.map(Key::from)).collect()
 }
 
 /// One setting for each aim, or a single one that says why the machine has none.
 fn each(rule: &Rule, aims: impl IntoIterator<Item = Aim>, lacking: &str) -> Vec<Setting> {
     let settings: Vec<Setting> = aims.into_iter().map(|aim| Setting::new(rule, aim)).collect();
-    if settings.is_empty() {
-        vec![Setting::new(rule, Aim::Unsupported(lacking.to_owned()))]
-    } else {
-        settings
-    }
+    if settings.is_empty() { vec![Setting::new(rule, Aim::Unsupported(lacking.to_owned()))] } else { settings }
 }
 
 /// Hands `make` the rule's value as its type. Only an edited journal holds one that does not parse.

@@ -31,12 +31,8 @@ pub fn rivals(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Rival> {
 fn contests(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
     let key = match claim.key.as_str() {
         NcclConf::PATH => return rule.key.starts_with("env.NCCL_") && rule.scope == Reach::Host,
-        "vm.nr_hugepages" => {
-            super::sysctl::key(&[&claim.key], machine).unwrap_or_else(|_| rule.key.clone())
-        }
-        pattern if pattern.contains('*') && WildMatch::new(pattern).matches(&rule.key) => {
-            rule.key.clone()
-        }
+        "vm.nr_hugepages" => super::sysctl::key(&[&claim.key], machine).unwrap_or_else(|_| rule.key.clone()),
+        pattern if pattern.contains('*') && WildMatch::new(pattern).matches(&rule.key) => rule.key.clone(),
         key => Key::new(key),
     };
     if !key.covers(&rule.key) {
@@ -51,9 +47,6 @@ fn contests(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
     }
     // nvidia-smi takes its watts without a unit.
     let spellings = [claim.value.clone(), format!("{} W", claim.value)];
-    let theirs =
-        spellings.into_iter().find_map(|text| super::value(&rule.key, &Written::Text(text)).ok());
-    theirs.is_none_or(|theirs| {
-        rule.bound.resolve(&Value::new(&rule.value), &Value::new(&theirs)) != Value::new(theirs)
-    })
+    let theirs = spellings.into_iter().find_map(|text| super::value(&rule.key, &Written::Text(text)).ok());
+    theirs.is_none_or(|theirs| rule.bound.resolve(&Value::new(&rule.value), &Value::new(&theirs)) != Value::new(theirs))
 }

@@ -56,9 +56,9 @@ pub fn survey(machine: &Machine) -> BTreeMap<Key, Vec<String>> {
         );
     }
     let states = machine.idle_states();
-    let enabled = states.iter().filter(|state| {
-        machine.idle_switch(state).and_then(|knob| machine.read(&knob)) == Some(Value::new(0))
-    });
+    let enabled = states
+        .iter()
+        .filter(|state| machine.idle_switch(state).and_then(|knob| machine.read(&knob)) == Some(Value::new(0)));
     if let Some(slowest) = enabled.map(|state| state.exit_latency).max() {
         add("cpu.max_idle_latency_us".to_owned(), slowest.to_string());
     }
@@ -78,10 +78,7 @@ fn knobs(machine: &Machine) -> Vec<Knob> {
     knobs.extend(Twins::ALL.map(|pair| Knob::Twins { pair }));
     for uuid in machine.gpus().into_iter().flatten().filter_map(|gpu| Name::new(&gpu.uuid)) {
         knobs.extend(
-            GpuKnob::ALL
-                .map(|what| Knob::Gpu { uuid: uuid.clone(), what })
-                .into_iter()
-                .filter(|knob| !knob.is_blind()),
+            GpuKnob::ALL.map(|what| Knob::Gpu { uuid: uuid.clone(), what }).into_iter().filter(|knob| !knob.is_blind()),
         );
     }
     knobs.extend(machine.nvme_disks().into_iter().map(|disk| Knob::ReadAhead { disk }));

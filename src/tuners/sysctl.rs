@@ -17,8 +17,7 @@ pub fn key(path: &[&str], machine: &Machine) -> Result<Key, Invalid> {
         true => part.replace('.', "/"),
         false => (*part).to_owned(),
     };
-    let key: SysctlKey =
-        path.iter().enumerate().map(inner).collect::<Vec<_>>().join(".").parse()?;
+    let key: SysctlKey = path.iter().enumerate().map(inner).collect::<Vec<_>>().join(".").parse()?;
     Ok(Key::new(match key.name() {
         "vm.nr_hugepages" => {
             format!("hugepages.pools.{}", machine.meminfo("Hugepagesize").unwrap_or(Bytes(2 << 20)))
@@ -50,14 +49,12 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
             .map_or(text, |fields| fields.join(" ")),
     };
     match (Twins::of(key).map(Twins::names), value.parse::<u64>()) {
-        (Some(_), Err(_)) => Err(Invalid::new(
-            format!("{key} takes one whole number, not `{value}`"),
-            "write digits only",
-        )),
-        (Some([ratio, amount]), Ok(0)) if amount == &**key => Err(Invalid::new(
-            format!("{amount} cannot be set to 0"),
-            format!("set {ratio} instead; that clears it"),
-        )),
+        (Some(_), Err(_)) => {
+            Err(Invalid::new(format!("{key} takes one whole number, not `{value}`"), "write digits only"))
+        }
+        (Some([ratio, amount]), Ok(0)) if amount == &**key => {
+            Err(Invalid::new(format!("{amount} cannot be set to 0"), format!("set {ratio} instead; that clears it")))
+        }
         _ => Ok(value),
     }
 }
@@ -83,10 +80,8 @@ pub fn is_ordered(key: &Key, value: &str) -> bool {
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
     let of = |rule: &Rule| {
-        let aims = rule.key.parse().map_or_else(
-            |invalid| vec![Aim::Refused(invalid)],
-            |key| aims(key, rule, target, machine),
-        );
+        let aims =
+            rule.key.parse().map_or_else(|invalid| vec![Aim::Refused(invalid)], |key| aims(key, rule, target, machine));
         aims.into_iter().map(|aim| Setting::new(rule, aim)).collect::<Vec<_>>()
     };
     target.of(Tuner::Sysctl).flat_map(of).collect()
@@ -103,9 +98,7 @@ fn aims(key: SysctlKey, rule: &Rule, target: &Target, machine: &Machine) -> Vec<
     let Some(name) = module_for(rule, machine) else { return vec![set] };
     match machine.module(&name) {
         Module::Missing => vec![Aim::Unsupported(format!("this kernel has no {name} module"))],
-        Module::Loadable
-            if machine.is_live() && target.rule(&format!("devices.modules.{name}")).is_none() =>
-        {
+        Module::Loadable if machine.is_live() && target.rule(&format!("devices.modules.{name}")).is_none() => {
             vec![Aim::Set(Knob::Module { name }, Value::new("loaded")), set]
         }
         Module::Loadable | Module::Present => vec![set],
@@ -118,8 +111,7 @@ fn module_for(rule: &Rule, machine: &Machine) -> Option<Name> {
         return None;
     }
     let offered = machine.sysctl("net/ipv4/tcp_available_congestion_control")?;
-    Name::new(&format!("tcp_{}", rule.value))
-        .filter(|_| !offered.split(' ').any(|name| name == rule.value))
+    Name::new(&format!("tcp_{}", rule.value)).filter(|_| !offered.split(' ').any(|name| name == rule.value))
 }
 
 /// A key that this kernel lacks may be right on another machine, so a likely slip is only a warning.
@@ -130,15 +122,10 @@ pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
             return None;
         }
         let known = machine.sysctl_names();
-        let same_name =
-            known.iter().find(|name| name.rsplit('.').next() == rule.key.rsplit('.').next());
+        let same_name = known.iter().find(|name| name.rsplit('.').next() == rule.key.rsplit('.').next());
         let near = nearest(&rule.key, known.iter().map(String::as_str))
             .filter(|near| strsim::damerau_levenshtein(near, &rule.key) <= 2);
-        Some(format!(
-            "this kernel has no {}; did you mean {}?",
-            rule.key,
-            near.or(same_name.map(String::as_str))?
-        ))
+        Some(format!("this kernel has no {}; did you mean {}?", rule.key, near.or(same_name.map(String::as_str))?))
     };
     target.of(Tuner::Sysctl).filter(|rule| rule.about.location.is_some()).filter_map(slip).collect()
 }

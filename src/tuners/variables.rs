@@ -23,8 +23,8 @@ const LOAD_CODE: &str = "LD_* PATH ENV IFS BASH* SHELL SHELLOPTS PS? PROMPT_COMM
 
 pub fn key(path: &[&str]) -> Result<Key, Invalid> {
     let name = path.join(".");
-    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && name.starts_with(|c: char| !c.is_ascii_digit());
+    let plain =
+        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && name.starts_with(|c: char| !c.is_ascii_digit());
     if !plain {
         return Err(Invalid::new(
             format!("`{name}` is not a variable's name"),
@@ -32,21 +32,15 @@ pub fn key(path: &[&str]) -> Result<Key, Invalid> {
         ));
     }
     if LOAD_CODE.split_whitespace().any(|pattern| WildMatch::new(pattern).matches(&name)) {
-        let message = format!(
-            "{name} is refused: it makes programs load or run code, and a profile runs none"
-        );
-        return Err(Invalid::new(
-            message,
-            "remove it from the profile, and set it in the job that needs it",
-        ));
+        let message = format!("{name} is refused: it makes programs load or run code, and a profile runs none");
+        return Err(Invalid::new(message, "remove it from the profile, and set it in the job that needs it"));
     }
     Ok(Key::new(format!("env.{name}")))
 }
 
 pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
     let name = key.below("env").unwrap_or_default();
-    let refuse =
-        |why: &str, hint: &str| Err(Invalid::new(format!("the value of {name} {why}"), hint));
+    let refuse = |why: &str, hint: &str| Err(Invalid::new(format!("the value of {name} {why}"), hint));
     let text = match written {
         _ if &**key == ENROOT => return canonical::<Switch>(&written.to_string()),
         Written::Text(text) => text.clone(),
@@ -66,22 +60,14 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
             "is empty, which hides the program's own default",
             "to drop an inherited variable, write { unset = true }",
         )
-    } else if text
-        .contains(|c: char| c.is_control() || ['\u{2028}', '\u{2029}', '\u{feff}'].contains(&c))
-    {
+    } else if text.contains(|c: char| c.is_control() || ['\u{2028}', '\u{2029}', '\u{feff}'].contains(&c)) {
         refuse("has a line break or control character, which an env file cannot carry", elsewhere)
     } else if text.trim() != text || text.contains('\\') || text.starts_with(['"', '\'']) {
-        refuse(
-            "has a backslash, a leading quote or outer spaces, which Docker keeps and systemd drops",
-            elsewhere,
-        )
+        refuse("has a backslash, a leading quote or outer spaces, which Docker keeps and systemd drops", elsewhere)
     } else if is_nccl(name) && name.len() + 1 + text.len() > LONGEST_LINE {
         refuse("is longer than the 1023 bytes of a line that NCCL reads", "shorten it")
     } else if is_nccl(name) && name.ends_with("_PLUGIN") && text.contains('/') {
-        refuse(
-            "is refused: a path there makes NCCL load code",
-            "name an installed plugin, without a path",
-        )
+        refuse("is refused: a path there makes NCCL load code", "name an installed plugin, without a path")
     } else {
         Ok(text)
     }
@@ -100,8 +86,7 @@ pub fn quoted(text: &str) -> String {
 
 /// Quoted only if it has to be, so that plain output also works unquoted, in `$(…)`.
 pub fn shell_word(text: &str) -> String {
-    let plain = !text.is_empty()
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.,:/=+@-".contains(c));
+    let plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.,:/=+@-".contains(c));
     if plain { text.to_owned() } else { quoted(text) }
 }
 
@@ -116,12 +101,8 @@ pub fn nccl_doubt(name: &str, value: &str) -> Option<String> {
     }
     if !NCCL_NAMES.lines().any(|known| known == name) {
         let near = nearest(&name[5..], NCCL_NAMES.lines().map(|known| &known[5..]));
-        let advice = near.map_or_else(
-            || "only a plugin may".to_owned(),
-            |near| format!("did you mean NCCL_{near}?"),
-        );
+        let advice = near.map_or_else(|| "only a plugin may".to_owned(), |near| format!("did you mean NCCL_{near}?"));
         return Some(format!("NCCL does not read {name}; {advice}"));
     }
-    (value != "1" && value.parse() == Ok(Switch(true)))
-        .then(|| format!("NCCL reads {name}={value} as 0; write 1"))
+    (value != "1" && value.parse() == Ok(Switch(true))).then(|| format!("NCCL reads {name}={value} as 0; write 1"))
 }

@@ -84,10 +84,7 @@ fn the_direction_turns_a_metric_into_a_verdict() {
 
     let report = Report::from(machine.run(&judge("--direction lower --format json")));
     let metric = &report.exits(0).json["metrics"][0];
-    assert_eq!(
-        [&metric["untuned"], &metric["tuned"]],
-        [&json!([60.0, 60.0]), &json!([10.0, 10.0])]
-    );
+    assert_eq!([&metric["untuned"], &metric["tuned"]], [&json!([60.0, 60.0]), &json!([10.0, 10.0])]);
     assert_eq!(metric["verdict"], "faster");
     insta::assert_snapshot!(machine.terminal(&[&judge("--direction higher")]));
 
@@ -132,9 +129,9 @@ fn the_probes_run_with_the_gpus_recorded_beside_each_round() {
     let probes = format!("{AB} --probe faults --buffer 2MiB");
     let report = machine.json(&probes);
     assert_eq!(names(report.exits(0)), ["page_fault"]);
-    let loads = list(&report.json["rounds"]).iter().map(|round| {
-        ["clock_mhz", "celsius", "power_mw"].map(|field| round["gpus"][0][field].clone())
-    });
+    let loads = list(&report.json["rounds"])
+        .iter()
+        .map(|round| ["clock_mhz", "celsius", "power_mw"].map(|field| round["gpus"][0][field].clone()));
     assert_eq!(loads.collect::<Vec<_>>(), [[1234, 77, 250_000]; 4]);
     machine.run(&format!("{probes} -v")).says("hottest GPU").says("1234");
 }

@@ -75,8 +75,7 @@ fn a_polite_signal_ends_the_command_and_sets_the_server_up_as_before() {
 #[test]
 fn it_can_be_killed_anywhere() {
     const RUNNING: &str = "/run/dgx-tune/running";
-    let mut machine =
-        workstation("[sysctl]\nvm.dirty_bytes = 1073741824\n[env]\nMODEL_CACHE = '/data'");
+    let mut machine = workstation("[sysctl]\nvm.dirty_bytes = 1073741824\n[env]\nMODEL_CACHE = '/data'");
     machine.has_nvml = false;
     machine.install_profile("active", "[sysctl]\nvm.swappiness = 1");
     machine.run("apply -p active").exits(0);

@@ -16,9 +16,7 @@ const COPIES: [&str; 5] = [
 /// Each library also goes by the name that is looked for first, so that a real one is never reached.
 fn probe(driver: &Path, blas: &Path, variables: &[(&str, &str)]) -> Report {
     let machine = Machine::empty();
-    for (name, library) in
-        [("libcuda.so", driver), ("libcuda.so.1", driver), ("libcublas.so", blas)]
-    {
+    for (name, library) in [("libcuda.so", driver), ("libcuda.so.1", driver), ("libcublas.so", blas)] {
         machine.outside.link(&format!("lib/{name}"), library);
     }
     let mut bench = machine.command("bench --probe gpu --format json");
@@ -60,8 +58,7 @@ fn a_refusal_is_given_by_name() {
 
 #[test]
 fn a_library_without_the_functions_costs_only_its_own_probes() {
-    let (hollow, reason) =
-        (&FAKES.nvml, "the installed CUDA library lacks a function; is it too old?");
+    let (hollow, reason) = (&FAKES.nvml, "the installed CUDA library lacks a function; is it too old?");
     let room = [("FAKE_CUDA_FREE_MIB", "800")];
     assert_eq!(skipped(&probe(hollow, hollow, &room)), [("gpu", reason)]);
 

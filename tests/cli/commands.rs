@@ -97,8 +97,7 @@ fn unsupported_fails_only_when_strict_or_required() {
     machine.json("verify -p test.toml").exits(0).has("vm.absent", "unsupported");
     machine.run("verify -p test.toml --strict").exits(1);
 
-    let machine =
-        workstation("[sysctl]\nvm.swappiness = 60\nvm.absent = { value = 1, required = true }");
+    let machine = workstation("[sysctl]\nvm.swappiness = 60\nvm.absent = { value = 1, required = true }");
     machine.run("verify -p test.toml").exits(1).says("vm.absent");
     machine.run("apply -p test.toml").exits(1).says("vm.absent");
 }
@@ -251,9 +250,7 @@ fn a_failure_is_json_too() {
 #[test]
 fn bad_usage_exits_2() {
     let machine = Machine::new(WORKSTATION);
-    for arguments in
-        ["tune", "apply --sideways", "apply --persist --no-persist", "plan --format yaml"]
-    {
+    for arguments in ["tune", "apply --sideways", "apply --persist --no-persist", "plan --format yaml"] {
         machine.refuses(arguments).says("error");
     }
 }

@@ -43,8 +43,7 @@ fn a_few_stand_side_by_side() {
         ("/gpus/0/nvlinks/5/active", json!(false)),
         ("/knobs/vm.swappiness", json!("10")),
     ]);
-    let screen =
-        machine.terminal(&["compare a.json b.json", "compare a.json b.json --format markdown"]);
+    let screen = machine.terminal(&["compare a.json b.json", "compare a.json b.json --format markdown"]);
     assert_snapshot!(screen);
 }
 
@@ -55,11 +54,7 @@ fn many_are_grouped_and_the_odd_ones_named() {
     for node in 0..20 {
         let driver = if [3, 11, 17].contains(&node) { "570.148.08" } else { "580.95.05" };
         let mtu = if node == 5 { 9000 } else { 1500 };
-        save(
-            &machine,
-            &format!("n{node}"),
-            &[(DRIVER, json!(driver)), ("/nics/0/mtu", json!(mtu))],
-        );
+        save(&machine, &format!("n{node}"), &[(DRIVER, json!(driver)), ("/nics/0/mtu", json!(mtu))]);
         command += &format!(" n{node}.json");
     }
     machine
@@ -123,21 +118,14 @@ fn files_that_are_not_ours_are_named_and_the_rest_compared() {
 
     let report = machine.json("compare a.json empty cut package failed deep absent root b.json");
     assert_eq!(report.exits(2).says("570.148.08").json["machines"], json!(["a", "b"]));
-    assert_eq!(
-        report.json["skipped"],
-        json!(["empty", "cut", "package", "failed", "deep", "absent", "root"])
-    );
+    assert_eq!(report.json["skipped"], json!(["empty", "cut", "package", "failed", "deep", "absent", "root"]));
     machine.run("compare a.json cut").exits(2).says("cut is left out").says("two reports");
 }
 
 #[test]
 fn text_from_a_report_stays_text() {
     let hostile = json!("x\x1b]0;title\x07\r\n# y|<script>[b](c)`z`\u{9b}\u{202e}");
-    let machine = pair(&[
-        (DRIVER, hostile.clone()),
-        ("/provenance/host", hostile.clone()),
-        ("/nics/0/name", hostile),
-    ]);
+    let machine = pair(&[(DRIVER, hostile.clone()), ("/provenance/host", hostile.clone()), ("/nics/0/name", hostile)]);
     for format in ["text --color always", "markdown"] {
         let run = machine.run(&format!("compare a.json b.json -v --format {format}"));
         for raw in ["\x1b]", "\x07", "\r", "\n# y", "\u{9b}", "\u{202e}"] {

@@ -4,9 +4,7 @@ use std::process::Command;
 
 use nix::unistd::geteuid;
 
-use crate::harness::{
-    ENV_FILE, EVERY_TUNER, FAKES, JOURNAL, NCCL_CONF, Run, SHELL_FILE, workstation,
-};
+use crate::harness::{ENV_FILE, EVERY_TUNER, FAKES, JOURNAL, NCCL_CONF, Run, SHELL_FILE, workstation};
 
 #[test]
 fn no_link_leads_out_of_the_tree() {
@@ -22,18 +20,11 @@ fn no_link_leads_out_of_the_tree() {
             machine.outside.set("outside/file", 77);
             let up = "../".repeat(path.matches('/').count());
             machine.remove(path);
-            machine.link(
-                path,
-                if absolute { machine.outside.path(target) } else { (up + target).into() },
-            );
+            machine.link(path, if absolute { machine.outside.path(target) } else { (up + target).into() });
 
             let apply = machine.run("apply -p test.toml --keep-going");
             assert_eq!(machine.outside.get("outside/file"), "77", "{path}: {apply}");
-            assert_eq!(
-                machine.outside.path("outside").read_dir().unwrap().count(),
-                1,
-                "{path}: {apply}"
-            );
+            assert_eq!(machine.outside.path("outside").read_dir().unwrap().count(), 1, "{path}: {apply}");
         }
     }
 }
@@ -43,8 +34,7 @@ fn an_absolute_link_is_followed_inside_the_tree() {
     let machine = workstation(EVERY_TUNER);
     machine.set("/opt/site/nccl.conf", "NCCL_IB_HCA=mlx5");
     machine.link(NCCL_CONF, "/opt/site/nccl.conf");
-    machine
-        .round_trip(|_| assert!(machine.read("/opt/site/nccl.conf").contains("NCCL_DEBUG=WARN")));
+    machine.round_trip(|_| assert!(machine.read("/opt/site/nccl.conf").contains("NCCL_DEBUG=WARN")));
 }
 
 #[test]
@@ -61,20 +51,12 @@ fn file_modes_do_not_depend_on_the_umask() {
         let machine = workstation(EVERY_TUNER);
         let apply = machine.command("apply -p test.toml");
         let mut sh = Command::new("/bin/sh");
-        sh.args(["-c", r#"umask "$0"; exec "$@""#, umask])
-            .arg(apply.get_program())
-            .args(apply.get_args());
+        sh.args(["-c", r#"umask "$0"; exec "$@""#, umask]).arg(apply.get_program()).args(apply.get_args());
         sh.envs(apply.get_envs().filter_map(|(name, value)| Some((name, value?))));
         Run::of(sh.current_dir(&machine.outside.root)).exits(0);
 
-        assert_eq!(
-            [JOURNAL, ENV_FILE, SHELL_FILE, NCCL_CONF].map(|file| machine.mode(file)),
-            [0o644; 4]
-        );
-        assert_eq!(
-            ["/etc/dgx-tune", "/var/lib/dgx-tune"].map(|folder| machine.mode(folder)),
-            [0o755; 2]
-        );
+        assert_eq!([JOURNAL, ENV_FILE, SHELL_FILE, NCCL_CONF].map(|file| machine.mode(file)), [0o644; 4]);
+        assert_eq!(["/etc/dgx-tune", "/var/lib/dgx-tune"].map(|folder| machine.mode(folder)), [0o755; 2]);
         assert_eq!(machine.mode("/run/dgx-tune/lock"), 0o600);
     }
 }
@@ -137,8 +119,6 @@ fn a_library_that_another_user_owns_is_not_loaded() {
     } else {
         "/bin/sh".into()
     };
-    Run::of(machine.command("plan -p test.toml --nvml-library").arg(&library))
-        .exits(2)
-        .says(library.to_str().unwrap());
+    Run::of(machine.command("plan -p test.toml --nvml-library").arg(&library)).exits(2).says(library.to_str().unwrap());
     assert_eq!(machine.nvml_calls(), [""; 0]);
 }

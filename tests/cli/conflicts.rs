@@ -10,11 +10,7 @@ fn tuned() -> Machine {
 
 /// Expects `meddle` to cause a conflict on `knob` that only `--force` ends.
 #[track_caller]
-fn conflicts_until_forced<T: PartialEq + std::fmt::Debug>(
-    knob: &str,
-    meddle: fn(&Machine),
-    read: fn(&Machine) -> T,
-) {
+fn conflicts_until_forced<T: PartialEq + std::fmt::Debug>(knob: &str, meddle: fn(&Machine), read: fn(&Machine) -> T) {
     let machine = workstation(EVERY_TUNER);
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
@@ -33,11 +29,7 @@ fn conflicts_until_forced<T: PartialEq + std::fmt::Debug>(
 
 #[test]
 fn a_changed_sysctl_is_kept() {
-    conflicts_until_forced(
-        "vm.swappiness",
-        |it| it.set_sysctl("vm.swappiness", "33"),
-        |it| it.sysctl("vm.swappiness"),
-    );
+    conflicts_until_forced("vm.swappiness", |it| it.set_sysctl("vm.swappiness", "33"), |it| it.sysctl("vm.swappiness"));
 }
 
 #[test]
@@ -60,11 +52,7 @@ fn a_changed_power_limit_is_kept() {
 
 #[test]
 fn an_edited_file_is_kept() {
-    conflicts_until_forced(
-        SHELL_FILE,
-        |it| it.set(SHELL_FILE, "export THEIRS=1"),
-        |it| it.read(SHELL_FILE),
-    );
+    conflicts_until_forced(SHELL_FILE, |it| it.set(SHELL_FILE, "export THEIRS=1"), |it| it.read(SHELL_FILE));
 }
 
 #[test]
@@ -79,8 +67,7 @@ fn an_edit_inside_our_block_is_kept() {
 #[test]
 fn lines_added_around_our_block_are_no_conflict_and_stay() {
     let machine = tuned();
-    machine
-        .write(NCCL_CONF, format!("NCCL_ALGO=Ring\n{}NCCL_IB_HCA=mlx5\n", machine.read(NCCL_CONF)));
+    machine.write(NCCL_CONF, format!("NCCL_ALGO=Ring\n{}NCCL_IB_HCA=mlx5\n", machine.read(NCCL_CONF)));
     machine.run("rollback").exits(0);
     assert_eq!(machine.read(NCCL_CONF), "NCCL_ALGO=Ring\nNCCL_IB_HCA=mlx5\n");
 }

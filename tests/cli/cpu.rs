@@ -29,8 +29,7 @@ fn a_shared_policy_is_written_once() {
     let machine = workstation(PERFORMANCE);
     machine.round_trip(|apply| {
         assert_eq!(apply.column("cpu.governor", "instance"), ["policy0", "policy2"]);
-        let writes =
-            [0, 2].map(|id| format!("{CPU}/cpufreq/policy{id}/scaling_governor performance"));
+        let writes = [0, 2].map(|id| format!("{CPU}/cpufreq/policy{id}/scaling_governor performance"));
         assert_eq!(machine.knob_writes(), writes);
     });
 }
@@ -39,9 +38,7 @@ fn a_shared_policy_is_written_once() {
 fn each_policy_gets_its_own_governor_back() {
     let machine = workstation(PERFORMANCE);
     machine.set(&format!("{CPU}/cpufreq/policy2/scaling_governor"), "powersave");
-    machine.round_trip(|apply| {
-        assert_eq!(apply.column("cpu.governor", "previous"), ["schedutil", "powersave"])
-    });
+    machine.round_trip(|apply| assert_eq!(apply.column("cpu.governor", "previous"), ["schedutil", "powersave"]));
 }
 
 #[test]
@@ -56,10 +53,7 @@ fn offline_cpus_are_left_alone() {
     let machine = workstation(PERFORMANCE);
     set_online(&machine, false);
     machine.round_trip(|_| {
-        assert_eq!(
-            machine.knob_writes(),
-            [format!("{CPU}/cpufreq/policy0/scaling_governor performance")]
-        );
+        assert_eq!(machine.knob_writes(), [format!("{CPU}/cpufreq/policy0/scaling_governor performance")]);
     });
 }
 
@@ -80,15 +74,11 @@ fn a_cpu_that_went_offline_waits_for_a_later_rollback() {
 
 #[test]
 fn idle_states_slower_than_the_limit_are_disabled() {
-    for (limit, disabled) in
-        [(40, ["0", "1", "1", "1"]), (42, ["0", "0", "1", "1"]), (433, ["0"; 4])]
-    {
-        let machine =
-            Machine::new(SPARK).with_profile(&format!("[cpu]\nmax_idle_latency_us = {limit}"));
+    for (limit, disabled) in [(40, ["0", "1", "1", "1"]), (42, ["0", "0", "1", "1"]), (433, ["0"; 4])] {
+        let machine = Machine::new(SPARK).with_profile(&format!("[cpu]\nmax_idle_latency_us = {limit}"));
         machine.run("apply -p test.toml").exits(0);
         for cpu in 0..20 {
-            let state =
-                |state| machine.get(&format!("{CPU}/cpu{cpu}/cpuidle/state{state}/disable"));
+            let state = |state| machine.get(&format!("{CPU}/cpu{cpu}/cpuidle/state{state}/disable"));
             assert_eq!([0, 1, 2, 3].map(state), disabled, "cpu{cpu} at {limit} us");
         }
     }
@@ -120,8 +110,7 @@ fn prefetchers_are_set_under_each_cache_that_offers_it() {
     let machine = workstation("[cpu]\nprefetch = true");
     machine.json("plan -p test.toml").exits(0).has("cpu.prefetch", "unsupported");
 
-    let controls = ["cpu0/cache/index0", "cpu3/cache/index2"]
-        .map(|cache| format!("{CPU}/{cache}/prefetch_control"));
+    let controls = ["cpu0/cache/index0", "cpu3/cache/index2"].map(|cache| format!("{CPU}/{cache}/prefetch_control"));
     for control in &controls {
         machine.set(control, 0);
     }
@@ -130,7 +119,8 @@ fn prefetchers_are_set_under_each_cache_that_offers_it() {
 
 #[test]
 fn a_guest_without_cpufreq_or_cpuidle_is_unsupported() {
-    let toml = "[cpu]\ngovernor = 'performance'\nmax_idle_latency_us = 40\nboost = true\nenergy_preference = 'performance'";
+    let toml =
+        "[cpu]\ngovernor = 'performance'\nmax_idle_latency_us = 40\nboost = true\nenergy_preference = 'performance'";
     let apply = Machine::new(CLOUD_B200).with_profile(toml).json("apply -p test.toml");
     let statuses: Vec<_> = apply.exits(0).rows().map(|row| &row["status"]).collect();
     assert_eq!(statuses, ["unsupported"; 4]);
@@ -140,27 +130,22 @@ fn a_guest_without_cpufreq_or_cpuidle_is_unsupported() {
 fn the_energy_preference_that_a_governor_overrode_comes_back() {
     let machine = Machine::new(LAPTOP).with_profile(PERFORMANCE);
     machine.set(&format!("{CPU}/cpufreq/policy1/energy_performance_preference"), "power");
-    machine.round_trip(|_| {
-        assert_eq!(policy(&machine, 1, "energy_performance_preference"), "performance")
-    });
+    machine.round_trip(|_| assert_eq!(policy(&machine, 1, "energy_performance_preference"), "performance"));
 }
 
 #[test]
 fn the_governor_makes_way_for_an_energy_preference() {
-    let machine = Machine::new(LAPTOP)
-        .with_profile("[cpu]\nenergy_preference = 'power'\ngovernor = 'powersave'");
+    let machine = Machine::new(LAPTOP).with_profile("[cpu]\nenergy_preference = 'power'\ngovernor = 'powersave'");
     machine.set_all(
         &format!("{CPU}/cpufreq/policy0"),
         &[("scaling_governor", &"performance"), ("energy_performance_preference", &"performance")],
     );
-    machine
-        .round_trip(|_| assert_eq!(policy(&machine, 0, "energy_performance_preference"), "power"));
+    machine.round_trip(|_| assert_eq!(policy(&machine, 0, "energy_performance_preference"), "power"));
 }
 
 #[test]
 fn an_energy_preference_that_the_governor_forbids_is_refused() {
-    let machine = Machine::new(LAPTOP)
-        .with_profile("[cpu]\ngovernor = 'performance'\nenergy_preference = 'power'");
+    let machine = Machine::new(LAPTOP).with_profile("[cpu]\ngovernor = 'performance'\nenergy_preference = 'power'");
     machine.refuses("plan -p test.toml").says("governor");
     machine.refuses("apply -p test.toml");
 }
@@ -175,12 +160,8 @@ fn a_frequency_cap_goes_by_core_type() {
         ("{ efficiency = '2GHz', A725 = '1GHz' }", ["1000000", "3900000"]),
     ] {
         let machine = Machine::new(SPARK).with_profile(&format!("cpu.max_frequency = {cap}"));
-        let khz = |id| {
-            machine.get(&format!("/sys/devices/system/cpu/cpufreq/policy{id}/scaling_max_freq"))
-        };
-        machine.round_trip(|_| {
-            assert_eq!([0, 5, 14, 19].map(khz), [small, large, small, large], "{cap}")
-        });
+        let khz = |id| machine.get(&format!("/sys/devices/system/cpu/cpufreq/policy{id}/scaling_max_freq"));
+        machine.round_trip(|_| assert_eq!([0, 5, 14, 19].map(khz), [small, large, small, large], "{cap}"));
     }
 }
 

@@ -81,9 +81,7 @@ fn a_module_says_why_it_is_not_loaded() {
 
     let plan = machine.json("plan -p test.toml");
     plan.exits(0).has("devices.modules.tcp_bbr", "ok");
-    for (module, why) in
-        [("sch_fq", "--root"), ("ib_umad", "no such module"), ("nvidia_peermem", "GB10")]
-    {
+    for (module, why) in [("sch_fq", "--root"), ("ib_umad", "no such module"), ("nvidia_peermem", "GB10")] {
         let knob = format!("devices.modules.{module}");
         assert!(plan.has(&knob, "unsupported").column(&knob, "detail")[0].contains(why), "{knob}");
     }
@@ -92,8 +90,7 @@ fn a_module_says_why_it_is_not_loaded() {
 #[test]
 fn limits_reach_root_and_everyone_else() {
     let machine = spark("limits.memlock = 'unlimited'");
-    let expected = ["* soft", "* hard", "root soft", "root hard"]
-        .map(|who| who.to_owned() + " memlock unlimited");
+    let expected = ["* soft", "* hard", "root soft", "root hard"].map(|who| who.to_owned() + " memlock unlimited");
     machine.round_trip(|_| assert_eq!(limits(&machine), expected));
 }
 
@@ -101,12 +98,8 @@ fn limits_reach_root_and_everyone_else() {
 fn a_floor_on_a_limit_lowers_neither_their_line_nor_systemds_default() {
     let machine = spark("limits.nofile = { at_least = 65536 }");
     machine.set("/etc/security/limits.d/10-site.conf", "* - nofile 1000000");
-    let expected = [
-        "* soft nofile 1000000",
-        "* hard nofile 1000000",
-        "root soft nofile 65536",
-        "root hard nofile 524288",
-    ];
+    let expected =
+        ["* soft nofile 1000000", "* hard nofile 1000000", "root soft nofile 65536", "root hard nofile 524288"];
     machine.round_trip(|_| assert_eq!(limits(&machine), expected));
 }
 

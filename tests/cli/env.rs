@@ -20,10 +20,7 @@ fn applied(toml: &str) -> Machine {
 
 fn assignments(machine: &Machine, path: &str) -> Vec<String> {
     let text = machine.read(path);
-    text.lines()
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .map(String::from)
-        .collect()
+    text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(String::from).collect()
 }
 
 /// What a program sees of `name` in a login shell that started with `own` variables.
@@ -31,10 +28,7 @@ fn after_login(machine: &Machine, own: &[(&str, &str)], name: &str) -> Option<St
     let mut sh = Command::new("/bin/sh");
     sh.args(["-euc", r#". "$0"; /usr/bin/env"#]).arg(machine.path(SHELL_FILE));
     let run = Run::of(sh.env_clear().envs(own.iter().copied()).current_dir(&machine.outside.root));
-    run.exits(0)
-        .stdout
-        .lines()
-        .find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+    run.exits(0).stdout.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
 }
 
 #[test]
@@ -43,22 +37,14 @@ fn the_env_file_has_every_variable_bare() {
     lines.sort();
     assert_eq!(
         lines,
-        [
-            "NCCL_DEBUG=WARN",
-            "NCCL_PXN_DISABLE=1",
-            "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
-            "UCX_TLS=rc"
-        ]
+        ["NCCL_DEBUG=WARN", "NCCL_PXN_DISABLE=1", "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", "UCX_TLS=rc"]
     );
 }
 
 #[test]
 fn a_login_shell_gets_the_host_wide_variables_other_than_nccls() {
     let machine = applied(VARIABLES);
-    assert_eq!(
-        after_login(&machine, &[], "PYTORCH_CUDA_ALLOC_CONF").unwrap(),
-        "expandable_segments:True"
-    );
+    assert_eq!(after_login(&machine, &[], "PYTORCH_CUDA_ALLOC_CONF").unwrap(), "expandable_segments:True");
     for name in ["NCCL_DEBUG", "NCCL_PXN_DISABLE", "UCX_TLS"] {
         assert_eq!(after_login(&machine, &[], name), None, "{name}");
     }
@@ -107,10 +93,7 @@ fn our_block_comes_first_in_nccl_conf_and_other_lines_stay() {
     let machine = workstation(VARIABLES);
     machine.write(NCCL_CONF, "# site\nNCCL_DEBUG=INFO\nNCCL_IB_HCA=mlx5\n");
     machine.round_trip(|_| {
-        assert_eq!(
-            assignments(&machine, NCCL_CONF),
-            ["NCCL_DEBUG=WARN", "NCCL_DEBUG=INFO", "NCCL_IB_HCA=mlx5"]
-        );
+        assert_eq!(assignments(&machine, NCCL_CONF), ["NCCL_DEBUG=WARN", "NCCL_DEBUG=INFO", "NCCL_IB_HCA=mlx5"]);
         // NCCL before 2.26 knows no comments, and splits any line at its first `=`.
         let text = machine.read(NCCL_CONF);
         assert!(!text.lines().any(|line| line.starts_with('#') && line.contains('=')), "{text}");
@@ -167,10 +150,7 @@ fn a_folder_that_someone_has_since_used_stays() {
 #[test]
 fn files_with_nothing_to_hold_are_not_made() {
     let machine = applied("[env]\nUCX_TLS = { value = 'rc', scope = 'job' }");
-    assert_eq!(
-        [ENV_FILE, SHELL_FILE, NCCL_CONF].map(|path| machine.has(path)),
-        [true, false, false]
-    );
+    assert_eq!([ENV_FILE, SHELL_FILE, NCCL_CONF].map(|path| machine.has(path)), [true, false, false]);
 }
 
 #[test]
@@ -183,11 +163,7 @@ fn apply_and_rollback_say_how_far_variables_reach() {
 #[test]
 fn a_name_that_nccl_does_not_read_gets_a_warning() {
     let plan = workstation("[env]\nNCCL_MIN_CHANNELS = 32").json("plan -p test.toml");
-    assert!(
-        plan.exits(0).json["warnings"].to_string().contains("NCCL_MIN_NCHANNELS"),
-        "{}",
-        plan.json
-    );
+    assert!(plan.exits(0).json["warnings"].to_string().contains("NCCL_MIN_NCHANNELS"), "{}", plan.json);
 }
 
 #[test]

@@ -9,9 +9,8 @@ const SWAPPINESS: &str = "sysctl.vm.swappiness = 10";
 #[test]
 fn sysctls_that_bound_each_other_move_both_ways() {
     for (low, high) in [("1000", "2000"), ("8000000", "9000000")] {
-        let machine = workstation(&format!(
-            "[sysctl.net.ipv4]\nipfrag_low_thresh = {low}\nipfrag_high_thresh = {high}"
-        ));
+        let machine =
+            workstation(&format!("[sysctl.net.ipv4]\nipfrag_low_thresh = {low}\nipfrag_high_thresh = {high}"));
         machine.set_sysctl("net.ipv4.ipfrag_low_thresh", "3145728");
         machine.set_sysctl("net.ipv4.ipfrag_high_thresh", "4194304");
         machine.round_trip(|_| {

@@ -36,20 +36,12 @@ fn every_gpu_is_set_and_named_by_uuid() {
 #[test]
 fn persistence_goes_on_first_and_off_last() {
     let machine = workstation(CAPPED);
-    let first_gpu = || {
-        machine.gpu_writes().into_iter().filter(|call| call.contains("gpu0")).collect::<Vec<_>>()
-    };
+    let first_gpu = || machine.gpu_writes().into_iter().filter(|call| call.contains("gpu0")).collect::<Vec<_>>();
 
     machine.run("apply -p test.toml").exits(0);
-    assert_eq!(
-        first_gpu(),
-        ["nvmlDeviceSetPersistenceMode gpu0 1", "nvmlDeviceSetPowerManagementLimit gpu0 300000"]
-    );
+    assert_eq!(first_gpu(), ["nvmlDeviceSetPersistenceMode gpu0 1", "nvmlDeviceSetPowerManagementLimit gpu0 300000"]);
     machine.run("rollback").exits(0);
-    assert_eq!(
-        first_gpu(),
-        ["nvmlDeviceSetPowerManagementLimit gpu0 350000", "nvmlDeviceSetPersistenceMode gpu0 0"]
-    );
+    assert_eq!(first_gpu(), ["nvmlDeviceSetPowerManagementLimit gpu0 350000", "nvmlDeviceSetPersistenceMode gpu0 0"]);
 }
 
 #[test]
@@ -69,9 +61,7 @@ fn a_limit_that_would_vanish_without_persistence_is_no_silent_success() {
 
 #[test]
 fn a_limit_out_of_range_is_refused_with_the_range() {
-    let machine = workstation(
-        "[sysctl]\nvm.swappiness = 10\n[gpu]\npersistence = true\npower_limit = '900W'",
-    );
+    let machine = workstation("[sysctl]\nvm.swappiness = 10\n[gpu]\npersistence = true\npower_limit = '900W'");
     machine.refuses("apply -p test.toml").says("100 W").says("350 W").says("900 W");
 }
 
@@ -106,11 +96,7 @@ fn rollback_keeps_persistence_where_gpu_memory_would_go_offline() {
     let machine = Machine::new(Platform { persistence: false, ..GH200 }).with_profile(CAPPED);
     machine.run("apply -p test.toml").exits(0);
 
-    machine
-        .json("rollback")
-        .exits(0)
-        .has("gpu.persistence", "kept")
-        .has("gpu.power_limit", "restored");
+    machine.json("rollback").exits(0).has("gpu.persistence", "kept").has("gpu.power_limit", "restored");
     assert!(machine.gpus()[0].persistence);
 }
 
@@ -127,11 +113,7 @@ fn a_gpu_without_a_library_is_unknown_and_the_rest_is_done() {
     machine.has_nvml = false;
     let before = machine.snapshot();
 
-    machine
-        .json("apply -p test.toml")
-        .exits(2)
-        .has("gpu.persistence", "unknown")
-        .has("vm.swappiness", "changed");
+    machine.json("apply -p test.toml").exits(2).has("gpu.persistence", "unknown").has("vm.swappiness", "changed");
     machine.run("verify").exits(2);
     machine.set_sysctl("kernel.numa_balancing", "1");
     machine.run("verify").exits(1);
@@ -141,31 +123,19 @@ fn a_gpu_without_a_library_is_unknown_and_the_rest_is_done() {
 
 #[test]
 fn a_broken_driver_is_unknown_with_its_cause() {
-    for (effect, cause) in
-        [(Effect::DriverNotLoaded, "not loaded"), (Effect::VersionMismatch, "mismatch")]
-    {
+    for (effect, cause) in [(Effect::DriverNotLoaded, "not loaded"), (Effect::VersionMismatch, "mismatch")] {
         let machine = workstation(EVERY_TUNER);
         machine.break_nvml(Some("nvmlInit"), None, effect);
         let apply = machine.json("apply -p test.toml");
-        apply
-            .exits(2)
-            .has("gpu.persistence", "unknown")
-            .has("vm.swappiness", "changed")
-            .says(cause);
+        apply.exits(2).has("gpu.persistence", "unknown").has("vm.swappiness", "changed").says(cause);
     }
 }
 
 #[test]
 fn a_call_that_an_old_driver_lacks_is_unsupported() {
     let machine = workstation(CAPPED);
-    machine.break_nvml(
-        Some("nvmlDeviceGetPowerManagementLimitConstraints"),
-        None,
-        Effect::FunctionNotFound,
-    );
-    machine.round_trip(|apply| {
-        _ = apply.has("gpu.power_limit", "unsupported").has("gpu.persistence", "changed")
-    });
+    machine.break_nvml(Some("nvmlDeviceGetPowerManagementLimitConstraints"), None, Effect::FunctionNotFound);
+    machine.round_trip(|apply| _ = apply.has("gpu.power_limit", "unsupported").has("gpu.persistence", "changed"));
 }
 
 #[test]

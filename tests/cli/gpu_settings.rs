@@ -180,10 +180,9 @@ fn a_setter_that_hangs_is_named_and_can_be_rolled_back_later() {
 
 #[test]
 fn rollback_restores_the_rest_past_a_lost_gpu_or_a_mismatched_library() {
-    for (gpu, effect, cause, left) in [
-        (Some(0), Effect::GpuLost, "lost", [300, 350]),
-        (None, Effect::VersionMismatch, "mismatch", [300, 300]),
-    ] {
+    for (gpu, effect, cause, left) in
+        [(Some(0), Effect::GpuLost, "lost", [300, 350]), (None, Effect::VersionMismatch, "mismatch", [300, 300])]
+    {
         let machine = persistent("power_limit = '300W'\n[sysctl]\nvm.swappiness = 10");
         let before = machine.snapshot();
         machine.run("apply -p test.toml").exits(0);

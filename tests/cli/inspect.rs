@@ -59,11 +59,7 @@ fn json_keeps_every_field_of_the_stored_report() {
             Value::Object(fields) => {
                 for (name, value) in fields {
                     let path = format!("{path}/{name}");
-                    assert_keeps(
-                        now.get(name).unwrap_or_else(|| panic!("{path} is gone")),
-                        value,
-                        &path,
-                    );
+                    assert_keeps(now.get(name).unwrap_or_else(|| panic!("{path} is gone")), value, &path);
                 }
             }
             Value::Array(items) if !items.is_empty() => assert_keeps(&now[0], &items[0], path),
@@ -79,10 +75,7 @@ fn a_model_fits_in_what_is_free_and_gpu_nodes_count_once() {
     let machine = Machine::new(GH200);
     machine.change_gpu(0, |gpu| gpu.load.used_mib = 97871 - 40960);
     let memory = &inspected(&machine)["memory"];
-    assert_eq!(
-        (&memory["kind"], &memory["cpu_bytes"]),
-        (&json!("coherent"), &json!(480_u64 << 30))
-    );
+    assert_eq!((&memory["kind"], &memory["cpu_bytes"]), (&json!("coherent"), &json!(480_u64 << 30)));
     let on_gpu = json!({ "usable_bytes": 40_u64 << 30, "fp16": 21, "fp8": 42, "fp4": 85 });
     assert_eq!(memory["model_on_gpu"], on_gpu);
     // 96% of 480 GiB, and those 40.
@@ -156,16 +149,8 @@ fn mask_hides_what_names_the_machine_in_every_format() {
     let machine = Machine::new(small(GB200));
     machine.set_sysctl("kernel.hostname", "tray-17");
     machine.set("/proc/cmdline", "root=UUID=5e1f-77aa systemd.hostname=tray-17");
-    let secrets = [
-        "tray-17",
-        "5e1f-77aa",
-        "1983925000001",
-        "1650000000001",
-        "1111-2222",
-        "S8C2NG0Y",
-        "02:00:5e",
-        "c1a57e72",
-    ];
+    let secrets =
+        ["tray-17", "5e1f-77aa", "1983925000001", "1650000000001", "1111-2222", "S8C2NG0Y", "02:00:5e", "c1a57e72"];
 
     let plain = machine.run("inspect --format json");
     secrets.iter().for_each(|secret| _ = plain.says(secret));

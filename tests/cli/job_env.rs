@@ -61,9 +61,9 @@ fn a_value_stays_text_in_a_real_shell() {
 #[test]
 fn systemd_and_kubernetes_have_their_own_escapes() {
     let machine = with_hostile_value();
-    machine.run("env -p test.toml --for systemd").says(
-        r#"Environment="GREETING=it's \"$(touch hacked)\" `touch hacked` $HOME $$ %%h * ; #é""#,
-    );
+    machine
+        .run("env -p test.toml --for systemd")
+        .says(r#"Environment="GREETING=it's \"$(touch hacked)\" `touch hacked` $HOME $$ %%h * ; #é""#);
     machine
         .run("env -p test.toml --for kubernetes")
         .says(r#"value: "it's \"$$(touch hacked)\" `touch hacked` $$HOME $$$$ %h * ; #é""#);

@@ -18,8 +18,7 @@ fn tuned() -> Machine {
 #[test]
 fn the_journal_is_durable_before_anything_changes() {
     let steps = tuned().steps();
-    let first_change =
-        steps.iter().position(|step| step.starts_with("set ") || step.contains(" /etc"));
+    let first_change = steps.iter().position(|step| step.starts_with("set ") || step.contains(" /etc"));
     let before = &steps[..first_change.unwrap()];
     let durable = [
         "fsync /var/lib/dgx-tune/.journal.json.dgx-tune-new",
@@ -139,10 +138,7 @@ fn history_is_bounded_and_keeps_the_first_baseline() {
     let before = machine.snapshot();
     let size_after = |values: std::ops::Range<u32>| {
         for value in values {
-            machine.outside.set(
-                "test.toml",
-                format!("[sysctl]\nvm.swappiness = {value}\n[env]\nROUND = {value}"),
-            );
+            machine.outside.set("test.toml", format!("[sysctl]\nvm.swappiness = {value}\n[env]\nROUND = {value}"));
             machine.run("apply -p test.toml").exits(0);
         }
         machine.snapshot().size_of("/var/lib/dgx-tune")

@@ -40,12 +40,9 @@ fn look_alikes_are_told_apart() {
 
 #[test]
 fn list_says_why_a_profile_matches() {
-    for (platform, reason) in [
-        (SPARK_OEM, "10de:2e12"),
-        (GH200, "10de:2342"),
-        (CLOUD_B200, "QEMU"),
-        (DGX_STATION, "DGX Station"),
-    ] {
+    for (platform, reason) in
+        [(SPARK_OEM, "10de:2e12"), (GH200, "10de:2342"), (CLOUD_B200, "QEMU"), (DGX_STATION, "DGX Station")]
+    {
         let list = Machine::new(platform).run("profile list");
         let reasons = list.exits(0).stdout.lines().filter(|line| line.contains(reason));
         assert!(reasons.filter(|line| !line.contains("DGX-2")).count() > 0, "{reason} in {list}");
@@ -56,8 +53,7 @@ fn list_says_why_a_profile_matches() {
 fn a_new_platform_is_one_file() {
     let machine = Machine::new(WORKSTATION);
     let install = |conditions| {
-        let toml =
-            format!("extends = ['generic']\nsysctl.vm.swappiness = 7\n[[match]]\n{conditions}");
+        let toml = format!("extends = ['generic']\nsysctl.vm.swappiness = 7\n[[match]]\n{conditions}");
         machine.install_profile("site", &toml);
     };
     for (conditions, profile) in [

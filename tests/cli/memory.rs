@@ -45,8 +45,7 @@ fn the_reserve_that_thp_recomputed_comes_back() {
 
 #[test]
 fn a_wanted_reserve_outlasts_the_thp_write() {
-    let machine =
-        workstation("[sysctl]\nvm.min_free_kbytes = 65536\n[hugepages]\ntransparent = 'always'");
+    let machine = workstation("[sysctl]\nvm.min_free_kbytes = 65536\n[hugepages]\ntransparent = 'always'");
     machine.round_trip(|_| assert_eq!(machine.sysctl("vm.min_free_kbytes"), "65536"));
 }
 
@@ -78,11 +77,7 @@ fn gpu_memory_nodes_get_no_pages() {
 #[test]
 fn a_size_that_the_kernel_lacks_is_unsupported_and_the_others_are_named() {
     let machine = Machine::new(GH200).with_profile(&pools("1GiB = 4"));
-    machine
-        .json("plan -p test.toml")
-        .exits(0)
-        .has("hugepages.pools.1GiB", "unsupported")
-        .says("512");
+    machine.json("plan -p test.toml").exits(0).has("hugepages.pools.1GiB", "unsupported").says("512");
 }
 
 #[test]

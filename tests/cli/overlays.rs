@@ -91,8 +91,7 @@ fn max_performance_is_the_whole_recipe() {
         ] {
             assert_eq!(machine.sysctl(key), value, "{key}");
         }
-        for text in ["max_split_size_mb:512", "ALLOW_GROWTH=true", "PCI_BUS_ID", "TF32", "AUTOTUNE"]
-        {
+        for text in ["max_split_size_mb:512", "ALLOW_GROWTH=true", "PCI_BUS_ID", "TF32", "AUTOTUNE"] {
             assert!(machine.read(ENV_FILE).contains(text), "{text}");
         }
         assert!(machine.read(NCCL_CONF).contains("NCCL_P2P_LEVEL=NVL\n"));

@@ -165,11 +165,7 @@ fn a_vendor_unit_that_starts_late_makes_no_ordering_cycle() {
 
     machine.run("apply -p test.toml --persist").exits(0);
     assert!(!directive(&machine, "After").contains(&"nv-cpu-governor.service".into()));
-    assert!(
-        machine
-            .read("/etc/systemd/system/dgx-tune-late.service")
-            .contains("nv-cpu-governor.service")
-    );
+    assert!(machine.read("/etc/systemd/system/dgx-tune-late.service").contains("nv-cpu-governor.service"));
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }

@@ -51,19 +51,11 @@ fn the_spark_profile_sets_what_it_promises() {
 
     let apply = machine.json("apply");
     assert_eq!(apply.exits(0).column("cpu.governor", "actual"), ["performance"; 20]);
-    apply
-        .has("cpu.idle.LPI-1", "changed")
-        .has("cpu.idle.LPI-3", "changed")
-        .has("gpu.persistence", "changed");
+    apply.has("cpu.idle.LPI-1", "changed").has("cpu.idle.LPI-3", "changed").has("gpu.persistence", "changed");
     for key in ["fs.inotify.max_user_watches", "net.core.rmem_max", "net.core.wmem_max"] {
         apply.has(key, "changed");
     }
-    assert!(
-        !machine
-            .knob_writes()
-            .iter()
-            .any(|write| write.contains("nr_hugepages") || write.contains("state0"))
-    );
+    assert!(!machine.knob_writes().iter().any(|write| write.contains("nr_hugepages") || write.contains("state0")));
     for (key, value) in [
         ("kernel.numa_balancing", "0"),
         ("vm.zone_reclaim_mode", "0"),
@@ -79,12 +71,7 @@ fn the_spark_profile_sets_what_it_promises() {
 
 #[test]
 fn no_default_lowers_a_higher_limit_or_raises_a_power_cap() {
-    let limits = [
-        "vm.max_map_count",
-        "fs.inotify.max_user_watches",
-        "net.core.rmem_max",
-        "net.core.wmem_max",
-    ];
+    let limits = ["vm.max_map_count", "fs.inotify.max_user_watches", "net.core.rmem_max", "net.core.wmem_max"];
     for profile in ["dgx-spark", "generic"] {
         let machine = Machine::new(Platform { persistence: true, ..WORKSTATION });
         limits.iter().for_each(|key| machine.set_sysctl(key, "2147483647"));

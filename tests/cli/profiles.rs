@@ -19,9 +19,8 @@ fn later_layers_win() {
 
 #[test]
 fn a_child_overrides_and_unsets_what_it_extends() {
-    let machine = workstation(
-        "extends = ['dgx-spark']\n[cpu]\ngovernor = { unset = true }\n[sysctl]\nvm.swappiness = 5",
-    );
+    let machine =
+        workstation("extends = ['dgx-spark']\n[cpu]\ngovernor = { unset = true }\n[sysctl]\nvm.swappiness = 5");
     let plan = machine.json("plan -p test.toml");
     plan.exits(0).lacks("cpu.governor").has("numa.balancing", "drift");
     assert_eq!(plan.column("vm.swappiness", "wanted"), ["5"]);
@@ -39,10 +38,7 @@ fn a_local_profile_hides_the_built_in_one() {
 fn an_overlay_alone_goes_on_top_of_auto() {
     let machine = Machine::new(SPARK).with_profile(OVERLAY);
     let plan = machine.json("plan -p test.toml");
-    plan.exits(0)
-        .says("dgx-spark")
-        .has("vm.swappiness", "drift")
-        .has("vm.vfs_cache_pressure", "drift");
+    plan.exits(0).says("dgx-spark").has("vm.swappiness", "drift").has("vm.vfs_cache_pressure", "drift");
 }
 
 #[test]
@@ -60,12 +56,7 @@ fn an_overlay_alone_goes_on_top_of_the_active_profile() {
 fn list_has_built_in_and_local_profiles() {
     let machine = Machine::new(SPARK);
     machine.install_profile("mine", "description = 'Our training nodes'");
-    machine
-        .run("profile list")
-        .exits(0)
-        .says("dgx-spark")
-        .says("generic")
-        .says("Our training nodes");
+    machine.run("profile list").exits(0).says("dgx-spark").says("generic").says("Our training nodes");
     machine.json("profile list").exits(0).says("dgx-spark").says("mine");
 }
 
@@ -78,8 +69,7 @@ fn show_gives_each_value_with_its_layer_and_reasons() {
     );
     machine.install_profile("child", "extends = ['parent']\n[numa]\nbalancing = false");
 
-    let expected =
-        ["vm.swappiness", "weights stay put", "less cache", "measured", "parent", "balancing"];
+    let expected = ["vm.swappiness", "weights stay put", "less cache", "measured", "parent", "balancing"];
     for text in expected {
         machine.run("profile show child").exits(0).says(text);
         machine.json("profile show child").exits(0).says(text);

@@ -14,10 +14,7 @@ fn it_drops_the_cache_then_compacts_and_journals_nothing() {
     for moment in ["free_before_bytes", "free_after_bytes"] {
         assert_eq!(report.exits(0).json[moment], 257_697_984_u64 * 1024);
     }
-    assert_eq!(
-        machine.knob_writes(),
-        ["/proc/sys/vm/drop_caches 3", "/proc/sys/vm/compact_memory 1"]
-    );
+    assert_eq!(machine.knob_writes(), ["/proc/sys/vm/drop_caches 3", "/proc/sys/vm/compact_memory 1"]);
     machine.assert_is(&before);
 }
 

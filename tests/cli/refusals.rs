@@ -98,16 +98,8 @@ fn keys_that_leave_proc_sys_or_disguise_a_refused_one() {
 
 #[test]
 fn variables_that_load_code() {
-    for name in [
-        "LD_PRELOAD",
-        "LD_LIBRARY_PATH",
-        "LD_AUDIT",
-        "PATH",
-        "BASH_ENV",
-        "ENV",
-        "PYTHONPATH",
-        "PROMPT_COMMAND",
-    ] {
+    for name in ["LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "PATH", "BASH_ENV", "ENV", "PYTHONPATH", "PROMPT_COMMAND"]
+    {
         refused("env", &format!("{name} = '/opt/x'")).says(name);
     }
 }
@@ -141,10 +133,7 @@ fn there_may_be_32_layers() {
     let machine = workstation("");
     machine.install_profile("layer1", "[sysctl]\nvm.swappiness = 10");
     for layer in 2..=33 {
-        machine.install_profile(
-            &format!("layer{layer}"),
-            &format!("extends = ['layer{}']", layer - 1),
-        );
+        machine.install_profile(&format!("layer{layer}"), &format!("extends = ['layer{}']", layer - 1));
     }
     machine.run("plan -p layer32").exits(0);
     machine.refuses("apply -p layer33").says("32");

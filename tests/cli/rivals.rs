@@ -23,17 +23,11 @@ fn enable(machine: &Machine, unit: &str) {
 #[test]
 fn plan_apply_and_verify_name_the_file_and_line() {
     let machine = workstation(SWAPPINESS);
-    machine.set(
-        "/etc/sysctl.d/99-site.conf",
-        "# site\nvm.vfs_cache_pressure = 50\nvm.swappiness = 30",
-    );
+    machine.set("/etc/sysctl.d/99-site.conf", "# site\nvm.vfs_cache_pressure = 50\nvm.swappiness = 30");
     let before = machine.snapshot();
 
     for command in ["plan", "apply", "verify"] {
-        machine
-            .run(&format!("{command} -p test.toml"))
-            .exits(0)
-            .says("/etc/sysctl.d/99-site.conf:3");
+        machine.run(&format!("{command} -p test.toml")).exits(0).says("/etc/sysctl.d/99-site.conf:3");
     }
     assert_eq!(machine.sysctl("vm.vfs_cache_pressure"), "100", "sysctl.d is never replayed");
     machine.run("rollback").exits(0);
@@ -55,8 +49,7 @@ fn every_place_and_spelling_of_sysctl_d_is_read() {
 
 #[test]
 fn lines_that_agree_or_have_no_effect_are_no_rivals() {
-    let machine =
-        workstation(&format!("{SWAPPINESS}\nvm.max_map_count = {{ at_least = 2000000 }}"));
+    let machine = workstation(&format!("{SWAPPINESS}\nvm.max_map_count = {{ at_least = 2000000 }}"));
     machine.set("/etc/sysctl.d/10-agrees.conf", "vm.swappiness = 10\nvm.max_map_count = 3000000");
     machine.set("/etc/sysctl.d/20-comment.conf", "# vm.swappiness = 30\n; vm.swappiness = 30");
     machine.set("/etc/sysctl.d/30-old.conf.bak", "vm.swappiness = 30");
@@ -89,8 +82,7 @@ fn nv_cpu_governor_is_a_rival_of_any_governor_but_performance() {
 
 #[test]
 fn azures_image_is_named_for_its_sysctl_and_for_nccl_conf() {
-    let machine = Machine::new(AZURE_NDV5)
-        .with_profile("[numa]\nzone_reclaim_mode = 0\n[env]\nNCCL_DEBUG = 'WARN'");
+    let machine = Machine::new(AZURE_NDV5).with_profile("[numa]\nzone_reclaim_mode = 0\n[env]\nNCCL_DEBUG = 'WARN'");
     enable(&machine, "sku-customizations");
     machine.run("plan -p test.toml").says("/etc/sysctl.conf:1").says("sku-customizations");
 }

@@ -27,8 +27,7 @@ fn encodings_line_ends_and_blank_space_do_not_matter() {
     let machine = workstation("");
     let clean = plan(&machine, EVERY_TUNER);
     let windows = format!("\u{feff}{}", EVERY_TUNER.replace('\n', "\r\n"));
-    let utf16 =
-        |bytes: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
 
     for (name, bytes) in [
         ("BOM and CRLF", windows.clone().into_bytes()),
@@ -74,8 +73,5 @@ fn watts() {
 #[test]
 fn sysctl_keys_and_vectors() {
     all_alike("[sysctl]\n? = 10", &["vm.swappiness", "'vm.swappiness'", "'vm/swappiness'"]);
-    all_alike(
-        "[sysctl]\nnet.ipv4.tcp_rmem = ?",
-        &["'4096 8192 16384'", "[4096, 8192, 16384]", "'4096\t8192   16384'"],
-    );
+    all_alike("[sysctl]\nnet.ipv4.tcp_rmem = ?", &["'4096 8192 16384'", "[4096, 8192, 16384]", "'4096\t8192   16384'"]);
 }

@@ -7,8 +7,7 @@ const FORMAT_1: &str = include_str!("stored/journal-1.json");
 const CPU: &str = "/sys/devices/system/cpu";
 const LIMITS: &str = "/etc/security/limits.d/99-dgx-tune.conf";
 const THEIR_LIMITS: &str = "# theirs\n";
-const THEIR_LIMITS_SHA256: &str =
-    "28753e6ba849053cef2f9fb1bb0a2cc8c561e16572fe5317665405cbad896ed1";
+const THEIR_LIMITS_SHA256: &str = "28753e6ba849053cef2f9fb1bb0a2cc8c561e16572fe5317665405cbad896ed1";
 
 /// The workstation, with the knobs that it would otherwise lack.
 fn untuned() -> Machine {
@@ -51,20 +50,14 @@ fn tune(machine: &Machine) {
     machine.set_all(
         "/sys",
         &[
-            (
-                "kernel/mm/transparent_hugepage/defrag",
-                &"always defer defer+madvise madvise [never]",
-            ),
+            ("kernel/mm/transparent_hugepage/defrag", &"always defer defer+madvise madvise [never]"),
             ("devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages", &32),
             ("bus/pci/devices/0000:41:00.0/power/control", &"on"),
             ("block/nvme0n1/queue/read_ahead_kb", &8192),
             ("class/net/eth0/mtu", &9000),
         ],
     );
-    machine.set_all(
-        "/proc/sys/vm",
-        &[("swappiness", &10), ("max_map_count", &7), ("dirty_ratio", &40)],
-    );
+    machine.set_all("/proc/sys/vm", &[("swappiness", &10), ("max_map_count", &7), ("dirty_ratio", &40)]);
     machine.change_gpu(0, |gpu| {
         (gpu.persistence, gpu.compute_mode, gpu.locked_clocks_mhz) = (true, 3, Some((0, 2200)));
         gpu.power.as_mut().unwrap().limit_mw = 300_000;

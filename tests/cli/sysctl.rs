@@ -8,9 +8,7 @@ fn with_sysctl(lines: &str) -> Machine {
 
 #[test]
 fn a_floor_raises_a_low_value_and_leaves_a_high_one() {
-    let machine = with_sysctl(
-        "vm.max_map_count = { at_least = 2097152 }\nkernel.shmmax = { at_least = 68719476736 }",
-    );
+    let machine = with_sysctl("vm.max_map_count = { at_least = 2097152 }\nkernel.shmmax = { at_least = 68719476736 }");
     machine.round_trip(|apply| {
         apply.has("kernel.shmmax", "ok");
         assert_eq!(machine.knob_writes(), ["/proc/sys/vm/max_map_count 2097152"]);
@@ -29,8 +27,7 @@ fn a_lower_floor_is_measured_against_the_baseline() {
 #[test]
 fn a_vector_floor_works_field_by_field() {
     let machine = with_sysctl("net.ipv4.tcp_rmem = { at_least = [4096, 87380, 268435456] }");
-    machine
-        .round_trip(|_| assert_eq!(machine.sysctl("net.ipv4.tcp_rmem"), "4096\t131072\t268435456"));
+    machine.round_trip(|_| assert_eq!(machine.sysctl("net.ipv4.tcp_rmem"), "4096\t131072\t268435456"));
 }
 
 #[test]
@@ -41,9 +38,7 @@ fn the_kernels_tabs_are_no_drift() {
 
 #[test]
 fn a_vector_of_the_wrong_length_is_refused() {
-    with_sysctl("net.ipv4.tcp_rmem = '4096 131072'")
-        .refuses("apply -p test.toml")
-        .says("net.ipv4.tcp_rmem");
+    with_sysctl("net.ipv4.tcp_rmem = '4096 131072'").refuses("apply -p test.toml").says("net.ipv4.tcp_rmem");
 }
 
 #[test]
@@ -72,9 +67,7 @@ fn names_that_resemble_attributes_are_keys() {
 #[test]
 fn slashes_reach_an_interface_with_a_dot_in_its_name() {
     let machine = with_sysctl("'net/ipv4/conf/eth0.100/arp_ignore' = 1");
-    machine.round_trip(|_| {
-        assert_eq!(machine.knob_writes(), ["/proc/sys/net/ipv4/conf/eth0.100/arp_ignore 1"])
-    });
+    machine.round_trip(|_| assert_eq!(machine.knob_writes(), ["/proc/sys/net/ipv4/conf/eth0.100/arp_ignore 1"]));
 }
 
 #[test]
@@ -83,14 +76,9 @@ fn an_interface_that_is_gone_waits_for_a_later_rollback() {
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
 
-    let (interface, elsewhere) =
-        (machine.path("/proc/sys/net/ipv4/conf/eth0"), machine.outside.path("eth0"));
+    let (interface, elsewhere) = (machine.path("/proc/sys/net/ipv4/conf/eth0"), machine.outside.path("eth0"));
     std::fs::rename(&interface, &elsewhere).unwrap();
-    machine
-        .json("rollback")
-        .exits(1)
-        .has("vm.swappiness", "restored")
-        .has("net.ipv4.conf.eth0.arp_ignore", "pending");
+    machine.json("rollback").exits(1).has("vm.swappiness", "restored").has("net.ipv4.conf.eth0.arp_ignore", "pending");
     std::fs::rename(&elsewhere, &interface).unwrap();
     machine.run("rollback").exits(0);
     machine.assert_is(&before);

@@ -35,9 +35,7 @@ struct Answer {
 
 pub fn measure(machine: &Machine, found: &mut Measurements, go_on: &dyn Fn() -> bool) {
     let start = Instant::now();
-    let run = child::run(Command::new(OWN_PROGRAM).arg("cuda-worker"), &mut || {
-        go_on() && start.elapsed() < DEADLINE
-    });
+    let run = child::run(Command::new(OWN_PROGRAM).arg("cuda-worker"), &mut || go_on() && start.elapsed() < DEADLINE);
     let answer = run.map_err(|error| cause(&error)).and_then(|run| {
         let answer = run.output.lines().find_map(|line| serde_json::from_str::<Answer>(line).ok());
         answer.ok_or_else(|| format!("CUDA crashed, or gave no answer in {} s", DEADLINE.as_secs()))
@@ -49,9 +47,7 @@ pub fn measure(machine: &Machine, found: &mut Measurements, go_on: &dyn Fn() -> 
     let peak = (!own.metrics.is_empty()).then(|| link_peak(machine, &address)).flatten();
     for metric in own.metrics {
         found.metrics.push(match (&peak, &metric.detail) {
-            (Some(peak), Some(size)) if metric.name.contains("host") => {
-                metric.clone().on(format!("{size}; {peak}"))
-            }
+            (Some(peak), Some(size)) if metric.name.contains("host") => metric.clone().on(format!("{size}; {peak}")),
             _ => metric,
         });
     }
@@ -69,10 +65,7 @@ fn link_peak(machine: &Machine, address: &str) -> Option<String> {
     let link = gpu.details?.pcie?;
     // A lane carries 1 GB/s in Gen3, and twice as much in each generation after.
     let peak = f64::from(link.max_width) * (f64::from(link.max_generation) - 3.0).exp2();
-    Some(format!(
-        "PCIe Gen{} x{} peaks at {peak} GB/s a direction",
-        link.max_generation, link.max_width
-    ))
+    Some(format!("PCIe Gen{} x{} peaks at {peak} GB/s a direction", link.max_generation, link.max_width))
 }
 
 /// The child. Its exit frees all that it allocates.
@@ -144,9 +137,7 @@ fn copies(context: &CudaContext, found: &mut Measurements) -> Fallible<()> {
     };
     let detail = format!("{}, copies of {}", context.name()?, Bytes(size as u64).rounded());
     let mut record = |name: String, rate: f64| {
-        found.metrics.push(
-            Measurement::new(name, rate * size as f64 / 1e9, "GB/s", Better::Higher).on(&detail),
-        )
+        found.metrics.push(Measurement::new(name, rate * size as f64 / 1e9, "GB/s", Better::Higher).on(&detail))
     };
     for (kind, host) in [("pinned", pinned), ("pageable", &mut vec![1u8; size][..])] {
         // SAFETY: both ends hold `size` bytes, and the copy ends before the call returns.
@@ -185,10 +176,8 @@ fn matmul(context: &CudaContext) -> Fallible<Measurement> {
         unsafe { cuda::memcpy_htod_sync(matrix, &numbers) }?;
     }
     let (handle, n, one, zero) = (blas::create_handle()?, SIDE as i32, 1f32, 0f32);
-    let (compute, algorithm) = (
-        blas_sys::cublasComputeType_t::CUBLAS_COMPUTE_32F,
-        blas_sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
-    );
+    let (compute, algorithm) =
+        (blas_sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, blas_sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT);
     // SAFETY: the three matrices are n by n in FP16, and with 32-bit computing the two scalars are f32.
     let multiply = || unsafe {
         blas::gemm_ex(
@@ -214,11 +203,6 @@ fn matmul(context: &CudaContext) -> Fallible<Measurement> {
         )
     };
     let products = rate(context, || Ok(multiply()?))?;
-    Ok(Measurement::new(
-        "gpu.matmul_fp16",
-        products * 2.0 * (SIDE as f64).powi(3) / 1e12,
-        "TFLOPS",
-        Better::Higher,
-    )
-    .on("8192 × 8192, summed in FP32"))
+    Ok(Measurement::new("gpu.matmul_fp16", products * 2.0 * (SIDE as f64).powi(3) / 1e12, "TFLOPS", Better::Higher)
+        .on("8192 × 8192, summed in FP32"))
 }

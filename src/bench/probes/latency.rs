@@ -12,12 +12,7 @@ type Line = [usize; 8];
 
 const LOADS_A_SAMPLE: u32 = 50_000;
 
-pub fn chase(
-    name: &str,
-    pages: Pages,
-    size: Bytes,
-    duration: Duration,
-) -> Result<Measurement, String> {
+pub fn chase(name: &str, pages: Pages, size: Bytes, duration: Duration) -> Result<Measurement, String> {
     let mut buffer = pages.map(size)?;
     let lines: &mut [Line] = bytemuck::cast_slice_mut(&mut buffer[..size.0 as usize]);
     link_in_one_cycle(lines);

@@ -56,11 +56,7 @@ impl Worker {
         })
     }
 
-    fn converse(
-        &mut self,
-        request: &Request,
-        call: &mut String,
-    ) -> io::Result<Result<Value, Error>> {
+    fn converse(&mut self, request: &Request, call: &mut String) -> io::Result<Result<Value, Error>> {
         self.socket.get_ref().write_all(format!("{}\n", json!(request)).as_bytes())?;
         loop {
             let mut line = String::new();

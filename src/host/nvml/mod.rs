@@ -19,9 +19,7 @@ use crate::error::{Failure, Kind};
 use child::{Lost, Worker};
 use protocol::Request;
 
-pub use details::{
-    Details, Ecc, Fabric, FabricState, FarEnd, Load, Pcie, RemappedRows, RetiredPages, Versions,
-};
+pub use details::{Details, Ecc, Fabric, FabricState, FarEnd, Load, Pcie, RemappedRows, RetiredPages, Versions};
 pub use protocol::{Call, Error, Identity, PowerRange};
 pub use worker::serve;
 
@@ -70,8 +68,7 @@ impl Client {
     pub fn gpus(&self) -> &Listing {
         self.gpus.get_or_init(|| {
             // A library that cannot even count is broken, not merely short of a feature.
-            let count: u32 =
-                self.request(&Request::Count).map_err(|error| Error::Failed(error.to_string()))?;
+            let count: u32 = self.request(&Request::Count).map_err(|error| Error::Failed(error.to_string()))?;
             Ok((0..count).map(|index| self.ask(index, Call::Identity)).collect())
         })
     }
@@ -87,15 +84,8 @@ impl Client {
 
     pub fn find(&self, uuid: &str) -> Result<&Identity, Error> {
         let gpus = self.gpus().as_ref().map_err(Error::clone)?;
-        let silent = || {
-            gpus.iter()
-                .find_map(|gpu| gpu.as_ref().err())
-                .map(|error| Error::Failed(error.to_string()))
-        };
-        gpus.iter()
-            .flatten()
-            .find(|gpu| gpu.uuid == uuid)
-            .ok_or_else(|| silent().unwrap_or(Error::Gone))
+        let silent = || gpus.iter().find_map(|gpu| gpu.as_ref().err()).map(|error| Error::Failed(error.to_string()));
+        gpus.iter().flatten().find(|gpu| gpu.uuid == uuid).ok_or_else(|| silent().unwrap_or(Error::Gone))
     }
 
     pub fn ask<T: DeserializeOwned>(&self, index: u32, call: Call) -> Result<T, Error> {
@@ -127,11 +117,9 @@ impl Client {
     }
 
     fn start(&self) -> Result<Worker, Error> {
-        let hidden =
-            || Error::Failed("under --root, GPUs are seen only through --nvml-library".to_owned());
-        Worker::start(self.library.as_ref().ok_or_else(hidden)?, self.deadline).map_err(|error| {
-            Error::Failed(format!("cannot start the NVML worker: {}", super::cause(&error)))
-        })
+        let hidden = || Error::Failed("under --root, GPUs are seen only through --nvml-library".to_owned());
+        Worker::start(self.library.as_ref().ok_or_else(hidden)?, self.deadline)
+            .map_err(|error| Error::Failed(format!("cannot start the NVML worker: {}", super::cause(&error))))
     }
 }
 

@@ -25,13 +25,7 @@ pub fn remapped_rows(gpu: &Device) -> Answer<RemappedRows> {
     let (mut correctable, mut uncorrectable, mut pending, mut failed) = (0, 0, 0, 0);
     // SAFETY: the handle lives as long as `gpu`, and each pointer is to a local of the right type.
     nvml_try(unsafe {
-        call(
-            gpu.handle(),
-            &raw mut correctable,
-            &raw mut uncorrectable,
-            &raw mut pending,
-            &raw mut failed,
-        )
+        call(gpu.handle(), &raw mut correctable, &raw mut uncorrectable, &raw mut pending, &raw mut failed)
     })?;
     Ok(RemappedRows { correctable, uncorrectable, pending: pending != 0, failed: failed != 0 })
 }

@@ -60,16 +60,10 @@ impl Machine<'_> {
     pub fn memory(&self, gpus: &[Gpu]) -> Memory {
         let gpu_node_bytes = self.on_cpuless_nodes("MemTotal");
         let kind = match gpus {
-            _ if self.has_unified_memory() || gpus.iter().any(|gpu| gpu.is_model(&["GB10"])) => {
-                MemoryKind::Unified
-            }
-            _ if gpus.iter().any(|gpu| gpu.is_superchip() || gpu.memory_online == Some(true)) => {
-                MemoryKind::Coherent
-            }
+            _ if self.has_unified_memory() || gpus.iter().any(|gpu| gpu.is_model(&["GB10"])) => MemoryKind::Unified,
+            _ if gpus.iter().any(|gpu| gpu.is_superchip() || gpu.memory_online == Some(true)) => MemoryKind::Coherent,
             // The driver's own files can show coherent GPUs that neither PCI nor NVML does.
-            [] if gpu_node_bytes.0 > 0
-                && !self.host.list("/proc/driver/nvidia/gpus").is_empty() =>
-            {
+            [] if gpu_node_bytes.0 > 0 && !self.host.list("/proc/driver/nvidia/gpus").is_empty() => {
                 MemoryKind::Coherent
             }
             [] => MemoryKind::CpuOnly,
@@ -79,16 +73,11 @@ impl Machine<'_> {
         let of_gpus = |size: fn(&crate::host::nvml::Details) -> Option<Bytes>| {
             let total: Bytes = gpus.iter().filter_map(|gpu| size(gpu.details.as_ref()?)).sum();
             Some(total).filter(|_| {
-                kind != MemoryKind::Unified
-                    && gpus.iter().any(|gpu| gpu.details.as_ref().and_then(size).is_some())
+                kind != MemoryKind::Unified && gpus.iter().any(|gpu| gpu.details.as_ref().and_then(size).is_some())
             })
         };
         let available = self.available_cpu_memory();
-        let on_gpu = if kind == MemoryKind::Unified {
-            available
-        } else {
-            of_gpus(|it| it.free_memory_bytes)
-        };
+        let on_gpu = if kind == MemoryKind::Unified { available } else { of_gpus(|it| it.free_memory_bytes) };
         let with_cpu = if kind == MemoryKind::Unified {
             available
         } else {
@@ -100,9 +89,7 @@ impl Machine<'_> {
             kind,
             cpu_bytes: self.cpu_memory(),
             cpu_available_bytes: available,
-            cpu_free_bytes: self
-                .meminfo("MemFree")
-                .map(|free| free.minus(self.on_cpuless_nodes("MemFree"))),
+            cpu_free_bytes: self.meminfo("MemFree").map(|free| free.minus(self.on_cpuless_nodes("MemFree"))),
             // Elsewhere, a node without CPUs is CXL or the like.
             gpu_node_bytes: if kind == MemoryKind::Coherent { gpu_node_bytes } else { Bytes(0) },
             gpu_bytes: of_gpus(|it| it.memory_bytes),

@@ -31,8 +31,7 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn label(&self) -> String {
-        self.index
-            .map_or_else(|| format!("GPU at {}", self.address), |index| format!("GPU {index}"))
+        self.index.map_or_else(|| format!("GPU at {}", self.address), |index| format!("GPU {index}"))
     }
 
     pub fn is_passed_through(&self) -> bool {
@@ -52,10 +51,7 @@ impl Gpu {
 
     pub fn is_blackwell(&self) -> bool {
         let capability = self.details.as_ref().and_then(|it| it.compute_capability);
-        capability.map_or_else(
-            || self.is_model(&["GB10", "B200", "GB200", "B300", "GB300"]),
-            |(major, _)| major >= 10,
-        )
+        capability.map_or_else(|| self.is_model(&["GB10", "B200", "GB200", "B300", "GB300"]), |(major, _)| major >= 10)
     }
 }
 
@@ -63,8 +59,7 @@ impl Load {
     pub const CRAWL: Megahertz = Megahertz(1400);
 
     pub fn is_busy(&self) -> bool {
-        self.utilization_percent.is_some_and(|busy| busy >= 80)
-            && self.performance_state.is_none_or(|state| state == 0)
+        self.utilization_percent.is_some_and(|busy| busy >= 80) && self.performance_state.is_none_or(|state| state == 0)
     }
 
     pub fn is_crawling(&self) -> bool {
@@ -77,35 +72,22 @@ impl Machine<'_> {
     pub fn gpu_inventory(&self) -> (Vec<Gpu>, Option<String>) {
         let listing = self.may_have_gpus().then(|| self.host.nvml.gpus().as_ref());
         let listed = listing.and_then(Result::ok).into_iter().flatten();
-        let mut gpus: Vec<Gpu> =
-            listed.clone().flatten().map(|identity| self.listed_gpu(identity)).collect();
-        let unseen: Vec<&PciDevice> = self
-            .pci_gpus()
-            .filter(|device| gpus.iter().all(|gpu| gpu.address != *device.address))
-            .collect();
-        let mut unseen =
-            unseen.into_iter().skip(gpus.iter().filter(|gpu| gpu.address.is_empty()).count());
-        for (silent, index) in
-            listed.zip(0..).filter_map(|(gpu, index)| Some((gpu.as_ref().err()?, index)))
-        {
-            gpus.push(Gpu {
-                index: Some(index),
-                error: Some(silent.to_string()),
-                ..self.bus_gpu(unseen.next())
-            });
+        let mut gpus: Vec<Gpu> = listed.clone().flatten().map(|identity| self.listed_gpu(identity)).collect();
+        let unseen: Vec<&PciDevice> =
+            self.pci_gpus().filter(|device| gpus.iter().all(|gpu| gpu.address != *device.address)).collect();
+        let mut unseen = unseen.into_iter().skip(gpus.iter().filter(|gpu| gpu.address.is_empty()).count());
+        for (silent, index) in listed.zip(0..).filter_map(|(gpu, index)| Some((gpu.as_ref().err()?, index))) {
+            gpus.push(Gpu { index: Some(index), error: Some(silent.to_string()), ..self.bus_gpu(unseen.next()) });
         }
         gpus.sort_by_key(|gpu| gpu.index);
         gpus.extend(unseen.map(|device| self.bus_gpu(Some(device))));
-        let error = listing
-            .and_then(Result::err)
-            .filter(|_| !gpus.is_empty() || self.has("/dev/nvidiactl"));
+        let error = listing.and_then(Result::err).filter(|_| !gpus.is_empty() || self.has("/dev/nvidiactl"));
         (gpus, error.map(ToString::to_string))
     }
 
     fn bus_gpu(&self, device: Option<&PciDevice>) -> Gpu {
-        let status = device.and_then(|device| {
-            self.word(&format!("/proc/driver/nvidia/gpus/{}/numa_status", device.address))
-        });
+        let status =
+            device.and_then(|device| self.word(&format!("/proc/driver/nvidia/gpus/{}/numa_status", device.address)));
         Gpu {
             index: None,
             name: device.map_or_else(|| "GPU".to_owned(), |device| device.id.model()),
@@ -116,9 +98,9 @@ impl Machine<'_> {
             memory_online: status
                 .filter(|status| !status.contains("disabled"))
                 .map(|status| status.split_whitespace().any(|word| word == "online")),
-            slot_width: device.and_then(|device| self.bridges_above(device).pop()).and_then(
-                |port| self.host.parsed(&format!("/sys/bus/pci/devices/{port}/max_link_width")),
-            ),
+            slot_width: device
+                .and_then(|device| self.bridges_above(device).pop())
+                .and_then(|port| self.host.parsed(&format!("/sys/bus/pci/devices/{port}/max_link_width"))),
             details: None,
             error: None,
         }
@@ -128,10 +110,8 @@ impl Machine<'_> {
         let mut details = self.ask::<Details>(identity, Call::Details);
         // A GPU that has just been given work is still on its way up.
         for _ in 0..3 {
-            let Some(details) = details
-                .as_mut()
-                .ok()
-                .filter(|it| it.load.is_crawling() && identity.name.contains("GB10"))
+            let Some(details) =
+                details.as_mut().ok().filter(|it| it.load.is_crawling() && identity.name.contains("GB10"))
             else {
                 break;
             };

@@ -10,8 +10,7 @@ use crate::machine::Machine;
 use crate::units::{Bytes, IdSet, Megahertz};
 
 pub const SERIAL: &str = "/sys/class/dmi/id/product_serial";
-const SECURE_BOOT: &str =
-    "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
+const SECURE_BOOT: &str = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
 
 /// A word in the DMI vendor or product, and the hypervisor that it gives away.
 const HYPERVISORS: [(&str, &str); 9] = [
@@ -105,25 +104,21 @@ impl Machine<'_> {
             vendor: self.dmi("sys_vendor"),
             product: self.dmi("product_name"),
             family: self.dmi("product_family"),
-            bios: self.dmi("bios_version").map(|version| {
-                self.dmi("bios_date").map_or(version.clone(), |date| format!("{version} ({date})"))
-            }),
+            bios: self
+                .dmi("bios_version")
+                .map(|version| self.dmi("bios_date").map_or(version.clone(), |date| format!("{version} ({date})"))),
             serial: self.word(SERIAL),
             hypervisor: self.hypervisor(),
             container: self.is_container(),
             steal_percent: self.steal_percent(),
-            clock_source: self
-                .word("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
+            clock_source: self.word("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
             iommu: (self.is_live() || self.has("/sys/kernel/iommu_groups")).then(|| self.iommu()),
         }
     }
 
     pub fn hypervisor(&self) -> Option<String> {
-        let dmi = format!(
-            "{} {}",
-            self.dmi("sys_vendor").unwrap_or_default(),
-            self.dmi("product_name").unwrap_or_default()
-        );
+        let dmi =
+            format!("{} {}", self.dmi("sys_vendor").unwrap_or_default(), self.dmi("product_name").unwrap_or_default());
         // EC2 keeps its name on bare-metal instances.
         let by_dmi = HYPERVISORS
             .iter()
@@ -134,14 +129,10 @@ impl Machine<'_> {
                 .is_some_and(|flags| flags.split(' ').any(|flag| flag == "hypervisor"))
         };
         by_dmi.or_else(|| self.word("/sys/hypervisor/type")).or_else(|| {
-            let clocks = self
-                .word("/sys/devices/system/clocksource/clocksource0/available_clocksource")
-                .unwrap_or_default();
+            let clocks =
+                self.word("/sys/devices/system/clocksource/clocksource0/available_clocksource").unwrap_or_default();
             let board = self.word("/sys/firmware/devicetree/base/compatible").unwrap_or_default();
-            let kvm = clocks
-                .contains("kvm-clock")
-                .then_some("KVM")
-                .or(board.contains("dummy-virt").then_some("QEMU"));
+            let kvm = clocks.contains("kvm-clock").then_some("KVM").or(board.contains("dummy-virt").then_some("QEMU"));
             kvm.or_else(|| flagged().then_some("an unnamed hypervisor")).map(str::to_owned)
         })
     }
@@ -149,24 +140,16 @@ impl Machine<'_> {
     fn steal_percent(&self) -> Option<f64> {
         let stat = self.host.text("/proc/stat")?;
         // Steal is the eighth field; the two after it are counted in the first ones already.
-        let ticks: Vec<f64> = stat
-            .lines()
-            .next()?
-            .split_whitespace()
-            .skip(1)
-            .take(8)
-            .filter_map(|n| n.parse().ok())
-            .collect();
+        let ticks: Vec<f64> =
+            stat.lines().next()?.split_whitespace().skip(1).take(8).filter_map(|n| n.parse().ok()).collect();
         let total = Some(ticks.iter().sum::<f64>()).filter(|total| *total > 0.0)?;
         Some((ticks.get(7)? / total * 10_000.0).round() / 100.0)
     }
 
     fn iommu(&self) -> &'static str {
         let groups = self.host.list("/sys/kernel/iommu_groups");
-        let types: Vec<String> = groups
-            .iter()
-            .filter_map(|group| self.word(&format!("/sys/kernel/iommu_groups/{group}/type")))
-            .collect();
+        let types: Vec<String> =
+            groups.iter().filter_map(|group| self.word(&format!("/sys/kernel/iommu_groups/{group}/type"))).collect();
         // Some devices are translated whatever the default.
         match types.iter().filter(|kind| *kind == "identity").count() {
             _ if groups.is_empty() => "off",
@@ -182,26 +165,14 @@ impl Machine<'_> {
             cpus: kind.cpus.clone(),
             max_mhz: kind.top,
         };
-        let designs = self
-            .core_types()
-            .iter()
-            .filter_map(|kind| kind.name.or(kind.part.as_deref()))
-            .map(str::to_owned);
-        let named = ["model name", "cpu"]
-            .into_iter()
-            .find_map(|field| cpuinfo_field(self.cpuinfo(), field))
-            .map(str::to_owned);
-        let node = |id: &u32| Node {
-            id: *id,
-            cpus: self.node_cpus(*id),
-            memory_bytes: self.node_meminfo(*id, "MemTotal"),
-        };
+        let designs = self.core_types().iter().filter_map(|kind| kind.name.or(kind.part.as_deref())).map(str::to_owned);
+        let named =
+            ["model name", "cpu"].into_iter().find_map(|field| cpuinfo_field(self.cpuinfo(), field)).map(str::to_owned);
+        let node =
+            |id: &u32| Node { id: *id, cpus: self.node_cpus(*id), memory_bytes: self.node_meminfo(*id, "MemTotal") };
         Cpu {
-            model: named.or_else(|| {
-                designs
-                    .reduce(|all, name| format!("{all} + {name}"))
-                    .map(|names| format!("Arm {names}"))
-            }),
+            model: named
+                .or_else(|| designs.reduce(|all, name| format!("{all} + {name}")).map(|names| format!("Arm {names}"))),
             architecture: self
                 .sysctl("kernel/arch")
                 .or_else(|| self.is_live().then(|| std::env::consts::ARCH.to_owned())),
@@ -218,9 +189,7 @@ impl Machine<'_> {
         for cpu in self.online_cpus().iter() {
             for index in self.host.numbered(&format!("{CPU}/cpu{cpu}/cache"), "index") {
                 let file = |name| self.word(&format!("{CPU}/cpu{cpu}/cache/index{index}/{name}"));
-                let (Some(level), Some(size)) =
-                    (file("level"), file("size").and_then(|size| size.parse().ok()))
-                else {
+                let (Some(level), Some(size)) = (file("level"), file("size").and_then(|size| size.parse().ok())) else {
                     continue;
                 };
                 let kind = match file("type").as_deref() {
@@ -234,10 +203,7 @@ impl Machine<'_> {
                     .insert(file("shared_cpu_list").unwrap_or_else(|| cpu.to_string()));
             }
         }
-        sharers
-            .into_iter()
-            .map(|((name, bytes), groups)| Cache { name, bytes, count: groups.len() })
-            .collect()
+        sharers.into_iter().map(|((name, bytes), groups)| Cache { name, bytes, count: groups.len() }).collect()
     }
 
     /// A tree does not say, but its default huge page does.
@@ -256,23 +222,16 @@ impl Machine<'_> {
     }
 
     pub(super) fn security(&self) -> Security {
-        let selinux = self.word("/sys/fs/selinux/enforce").map(|mode| {
-            format!("SELinux ({})", if mode == "1" { "enforcing" } else { "permissive" })
-        });
-        let apparmor = self
-            .word("/sys/module/apparmor/parameters/enabled")
-            .filter(|on| on == "Y")
-            .map(|_| "AppArmor".to_owned());
+        let selinux = self
+            .word("/sys/fs/selinux/enforce")
+            .map(|mode| format!("SELinux ({})", if mode == "1" { "enforcing" } else { "permissive" }));
+        let apparmor =
+            self.word("/sys/module/apparmor/parameters/enabled").filter(|on| on == "Y").map(|_| "AppArmor".to_owned());
         let lockdown = self.word("/sys/kernel/security/lockdown");
         Security {
             // Four bytes of attributes come before the value.
-            secure_boot: self
-                .host
-                .read_bytes(SECURE_BOOT)
-                .ok()
-                .and_then(|bytes| Some(*bytes.get(4)? == 1)),
-            lockdown: lockdown
-                .and_then(|modes| Some(modes.split_once('[')?.1.split_once(']')?.0.to_owned())),
+            secure_boot: self.host.read_bytes(SECURE_BOOT).ok().and_then(|bytes| Some(*bytes.get(4)? == 1)),
+            lockdown: lockdown.and_then(|modes| Some(modes.split_once('[')?.1.split_once(']')?.0.to_owned())),
             access_control: selinux.or(apparmor),
             aslr: self.host.parsed("/proc/sys/kernel/randomize_va_space"),
             dmesg_restricted: self.sysctl("kernel/dmesg_restrict").map(|on| on == "1"),

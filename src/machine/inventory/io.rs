@@ -68,10 +68,7 @@ impl Machine<'_> {
         const SECTOR: Bytes = Bytes(512);
         let disk = |name: &crate::knob::Name| {
             let file = |file| self.word(&format!("/sys/block/{name}/device/{file}"));
-            let bytes = self
-                .host
-                .parsed(&format!("/sys/block/{name}/size"))
-                .map(|sectors| SECTOR.times(sectors));
+            let bytes = self.host.parsed(&format!("/sys/block/{name}/size")).map(|sectors| SECTOR.times(sectors));
             Disk {
                 name: name.to_string(),
                 model: file("model"),
@@ -109,13 +106,10 @@ impl Machine<'_> {
                 .resolve(&format!("{folder}/device"))
                 .ok()
                 .and_then(|path| path.rsplit('/').next().map(str::to_owned));
-            for (index, port) in
-                self.host.numbered(&format!("{folder}/ports"), "").into_iter().enumerate()
-            {
+            for (index, port) in self.host.numbered(&format!("{folder}/ports"), "").into_iter().enumerate() {
                 let file = |name| self.word(&format!("{folder}/ports/{port}/{name}"));
                 // `4: ACTIVE`
-                let state = file("state")
-                    .map(|state| state.rsplit(' ').next().unwrap_or_default().to_lowercase());
+                let state = file("state").map(|state| state.rsplit(' ').next().unwrap_or_default().to_lowercase());
                 let interface = interfaces.get(index).cloned();
                 ports.push(RdmaPort {
                     device: device.clone(),
@@ -126,9 +120,7 @@ impl Machine<'_> {
                     rate: file("rate"),
                     link_layer: file("link_layer"),
                     firmware: self.word(&format!("{folder}/fw_ver")),
-                    mtu: interface
-                        .as_ref()
-                        .and_then(|name| self.host.parsed(&format!("/sys/class/net/{name}/mtu"))),
+                    mtu: interface.as_ref().and_then(|name| self.host.parsed(&format!("/sys/class/net/{name}/mtu"))),
                     interface,
                 });
             }

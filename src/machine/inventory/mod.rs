@@ -84,26 +84,14 @@ impl Inventory {
         let gpus = self.gpus.iter_mut().flat_map(|gpu| {
             let details = gpu.details.iter_mut();
             details
-                .flat_map(|it| {
-                    [
-                        Some(&mut it.serial),
-                        it.fabric.as_mut().map(|fabric| &mut fabric.cluster_uuid),
-                    ]
-                })
+                .flat_map(|it| [Some(&mut it.serial), it.fabric.as_mut().map(|fabric| &mut fabric.cluster_uuid)])
                 .flatten()
                 .chain([&mut gpu.uuid])
         });
-        let others = self
-            .nvme
-            .iter_mut()
-            .map(|disk| &mut disk.serial)
-            .chain(self.nics.iter_mut().map(|nic| &mut nic.mac));
+        let others =
+            self.nvme.iter_mut().map(|disk| &mut disk.serial).chain(self.nics.iter_mut().map(|nic| &mut nic.mac));
 
-        for secret in gpus
-            .chain(others)
-            .chain([&mut self.provenance.host, &mut self.provenance.serial])
-            .flatten()
-        {
+        for secret in gpus.chain(others).chain([&mut self.provenance.host, &mut self.provenance.serial]).flatten() {
             MASKED.clone_into(secret);
         }
         // A USB interface is named after its MAC.
@@ -117,12 +105,9 @@ impl Inventory {
         }
         // Any other value may name a disk, a MAC or the host.
         let harmless = |name: &str| {
-            [
-                "iommu", "pci", "huge", "numa", "init_on", "nvidia", "nohz", "isolcpus", "mem",
-                "kho", "acpi",
-            ]
-            .iter()
-            .any(|word| name.contains(word))
+            ["iommu", "pci", "huge", "numa", "init_on", "nvidia", "nohz", "isolcpus", "mem", "kho", "acpi"]
+                .iter()
+                .any(|word| name.contains(word))
         };
         for parameter in &mut self.software.boot_parameters {
             if let Some((name, _)) =

@@ -46,11 +46,9 @@ pub struct Torch {
 impl Machine<'_> {
     pub(super) fn pythons(&self) -> Vec<Python> {
         let variable = |name| std::env::var(name).ok().filter(|_| self.is_live());
-        let on_path =
-            self.search_path().into_iter().find(|folder| self.has(&format!("{folder}/python3")));
+        let on_path = self.search_path().into_iter().find(|folder| self.has(&format!("{folder}/python3")));
         let on_path = on_path.and_then(|folder| {
-            Some(folder.strip_suffix("/bin")?.to_owned())
-                .filter(|prefix| prefix.starts_with('/') && prefix != "/usr")
+            Some(folder.strip_suffix("/bin")?.to_owned()).filter(|prefix| prefix.starts_with('/') && prefix != "/usr")
         });
         let own = [
             variable("VIRTUAL_ENV"),
@@ -59,21 +57,16 @@ impl Machine<'_> {
             variable("HOME").map(|home| format!("{home}/.local")),
         ];
         let mut prefixes: Vec<String> = vec![];
-        for prefix in own
-            .into_iter()
-            .flatten()
-            .chain(["/usr/local", "/usr", "/opt/conda", "/opt/venv"].map(str::to_owned))
+        for prefix in
+            own.into_iter().flatten().chain(["/usr/local", "/usr", "/opt/conda", "/opt/venv"].map(str::to_owned))
         {
             if !prefixes.contains(&prefix) {
                 prefixes.push(prefix);
             }
         }
         let versions = |prefix: &String| {
-            let names = ["lib", "lib64"]
-                .into_iter()
-                .flat_map(|lib| self.host.list(&format!("{prefix}/{lib}")));
-            let folders: BTreeSet<String> =
-                names.filter(|name| name.starts_with("python3.")).collect();
+            let names = ["lib", "lib64"].into_iter().flat_map(|lib| self.host.list(&format!("{prefix}/{lib}")));
+            let folders: BTreeSet<String> = names.filter(|name| name.starts_with("python3.")).collect();
             folders.into_iter().map(|folder| self.python(prefix, &folder)).collect::<Vec<_>>()
         };
         let all: Vec<Python> = prefixes.iter().flat_map(versions).collect();
@@ -94,27 +87,18 @@ impl Machine<'_> {
             format!("{prefix}/lib/python3/dist-packages"),
         ];
         let package = |entry: String| {
-            let (name, version) = entry
-                .strip_suffix(".dist-info")
-                .or_else(|| entry.strip_suffix(".egg-info"))?
-                .split_once('-')?;
+            let (name, version) =
+                entry.strip_suffix(".dist-info").or_else(|| entry.strip_suffix(".egg-info"))?.split_once('-')?;
             let name = name.to_lowercase();
             // tensorrt_cu12, tensorflow_cpu
-            let plain = name
-                .trim_end_matches(|c: char| c.is_ascii_digit())
-                .trim_end_matches("_cu")
-                .trim_end_matches("_cpu");
-            (WANTED.contains(&name.as_str()) || WANTED.contains(&plain))
-                .then(|| (name, Version(version.to_owned())))
+            let plain =
+                name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches("_cu").trim_end_matches("_cpu");
+            (WANTED.contains(&name.as_str()) || WANTED.contains(&plain)).then(|| (name, Version(version.to_owned())))
         };
         Python {
             version: folder.trim_start_matches("python").to_owned(),
             prefix: prefix.to_owned(),
-            packages: sites
-                .iter()
-                .flat_map(|site| self.host.list(site))
-                .filter_map(package)
-                .collect(),
+            packages: sites.iter().flat_map(|site| self.host.list(site)).filter_map(package).collect(),
             torch: sites.iter().find_map(|site| self.torch(&format!("{site}/torch"))),
         }
     }
@@ -122,12 +106,9 @@ impl Machine<'_> {
     fn torch(&self, folder: &str) -> Option<Torch> {
         let text = self.host.text(&format!("{folder}/version.py"))?;
         let line = text.lines().find(|line| line.split([' ', ':', '=']).next() == Some("cuda"));
-        let cuda = line
-            .and_then(|line| line.split(['\'', '"']).nth(1))
-            .map(|version| Version(version.to_owned()));
-        let library = cuda
-            .as_ref()
-            .and_then(|_| self.host.read_bytes(&format!("{folder}/lib/libtorch_python.so")).ok());
+        let cuda = line.and_then(|line| line.split(['\'', '"']).nth(1)).map(|version| Version(version.to_owned()));
+        let library =
+            cuda.as_ref().and_then(|_| self.host.read_bytes(&format!("{folder}/lib/libtorch_python.so")).ok());
         Some(Torch { cuda, architectures: architectures(&library.unwrap_or_default()) })
     }
 }
@@ -138,11 +119,8 @@ fn architectures(library: &[u8]) -> Vec<String> {
         let number = word.strip_prefix("sm_").or_else(|| word.strip_prefix("compute_"));
         number.is_some_and(|number| number.trim_end_matches(['a', 'f']).parse::<u32>().is_ok())
     };
-    let strings = memchr::memmem::find_iter(library, b"\0sm_").filter_map(|at| {
-        std::ffi::CStr::from_bytes_until_nul(&library[at + 1..]).ok()?.to_str().ok()
-    });
-    let list = strings
-        .filter(|text| text.split_whitespace().all(is_architecture))
-        .max_by_key(|text| text.len());
+    let strings = memchr::memmem::find_iter(library, b"\0sm_")
+        .filter_map(|at| std::ffi::CStr::from_bytes_until_nul(&library[at + 1..]).ok()?.to_str().ok());
+    let list = strings.filter(|text| text.split_whitespace().all(is_architecture)).max_by_key(|text| text.len());
     list.unwrap_or_default().split_whitespace().map(str::to_owned).collect()
 }

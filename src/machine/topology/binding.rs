@@ -12,10 +12,7 @@ impl Machine<'_> {
     /// Disjoint sets, each near its rank's GPU. Rank `r` has GPU `r` modulo their number, as launchers do it.
     pub fn cpus_by_rank(&self, topology: &Topology, ranks: usize) -> Result<Vec<IdSet>, Invalid> {
         if topology.gpus.is_empty() {
-            return Err(Invalid::new(
-                "there is no NVIDIA GPU to bind ranks to",
-                "run this on a compute node",
-            ));
+            return Err(Invalid::new("there is no NVIDIA GPU to bind ranks to", "run this on a compute node"));
         }
         // A GPU with no known node is near every CPU, and its share would overlap the others'.
         let everywhere = topology.gpus.iter().find(|gpu| gpu.node.is_none());
@@ -27,11 +24,7 @@ impl Machine<'_> {
         for (cpus, ranks) in sharing {
             let shares = split(self.cores_of(cpus), ranks.len()).ok_or_else(|| {
                 Invalid::new(
-                    format!(
-                        "{} ranks cannot each have one of the {} CPUs near their GPUs",
-                        ranks.len(),
-                        cpus.len()
-                    ),
+                    format!("{} ranks cannot each have one of the {} CPUs near their GPUs", ranks.len(), cpus.len()),
                     "ask for fewer ranks",
                 )
             })?;
@@ -43,10 +36,8 @@ impl Machine<'_> {
     /// `cpus`, with SMT siblings together.
     fn cores_of(&self, cpus: &IdSet) -> Vec<IdSet> {
         let core = |cpu: &u32| {
-            let siblings: IdSet = self
-                .host
-                .parsed(&format!("{CPU}/cpu{cpu}/topology/thread_siblings_list"))
-                .unwrap_or_default();
+            let siblings: IdSet =
+                self.host.parsed(&format!("{CPU}/cpu{cpu}/topology/thread_siblings_list")).unwrap_or_default();
             siblings.intersection(cpus).chain([cpu]).copied().collect()
         };
         cpus.iter().map(core).collect::<BTreeSet<IdSet>>().into_iter().collect()
@@ -56,18 +47,12 @@ impl Machine<'_> {
 /// Whole cores if there are enough of them, else threads. The first shares take what does not divide.
 fn split(mut cores: Vec<IdSet>, shares: usize) -> Option<Vec<IdSet>> {
     if cores.len() < shares {
-        cores =
-            cores.iter().flat_map(|core| core.iter()).map(|cpu| IdSet::from_iter([*cpu])).collect();
+        cores = cores.iter().flat_map(|core| core.iter()).map(|cpu| IdSet::from_iter([*cpu])).collect();
     }
     let (each, extra) = (cores.len() / shares, cores.len() % shares);
     let mut cores = cores.iter();
-    let mut share = |index| {
-        cores
-            .by_ref()
-            .take(each + usize::from(index < extra))
-            .flat_map(|core| core.iter().copied())
-            .collect()
-    };
+    let mut share =
+        |index| cores.by_ref().take(each + usize::from(index < extra)).flat_map(|core| core.iter().copied()).collect();
     (each > 0).then(|| (0..shares).map(&mut share).collect())
 }
 

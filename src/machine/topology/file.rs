@@ -37,19 +37,14 @@ pub struct ListedDevice {
 impl TopologyFile {
     pub fn parse(bytes: &[u8]) -> Result<Self, Flaw> {
         let text = String::from_utf8_lossy(bytes);
-        let (fatal, flaws): (Vec<Flaw>, Vec<Flaw>) =
-            lint(&text).into_iter().partition(|flaw| flaw.fatal);
+        let (fatal, flaws): (Vec<Flaw>, Vec<Flaw>) = lint(&text).into_iter().partition(|flaw| flaw.fatal);
         fatal.into_iter().next().map_or(Ok(()), Err)?;
         let broken = |line, what: String| Flaw { line: Some(line), what, fatal: true };
-        let document = Document::parse(&text)
-            .map_err(|error| broken(error.pos().row as usize, error.to_string()))?;
+        let document = Document::parse(&text).map_err(|error| broken(error.pos().row as usize, error.to_string()))?;
         let line = |element: Node| document.text_pos_at(element.range().start).row as usize;
         let system = document.root_element();
         if !system.has_tag_name("system") || system.attribute("version") != Some("1") {
-            return Err(broken(
-                line(system),
-                "it does not start with <system version=\"1\">".to_owned(),
-            ));
+            return Err(broken(line(system), "it does not start with <system version=\"1\">".to_owned()));
         }
 
         let mut file = Self { cpus: vec![], devices: vec![], flaws };
@@ -58,12 +53,10 @@ impl TopologyFile {
                 return Err(broken(line(cpu), "a cpu without a numaid".to_owned()));
             };
             let mask = |mask| {
-                IdSet::from_mask(mask).ok_or_else(|| {
-                    broken(line(cpu), format!("the affinity `{mask}` is not a hex mask"))
-                })
+                IdSet::from_mask(mask)
+                    .ok_or_else(|| broken(line(cpu), format!("the affinity `{mask}` is not a hex mask")))
             };
-            let (node, affinity) =
-                (id.try_into().ok(), cpu.attribute("affinity").map(mask).transpose()?);
+            let (node, affinity) = (id.try_into().ok(), cpu.attribute("affinity").map(mask).transpose()?);
             file.cpus.push(ListedCpu {
                 line: line(cpu),
                 node,
@@ -75,9 +68,7 @@ impl TopologyFile {
                     .attribute("busid")
                     .ok_or_else(|| broken(line(pci), "a pci without a busid".to_owned()))?
                     .to_lowercase();
-                let class = pci
-                    .attribute("class")
-                    .and_then(|class| u16::from_str_radix(class.get(2..6)?, 16).ok());
+                let class = pci.attribute("class").and_then(|class| u16::from_str_radix(class.get(2..6)?, 16).ok());
                 if class != Some(0x0604) && !pci.children().any(|child| child.has_tag_name("pci")) {
                     file.devices.push(ListedDevice {
                         line: line(pci),
@@ -99,8 +90,7 @@ impl TopologyFile {
 
 /// As sysfs would show them. The file has one element for a switch; sysfs has a port above it and one below.
 fn bridges(pci: Node, node: i32) -> Vec<String> {
-    let mut chain: Vec<&str> =
-        pci.ancestors().filter_map(|element| element.attribute("busid")).collect();
+    let mut chain: Vec<&str> = pci.ancestors().filter_map(|element| element.attribute("busid")).collect();
     chain.reverse();
     let host = format!("host bridge of {} on node {node}", chain.first().unwrap_or(&""));
     let ports = chain.iter().flat_map(|id| [format!("port above {id}"), (*id).to_owned()]);

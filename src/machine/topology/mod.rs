@@ -83,8 +83,7 @@ impl Topology {
     pub fn nearest_nics(&self) -> Vec<Option<&Device>> {
         let mut takers = vec![0; self.nics.len()];
         let mut nearest = |gpu: &Device| {
-            let best = (0..self.nics.len())
-                .min_by_key(|nic| (gpu.route_to(&self.nics[*nic]), takers[*nic]))?;
+            let best = (0..self.nics.len()).min_by_key(|nic| (gpu.route_to(&self.nics[*nic]), takers[*nic]))?;
             takers[best] += 1;
             self.nics.get(best)
         };
@@ -103,13 +102,10 @@ impl Machine<'_> {
     pub fn topology(&self, wanted: Option<&str>) -> Topology {
         let mut topology = self.topology_from_sysfs();
         let path = self.topology_path(wanted).filter(|_| self.hypervisor().is_some());
-        let Some((path, file)) =
-            path.and_then(|path| Some((path.clone(), self.topology_file(&path).ok()?)))
-        else {
+        let Some((path, file)) = path.and_then(|path| Some((path.clone(), self.topology_file(&path).ok()?))) else {
             return topology;
         };
-        let (flat, no_switches) =
-            (topology.is_flat(), topology.gpus.iter().all(|gpu| gpu.bridges.len() <= 2));
+        let (flat, no_switches) = (topology.is_flat(), topology.gpus.iter().all(|gpu| gpu.bridges.len() <= 2));
         if !(flat || no_switches)
             || topology.gpus.is_empty()
             || topology.gpus.iter().any(|gpu| file.device(&gpu.address).is_none())
@@ -120,9 +116,7 @@ impl Machine<'_> {
             let Some(listed) = file.device(&device.address) else { continue };
             device.bridges.clone_from(&listed.bridges);
             // The CPUs come from the node itself, since a file's masks have been wrong before.
-            if let Some(node) =
-                topology.nodes.iter().find(|node| flat && Some(node.id) == listed.node)
-            {
+            if let Some(node) = topology.nodes.iter().find(|node| flat && Some(node.id) == listed.node) {
                 (device.node, device.cpus) = (Some(node.id), node.cpus.clone());
             }
         }
@@ -130,32 +124,19 @@ impl Machine<'_> {
     }
 
     pub fn topology_from_sysfs(&self) -> Topology {
-        let nodes: Vec<CpuNode> = self
-            .cpu_nodes()
-            .iter()
-            .map(|id| CpuNode { id: *id, cpus: self.node_cpus(*id) })
-            .collect();
+        let nodes: Vec<CpuNode> =
+            self.cpu_nodes().iter().map(|id| CpuNode { id: *id, cpus: self.node_cpus(*id) }).collect();
         let place = |name: String, address: &str, uuid| {
             let device = self.pci_devices().iter().find(|device| *device.address == *address);
-            let node = device
-                .and_then(|device| self.node_of(device, &nodes))
-                .or(nodes.first().filter(|_| nodes.len() == 1));
+            let node =
+                device.and_then(|device| self.node_of(device, &nodes)).or(nodes.first().filter(|_| nodes.len() == 1));
             let cpus = node.map_or_else(|| self.online_cpus(), |node| node.cpus.clone());
             let bridges = device.map(|device| self.bridges_above(device)).unwrap_or_default();
-            Device {
-                name,
-                address: address.to_owned(),
-                uuid,
-                node: node.map(|node| node.id),
-                cpus,
-                bridges,
-            }
+            Device { name, address: address.to_owned(), uuid, node: node.map(|node| node.id), cpus, bridges }
         };
         // NVML's order is the bus's, less the GPUs that a cgroup hides.
         let listed = self.may_have_gpus().then(|| self.host.nvml.gpus().as_ref().ok()).flatten();
-        let gpus = match listed
-            .filter(|listed| !listed.is_empty() && listed.iter().all(Result::is_ok))
-        {
+        let gpus = match listed.filter(|listed| !listed.is_empty() && listed.iter().all(Result::is_ok)) {
             Some(listed) => listed
                 .iter()
                 .flatten()
@@ -163,11 +144,7 @@ impl Machine<'_> {
                 .collect(),
             None => self.pci_gpus().map(|gpu| place(gpu.id.model(), &gpu.address, None)).collect(),
         };
-        let nics = self
-            .fast_nics()
-            .into_iter()
-            .map(|(name, address)| place(name, &address, None))
-            .collect();
+        let nics = self.fast_nics().into_iter().map(|(name, address)| place(name, &address, None)).collect();
         Topology { nodes, gpus, nics, source_file: None }
     }
 
@@ -181,28 +158,18 @@ impl Machine<'_> {
 
     /// Names and addresses: the RDMA devices, or where there are none, every network controller.
     fn fast_nics(&self) -> Vec<(String, String)> {
-        let mut rdma: Vec<(String, String)> = self
-            .rdma_ports()
-            .into_iter()
-            .filter_map(|port| Some((port.device, port.address?)))
-            .collect();
+        let mut rdma: Vec<(String, String)> =
+            self.rdma_ports().into_iter().filter_map(|port| Some((port.device, port.address?))).collect();
         rdma.dedup();
         rdma.sort_by(|a, b| a.1.cmp(&b.1));
         let named = |device: &PciDevice| {
             (
-                self.host
-                    .list(&device.file("net"))
-                    .pop()
-                    .unwrap_or_else(|| device.address.to_string()),
+                self.host.list(&device.file("net")).pop().unwrap_or_else(|| device.address.to_string()),
                 device.address.to_string(),
             )
         };
         if rdma.is_empty() {
-            self.pci_devices()
-                .iter()
-                .filter(|device| [0x0200, 0x0207].contains(&device.class))
-                .map(named)
-                .collect()
+            self.pci_devices().iter().filter(|device| [0x0200, 0x0207].contains(&device.class)).map(named).collect()
         } else {
             rdma
         }
@@ -210,9 +177,7 @@ impl Machine<'_> {
 
     /// The file that NCCL would read here.
     pub fn topology_path(&self, wanted: Option<&str>) -> Option<String> {
-        let own = std::env::var("NCCL_TOPO_FILE")
-            .ok()
-            .filter(|path| self.is_live() && path.starts_with('/'));
+        let own = std::env::var("NCCL_TOPO_FILE").ok().filter(|path| self.is_live() && path.starts_with('/'));
         let system = || {
             self.variables()
                 .into_iter()

@@ -18,11 +18,7 @@ pub fn lint(text: &str) -> Vec<Flaw> {
         rest = rest.trim_start_matches([' ', '\n', '\r']);
         let at = text.len() - rest.len();
         let mut flaw = |what: &str, fatal| {
-            flaws.push(Flaw {
-                line: Some(text[..at].matches('\n').count() + 1),
-                what: what.to_owned(),
-                fatal,
-            })
+            flaws.push(Flaw { line: Some(text[..at].matches('\n').count() + 1), what: what.to_owned(), fatal })
         };
         if let Some(comment) = rest.strip_prefix("<!--") {
             rest = comment.split_once("-->").map_or("", |(_, after)| after);
@@ -38,30 +34,16 @@ pub fn lint(text: &str) -> Vec<Flaw> {
             return flaws;
         };
         rest = &rest[tag.len() + values.iter().sum::<usize>()..];
-        depth = if tag.starts_with("</") {
-            depth.saturating_sub(1)
-        } else {
-            depth + usize::from(!tag.ends_with("/>"))
-        };
+        depth = if tag.starts_with("</") { depth.saturating_sub(1) } else { depth + usize::from(!tag.ends_with("/>")) };
         let rules = [
-            (
-                tag.starts_with("<?") || tag.starts_with("<!"),
-                "a declaration such as <?xml ?>",
-                true,
-            ),
+            (tag.starts_with("<?") || tag.starts_with("<!"), "a declaration such as <?xml ?>", true),
             (tag.contains(['\t', '\n', '\r']), "a tab or line break inside a tag", true),
             (
-                tag.contains(" =")
-                    || tag.contains("= ")
-                    || (tag.starts_with("</") && tag.contains(' ')),
+                tag.contains(" =") || tag.contains("= ") || (tag.starts_with("</") && tag.contains(' ')),
                 "a space around = or in a closing tag",
                 true,
             ),
-            (
-                values.iter().any(|length| *length > LONGEST_VALUE),
-                "a value of over 250 characters",
-                true,
-            ),
+            (values.iter().any(|length| *length > LONGEST_VALUE), "a value of over 250 characters", true),
             (depth > DEEPEST, "elements nested over 64 deep", true),
             (values.len() > MOST_ATTRIBUTES, "over 16 attributes; NCCL ignores the rest", false),
             (
@@ -85,8 +67,7 @@ pub fn lint(text: &str) -> Vec<Flaw> {
 
 /// The tag that `text` starts with, less the text of its quoted values; and their lengths.
 fn next_tag(text: &str) -> Option<(String, Vec<usize>)> {
-    let (mut tag, mut values, mut rest) =
-        (String::new(), vec![], Some(text).filter(|text| text.starts_with('<'))?);
+    let (mut tag, mut values, mut rest) = (String::new(), vec![], Some(text).filter(|text| text.starts_with('<'))?);
     loop {
         let end = rest.find(['"', '\'', '>'])?;
         let (plain, mark) = (&rest[..=end], &rest[end..=end]);

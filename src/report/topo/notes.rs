@@ -4,8 +4,8 @@ use crate::machine::topology::{Fabric, Shape, Topology};
 
 pub fn of(topology: &Topology, fabric: &Fabric) -> Vec<String> {
     let count = topology.gpus.len();
-    let separate = (count > 1)
-        .then(|| format!("Frameworks still see {count} separate GPUs, and use NCCL between them."));
+    let separate =
+        (count > 1).then(|| format!("Frameworks still see {count} separate GPUs, and use NCCL between them."));
     let mut notes = vec![shape(fabric)];
     notes.extend(ring(fabric));
     notes.extend(missing_links(fabric));
@@ -17,9 +17,7 @@ fn shape(fabric: &Fabric) -> String {
     let (count, peak, reach) = (fabric.links.len(), peak(fabric), reach(fabric));
     match fabric.shape {
         Shape::NoGpu => "There is no NVIDIA GPU.".to_owned(),
-        Shape::Unknown => {
-            "NVML does not answer, so this is the PCI part alone: NVLinks are not shown.".to_owned()
-        }
+        Shape::Unknown => "NVML does not answer, so this is the PCI part alone: NVLinks are not shown.".to_owned(),
         Shape::OneGpu => "Fabric: none, with one GPU.".to_owned(),
         Shape::Slice => format!(
             "Fabric: a slice of a switched board. The GPU has {} live NVLinks and no peer, \
@@ -87,9 +85,8 @@ fn missing_links(fabric: &Fabric) -> impl Iterator<Item = String> {
     // Where only some cards are bridged, one with no link at all is no fault.
     let unbridged = |up: usize| up == 0 && fabric.shape == Shape::Partial;
     let gpus = fabric.links_up.iter().copied().enumerate();
-    gpus.filter(move |(_, up)| *up < expected && !unbridged(*up)).map(move |(gpu, up)| {
-        format!("A link is missing: GPU{gpu} has {up} of {expected} up. See `dgx-tune doctor`.")
-    })
+    gpus.filter(move |(_, up)| *up < expected && !unbridged(*up))
+        .map(move |(gpu, up)| format!("A link is missing: GPU{gpu} has {up} of {expected} up. See `dgx-tune doctor`."))
 }
 
 fn coherence(fabric: &Fabric) -> Option<String> {
@@ -104,9 +101,10 @@ fn coherence(fabric: &Fabric) -> Option<String> {
 fn locality(topology: &Topology) -> Option<String> {
     match &topology.source_file {
         Some(path) => Some(format!("This VM's sysfs hides GPU locality, so it comes from {path}.")),
-        None => topology.gpus.iter().any(|gpu| gpu.node.is_none()).then(|| {
-            "Nothing here tells which CPUs are near each GPU; in a VM, NCCL_TOPO_FILE would."
-                .to_owned()
-        }),
+        None => topology
+            .gpus
+            .iter()
+            .any(|gpu| gpu.node.is_none())
+            .then(|| "Nothing here tells which CPUs are near each GPU; in a VM, NCCL_TOPO_FILE would.".to_owned()),
     }
 }

@@ -72,15 +72,9 @@ fn every_check_is_documented_and_has_cases() {
     for check in workstation("").json("doctor").checks() {
         let name = check["name"].as_str().unwrap();
         let family = name.split('.').next().unwrap();
-        assert!(
-            PAGE.contains(&format!("`{name}`")) || PAGE.contains(&format!("`{family}.*`")),
-            "{name}"
-        );
+        assert!(PAGE.contains(&format!("`{name}`")) || PAGE.contains(&format!("`{family}.*`")), "{name}");
 
-        let mut tests = folder
-            .read_dir()
-            .unwrap()
-            .flat_map(|file| std::fs::read_to_string(file.unwrap().path()));
+        let mut tests = folder.read_dir().unwrap().flat_map(|file| std::fs::read_to_string(file.unwrap().path()));
         assert!(tests.any(|text| text.contains(&format!("\"{name}\","))), "{name} has no cases");
     }
 }

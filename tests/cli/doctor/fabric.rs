@@ -13,9 +13,7 @@ fn cut_a_link(machine: &Machine) {
 }
 
 fn damage(machine: &Machine, errors: u64, recoveries: u64) {
-    machine.change_gpu(1, |gpu| {
-        (gpu.nvlinks[7].errors, gpu.nvlinks[7].recoveries) = (errors, recoveries)
-    });
+    machine.change_gpu(1, |gpu| (gpu.nvlinks[7].errors, gpu.nvlinks[7].recoveries) = (errors, recoveries));
 }
 
 fn stop(machine: &Machine, daemon: &str) {
@@ -38,11 +36,7 @@ fn links_to_switches() {
             ("ok", "18 links", |it| it.change_gpu(0, |gpu| gpu.mig = Some(true))),
         ],
     );
-    diagnose(
-        CLOUD_B200,
-        "nvlink.links",
-        &[("ok", "18", as_it_is), ("fail", "17 of 18", cut_a_link)],
-    );
+    diagnose(CLOUD_B200, "nvlink.links", &[("ok", "18", as_it_is), ("fail", "17 of 18", cut_a_link)]);
 }
 
 #[test]
@@ -54,9 +48,7 @@ fn links_between_gpus() {
 #[test]
 fn a_board_whose_links_are_all_down() {
     let cut_all = |it: &Machine| {
-        it.driver(|driver| {
-            driver.gpus.iter_mut().for_each(|gpu| gpu.nvlinks.fill(NvLink::default()))
-        });
+        it.driver(|driver| driver.gpus.iter_mut().for_each(|gpu| gpu.nvlinks.fill(NvLink::default())));
     };
     for platform in [HGX_H100, GB200] {
         diagnose(platform, "nvlink.links", &[("fail", "0 of 18", cut_all)]);
@@ -105,11 +97,7 @@ fn fabric_manager() {
 
 #[test]
 fn nvlsm() {
-    diagnose(
-        HGX_B200,
-        "fabric.nvlsm",
-        &[("ok", "running", as_it_is), ("fail", "not running", |it| stop(it, "nvlsm"))],
-    );
+    diagnose(HGX_B200, "fabric.nvlsm", &[("ok", "running", as_it_is), ("fail", "not running", |it| stop(it, "nvlsm"))]);
     for platform in [HGX_H100, CLOUD_B200, GB200] {
         diagnose(platform, "fabric.nvlsm", &[("not_applicable", "", as_it_is)]);
     }

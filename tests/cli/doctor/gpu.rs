@@ -180,16 +180,10 @@ fn xid() {
         &[
             ("ok", "", |it| log(it, "r8169 0000:07:00.0 eth0: RTL8168h, XID 541")),
             ("warn", "Xid 31", |it| log(it, "NVRM: Xid (PCI:0000:41:00): 31, pid=7, MMU Fault")),
-            ("fail", "79 on 0000:41:00", |it| {
-                log(it, "NVRM: Xid (PCI:0000:41:00): 79, GPU fell off")
-            }),
-            ("fail", "fallen off", |it| {
-                log(it, "NVRM: GPU 0000:41:00.0: GPU has fallen off the bus.")
-            }),
+            ("fail", "79 on 0000:41:00", |it| log(it, "NVRM: Xid (PCI:0000:41:00): 79, GPU fell off")),
+            ("fail", "fallen off", |it| log(it, "NVRM: GPU 0000:41:00.0: GPU has fallen off the bus.")),
             ("fail", "SXid 20034", |it| log(it, "SXid (PCI:0000:05:00.0): 20034, Fatal, Link 3")),
-            ("warn", "SXid 12028", |it| {
-                log(it, "SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 3")
-            }),
+            ("warn", "SXid 12028", |it| log(it, "SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 3")),
             ("not_checked", "/dev/kmsg", |it| it.remove("/dev/kmsg")),
         ],
     );

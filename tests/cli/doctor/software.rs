@@ -42,18 +42,13 @@ fn uvm() {
 #[test]
 fn open_modules() {
     let closed = |it: &Machine| it.load_driver(false);
-    diagnose(
-        CLOUD_B200,
-        "driver.open_modules",
-        &[("ok", "", as_it_is), ("fail", "proprietary", closed)],
-    );
+    diagnose(CLOUD_B200, "driver.open_modules", &[("ok", "", as_it_is), ("fail", "proprietary", closed)]);
     diagnose(WORKSTATION, "driver.open_modules", &[("not_applicable", "", closed)]);
 }
 
 #[test]
 fn driver_version() {
-    let (r565, r570) =
-        (|it: &Machine| driver(it, "565.57.01"), |it: &Machine| driver(it, "570.148.08"));
+    let (r565, r570) = (|it: &Machine| driver(it, "565.57.01"), |it: &Machine| driver(it, "570.148.08"));
     diagnose(CLOUD_B200, "driver.version", &[("ok", "570", r570), ("fail", "565.57.01", r565)]);
     diagnose(SPARK, "driver.version", &[("fail", "570.148.08", r570)]);
     diagnose(WORKSTATION, "driver.version", &[("not_applicable", "", r565)]);

@@ -8,8 +8,7 @@ use crate::harness::Machine;
 fn run_at(machine: &Machine, mhz: u32, busy_percent: u32) {
     machine.change_gpu(0, |gpu| {
         gpu.clock_mhz = mhz;
-        (gpu.load.busy_percent, gpu.load.draw_mw, gpu.load.throttle_reasons) =
-            (busy_percent, 19_000, 0x4);
+        (gpu.load.busy_percent, gpu.load.draw_mw, gpu.load.throttle_reasons) = (busy_percent, 19_000, 0x4);
     });
 }
 
@@ -62,11 +61,7 @@ fn page_cache() {
 
 #[test]
 fn contiguous_memory() {
-    diagnose(
-        SPARK,
-        "spark.cma",
-        &[("ok", "", |it| cma(it, 128)), ("warn", "CmaFree", |it| cma(it, 9500))],
-    );
+    diagnose(SPARK, "spark.cma", &[("ok", "", |it| cma(it, 128)), ("warn", "CmaFree", |it| cma(it, 9500))]);
 }
 
 #[test]

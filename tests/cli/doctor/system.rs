@@ -75,9 +75,7 @@ fn memlock() {
         &[
             ("ok", "", as_it_is),
             ("warn", "logins", |it| it.remove(LIMITS)),
-            ("warn", "64 KiB", |it| {
-                it.set("/etc/security/limits.d/20-low.conf", "* soft memlock 64")
-            }),
+            ("warn", "64 KiB", |it| it.set("/etc/security/limits.d/20-low.conf", "* soft memlock 64")),
             ("warn", "64 KiB", |it| it.set(LIMITS, "* soft memlock 64\n* hard memlock unlimited")),
             ("warn", "logins", |it| it.set(LIMITS, "* hard memlock unlimited")),
             ("warn", "logins", |it| it.set(LIMITS, "root - memlock unlimited")),
@@ -99,11 +97,7 @@ fn access_control_services() {
     diagnose(
         DGX_STATION,
         "pci.acs",
-        &[
-            ("not_checked", "root", as_it_is),
-            ("ok", "off", |it| acs(it, 0)),
-            ("warn", "ACS is on", |it| acs(it, 0x1d)),
-        ],
+        &[("not_checked", "root", as_it_is), ("ok", "off", |it| acs(it, 0)), ("warn", "ACS is on", |it| acs(it, 0x1d))],
     );
     for platform in [Platform { virtual_machine: true, ..DGX_STATION }, WORKSTATION] {
         diagnose(platform, "pci.acs", &[("not_applicable", "", |it| acs(it, 0x1d))]);
@@ -112,11 +106,7 @@ fn access_control_services() {
 
 #[test]
 fn steal_time() {
-    diagnose(
-        CLOUD_B200,
-        "cpu.steal",
-        &[("ok", "4%", |it| steal(it, 4)), ("warn", "5%", |it| steal(it, 5))],
-    );
+    diagnose(CLOUD_B200, "cpu.steal", &[("ok", "4%", |it| steal(it, 4)), ("warn", "5%", |it| steal(it, 5))]);
 }
 
 #[test]
@@ -125,10 +115,7 @@ fn grace_memory() {
     diagnose(
         GH200,
         "grace.memory",
-        &[
-            ("ok", "online", as_it_is),
-            ("fail", "GPU 0", |it| it.set(STATUS, "Node: 1\nStatus: offline")),
-        ],
+        &[("ok", "online", as_it_is), ("fail", "GPU 0", |it| it.set(STATUS, "Node: 1\nStatus: offline"))],
     );
     diagnose(
         GB200_CDMM,

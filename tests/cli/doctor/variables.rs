@@ -13,9 +13,7 @@ fn misspelt_names() {
         LAPTOP,
         "variables.names",
         &[
-            ("ok", "", |it| {
-                it.set(SCRIPT, "export NCCL_MIN_NCHANNELS=32\nexport NCCL_HOME=/opt/nccl")
-            }),
+            ("ok", "", |it| it.set(SCRIPT, "export NCCL_MIN_NCHANNELS=32\nexport NCCL_HOME=/opt/nccl")),
             ("ok", "", |it| it.set(NCCL_CONF, "# NCCL_MIN_CHANNELS=32")),
             ("warn", "site.sh:2", |it| it.set(SCRIPT, "\nexport NCCL_MIN_CHANNELS=32")),
             ("warn", "NCCL_MIN_NCHANNELS", |it| it.set(NCCL_CONF, "NCCL_MIN_CHANNELS=32")),

@@ -45,8 +45,7 @@ fn scratch() -> &'static Path {
 fn artifact(messages: &str, name: &str) -> PathBuf {
     let messages = messages.lines().flat_map(serde_json::from_str::<Value>);
     let mut ours = messages.filter(|message| message["target"]["name"] == name);
-    ours.find_map(|message| message["filenames"][0].as_str().map(PathBuf::from))
-        .expect("cargo names what it built")
+    ours.find_map(|message| message["filenames"][0].as_str().map(PathBuf::from)).expect("cargo names what it built")
 }
 
 /// dgx-tune loads only a library that its user owns and nobody else can write, whoever built it.

@@ -57,11 +57,7 @@ impl Machine {
         outside.write(DRIVER, "{}");
         let root = outside.path("root");
         Self {
-            kernel: Rules {
-                root: root.clone(),
-                log: outside.path("kernel.log"),
-                ..Rules::default()
-            },
+            kernel: Rules { root: root.clone(), log: outside.path("kernel.log"), ..Rules::default() },
             has_nvml: false,
             tree: Tree { root },
             platform: None,

@@ -87,8 +87,7 @@ impl Report {
     /// Expects doctor to have found nothing to worry about.
     #[track_caller]
     pub fn is_healthy(&self) {
-        let worrying =
-            |check: &&Value| ["warn", "fail", "unknown"].iter().any(|it| check["status"] == *it);
+        let worrying = |check: &&Value| ["warn", "fail", "unknown"].iter().any(|it| check["status"] == *it);
         assert_eq!(self.checks().filter(worrying).collect::<Vec<_>>(), [&Value::Null; 0]);
         self.exits(0);
     }

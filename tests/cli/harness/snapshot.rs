@@ -24,9 +24,7 @@ impl Snapshot {
     pub fn differences(&self, later: &Self) -> String {
         let names: BTreeSet<_> = self.0.keys().chain(later.0.keys()).collect();
         let changed = names.into_iter().filter(|&name| self.0.get(name) != later.0.get(name));
-        changed
-            .map(|name| format!("{name}: {:.400} → {:.400}\n", self.get(name), later.get(name)))
-            .collect()
+        changed.map(|name| format!("{name}: {:.400} → {:.400}\n", self.get(name), later.get(name))).collect()
     }
 
     /// Whether any file holds `text`.

@@ -7,8 +7,8 @@ use nvml_wrapper_sys::bindings::{
     field_id, nvmlDevice_t, nvmlFieldValue_t, nvmlGpuFabricInfo_v2_t,
     nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_COUNT as COUNTERS,
     nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_DL_CRC_FLIT as CRC_FLIT,
-    nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_DL_RECOVERY as RECOVERY, nvmlPciInfo_t,
-    nvmlReturn_t, nvmlValue_t, nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_INT as NARROW,
+    nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_DL_RECOVERY as RECOVERY, nvmlPciInfo_t, nvmlReturn_t, nvmlValue_t,
+    nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_INT as NARROW,
     nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_LONG_LONG as WIDE,
 };
 
@@ -41,11 +41,7 @@ fn has_nvlink_5(gpu: &Gpu) -> bool {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetNvLinkState(
-    device: nvmlDevice_t,
-    index: c_uint,
-    out: Out<c_uint>,
-) -> nvmlReturn_t {
+extern "C" fn nvmlDeviceGetNvLinkState(device: nvmlDevice_t, index: c_uint, out: Out<c_uint>) -> nvmlReturn_t {
     let up = |gpu: &Gpu, link: &NvLink| Some(link.far_end.is_some() && gpu.mig != Some(true));
     reply::value(out, ask("nvmlDeviceGetNvLinkState", device, index, up).map(c_uint::from))
 }
@@ -72,12 +68,10 @@ extern "C" fn nvmlDeviceGetNvLinkRemotePciInfo_v2(
     index: c_uint,
     out: Out<nvmlPciInfo_t>,
 ) -> nvmlReturn_t {
-    let info = ask("nvmlDeviceGetNvLinkRemotePciInfo", device, index, |gpu, link| {
-        match link.far_end.as_ref()? {
-            FarEnd::Gpu(address) => pci_info(address, gpu.device_id),
-            FarEnd::Switch(address) => pci_info(address.as_deref().unwrap_or(NO_ADDRESS), 0),
-            FarEnd::Unknown => None,
-        }
+    let info = ask("nvmlDeviceGetNvLinkRemotePciInfo", device, index, |gpu, link| match link.far_end.as_ref()? {
+        FarEnd::Gpu(address) => pci_info(address, gpu.device_id),
+        FarEnd::Switch(address) => pci_info(address.as_deref().unwrap_or(NO_ADDRESS), 0),
+        FarEnd::Unknown => None,
     });
     reply::value(out, info)
 }
@@ -132,10 +126,7 @@ fn fill(gpu: &Gpu, field: &mut nvmlFieldValue_t) -> Answer {
 
 /// Like a driver from before version 3 of the struct. Without a fabric, the state is 0.
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetGpuFabricInfoV(
-    device: nvmlDevice_t,
-    out: &mut nvmlGpuFabricInfo_v2_t,
-) -> nvmlReturn_t {
+extern "C" fn nvmlDeviceGetGpuFabricInfoV(device: nvmlDevice_t, out: &mut nvmlGpuFabricInfo_v2_t) -> nvmlReturn_t {
     let fabric = get("nvmlDeviceGetGpuFabricInfoV", device, |gpu| Some(gpu.fabric));
     code(reply::version::<nvmlGpuFabricInfo_v2_t>(out.version, 2).and(fabric).map(|fabric| {
         let fabric = fabric.unwrap_or_default();

@@ -5,8 +5,7 @@ use std::ffi::c_uint;
 use nvml_wrapper_sys::bindings::{
     nvmlDevice_t, nvmlEccCounterType_enum_NVML_VOLATILE_ECC as VOLATILE,
     nvmlMemoryErrorType_enum_NVML_MEMORY_ERROR_TYPE_CORRECTED as CORRECTED,
-    nvmlPageRetirementCause_enum_NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR as DOUBLE_BIT,
-    nvmlReturn_t,
+    nvmlPageRetirementCause_enum_NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR as DOUBLE_BIT, nvmlReturn_t,
 };
 
 use crate::reply::{self, Out, getters};
@@ -66,9 +65,7 @@ extern "C" fn nvmlDeviceGetRemappedRows(
     pending: Out<c_uint>,
     failed: Out<c_uint>,
 ) -> nvmlReturn_t {
-    let rows = get("nvmlDeviceGetRemappedRows", device, |gpu| {
-        gpu.remapped_rows.filter(|_| gpu.mig != Some(true))
-    });
+    let rows = get("nvmlDeviceGetRemappedRows", device, |gpu| gpu.remapped_rows.filter(|_| gpu.mig != Some(true)));
     let counts = rows.map(|rows| (rows.correctable, rows.uncorrectable));
     let flags = rows.map(|rows| (rows.pending.into(), rows.failed.into()));
     reply::pair(correctable, uncorrectable, counts).max(reply::pair(pending, failed, flags))

@@ -3,8 +3,8 @@
 use std::ffi::{c_char, c_int, c_uint};
 
 use nvml_wrapper_sys::bindings::{
-    NVML_GSP_FIRMWARE_VERSION_BUF_SIZE as GSP_BUFFER, nvmlDevice_t, nvmlReturn_t,
-    nvmlSystemConfComputeSettings_v1_t, nvmlUtilization_t,
+    NVML_GSP_FIRMWARE_VERSION_BUF_SIZE as GSP_BUFFER, nvmlDevice_t, nvmlReturn_t, nvmlSystemConfComputeSettings_v1_t,
+    nvmlUtilization_t,
 };
 
 use crate::reply::{self, Out, getters};
@@ -45,10 +45,7 @@ texts! {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn nvmlDeviceGetGspFirmwareVersion(
-    device: nvmlDevice_t,
-    out: *mut c_char,
-) -> nvmlReturn_t {
+unsafe extern "C" fn nvmlDeviceGetGspFirmwareVersion(device: nvmlDevice_t, out: *mut c_char) -> nvmlReturn_t {
     let version = get("nvmlDeviceGetGspFirmwareVersion", device, |gpu| gpu.gsp_firmware.clone());
     // SAFETY: NVML's contract is that `out` holds this many bytes.
     unsafe { reply::text(out, GSP_BUFFER, version) }
@@ -65,19 +62,13 @@ extern "C" fn nvmlDeviceGetCudaComputeCapability(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetTemperature(
-    device: nvmlDevice_t,
-    sensor: c_uint,
-    out: Out<c_uint>,
-) -> nvmlReturn_t {
+extern "C" fn nvmlDeviceGetTemperature(device: nvmlDevice_t, sensor: c_uint, out: Out<c_uint>) -> nvmlReturn_t {
     let celsius = get("nvmlDeviceGetTemperature", device, |gpu| Some(gpu.load.celsius));
     reply::value(out, require(sensor == 0).and(celsius))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlSystemGetConfComputeSettings(
-    out: &mut nvmlSystemConfComputeSettings_v1_t,
-) -> nvmlReturn_t {
+extern "C" fn nvmlSystemGetConfComputeSettings(out: &mut nvmlSystemConfComputeSettings_v1_t) -> nvmlReturn_t {
     code(system("nvmlSystemGetConfComputeSettings", |driver| {
         reply::version::<nvmlSystemConfComputeSettings_v1_t>(out.version, 1)?;
         out.ccFeature = driver.confidential_computing.into();

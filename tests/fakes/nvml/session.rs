@@ -93,11 +93,7 @@ pub fn close(device: nvmlDevice_t) -> Answer {
     Ok(())
 }
 
-pub fn get<T>(
-    function: &str,
-    device: nvmlDevice_t,
-    read: impl FnOnce(&Gpu) -> Option<T>,
-) -> Answer<T> {
+pub fn get<T>(function: &str, device: nvmlDevice_t, read: impl FnOnce(&Gpu) -> Option<T>) -> Answer<T> {
     let index = index(device)?;
     enter(function, Some(index))?;
     read(current()?.gpus.get(index).ok_or(Error::GpuLost)?).ok_or(Error::NotSupported)

@@ -2,9 +2,7 @@
 
 use roxmltree::{Document, Node, ParsingOptions};
 
-use crate::nvml::{
-    Driver, Ecc, Fabric, Gpu, Load, Pcie, Power, RemappedRows, RetiredPages, TargetTemperature,
-};
+use crate::nvml::{Driver, Ecc, Fabric, Gpu, Load, Pcie, Power, RemappedRows, RetiredPages, TargetTemperature};
 
 /// That output says nothing of NVLink, so these GPUs have no links.
 pub fn load(xml: &str) -> Driver {
@@ -66,8 +64,7 @@ fn gpu_load(gpu: Node) -> Load {
     // In the order of their bits.
     let reasons = "gpu_idle applications_clocks_setting sw_power_cap hw_slowdown sync_boost \
                    sw_thermal_slowdown hw_thermal_slowdown hw_power_brake_slowdown";
-    let active =
-        |name| text(gpu, &format!("clocks_event_reasons/clocks_event_reason_{name}")) == "Active";
+    let active = |name| text(gpu, &format!("clocks_event_reasons/clocks_event_reason_{name}")) == "Active";
     let bits = reasons.split(' ').zip(0..).map(|(name, bit)| u64::from(active(name)) << bit);
     let reading = |path| number(gpu, path).unwrap_or(0);
     Load {
@@ -97,16 +94,14 @@ fn fabric(gpu: Node) -> Option<Fabric> {
         state: states.find(|(name, _)| *name == text(gpu, "fabric/state"))?.1,
         status: if text(gpu, "fabric/status") == "Success" { 0 } else { UNKNOWN_ERROR },
         clique: number(gpu, "fabric/cliqueId")?,
-        cluster: u128::from_str_radix(&text(gpu, "fabric/clusterUuid").replace('-', ""), 16)
-            .ok()?,
+        cluster: u128::from_str_radix(&text(gpu, "fabric/clusterUuid").replace('-', ""), 16).ok()?,
         degraded: text(gpu, "fabric/health/bandwidth") == "Degraded",
     })
 }
 
 fn ecc(gpu: Node) -> Option<Ecc> {
     let sum = |names: &str| {
-        let counts =
-            names.split(' ').map(|name| number(gpu, &format!("ecc_errors/volatile/{name}")));
+        let counts = names.split(' ').map(|name| number(gpu, &format!("ecc_errors/volatile/{name}")));
         counts.flatten().map(u64::from).reduce(u64::saturating_add)
     };
     Some(Ecc {
@@ -171,8 +166,7 @@ fn known(node: Node, path: &str) -> Option<String> {
 }
 
 fn text<'a>(node: Node<'a, '_>, path: &str) -> &'a str {
-    let element = path
-        .split('/')
-        .try_fold(node, |parent, name| parent.children().find(|child| child.has_tag_name(name)));
+    let element =
+        path.split('/').try_fold(node, |parent, name| parent.children().find(|child| child.has_tag_name(name)));
     element.and_then(|element| element.text()).unwrap_or("N/A")
 }
