@@ -20,7 +20,8 @@ use crate::report::{Contested, Exit, Origin, Probed};
 use crate::units::Bytes;
 
 #[derive(clap::Args)]
-#[command(mut_arg("profiles", |arg| arg.requires("ab")), mut_arg("only", |arg| arg.requires("ab")), mut_arg("skip", |arg| arg.requires("ab")))]
+#[command(mut_arg("profiles", |arg| arg.requires("ab")))]
+#[command(mut_arg("only", |arg| arg.requires("ab")), mut_arg("skip", |arg| arg.requires("ab")))]
 pub struct Args {
     /// Run only these probes
     #[arg(long = "probe", value_enum, value_name = "PROBE,..", value_delimiter = ',', conflicts_with = "command")]
@@ -34,7 +35,8 @@ pub struct Args {
     #[command(flatten)]
     select: Select,
     /// Rounds of each side
-    #[arg(long, value_name = "N", default_value_t = Experiment::DEFAULT_ROUNDS, value_parser = clap::value_parser!(u16).range(2..=1000), requires = "ab")]
+    #[arg(long, value_name = "N", default_value_t = Experiment::DEFAULT_ROUNDS, requires = "ab")]
+    #[arg(value_parser = clap::value_parser!(u16).range(2..=1000))]
     rounds: u16,
     /// Try each tuner by itself
     #[arg(long, requires = "ab")]

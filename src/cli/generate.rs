@@ -35,7 +35,8 @@ fn write_all(folder: &Path) -> std::io::Result<()> {
     }
     let mut top = Cli::command().term_width(100).disable_help_subcommand(true);
     top.build();
-    let preface = "# Commands\n\nThis page is generated from the program's own help. The global options work with every command.\n";
+    let preface = "# Commands\n\nThis page is generated from the program's own help. \
+                   The global options work with every command.\n";
     fs::write(folder.join("commands.md"), format!("{preface}{}", reference(top, true)))
 }
 

@@ -132,7 +132,11 @@ fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
         any(&|row| row.status == Status::Conflict),
         any(&|row| row.status.is_unfinished() && row.status != Status::Conflict),
     );
-    report.note_if(variables, "Running programs and existing containers keep the old values of the variables until they are restarted or recreated.");
+    report.note_if(
+        variables,
+        "Running programs and existing containers keep the old values of the variables \
+         until they are restarted or recreated.",
+    );
     report.note_if(waiting, "The journal keeps what is unfinished: run the same command again later.");
     report.note_if(
         conflicts,

@@ -59,7 +59,10 @@ impl<'a> Planner<'a> {
             Ok(sight) if self.intent != Intent::Apply && sight.differs() => {
                 // A file that this undo would not change is none of its business, whoever has touched it.
                 let entry = self.journal.entries.get(&sight.knob).filter(|_| sight.knob.is_on_disk());
-                let unchanged = |entry: &Entry| matches!(&entry.outcome, Outcome::Observed(ours) if sight.knob.holds(ours, &sight.wanted));
+                let unchanged = |entry: &Entry| match &entry.outcome {
+                    Outcome::Observed(ours) => sight.knob.holds(ours, &sight.wanted),
+                    Outcome::Interrupted => false,
+                };
                 if !entry.is_some_and(unchanged) {
                     self.restore(&sight.knob, &sight.cause, &sight.wanted, None);
                 }

@@ -53,7 +53,8 @@ impl Journal {
                 Kind::Journal,
                 format!("the journal {PATH} was written on another machine (its machine id differs)"),
                 format!(
-                    "if this machine is a clone, `sudo dgx-tune rollback --force` restores the cloned files; else {FORGET}"
+                    "if this machine is a clone, `sudo dgx-tune rollback --force` restores the cloned files; \
+                     else {FORGET}"
                 ),
             ));
         }

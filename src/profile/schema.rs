@@ -49,7 +49,12 @@ pub fn schema() -> Value {
         "additionalProperties": false,
         "$defs": {
             "value": { "type": ["string", "number", "boolean", "array"] },
-            "table": { "type": "object", "properties": attributes, "additionalProperties": false, "anyOf": AIMS.map(|aim| json!({ "required": [aim] })) },
+            "table": {
+                "type": "object",
+                "properties": attributes,
+                "additionalProperties": false,
+                "anyOf": AIMS.map(|aim| json!({ "required": [aim] })),
+            },
             "setting": { "anyOf": [to("value"), to("table")] },
             "group": { "anyOf": [to("setting"), { "type": "object", "additionalProperties": to("group") }] },
         },

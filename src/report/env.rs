@@ -20,6 +20,10 @@ pub struct Environment {
 }
 
 impl Report for Environment {
+    fn is_data(&self) -> bool {
+        true
+    }
+
     fn text(&self, page: &mut Page, _: Detail) {
         self.text.lines().for_each(|line| page.exact(line));
     }

@@ -73,6 +73,11 @@ pub enum Detail {
 pub trait Report: Serialize {
     fn text(&self, page: &mut Page, detail: Detail);
 
+    /// Whether another program reads its text, which `-q` must then not take away.
+    fn is_data(&self) -> bool {
+        false
+    }
+
     /// Only for the commands that take `--format markdown`.
     fn markdown(&self, _: Detail) -> String {
         String::new()
@@ -133,7 +138,7 @@ impl Console {
     pub fn print(&self, report: &impl Report) -> Exit {
         let text = self.render(report);
         let written = match &self.output {
-            Some(path) if !text.is_empty() => replace(path, &anstream::adapter::strip_str(&text).to_string()),
+            Some(path) => replace(path, &anstream::adapter::strip_str(&text).to_string()),
             // A reader that has gone away has lost nothing that it wanted; a full disk has.
             _ => put(text.as_bytes())
                 .or_else(|error| if error.kind() == io::ErrorKind::StorageFull { Err(error) } else { Ok(()) }),
@@ -156,7 +161,7 @@ impl Console {
         match self.format {
             Format::Text => {
                 let mut page = Page::default();
-                if self.detail > Detail::Quiet || report.exit() != Exit::Fine {
+                if self.detail > Detail::Quiet || report.exit() != Exit::Fine || report.is_data() {
                     report.text(&mut page, self.detail);
                 }
                 page.into()

@@ -80,7 +80,7 @@ impl Page {
         self.0.push('\n');
     }
 
-    /// For text that a program reads, and that must therefore reach it unchanged. Profiles allow no control characters in it.
+    /// For text that must reach a program unchanged. Profiles allow no control characters in it.
     pub fn exact(&mut self, line: &str) {
         self.0.extend(line.chars().filter(|c| !c.is_control()).chain(['\n']));
     }

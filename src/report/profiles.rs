@@ -116,6 +116,10 @@ pub struct Captured {
 }
 
 impl Report for Captured {
+    fn is_data(&self) -> bool {
+        true
+    }
+
     fn text(&self, page: &mut Page, _: Detail) {
         self.toml.lines().for_each(|line| page.exact(line));
     }

@@ -1,7 +1,7 @@
 //! The systemd units that bring the active target back after a reboot.
 
 use crate::engine::Setting;
-use crate::journal::{FOLDER, Target};
+use crate::journal::{FOLDER, Program, Target};
 use crate::knob::{Knob, ManagedFile, Tuner, Value};
 use crate::machine::Machine;
 
@@ -18,7 +18,7 @@ const WORKLOADS: [&str; 4] = ["docker.service", "containerd.service", "kubelet.s
 const END_OF_BOOT: [&str; 4] = ["multi-user.target", "graphical.target", "default.target", "cloud-final.service"];
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let Some(program) = target.boot else { return vec![] };
+    let Some(program) = target.boot.map(Program::path) else { return vec![] };
     // Waiting for a unit that waits for us would be a cycle, which systemd breaks by dropping a job.
     let after_us = [WORKLOADS, END_OF_BOOT].concat();
     let (late, early): (Vec<&str>, Vec<&str>) =
@@ -29,16 +29,16 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
              Description={description}\n\
              {order}\n\
              RequiresMountsFor={FOLDER}\n\
+             ConditionFileIsExecutable={program}\n\
              \n\
              [Service]\n\
              Type=oneshot\n\
              RemainAfterExit=yes\n\
-             ExecStart={} boot\n\
+             ExecStart={program} boot\n\
              TimeoutStartSec=120\n\
              \n\
              [Install]\n\
-             WantedBy=multi-user.target\n",
-            program.path()
+             WantedBy=multi-user.target\n"
         ));
         let enabled = Value::Link { link: file.path().to_owned() };
         [Setting::file(Tuner::Boot, knob, text), Setting::file(Tuner::Boot, Knob::File { file: link }, enabled)]

@@ -87,3 +87,32 @@ fn check_passes_a_good_file_and_places_the_fault_in_a_bad_one() {
 fn an_unknown_name_gets_the_nearest_one() {
     Machine::new(WORKSTATION).refuses("apply -p dgx-sprak").says("dgx-spark");
 }
+
+#[test]
+fn a_capture_holds_the_whole_active_profile() {
+    let machine = crate::harness::workstation(
+        "[sysctl]\nkernel.threads-max = 77\n[devices]\nlimits.memlock = 'unlimited'\npci_runtime_pm.gpu = false",
+    );
+    machine.run("apply -p test.toml").exits(0);
+    machine.run("profile capture -q --output good.toml").exits(0);
+    machine.json("verify --strict -p good.toml").exits(0).has("devices.pci_runtime_pm", "ok");
+
+    machine.set_sysctl("kernel.threads-max", "78");
+    machine.remove("/etc/security/limits.d/99-dgx-tune.conf");
+    assert_eq!(machine.json("verify -p good.toml").exits(1).tuners("drift"), ["devices", "sysctl"]);
+}
+
+#[test]
+fn an_output_file_keeps_its_mode_and_never_goes_stale() {
+    let machine = crate::harness::workstation("[sysctl]\nvm.swappiness = 7");
+    machine.outside.write("report", "");
+    machine.outside.chmod("report", 0o600);
+    machine.run("verify -p test.toml -q --output report").exits(1);
+    assert!(machine.outside.read("report").contains("vm.swappiness"));
+
+    machine.set_sysctl("vm.swappiness", "7");
+    machine.run("verify -p test.toml -q --output report").exits(0);
+    assert_eq!(machine.outside.read("report"), "");
+    let permissions = machine.outside.path("report").metadata().unwrap().permissions();
+    assert_eq!(std::os::unix::fs::PermissionsExt::mode(&permissions) & 0o777, 0o600);
+}

@@ -70,7 +70,7 @@ impl Worker {
 }
 
 impl Drop for Worker {
-    /// Waits for nvmlShutdown up to the deadline. Reaps only briefly: a process stuck in the driver ignores even SIGKILL.
+    /// Waits for nvmlShutdown, but reaps only briefly: a process stuck in the driver ignores even SIGKILL.
     fn drop(&mut self) {
         self.socket.get_ref().shutdown(Shutdown::Write).ok();
         io::copy(&mut self.socket, &mut io::sink()).ok();

@@ -137,6 +137,10 @@ impl CpuBind {
 }
 
 impl Report for CpuBind {
+    fn is_data(&self) -> bool {
+        true
+    }
+
     fn text(&self, page: &mut Page, _: Detail) {
         page.line(Tone::Plain, &self.cpu_bind);
     }
