@@ -64,3 +64,17 @@ impl Measurements {
 
 /// Hears what is about to be measured, and which step of how many that is.
 pub type Progress<'a> = &'a dyn Fn(&str, usize, usize);
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_stored_report_keeps_all_of_its_measurements() {
+        let stored: Value = serde_json::from_str(include_str!("../../tests/cli/stored/bench-1.json")).unwrap();
+        let read: Measurements = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(json!(read), json!({"metrics": stored["metrics"], "skipped": stored["skipped"]}));
+    }
+}

@@ -175,3 +175,21 @@ pub fn set_aside(host: &Host) -> Result<Option<String>, Failure> {
     })?;
     Ok(Some(format!("{PATH}.{suffix}")))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_stored_journal_is_saved_as_it_was_read() {
+        for stored in [
+            include_str!("../../tests/cli/stored/journal-1-boot-unit.json"),
+            include_str!("../../tests/cli/stored/journal-1-open-trial.json"),
+            include_str!("../../tests/cli/stored/journal-1-unfinished-apply.json"),
+        ] {
+            assert_eq!(json!(parse(stored.as_bytes()).unwrap()), serde_json::from_str::<Value>(stored).unwrap());
+        }
+    }
+}

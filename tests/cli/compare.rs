@@ -135,3 +135,12 @@ fn text_from_a_report_stays_text() {
     let markdown = machine.run("compare a.json b.json --format markdown");
     markdown.omits("y|").omits("<script>").omits("[b](c)").omits("`z`");
 }
+
+#[test]
+fn a_stored_bench_report_is_compared_metric_by_metric() {
+    let stored = include_str!("stored/bench-1.json");
+    let machine = Machine::empty();
+    machine.outside.write("a.json", stored);
+    machine.outside.write("b.json", stored.replace("170.82914", "340.5"));
+    assert_eq!(differences(&machine, "a.json b.json"), ["latency.thp"]);
+}

@@ -118,7 +118,7 @@ fn a_journal_from_another_machine_is_refused_until_forced() {
 fn after_a_reboot_verify_explains_the_drift() {
     let mut machine = tuned();
     machine.reboot();
-    machine.run("verify").exits(1).says("boot").says("--persist");
+    machine.run("verify").exits(1).says("has rebooted since the apply").says("--persist");
 }
 
 #[test]

@@ -87,8 +87,8 @@ fn no_persist_removes_the_unit_and_keeps_the_tuning() {
 fn later_applies_and_partial_rollbacks_reach_the_next_boot() {
     let mut machine = persisted();
     machine.install_profile("next", "[sysctl]\nvm.swappiness = 1\n[numa]\nbalancing = false");
-    machine.run("apply -p next").exits(0).says("boot");
-    machine.run("rollback --only numa").exits(0).says("boot");
+    machine.run("apply -p next").exits(0).says("dgx-tune.service applies it at each boot");
+    machine.run("rollback --only numa").exits(0).says("Profile next is active, and the boot copy is the same");
 
     assert!(machine.has(WANTED));
     boot(&mut machine).exits(0);

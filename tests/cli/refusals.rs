@@ -17,11 +17,11 @@ fn refused(section: &str, line: &str) -> Run {
 
 #[test]
 fn unknown_names_get_the_nearest_one() {
-    refused("cpu", "govenor = 'performance'").says("`governor`");
-    refused("hugepages", "transparent = 'madvize'").says("madvise");
-    refused("sysctl", "vm.swappiness = { at_lest = 1 }").says("at_least");
-    refused("env", "UCX_TLS = { value = 'rc', scope = 'jbo' }").says("job");
-    workstation("\n[hugpages]").refuses("apply -p test.toml").says("test.toml:2").says("hugepages");
+    refused("cpu", "govenor = 'performance'").says("did you mean `governor`?");
+    refused("hugepages", "transparent = 'madvize'").says("did you mean \"madvise\"?");
+    refused("sysctl", "vm.swappiness = { at_lest = 1 }").says("did you mean `at_least`?");
+    refused("env", "UCX_TLS = { value = 'rc', scope = 'jbo' }").says("did you mean `job`?");
+    workstation("\n[hugpages]").refuses("apply -p test.toml").says("test.toml:2").says("did you mean `hugepages`?");
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn an_extends_cycle_is_spelt_out() {
 #[test]
 fn a_missing_parent_or_file_is_named() {
     let machine = workstation("\nextends = ['generik']");
-    machine.refuses("apply -p test.toml").says("test.toml:2").says("generic");
+    machine.refuses("apply -p test.toml").says("test.toml:2").says("did you mean `generic`?");
     machine.refuses("apply -p absent.toml").says("absent.toml");
 }
 

@@ -68,8 +68,8 @@ fn a_partial_rollback_stays_excluded_until_the_profile_is_named_again() {
 #[test]
 fn a_misspelt_selection_is_refused_with_the_nearest_name() {
     let machine = workstation(EVERY_TUNER);
-    machine.refuses("apply -p test.toml --skip hugpages").says("hugepages");
-    machine.refuses("apply -p test.toml --skip vm.swapiness").says("vm.swappiness");
+    machine.refuses("apply -p test.toml --skip hugpages").says("did you mean `hugepages`?");
+    machine.refuses("apply -p test.toml --skip vm.swapiness").says("did you mean `vm.swappiness`?");
     machine.run("apply -p test.toml").exits(0);
-    machine.refuses("rollback --only sysclt").says("sysctl");
+    machine.refuses("rollback --only sysclt").says("did you mean `sysctl`?");
 }

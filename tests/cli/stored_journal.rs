@@ -1,4 +1,9 @@
-//! A journal as format 1 wrote it. Machines in the field hold such files, so it is never edited.
+//! Journals as released versions wrote them. Machines in the field hold such files, so they are never edited.
+
+use std::fs;
+
+use nix::unistd::{getegid, geteuid};
+use serde_json::Value;
 
 use crate::harness::{ENV_FILE, JOURNAL, Machine, NCCL_CONF, SHELL_FILE, THP, workstation};
 use crate::nvml::TargetTemperature;
@@ -82,5 +87,73 @@ fn format_1_opens_whole_and_rolls_back() {
     machine.json("verify").exits(1).has("vm.swappiness", "ok").has("vm.max_map_count", "drift");
 
     machine.json("rollback").exits(0).has("devices.modules.tcp_bbr", "kept");
+    machine.assert_is(&before);
+}
+
+/// The workstation as it was before each of the stored runs.
+fn before_the_run() -> Machine {
+    let machine = workstation("");
+    machine.set(NCCL_CONF, "NCCL_IB_HCA=mlx5");
+    machine.folder("/etc/dgx-tune/profiles");
+    machine
+}
+
+/// Puts a stored journal in place, with the files and GPU settings that its run left.
+fn replay(machine: &Machine, name: &str) {
+    let stored = format!("{}/tests/cli/stored/{name}", env!("CARGO_MANIFEST_DIR"));
+    let journal = fs::read_to_string(format!("{stored}.json")).unwrap();
+    // Root made the fixtures, and anyone may run the tests.
+    let journal = journal.replace("\"uid\": 0", &format!("\"uid\": {}", geteuid()));
+    machine.write(JOURNAL, journal.replace("\"gid\": 0", &format!("\"gid\": {}", getegid())));
+
+    let left: Value = serde_json::from_str(&fs::read_to_string(format!("{stored}.machine.json")).unwrap()).unwrap();
+    for (path, content) in left["files"].as_object().unwrap() {
+        match content.as_str() {
+            Some(text) => machine.write(path, text),
+            None => machine.link(path, content["link"].as_str().unwrap()),
+        }
+    }
+    for (index, stored) in left["gpus"].as_array().unwrap().iter().enumerate() {
+        machine.change_gpu(index, |gpu| {
+            gpu.persistence = stored["persistence"] == true;
+            gpu.power.as_mut().unwrap().limit_mw = serde_json::from_value(stored["power_limit_mw"].clone()).unwrap();
+            gpu.locked_clocks_mhz = serde_json::from_value(stored["locked_clocks_mhz"].clone()).unwrap();
+        });
+    }
+}
+
+#[test]
+fn an_open_trial_of_format_1_is_ended_and_then_rolled_back() {
+    let machine = before_the_run();
+    let before = machine.snapshot();
+    replay(&machine, "journal-1-open-trial");
+    machine.run("status").exits(0).says("a bench was interrupted");
+
+    machine.run("rollback").exits(0).says("Profile small stays active");
+    assert_eq!(machine.sysctl("vm.swappiness"), "1");
+    machine.run("verify").exits(0);
+    machine.run("rollback").exits(0);
+    machine.assert_is(&before);
+}
+
+#[test]
+fn an_unfinished_apply_of_format_1_rolls_back_with_its_boot_unit() {
+    let machine = before_the_run();
+    let before = machine.snapshot();
+    replay(&machine, "journal-1-unfinished-apply");
+    machine.run("status").exits(0).says("the last apply run was interrupted");
+
+    machine.json("rollback").exits(0).has("/etc/systemd/system/dgx-tune.service", "restored");
+    machine.assert_is(&before);
+}
+
+#[test]
+fn a_persisted_profile_of_format_1_still_verifies_and_rolls_back() {
+    let machine = before_the_run();
+    let before = machine.snapshot();
+    replay(&machine, "journal-1-boot-unit");
+    machine.json("verify").exits(0).has(LIMITS, "ok");
+
+    machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }
