@@ -24,6 +24,8 @@ mod machine;
 
 mod knob;
 
+mod config;
+
 mod host;
 
 mod units;

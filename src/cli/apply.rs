@@ -2,6 +2,7 @@
 
 use super::select::{Choice, Select};
 use super::{Context, plan};
+use crate::config::systemd;
 use crate::engine::{self, Ending, OnFailure, Reconciled, Status};
 use crate::error::{Failure, Kind};
 use crate::host::hold_signals;
@@ -90,7 +91,7 @@ pub fn require_the_host(context: &Context, choice: &Choice, persist: bool) -> Re
         );
         return Err(Failure::new(Kind::ReadOnly, message, "these settings belong to the host: run apply there"));
     }
-    if persist && context.host.is_live() && !context.machine.has_systemd() {
+    if persist && context.host.is_live() && !systemd::is_installed(context.host)? {
         let hint = "leave out --persist, and run `dgx-tune apply` from your init system";
         return Err(Failure::new(Kind::Usage, "--persist needs systemd, and this machine has none", hint));
     }

@@ -5,19 +5,20 @@ use std::sync::atomic::AtomicBool;
 use super::select::Choice;
 use super::{Context, plan};
 use crate::engine::{self, OnFailure};
+use crate::error::Failure;
 use crate::journal::{Journal, Run};
 use crate::report::{Exit, Settings, View};
 
 pub fn run(context: &Context) -> anyhow::Result<Exit> {
     let _lock = context.lock(Run::Boot)?;
-    let mut journal = Journal::adopt(context.host, context.machine.identity())?;
+    let mut journal = Journal::adopt(context.host, context.machine.identity()?)?;
     context.end_any_bench(&mut journal)?;
     let idle =
         |note: String| context.console.print(&Settings { notes: vec![note], ..context.report(View::Done, vec![]) });
     let Some(choice) = journal.active().filter(|target| target.boot.is_some()).map(Choice::stored) else {
         return Ok(idle("Nothing to do: no profile was applied with --persist.".to_owned()));
     };
-    if let Some(why) = reason_to_skip(context, &journal) {
+    if let Some(why) = reason_to_skip(context, &journal)? {
         journal.unfinished.take_if(|run| *run == Run::Boot);
         journal.boot_skipped = Some(why.clone());
         journal.save(context.host)?;
@@ -32,12 +33,12 @@ pub fn run(context: &Context) -> anyhow::Result<Exit> {
     Ok(context.console.print(&Settings { failure: done.unrecorded, ..choice.report(context, View::Done, done.rows) }))
 }
 
-fn reason_to_skip(context: &Context, journal: &Journal) -> Option<String> {
+fn reason_to_skip(context: &Context, journal: &Journal) -> Result<Option<String>, Failure> {
     let why = match journal.unfinished {
-        _ if context.machine.has_boot_parameter("dgx-tune=off") => "the kernel command line has dgx-tune=off",
+        _ if context.machine.has_boot_parameter("dgx-tune=off")? => "the kernel command line has dgx-tune=off",
         Some(Run::Boot) if journal.rebooted => "the last boot's apply did not finish",
         Some(Run::Rollback) => "a rollback was interrupted",
-        _ => return journal.boot_skipped.clone(),
+        _ => return Ok(journal.boot_skipped.clone()),
     };
-    Some(why.to_owned())
+    Ok(Some(why.to_owned()))
 }

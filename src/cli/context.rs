@@ -26,7 +26,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn journal(&self) -> Result<Journal, Failure> {
-        Journal::load(self.host, self.machine.identity())
+        Journal::load(self.host, self.machine.identity()?)
     }
 
     /// The journal for a command that only reads, and whether the last run was interrupted.
@@ -86,11 +86,14 @@ impl<'a> Context<'a> {
         Lock::take(self.host, run)
     }
 
-    /// A command line to suggest. One that is meant for a tree must not be pasted without its `--root`.
     pub fn command(&self, words: &str) -> String {
-        match self.host.root() {
-            Some(_) => format!("dgx-tune --root DIR {words}"),
-            None => format!("sudo dgx-tune {words}"),
+        self.host.command(words)
+    }
+
+    /// For a command whose result has no place of its own for what could not be read.
+    pub fn warn_of_gaps(&self) {
+        for gap in self.machine.gaps() {
+            self.console.warn(gap.to_string());
         }
     }
 }

@@ -39,6 +39,7 @@ impl JobArgs {
         let select = Select { profiles: self.profiles.clone(), ..Select::default() };
         let choice = select.choose(context, &context.journal()?, Origin::Stored)?;
         let job = Job::new(&choice.target, &choice.scope, context.machine)?;
+        context.warn_of_gaps();
         job.warnings.iter().for_each(|warning| context.console.warn(warning));
         Ok((choice.target.profile, job))
     }

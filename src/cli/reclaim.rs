@@ -13,7 +13,7 @@ pub fn run(context: &Context) -> anyhow::Result<Exit> {
         Failure::new(Kind::Io, format!("cannot {what}: {why}"), "run it on the host, not in a container")
     };
     let free = || {
-        context.machine.meminfo("MemFree").ok_or_else(|| unable("read /proc/meminfo", "it has no MemFree".to_owned()))
+        context.machine.meminfo("MemFree")?.ok_or_else(|| unable("read /proc/meminfo", "it has no MemFree".to_owned()))
     };
     let free_before_bytes = free()?;
     // Dirty pages cannot be dropped.

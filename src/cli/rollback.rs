@@ -43,7 +43,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         return Ok(context.console.print(&forget_all(context)?));
     }
     let load = if args.force { Journal::adopt } else { Journal::load };
-    let mut journal = load(context.host, context.machine.identity())?;
+    let mut journal = load(context.host, context.machine.identity()?)?;
     let activity = lock.as_ref().map_or_else(|| Activity::of(context.host), |lock| lock.previous.clone());
     context.tell_of(&activity, &journal);
     let report = match end_bench(context, &mut journal, &activity, args.dry_run) {

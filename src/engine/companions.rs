@@ -67,7 +67,7 @@ impl Planner<'_> {
             .cloned()
             .collect();
         for Move { sight, action } in &leaders {
-            for knob in sight.knob.companions(self.host, &sight.now) {
+            for knob in sight.knob.companions(self.host, &sight.now).unwrap_or_default() {
                 let leader = match action {
                     Action::Restore => Leader::Returns { holds: sight.knob.holds_on_undo(&knob) },
                     _ => Leader::Sets,

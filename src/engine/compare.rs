@@ -18,7 +18,7 @@ pub(super) struct Sight {
 
 /// What `verify` reports.
 pub fn compare(host: &Host, journal: &Journal, settings: &[Setting]) -> Vec<Row> {
-    let row = |setting: &Setting| match look(host, journal, setting) {
+    let row = |setting: &Setting| match look(host, journal, &setting.as_journaled(journal)) {
         // A floor is met by anything above it, whoever put it there.
         Ok(sight) => Sight { wanted: setting.bound.resolve(&sight.wanted, &sight.now), ..sight }.verdict(host),
         Err(row) if row.status == Status::Refused => Row { status: Status::Failed, ..*row },
@@ -97,7 +97,7 @@ impl Sight {
     }
 
     pub fn needs_writing(&self, host: &Host) -> bool {
-        self.differs() || matches!(self.knob.effect(host, &self.wanted), Some(Effect::Lapsed(_)))
+        self.differs() || matches!(self.knob.effect(host, &self.wanted), Ok(Some(Effect::Lapsed(_))))
     }
 
     pub fn show(&self, value: &Value) -> Option<String> {
@@ -111,8 +111,14 @@ impl Sight {
 
     pub fn verdict(&self, host: &Host) -> Row {
         let row = |status| self.row(host, status);
-        match if self.differs() { None } else { self.knob.effect(host, &self.wanted) } {
-            None if self.differs() => row(Status::Drift).saying(self.note.clone()),
+        if self.differs() {
+            return row(Status::Drift).saying(self.note.clone());
+        }
+        let effect = match self.knob.effect(host, &self.wanted) {
+            Ok(effect) => effect,
+            Err(fault) => return row(Status::Unknown).saying(fault.to_string()),
+        };
+        match effect {
             Some(Effect::Lapsed(why) | Effect::Overruled(why)) => row(Status::Drift).saying(why),
             Some(Effect::Limited(why)) if self.knob.is_blind() => {
                 Row { actual: None, ..row(Status::Unverifiable) }.saying(why)

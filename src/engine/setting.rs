@@ -1,7 +1,10 @@
 //! What a tuner asks of the engine.
 
+use std::borrow::Cow;
+
 use crate::error::{Invalid, Location};
-use crate::journal::{Bound, Rule};
+use crate::host::Unreadable;
+use crate::journal::{Bound, Entry, Journal, Outcome, Rule};
 use crate::knob::{Key, Knob, Value};
 
 #[derive(Debug, Clone)]
@@ -14,6 +17,8 @@ pub struct Setting {
     pub asked: String,
     pub note: Option<String>,
     pub location: Option<Location>,
+    /// What an earlier version wrote for it. An apply replaces that, but an upgrade alone is no drift.
+    pub former: Option<(Knob, Value)>,
 }
 
 #[derive(Debug, Clone)]
@@ -27,6 +32,12 @@ pub enum Aim {
     Refused(Invalid),
 }
 
+impl From<Unreadable> for Aim {
+    fn from(unreadable: Unreadable) -> Self {
+        Self::Unknown(unreadable.to_string())
+    }
+}
+
 impl Setting {
     pub fn new(rule: &Rule, aim: Aim) -> Self {
         Self {
@@ -37,13 +48,41 @@ impl Setting {
             asked: rule.value.clone(),
             note: None,
             location: rule.about.location.clone(),
+            former: None,
         }
     }
 
     /// A file that several rules share, under the key above theirs.
     pub fn file(key: impl Into<Key>, knob: Knob, value: Value) -> Self {
-        let (aim, bound) = (Aim::Set(knob, value), Bound::Exactly);
-        Self { key: key.into(), aim, bound, required: false, asked: String::new(), note: None, location: None }
+        Self::shared(key, Aim::Set(knob, value))
+    }
+
+    pub fn shared(key: impl Into<Key>, aim: Aim) -> Self {
+        Self {
+            key: key.into(),
+            aim,
+            bound: Bound::Exactly,
+            required: false,
+            asked: String::new(),
+            note: None,
+            location: None,
+            former: None,
+        }
+    }
+
+    pub fn formerly(self, former: (Knob, Value)) -> Self {
+        Self { former: Some(former), ..self }
+    }
+
+    /// The setting in its former form, if that is what the journal says we left.
+    pub(super) fn as_journaled(&self, journal: &Journal) -> Cow<'_, Self> {
+        if let Some((knob, value)) = &self.former
+            && let Some(Entry { outcome: Outcome::Observed(ours), .. }) = journal.entries.get(knob)
+            && knob.holds(ours, value)
+        {
+            return Cow::Owned(Self { aim: Aim::Set(knob.clone(), value.clone()), ..self.clone() });
+        }
+        Cow::Borrowed(self)
     }
 
     pub fn noting(self, note: impl Into<String>) -> Self {

@@ -136,7 +136,7 @@ impl Host {
 
     /// Makes a folder with `mode`, and any missing parents open to all.
     pub fn make_folder(&self, path: &str, mode: u32) -> io::Result<()> {
-        if self.exists(path) {
+        if self.metadata(path).is_ok() {
             return Ok(());
         }
         let path = self.resolve(path)?;

@@ -8,6 +8,7 @@ pub mod child;
 mod files;
 pub mod nvml;
 mod read;
+mod shell;
 mod system;
 mod trust;
 
@@ -23,8 +24,9 @@ use nix::sys::stat::Mode;
 use crate::error::{Failure, Kind};
 
 pub use files::Access;
-pub use read::{decode, is_missing, open_own, read_bounded};
-pub use system::{OWN_PROGRAM, hold_signals};
+pub use read::{Reading, Unreadable, decode, if_present, is_missing, open_own, read_bounded};
+pub use shell::{quoted, shell_word};
+pub use system::{BOOT_ID, OWN_PROGRAM, hold_signals};
 pub use trust::require_unshared;
 
 pub struct Host {

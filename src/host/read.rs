@@ -1,5 +1,6 @@
 //! Reading files and folders.
 
+use std::fmt;
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::OpenOptionsExt;
@@ -7,13 +8,59 @@ use std::path::Path;
 use std::str::FromStr;
 
 use nix::dir::Dir;
+use nix::errno::Errno;
 use nix::fcntl::{OFlag, readlinkat};
 
-use super::Host;
+use super::{Host, cause};
+use crate::error::{Failure, Kind};
 use crate::units::Bytes;
 
 /// The largest file that is read whole; /proc/kallsyms has about 20 MiB.
 const LARGEST: Bytes = Bytes(256 << 20);
+
+/// A file or folder that is there, or may be, and did not give up what it holds. That is never the same as absent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Unreadable {
+    pub path: String,
+    pub cause: String,
+    pub errno: Option<Errno>,
+}
+
+pub type Reading<T> = Result<T, Unreadable>;
+
+impl Unreadable {
+    pub fn new(path: &str, error: &io::Error) -> Self {
+        Self { path: path.to_owned(), cause: cause(error), errno: error.raw_os_error().map(Errno::from_raw) }
+    }
+
+    /// For a file that can be read, but lacks what it should say.
+    pub fn because(path: &str, cause: impl Into<String>) -> Self {
+        Self { path: path.to_owned(), cause: cause.into(), errno: None }
+    }
+}
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot read {}: {}", self.path, self.cause)
+    }
+}
+
+impl std::error::Error for Unreadable {}
+
+impl From<Unreadable> for Failure {
+    fn from(unreadable: Unreadable) -> Self {
+        Self::new(Kind::Io, unreadable.to_string(), "make it readable, or run the command as root on the host")
+    }
+}
+
+/// Tells "there is no such file" from every other error.
+pub fn if_present<T>(path: &str, result: io::Result<T>) -> Reading<Option<T>> {
+    match result {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if is_missing(&error) => Ok(None),
+        Err(error) => Err(Unreadable::new(path, &error)),
+    }
+}
 
 pub fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
@@ -58,14 +105,18 @@ impl Host {
         read_bounded(&file, LARGEST)
     }
 
-    /// A file's trimmed text, where its absence is no error.
-    pub fn text(&self, path: &str) -> Option<String> {
-        let bytes = self.read_bytes(path).ok()?;
-        Some(String::from_utf8_lossy(&bytes).trim_end().to_owned())
+    /// A file's trimmed text; none if there is no such file.
+    pub fn text(&self, path: &str) -> Reading<Option<String>> {
+        let bytes = if_present(path, self.read_bytes(path))?;
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).trim_end().to_owned()))
     }
 
-    pub fn parsed<T: FromStr>(&self, path: &str) -> Option<T> {
-        self.text(path)?.trim().parse().ok()
+    pub fn parsed<T: FromStr>(&self, path: &str) -> Reading<Option<T>> {
+        let Some(text) = self.text(path)? else { return Ok(None) };
+        match text.trim().parse() {
+            Ok(value) => Ok(Some(value)),
+            Err(_) => Err(Unreadable::because(path, "it does not hold the kind of value that belongs there")),
+        }
     }
 
     pub fn metadata(&self, path: &str) -> io::Result<Metadata> {
@@ -77,8 +128,8 @@ impl Host {
         self.open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW)?.metadata()
     }
 
-    pub fn exists(&self, path: &str) -> bool {
-        self.open(path, OFlag::O_PATH).is_ok()
+    pub fn exists(&self, path: &str) -> Reading<bool> {
+        Ok(if_present(path, self.open(path, OFlag::O_PATH))?.is_some())
     }
 
     pub fn link(&self, path: &str) -> io::Result<String> {
@@ -91,27 +142,28 @@ impl Host {
         self.link(path).ok()?.rsplit('/').next().map(str::to_owned)
     }
 
-    /// The sorted names in a folder; none if it cannot be read.
-    pub fn list(&self, folder: &str) -> Vec<String> {
-        let opened = self.open(folder, OFlag::O_RDONLY | OFlag::O_DIRECTORY).ok();
-        let Some(folder) = opened.and_then(|folder| Dir::from_fd(folder.into()).ok()) else {
-            return vec![];
-        };
-        let mut names: Vec<String> = folder
-            .into_iter()
-            .map_while(Result::ok)
-            .filter_map(|entry| entry.file_name().to_str().ok().map(str::to_owned))
-            .filter(|name| name != "." && name != "..")
-            .collect();
+    /// The sorted names in a folder; none if there is no such folder.
+    pub fn list(&self, folder: &str) -> Reading<Vec<String>> {
+        Ok(if_present(folder, self.names_in(folder))?.unwrap_or_default())
+    }
+
+    fn names_in(&self, folder: &str) -> io::Result<Vec<String>> {
+        let mut names = vec![];
+        for entry in Dir::from_fd(self.open(folder, OFlag::O_RDONLY | OFlag::O_DIRECTORY)?.into())? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if name != "." && name != ".." {
+                names.push(name);
+            }
+        }
         names.sort();
-        names
+        Ok(names)
     }
 
     /// The numbers of a folder's `policy0`, `policy4`, .. in order.
-    pub fn numbered(&self, folder: &str, prefix: &str) -> Vec<u32> {
+    pub fn numbered(&self, folder: &str, prefix: &str) -> Reading<Vec<u32>> {
         let mut numbers: Vec<u32> =
-            self.list(folder).iter().filter_map(|name| name.strip_prefix(prefix)?.parse().ok()).collect();
+            self.list(folder)?.iter().filter_map(|name| name.strip_prefix(prefix)?.parse().ok()).collect();
         numbers.sort_unstable();
-        numbers
+        Ok(numbers)
     }
 }

@@ -18,6 +18,8 @@ use crate::units::Bytes;
 /// This very program, even if its file has since been replaced.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
 
+pub const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+
 /// From now on, a request to stop only sets the returned flag.
 pub fn hold_signals() -> io::Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
@@ -43,9 +45,8 @@ impl Host {
         self.mount_flags(path).contains(FsFlags::ST_NOEXEC)
     }
 
-    pub fn is_mount_point(&self, path: &str) -> bool {
-        let device = |path: &str| self.metadata(path).map(|file| file.dev()).ok();
-        device(path).is_some_and(|own| device(&format!("{path}/..")) != Some(own))
+    pub fn is_mount_point(&self, path: &str) -> io::Result<bool> {
+        Ok(self.metadata(path)?.dev() != self.metadata(&format!("{path}/.."))?.dev())
     }
 
     fn require_live(&self) -> io::Result<()> {
@@ -78,6 +79,11 @@ impl Host {
             true => Ok(()),
             false => Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned())),
         }
+    }
+
+    /// Of the kernel that runs this process, whatever `--root` says.
+    pub fn own_boot_id(&self) -> Option<String> {
+        std::fs::read_to_string(BOOT_ID).ok().map(|id| id.trim().to_owned())
     }
 
     pub fn sync(&self) {

@@ -8,7 +8,7 @@ use std::path::Path;
 use nix::errno::Errno;
 use nix::unistd::geteuid;
 
-use super::{Host, is_missing};
+use super::{Host, is_missing, shell_word};
 use crate::error::{Failure, Kind};
 
 const WRITABLE_BY_OTHERS: u32 = 0o022;
@@ -23,7 +23,7 @@ pub fn require_unshared(path: &str, file: &Metadata, keeper: u32) -> Result<(), 
     } else {
         return Ok(());
     };
-    let hint = format!("check what it holds, then run: sudo {fix} {path}");
+    let hint = format!("check what it holds, then run: sudo {fix} {}", shell_word(path));
     Err(Failure::new(Kind::Permission, format!("root will not trust {path}: {problem}"), hint))
 }
 
@@ -39,7 +39,7 @@ impl Host {
             return Ok(());
         }
         match self.resolve(path).and_then(|real| self.metadata(&real)) {
-            Ok(file) => require_unshared(path, &file, self.keeper()),
+            Ok(file) => require_unshared(&self.outside_path(path), &file, self.keeper()),
             Err(error) if is_missing(&error) => Ok(()),
             Err(error) => Err(Failure::new(
                 Kind::Permission,

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Job, Placement};
 use crate::error::Invalid;
-use crate::tuners::shell_word;
+use crate::host::shell_word;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum, JsonSchema)]
 #[serde(rename_all = "snake_case")]

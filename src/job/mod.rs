@@ -29,7 +29,7 @@ impl Job {
     pub fn new(target: &Target, scope: &Scope, machine: &Machine) -> Result<Self, crate::error::Failure> {
         let ports = machine.rdma_ports();
         let (mut variables, mut warnings) =
-            if machine.has_unified_memory() { spark_link(&ports, machine) } else { Default::default() };
+            if machine.or_gap(machine.has_unified_memory()) { spark_link(&ports, machine) } else { Default::default() };
         variables.extend(tuners::job_variables(target, scope)?);
         // A container has its own /etc/nccl.conf, so it has to be told what the host's says.
         let mut topology_file = machine.topology_path(variables.get("NCCL_TOPO_FILE").map(String::as_str));
@@ -40,7 +40,7 @@ impl Job {
         Ok(Self {
             variables,
             topology_file,
-            has_gpus: machine.pci_gpus().next().is_some() || machine.has("/dev/nvidiactl"),
+            has_gpus: !machine.or_gap(machine.pci_gpus()).is_empty() || machine.has("/dev/nvidiactl"),
             has_rdma: ports.iter().any(|port| port.active),
             warnings,
         })

@@ -32,7 +32,7 @@ impl Placement {
         cores: Cores,
     ) -> Result<Self, Invalid> {
         // On one node there is nothing to choose, and no reason to wake the driver.
-        let near = if gpu.is_some() || machine.cpu_nodes().len() > 1 {
+        let near = if gpu.is_some() || machine.or_gap(machine.cpu_nodes()).len() > 1 {
             Self::near(&topology(), launcher, gpu)?
         } else {
             Self::default()
@@ -40,8 +40,11 @@ impl Placement {
         if cores == Cores::All {
             return Ok(near);
         }
-        let kinds =
-            machine.core_types().iter().enumerate().filter(|(rank, _)| (*rank == 0) == (cores == Cores::Performance));
+        let kinds = machine
+            .or_gap(machine.core_types())
+            .iter()
+            .enumerate()
+            .filter(|(rank, _)| (*rank == 0) == (cores == Cores::Performance));
         let chosen = kinds.flat_map(|(_, kind)| kind.cpus.iter().copied());
         let cpus: IdSet = chosen.filter(|cpu| near.cpus.as_ref().is_none_or(|near| near.contains(cpu))).collect();
         if cpus.is_empty() {

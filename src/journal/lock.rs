@@ -7,7 +7,8 @@ use std::fs::{File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use nix::fcntl::OFlag;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::libc::{self, c_int, c_short};
 
 use super::Run;
 use crate::error::{Failure, Kind};
@@ -27,15 +28,27 @@ pub enum Activity {
 
 impl Activity {
     pub fn of(host: &Host) -> Self {
-        match host.open(TRACE, OFlag::O_RDONLY).map(|trace| trace.try_lock_shared()) {
-            Ok(Err(TryLockError::WouldBlock)) => Self::Running(host.text(TRACE).unwrap_or_default()),
-            Ok(_) if host.text(TRACE).is_some_and(|run| run.starts_with(&format!("dgx-tune {}", Run::Bench))) => {
-                Self::InterruptedBench
-            }
-            Ok(_) => Self::Interrupted,
-            Err(_) => Self::Idle,
+        let Ok(trace) = host.open(TRACE, OFlag::O_RDONLY) else { return Self::Idle };
+        let run = host.text(TRACE).unwrap_or_default().unwrap_or_default();
+        if is_held(&trace) {
+            Self::Running(run)
+        } else if run.starts_with(&format!("dgx-tune {}", Run::Bench)) {
+            Self::InterruptedBench
+        } else {
+            Self::Interrupted
         }
     }
+}
+
+/// A lock on all of a file. Any reader can take an flock, but only a writer this kind.
+fn whole_file(kind: c_int) -> libc::flock {
+    libc::flock { l_type: kind as c_short, l_whence: libc::SEEK_SET as c_short, l_start: 0, l_len: 0, l_pid: 0 }
+}
+
+fn is_held(trace: &File) -> bool {
+    // Only a write lock stands in the way of a read lock.
+    let mut blocker = whole_file(libc::F_RDLCK);
+    fcntl(trace, FcntlArg::F_OFD_GETLK(&mut blocker)).is_ok() && c_int::from(blocker.l_type) != libc::F_UNLCK
 }
 
 pub struct Lock<'h> {
@@ -79,7 +92,7 @@ fn leave_trace(host: &Host, run: Run) -> io::Result<File> {
     // A fresh file, private until it is locked, so that no user can hold it against us.
     host.remove(TRACE).ok();
     let mut trace = host.open(TRACE, OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL)?;
-    trace.lock()?;
+    fcntl(&trace, FcntlArg::F_OFD_SETLK(&whole_file(libc::F_WRLCK)))?;
     trace.set_permissions(Permissions::from_mode(0o644))?;
     trace.write_all(format!("dgx-tune {run} (pid {})\n", std::process::id()).as_bytes()).ok();
     Ok(trace)

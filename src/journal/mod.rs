@@ -1,5 +1,6 @@
 //! What we changed and what was there before: the stored format, its lock and its durable writes.
 
+mod format;
 mod lock;
 mod program;
 mod store;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::knob::{Key, Knob, Name, Value};
 use crate::machine::Identity;
+use format::UnknownFields;
 use target::is_default;
 
 pub use lock::{Activity, Lock};
@@ -20,7 +22,6 @@ pub use program::Program;
 pub use store::{FOLDER, set_aside};
 pub use target::{About, Bound, Reach, Rule, Target};
 
-const FORMAT: u32 = 1;
 const MOST_STEPS: usize = 16;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,12 +35,14 @@ pub struct Journal {
     /// Why this boot's run did nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot_skipped: Option<String>,
-    #[serde(with = "as_list")]
+    #[serde(serialize_with = "format::write_entries", deserialize_with = "format::entries")]
     pub entries: BTreeMap<Knob, Entry>,
     /// Oldest first. The last one holds the active target.
     pub history: Vec<Step>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Trial>,
+    #[serde(flatten)]
+    unknown: UnknownFields,
     /// Whether it was last written before this boot.
     #[serde(skip)]
     pub rebooted: bool,
@@ -52,6 +55,9 @@ pub enum Run {
     Rollback,
     Boot,
     Bench,
+    /// One that only a later version has.
+    #[serde(other)]
+    Other,
 }
 
 impl fmt::Display for Run {
@@ -61,6 +67,7 @@ impl fmt::Display for Run {
             Self::Rollback => "rollback",
             Self::Boot => "boot",
             Self::Bench => "bench",
+            Self::Other => "dgx-tune",
         })
     }
 }
@@ -94,8 +101,9 @@ pub enum Outcome {
 /// An A/B bench that has not ended, and the way back to before it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
-    #[serde(with = "as_list")]
+    #[serde(serialize_with = "format::write_entries", deserialize_with = "format::entries")]
     pub entries: BTreeMap<Knob, Entry>,
+    #[serde(serialize_with = "format::write_priors", deserialize_with = "format::priors")]
     pub before: Vec<Prior>,
 }
 
@@ -105,7 +113,10 @@ pub struct Step {
     pub time: Timestamp,
     pub target: Target,
     /// The values that it replaced, for as long as they describe the way back.
+    #[serde(default, serialize_with = "format::write_priors_if_any", deserialize_with = "format::priors_if_any")]
     pub before: Option<Vec<Prior>>,
+    #[serde(flatten)]
+    unknown: UnknownFields,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -127,7 +138,7 @@ fn present<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Option<Value>, 
 impl Journal {
     pub fn new(identity: Identity) -> Self {
         Self {
-            format: FORMAT,
+            format: 1,
             machine: identity.machine,
             boot: identity.boot,
             unfinished: None,
@@ -135,6 +146,7 @@ impl Journal {
             entries: BTreeMap::new(),
             history: vec![],
             trial: None,
+            unknown: UnknownFields::new(),
             rebooted: false,
         }
     }
@@ -149,7 +161,7 @@ impl Journal {
 
     pub fn push(&mut self, target: Target, before: Vec<Prior>) {
         let time = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
-        self.history.push(Step { time, target, before: Some(before) });
+        self.history.push(Step { time, target, before: Some(before), unknown: UnknownFields::new() });
     }
 
     /// Forgets the oldest steps. From the oldest that is left, the way back leads to the baselines.
@@ -162,12 +174,13 @@ impl Journal {
 
     /// A reboot has already undone all but the files.
     fn move_to(&mut self, identity: Identity) {
-        if self.boot != identity.boot || self.is_foreign_to(&identity) {
-            self.entries.retain(|knob, _| knob.is_on_disk());
+        // The boot id alone says whose kernel this is: a machine can be given a new id while it runs.
+        if self.boot != identity.boot || (self.boot.is_none() && self.is_foreign_to(&identity)) {
+            self.entries.retain(|knob, _| knob.may_outlast_reboot());
             self.history.iter_mut().for_each(|step| step.before = None);
             if let Some(trial) = &mut self.trial {
-                trial.entries.retain(|knob, _| knob.is_on_disk());
-                trial.before.retain(|prior| prior.knob.is_on_disk());
+                trial.entries.retain(|knob, _| knob.may_outlast_reboot());
+                trial.before.retain(|prior| prior.knob.may_outlast_reboot());
             }
             self.boot_skipped = None;
             self.rebooted = true;
@@ -178,30 +191,5 @@ impl Journal {
     /// An image has no machine id until its first boot.
     fn is_foreign_to(&self, identity: &Identity) -> bool {
         self.machine.as_ref().zip(identity.machine.as_ref()).is_some_and(|(ours, theirs)| ours != theirs)
-    }
-}
-
-/// JSON has only strings for keys, so the entries are stored as a list.
-mod as_list {
-    use serde::{Deserializer, Serializer};
-
-    use super::{BTreeMap, Deserialize, Entry, Knob, Serialize};
-
-    #[derive(Serialize, Deserialize)]
-    struct Item<K, E> {
-        knob: K,
-        #[serde(flatten)]
-        entry: E,
-    }
-
-    pub fn serialize<S: Serializer>(entries: &BTreeMap<Knob, Entry>, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(entries.iter().map(|(knob, entry)| Item { knob, entry }))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Knob, Entry>, D::Error> {
-        Ok(Vec::<Item<Knob, Entry>>::deserialize(deserializer)?
-            .into_iter()
-            .map(|item| (item.knob, item.entry))
-            .collect())
     }
 }

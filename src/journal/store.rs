@@ -6,41 +6,59 @@ use std::io;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{FORMAT, Journal, Program};
+use super::format::NEWEST;
+use super::{Journal, Program};
 use crate::error::{Failure, Kind};
-use crate::host::{Access, Host, cause, is_missing};
-use crate::knob::{Content, ManagedFile, Name, Value};
+use crate::host::{Access, BOOT_ID, Host, cause, if_present, is_missing};
+use crate::knob::{Content, Knob, ManagedFile, Name, Value};
 use crate::machine::Identity;
 
 pub const FOLDER: &str = "/var/lib/dgx-tune";
 pub const PATH: &str = "/var/lib/dgx-tune/journal.json";
 const BACKUPS: &str = "/var/lib/dgx-tune/backups";
 
-const FORGET: &str = "`sudo dgx-tune rollback --forget` sets it aside without touching the machine";
-
-fn damaged(why: impl std::fmt::Display) -> Failure {
-    let hint = format!("put back a good copy, or: {FORGET}; a reboot then resets all but the files under /etc");
-    Failure::new(Kind::Journal, format!("the journal {PATH} is damaged: {why}"), hint)
+fn forget(host: &Host) -> String {
+    format!("`{}` sets it aside without touching the machine", host.command("rollback --forget"))
 }
 
-fn parse(bytes: &[u8]) -> Result<Journal, Failure> {
+enum Flaw {
+    Damaged(String),
+    Newer(u32),
+}
+
+impl Flaw {
+    fn explain(self, host: &Host) -> Failure {
+        let forget = forget(host);
+        match self {
+            Self::Damaged(why) => Failure::new(
+                Kind::Journal,
+                format!("the journal {PATH} is damaged: {why}"),
+                format!("put back a good copy, or: {forget}; a rollback then removes our files, and a reboot the rest"),
+            ),
+            Self::Newer(format) => Failure::new(
+                Kind::Journal,
+                format!("the journal {PATH} has format {format}, from a newer dgx-tune; this one reads up to {NEWEST}"),
+                format!("upgrade dgx-tune, or roll back with the version that wrote it; {forget}"),
+            ),
+        }
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<Journal, Flaw> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
     }
+    let damaged = |error: serde_json::Error| Flaw::Damaged(error.to_string());
     let journal = serde_json::from_slice::<Journal>(bytes);
     let format = match &journal {
         Ok(journal) => journal.format,
         Err(_) => serde_json::from_slice::<Header>(bytes).map_err(damaged)?.format,
     };
     match format {
-        FORMAT => journal.map_err(damaged),
-        0 => Err(damaged("there is no format 0")),
-        _ => Err(Failure::new(
-            Kind::Journal,
-            format!("the journal {PATH} has format {format}, from a newer dgx-tune; this one reads format {FORMAT}"),
-            format!("upgrade dgx-tune, or roll back with the version that wrote it; {FORGET}"),
-        )),
+        0 => Err(Flaw::Damaged("there is no format 0".to_owned())),
+        1..=NEWEST => journal.map_err(damaged),
+        _ => Err(Flaw::Newer(format)),
     }
 }
 
@@ -53,39 +71,53 @@ impl Journal {
                 Kind::Journal,
                 format!("the journal {PATH} was written on another machine (its machine id differs)"),
                 format!(
-                    "if this machine is a clone, `sudo dgx-tune rollback --force` restores the cloned files; \
-                     else {FORGET}"
+                    "if this machine is a clone, `{}` restores the cloned files; else {}",
+                    host.command("rollback --force"),
+                    forget(host)
                 ),
             ));
         }
-        Ok(journal.loaded(host, identity))
+        journal.loaded(host, identity)
     }
 
     /// Also takes over a cloned journal: its files came with the disk, its kernel values did not.
     pub fn adopt(host: &Host, identity: Identity) -> Result<Self, Failure> {
-        Ok(Self::read(host, &identity)?.loaded(host, identity))
+        Self::read(host, &identity)?.loaded(host, identity)
     }
 
     fn read(host: &Host, identity: &Identity) -> Result<Self, Failure> {
         [FOLDER, PATH, BACKUPS].into_iter().try_for_each(|path| host.require_trusted(path))?;
         match host.read_bytes(PATH) {
-            Ok(bytes) => parse(&bytes),
+            Ok(bytes) => parse(&bytes).map_err(|flaw| flaw.explain(host)),
             Err(error) if is_missing(&error) => Ok(Self::new(identity.clone())),
             Err(error) => {
                 let message = format!("cannot read the journal {PATH}: {}", cause(&error));
-                Err(Failure::new(Kind::Journal, message, format!("make it readable by all, or: {FORGET}")))
+                Err(Failure::new(Kind::Journal, message, format!("make it readable by all, or: {}", forget(host))))
             }
         }
     }
 
-    fn loaded(mut self, host: &Host, identity: Identity) -> Self {
+    /// Without a boot id, only a tree that no kernel runs on can be taken to have lost the kernel's values.
+    fn require_boot_id(&self, host: &Host, identity: &Identity) -> Result<(), Failure> {
+        if identity.boot.is_some() || self.boot.is_none() {
+            return Ok(());
+        }
+        if host.is_live() || host.exists("/proc/sys/kernel")? || host.own_boot_id() == self.boot {
+            let message = format!("there is no {BOOT_ID}, so nothing tells whether the journal's values are in force");
+            return Err(Failure::new(Kind::Journal, message, "mount the machine's /proc and /sys there"));
+        }
+        Ok(())
+    }
+
+    fn loaded(mut self, host: &Host, identity: Identity) -> Result<Self, Failure> {
+        self.require_boot_id(host, &identity)?;
         self.move_to(identity);
         // Only root can read these, and only root needs them.
         for content in self.contents() {
             let backup = host.read_bytes(&format!("{BACKUPS}/{}", content.sha256)).ok();
             content.bytes = backup.filter(|bytes| Name::digest(bytes) == content.sha256).map(Into::into);
         }
-        self
+        Ok(self)
     }
 
     /// The files that a rollback may have to write.
@@ -130,6 +162,7 @@ impl Journal {
                 host.replace(&path, bytes, Access::PRIVATE)?;
             }
         }
+        self.format = self.oldest_format();
         let mut text = serde_json::to_vec_pretty(self)?;
         text.push(b'\n');
         host.replace(PATH, &text, Access::PUBLIC)
@@ -139,17 +172,23 @@ impl Journal {
     pub fn sweep(&mut self, host: &Host) {
         ManagedFile::paths().chain([PATH, Program::Copy.path()]).for_each(|path| host.discard_draft(path));
         let needed: BTreeSet<String> = self.contents().map(|content| content.sha256.to_string()).collect();
-        for name in host.list(BACKUPS).into_iter().filter(|name| !needed.contains(name)) {
-            host.remove(&format!("{BACKUPS}/{name}")).ok();
+        // There is no telling which backups the record of an unknown knob refers to.
+        if !self.knobs().any(|knob| matches!(knob, Knob::Unknown(_))) {
+            for name in host.list(BACKUPS).unwrap_or_default().into_iter().filter(|name| !needed.contains(name)) {
+                host.remove(&format!("{BACKUPS}/{name}")).ok();
+            }
         }
         // A unit that could not be removed still runs the copy.
+        let unit = host.text(ManagedFile::Unit.path());
         if self.active().and_then(|target| target.boot) != Some(Program::Copy)
-            && !host.text(ManagedFile::Unit.path()).is_some_and(|unit| unit.contains(Program::Copy.path()))
+            && unit.is_ok_and(|unit| !unit.unwrap_or_default().contains(Program::Copy.path()))
         {
             host.remove(Program::Copy.path()).ok();
         }
-        for folder in [BACKUPS, FOLDER].into_iter().filter(|folder| host.list(folder).is_empty()) {
-            host.remove_folder(folder).ok();
+        for folder in [BACKUPS, FOLDER] {
+            if host.list(folder).is_ok_and(|names| names.is_empty()) {
+                host.remove_folder(folder).ok();
+            }
         }
     }
 }
@@ -157,14 +196,16 @@ impl Journal {
 /// Renames the journal and its backups, whatever they hold. Returns the journal's new path.
 pub fn set_aside(host: &Host) -> Result<Option<String>, Failure> {
     host.require_trusted(FOLDER)?;
-    if host.link_metadata(PATH).is_err() {
+    if if_present(PATH, host.link_metadata(PATH))?.is_none() {
         return Ok(None);
     }
     let stamps = (Timestamp::now().as_second()..).map(|second| format!("forgotten-{second}"));
-    let suffix = stamps.into_iter().find(|suffix| !host.exists(&format!("{PATH}.{suffix}"))).unwrap_or_default();
+    let suffix =
+        stamps.into_iter().find(|suffix| host.exists(&format!("{PATH}.{suffix}")) != Ok(true)).unwrap_or_default();
+    let has_backups = host.exists(BACKUPS)?;
     let rename = || {
         host.rename(PATH, &format!("journal.json.{suffix}"))?;
-        if host.exists(BACKUPS) { host.rename(BACKUPS, &format!("backups.{suffix}")) } else { Ok(()) }
+        if has_backups { host.rename(BACKUPS, &format!("backups.{suffix}")) } else { Ok(()) }
     };
     rename().map_err(|error| {
         Failure::new(
@@ -189,7 +230,9 @@ mod tests {
             include_str!("../../tests/cli/stored/journal-1-open-trial.json"),
             include_str!("../../tests/cli/stored/journal-1-unfinished-apply.json"),
         ] {
-            assert_eq!(json!(parse(stored.as_bytes()).unwrap()), serde_json::from_str::<Value>(stored).unwrap());
+            let journal = parse(stored.as_bytes()).ok().unwrap();
+            assert_eq!(json!(journal), serde_json::from_str::<Value>(stored).unwrap());
+            assert_eq!(journal.oldest_format(), 1);
         }
     }
 }

@@ -1,9 +1,13 @@
 //! A resolved profile: what is wanted, in terms that hold on any machine.
 
+use std::cmp::Reverse;
+use std::fmt::Display;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Program;
+use super::format::{self, UnknownFields};
 use crate::error::Location;
 use crate::knob::{Key, Name, Scope, Tuner};
 
@@ -14,6 +18,7 @@ pub struct Target {
     /// The names and files to read again.
     pub sources: Vec<String>,
     /// Sorted by key.
+    #[serde(deserialize_with = "format::rules")]
     pub rules: Vec<Rule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<Key>,
@@ -23,6 +28,8 @@ pub struct Target {
     /// What the boot unit runs, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot: Option<Program>,
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -36,8 +43,29 @@ pub struct Rule {
     pub required: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub scope: Reach,
+    /// Of two rules that reach one GPU, core or device, the higher one is from the later layer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub precedence: u32,
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
     #[serde(skip)]
     pub about: About,
+}
+
+impl Rule {
+    /// With no value yet.
+    pub fn new(key: Key, about: About) -> Self {
+        Self {
+            key,
+            value: String::new(),
+            bound: Bound::Exactly,
+            required: false,
+            scope: Reach::Host,
+            precedence: 0,
+            unknown: UnknownFields::new(),
+            about,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -86,6 +114,13 @@ impl Target {
 
     pub fn rule(&self, key: &str) -> Option<&Rule> {
         self.rules.iter().find(|rule| &*rule.key == key)
+    }
+
+    /// The rule of `field` for a part of the machine that goes by `names`, the closest name first.
+    /// A later layer wins, and only within a layer does the closer name.
+    pub fn rule_for(&self, field: &str, names: impl IntoIterator<Item = impl Display>) -> Option<&Rule> {
+        let named = names.into_iter().filter_map(|name| self.rule(&format!("{field}.{name}")));
+        named.chain(self.rule(field)).min_by_key(|rule| Reverse(rule.precedence))
     }
 
     /// The rules under `parent`, each with the rest of its key.

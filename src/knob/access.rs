@@ -8,7 +8,7 @@ use std::time::Duration;
 use nix::errno::Errno;
 
 use super::{Knob, NcclConf, SysctlKey, Twins, Value, mount, nccl_conf};
-use crate::host::{Host, cause, is_missing};
+use crate::host::{Host, Unreadable, cause, is_missing};
 
 pub const CPU: &str = "/sys/devices/system/cpu";
 pub const THP: &str = "/sys/kernel/mm/transparent_hugepage";
@@ -42,6 +42,12 @@ impl Fault {
     }
 }
 
+impl From<Unreadable> for Fault {
+    fn from(unreadable: Unreadable) -> Self {
+        Self::Failed(unreadable.to_string())
+    }
+}
+
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self::Missing(text) | Self::Away(text) | Self::Failed(text)) = self;
@@ -60,7 +66,9 @@ pub(super) fn write_attribute(host: &Host, path: &str, value: &Value) -> Result<
     let text = if value.numbers().is_some() { text.replace(' ', "\t") } else { text.to_owned() };
     host.write_attribute(path, &text).map_err(|error| match Fault::io(path, &error) {
         // Some sysctls, such as tcp_congestion_control, answer an unknown name with ENOENT.
-        Fault::Missing(_) if host.exists(path) => Fault::Failed(format!("the kernel does not know `{text}`")),
+        Fault::Missing(_) if host.exists(path) == Ok(true) => {
+            Fault::Failed(format!("the kernel does not know `{text}`"))
+        }
         fault => fault,
     })
 }
@@ -94,7 +102,7 @@ impl Knob {
             Self::Pool(pool) => pool.file("nr_hugepages"),
             Self::Sysctl { key } => key.path(),
             Self::Twins { pair } => SysctlKey::builtin(pair.names()[0]).path(),
-            Self::Gpu { .. } => return None,
+            Self::Gpu { .. } | Self::Unknown(_) => return None,
             Self::PciPower { address } => format!("/sys/bus/pci/devices/{address}/power/control"),
             Self::ReadAhead { disk } => format!("/sys/block/{disk}/queue/read_ahead_kb"),
             Self::Mtu { interface } => format!("/sys/class/net/{interface}/mtu"),
@@ -117,11 +125,12 @@ impl Knob {
             Self::Pool(pool) => pool.read(host).map(Value::new),
             Self::Twins { pair } => read_twins(host, *pair),
             Self::Gpu { uuid, what } => what.read(host, uuid),
-            Self::Module { .. } => Ok(if host.exists(&path) { Value::new("loaded") } else { Value::Absent }),
-            Self::Hugetlbfs { .. } => Ok(mount::read(host, &path)),
+            Self::Module { .. } => Ok(if host.exists(&path)? { Value::new("loaded") } else { Value::Absent }),
+            Self::Hugetlbfs { .. } => mount::read(host, &path),
             Self::File { file } => file.read(host),
             Self::NcclBlock => nccl_conf::read(host),
-            Self::Folder { path } => Ok(path.read(host)),
+            Self::Folder { path } => path.read(host),
+            Self::Unknown(unknown) => Err(unknown.fault()),
             _ => read_attribute(host, &path),
         }
     }
@@ -146,7 +155,7 @@ impl Knob {
             Self::Gpu { uuid, what } => {
                 what.write(host, uuid, value)?;
                 wait_for(host, || {
-                    !self.is_blind() || !matches!(self.effect(host, value), Some(super::Effect::Lapsed(_)))
+                    !self.is_blind() || !matches!(self.effect(host, value), Ok(Some(super::Effect::Lapsed(_))))
                 });
                 Ok(())
             }
@@ -155,6 +164,7 @@ impl Knob {
             Self::File { file } => file.write(host, value),
             Self::NcclBlock => nccl_conf::write(host, value),
             Self::Folder { path } => path.write(host, value),
+            Self::Unknown(unknown) => Err(unknown.fault()),
             _ => write_attribute(host, &path, value),
         }
     }
@@ -178,7 +188,7 @@ fn chosen(line: Value) -> Value {
 
 /// A plain file has no kernel to move its brackets, and would lose the other choices.
 fn write_choice_in_tree(host: &Host, path: &str, value: &Value) -> Result<(), Fault> {
-    let line = host.text(path).unwrap_or_default();
+    let line = host.text(path)?.unwrap_or_default();
     let Some(choice) = value.text().filter(|_| line.contains('[')) else {
         return write_attribute(host, path, value);
     };
@@ -194,9 +204,9 @@ fn write_choice_in_tree(host: &Host, path: &str, value: &Value) -> Result<(), Fa
 }
 
 fn read_twins(host: &Host, pair: Twins) -> Result<Value, Fault> {
-    let [ratio, amount] = pair.names().map(|name| read_attribute(host, &SysctlKey::builtin(name).path()));
-    let number = |value: Value| value.parse().unwrap_or(0);
-    Ok(Value::from_numbers([number(ratio?), amount.map_or(0, number)]))
+    let [ratio, amount] = pair.names().map(|name| SysctlKey::builtin(name).path());
+    let ratio = host.parsed(&ratio)?.ok_or_else(|| Fault::Missing(format!("there is no {ratio}")))?;
+    Ok(Value::from_numbers([ratio, host.parsed(&amount)?.unwrap_or(0)]))
 }
 
 fn write_twins(host: &Host, pair: Twins, value: &Value) -> Result<(), Fault> {
@@ -210,7 +220,7 @@ fn write_twins(host: &Host, pair: Twins, value: &Value) -> Result<(), Fault> {
     let side = Twins::in_force(value);
     set(side, wanted[side])?;
     // The kernel has now zeroed the other side; a plain tree has not.
-    match host.parsed::<i128>(&paths[1 - side]) {
+    match host.parsed::<i128>(&paths[1 - side])? {
         Some(other) if other != wanted[1 - side] => set(1 - side, wanted[1 - side]),
         _ => Ok(()),
     }

@@ -2,7 +2,7 @@
 
 use super::access::cpufreq_folder;
 use super::{Folder, GpuKnob, Knob, ManagedFile, Name, SysctlKey, Value};
-use crate::host::Host;
+use crate::host::{Host, Reading};
 
 /// Writes go in this order, on apply and on undo alike.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,21 +38,21 @@ impl Knob {
     }
 
     /// What a write to this knob, which now holds `now`, may move as well. Some may not exist.
-    pub fn companions(&self, host: &Host, now: &Value) -> Vec<Self> {
-        match self {
+    pub fn companions(&self, host: &Host, now: &Value) -> Reading<Vec<Self>> {
+        Ok(match self {
             Self::Governor { policy } => {
-                let mut companions = tunables(host, *policy, now);
+                let mut companions = tunables(host, *policy, now)?;
                 companions.push(Self::EnergyPreference { policy: *policy });
                 companions
             }
             Self::Boost { policy: Some(policy) } => vec![Self::MaxFrequency { policy: *policy }],
             Self::Boost { policy: None } | Self::NoTurbo => host
-                .numbered(&cpufreq_folder(None), "policy")
+                .numbered(&cpufreq_folder(None), "policy")?
                 .into_iter()
                 .flat_map(|policy| [Self::Boost { policy: Some(policy) }, Self::MaxFrequency { policy }])
                 .collect(),
             Self::ThpMode => vec![Self::Sysctl { key: SysctlKey::builtin("vm.min_free_kbytes") }],
-            Self::Sysctl { key } => interfaces_under(host, key).into_iter().map(|key| Self::Sysctl { key }).collect(),
+            Self::Sysctl { key } => interfaces_under(host, key)?.into_iter().map(|key| Self::Sysctl { key }).collect(),
             Self::Mtu { interface } => SysctlKey::for_interface("net.ipv6.conf", interface, "mtu")
                 .map(|key| Self::Sysctl { key })
                 .into_iter()
@@ -64,7 +64,7 @@ impl Knob {
                 Folder::above(&self.path().unwrap_or_default()).map(|path| Self::Folder { path }).collect()
             }
             _ => vec![],
-        }
+        })
     }
 
     /// Whether a companion that we never moved is kept as it is while this knob is undone.
@@ -97,15 +97,16 @@ impl Knob {
 }
 
 /// A governor's tunables are freed when the last policy leaves it.
-fn tunables(host: &Host, policy: u32, governor: &Value) -> Vec<Knob> {
-    let Some(governor) = governor.text().and_then(Name::new) else { return vec![] };
-    let in_folder = |policy| {
-        let names = host.list(&format!("{}/{governor}", cpufreq_folder(policy)));
-        let tunable =
-            |name: &String| Some(Knob::GovernorTunable { policy, governor: governor.clone(), name: Name::new(name)? });
-        names.iter().filter_map(tunable).collect::<Vec<_>>()
-    };
-    [in_folder(None), in_folder(Some(policy))].concat()
+fn tunables(host: &Host, policy: u32, governor: &Value) -> Reading<Vec<Knob>> {
+    let Some(governor) = governor.text().and_then(Name::new) else { return Ok(vec![]) };
+    let mut knobs = vec![];
+    for policy in [None, Some(policy)] {
+        let names = host.list(&format!("{}/{governor}", cpufreq_folder(policy)))?;
+        for name in names.iter().filter_map(|name| Name::new(name)) {
+            knobs.push(Knob::GovernorTunable { policy, governor: governor.clone(), name });
+        }
+    }
+    Ok(knobs)
 }
 
 /// A default reaches the interfaces that have no value of their own; some of IPv6's `all` overwrite them all.
@@ -113,9 +114,9 @@ fn reaches_interfaces(key: &SysctlKey) -> Option<(&str, &str, &str)> {
     key.by_interface().filter(|parts| matches!(parts, (_, "default", _) | ("net.ipv6.conf", "all", _)))
 }
 
-fn interfaces_under(host: &Host, key: &SysctlKey) -> Vec<SysctlKey> {
-    let Some((folder, own, setting)) = reaches_interfaces(key) else { return vec![] };
-    let interfaces = host.list(&format!("/proc/sys/{}", folder.replace('.', "/")));
+fn interfaces_under(host: &Host, key: &SysctlKey) -> Reading<Vec<SysctlKey>> {
+    let Some((folder, own, setting)) = reaches_interfaces(key) else { return Ok(vec![]) };
+    let interfaces = host.list(&format!("/proc/sys/{}", folder.replace('.', "/")))?;
     let others = interfaces.iter().filter(|name| !["all", own].contains(&name.as_str()));
-    others.filter_map(|interface| SysctlKey::for_interface(folder, interface, setting)).collect()
+    Ok(others.filter_map(|interface| SysctlKey::for_interface(folder, interface, setting)).collect())
 }

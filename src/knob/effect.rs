@@ -1,6 +1,7 @@
 //! What a knob's own value does not tell: whether it takes effect, and what undoing it would leave.
 
-use super::{GpuKnob, Knob, NcclConf, SysctlKey, Value, gpu, nccl_conf};
+use super::{Fault, GpuKnob, Knob, ManagedFile, NcclConf, Syntax, SysctlKey, Value, gpu, nccl_conf};
+use crate::config::limits::{self, Limit};
 use crate::host::Host;
 
 /// Why a knob that reads right may still not do what was asked.
@@ -14,32 +15,34 @@ pub enum Effect {
 }
 
 impl Knob {
-    pub fn effect(&self, host: &Host, value: &Value) -> Option<Effect> {
+    pub fn effect(&self, host: &Host, value: &Value) -> Result<Option<Effect>, Fault> {
         match self {
-            Self::Gpu { uuid, what } => what.effect(host, uuid, value),
-            Self::NcclBlock => nccl_conf::overruling(host).map(|theirs| {
+            Self::Gpu { uuid, what } => Ok(what.effect(host, uuid, value)),
+            Self::NcclBlock => Ok(nccl_conf::overruling(host).map(|theirs| {
                 Effect::Lapsed(format!(
                     "{}:{} sets {} above our block, and the first one wins",
                     NcclConf::PATH,
                     theirs.line,
                     theirs.name
                 ))
-            }),
+            })),
+            Self::File { file: file @ (ManagedFile::Limits | ManagedFile::EarlyLimits) } => {
+                Ok(overruled_limit(&limits::read(host)?, file.path()))
+            }
             Self::Sysctl { key } => overruled_by_all(host, key, value),
-            _ => None,
+            _ => Ok(None),
         }
     }
 
     /// Why `wanted` cannot be written over `now`. The kernel would take a short vector, or half of a bad one.
     pub fn objection(&self, now: &Value, wanted: &Value) -> Option<String> {
         let Self::Sysctl { key } = self else { return None };
-        let fields = now.numbers().filter(|_| !["kernel.hostname", "kernel.domainname"].contains(&key.name()))?.len();
+        if key.syntax() != Syntax::Fields {
+            return None;
+        }
+        let fields = now.numbers()?.len();
         let text = wanted.text()?;
-        let fits = match wanted.numbers() {
-            Some(numbers) => numbers.len() == fields,
-            // Port lists and CPU masks can look like one number.
-            None => ["_ports", "_cpumask", "_bitmap", "_mask"].iter().any(|end| key.name().ends_with(end)),
-        };
+        let fits = wanted.numbers().is_some_and(|numbers| numbers.len() == fields);
         let takes = if fields == 1 { "one whole number".to_owned() } else { format!("{fields} whole numbers") };
         (!fits).then(|| format!("{key} takes {takes}, but the profile gives `{text}`"))
     }
@@ -78,20 +81,46 @@ impl Knob {
     /// What is still to happen after the knob has been put back.
     pub fn unfinished_undo(&self, host: &Host) -> Option<String> {
         let Self::Pool(pool) = self else { return None };
-        let pages = pool.unreleased(host);
-        (pages > 0).then(|| format!("{pages} pages are in use; their release is pending until their programs exit"))
+        match pool.unreleased(host) {
+            Ok(0) => None,
+            Ok(pages) => Some(format!("{pages} pages are in use; their release is pending until their programs exit")),
+            Err(unreadable) => Some(unreadable.to_string()),
+        }
     }
 }
 
 /// For these keys the kernel uses the larger of the interface's value and `all`.
-fn overruled_by_all(host: &Host, key: &SysctlKey, value: &Value) -> Option<Effect> {
-    let (folder @ "net.ipv4.conf", interface, setting) = key.by_interface()? else { return None };
+fn overruled_by_all(host: &Host, key: &SysctlKey, value: &Value) -> Result<Option<Effect>, Fault> {
+    let Some((folder @ "net.ipv4.conf", interface, setting)) = key.by_interface() else { return Ok(None) };
     if ["all", "default"].contains(&interface)
         || !["rp_filter", "arp_ignore", "arp_announce", "arp_filter"].contains(&setting)
     {
-        return None;
+        return Ok(None);
     }
-    let all = SysctlKey::for_interface(folder, "all", setting)?;
-    let effective: i64 = host.parsed(&all.path())?;
-    (effective > value.parse()?).then(|| Effect::Overruled(format!("the effective value is {effective}, from {all}")))
+    let Some(all) = SysctlKey::for_interface(folder, "all", setting) else { return Ok(None) };
+    match (host.parsed::<i64>(&all.path())?, value.parse()) {
+        (Some(effective), Some(own)) if effective > own => {
+            Ok(Some(Effect::Overruled(format!("the effective value is {effective}, from {all}"))))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// pam_limits takes the last line for a domain, and a line for a user or a group over one for `*`.
+fn overruled_limit(all: &[Limit], our_file: &str) -> Option<Effect> {
+    let mut exception = None;
+    for ours in all.iter().filter(|line| line.file == our_file) {
+        let last = all.iter().rfind(|line| line.sets(&ours.domain, ours.side, &ours.item))?;
+        if last.amount != ours.amount {
+            let Limit { item, amount, .. } = last;
+            return Some(Effect::Overruled(format!(
+                "{} sets {item} to {amount} after our file, and wins",
+                last.source()
+            )));
+        }
+        exception = exception.or(all.iter().find(|line| {
+            !["*", "root"].contains(&line.domain.as_str()) && line.item == ours.item && line.amount < ours.amount
+        }));
+    }
+    exception.map(|line| Effect::Limited(format!("{} gives {} a lower {}", line.source(), line.domain, line.item)))
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Content, Fault, Knob, NcclConf, Value};
 use crate::error::Invalid;
-use crate::host::{Access, Host, cause, is_missing, read_bounded};
+use crate::host::{Access, Host, cause, if_present, is_missing, read_bounded};
 use crate::units::Bytes;
 
 const LARGEST: Bytes = Bytes(16 << 20);
@@ -21,6 +21,10 @@ pub enum ManagedFile {
     Shell,
     EnrootEnv,
     EnrootMounts,
+    /// Where format 1 kept the limits. Any name that starts with a letter sorts after it, and wins.
+    #[serde(rename = "limits")]
+    EarlyLimits,
+    #[serde(rename = "last_limits")]
     Limits,
     Unit,
     LateUnit,
@@ -29,11 +33,12 @@ pub enum ManagedFile {
 }
 
 impl ManagedFile {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::Env,
         Self::Shell,
         Self::EnrootEnv,
         Self::EnrootMounts,
+        Self::EarlyLimits,
         Self::Limits,
         Self::Unit,
         Self::LateUnit,
@@ -47,7 +52,8 @@ impl ManagedFile {
             Self::Shell => "/etc/profile.d/dgx-tune.sh",
             Self::EnrootEnv => "/etc/enroot/environ.d/90-dgx-tune.env",
             Self::EnrootMounts => "/etc/enroot/mounts.d/90-dgx-tune.fstab",
-            Self::Limits => "/etc/security/limits.d/99-dgx-tune.conf",
+            Self::EarlyLimits => "/etc/security/limits.d/99-dgx-tune.conf",
+            Self::Limits => "/etc/security/limits.d/zz-dgx-tune.conf",
             Self::Unit => "/etc/systemd/system/dgx-tune.service",
             Self::LateUnit => "/etc/systemd/system/dgx-tune-late.service",
             Self::UnitLink => "/etc/systemd/system/multi-user.target.wants/dgx-tune.service",
@@ -60,6 +66,10 @@ impl ManagedFile {
         let header = if self == Self::Env { "" } else { HEADER };
         let content = Content::new(format!("{header}{lines}").as_bytes(), Some(Access::PUBLIC));
         (Knob::File { file: self }, Value::File(content))
+    }
+
+    pub fn is_ours(path: &str) -> bool {
+        Self::ALL.iter().any(|file| file.path() == path)
     }
 
     /// Every file that a run may write under /etc.
@@ -125,8 +135,9 @@ impl Folder {
         self.0.matches('/').count()
     }
 
-    pub(super) fn read(&self, host: &Host) -> Value {
-        if host.link_metadata(&self.0).is_ok() { Value::new("folder") } else { Value::Absent }
+    pub(super) fn read(&self, host: &Host) -> Result<Value, Fault> {
+        let found = if_present(&self.0, host.link_metadata(&self.0))?;
+        Ok(if found.is_some() { Value::new("folder") } else { Value::Absent })
     }
 
     pub(super) fn write(&self, host: &Host, value: &Value) -> Result<(), Fault> {

@@ -111,7 +111,10 @@ pub(super) fn has_numa_memory(host: &Host, uuid: &str) -> bool {
     let Ok(gpu) = host.nvml.find(uuid) else { return false };
     let status = format!("/proc/driver/nvidia/gpus/{}/numa_status", gpu.address);
     // Under MIG the file is there but cannot be read.
-    host.text(&status).map_or_else(|| host.exists(&status), |text| text.split_whitespace().any(|word| word == "online"))
+    match host.text(&status) {
+        Ok(text) => text.is_some_and(|text| text.split_whitespace().any(|word| word == "online")),
+        Err(_) => true,
+    }
 }
 
 /// `2200MHz` caps the clock; `1500-2200MHz` gives it a floor too.

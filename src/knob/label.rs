@@ -30,6 +30,7 @@ impl Knob {
             Self::Module { name } => format!("devices.modules.{name}"),
             Self::Hugetlbfs { .. } => "devices.hugetlbfs".into(),
             Self::File { .. } | Self::NcclBlock | Self::Folder { .. } => self.path().unwrap_or_default(),
+            Self::Unknown(unknown) => unknown.kind.clone(),
         }
     }
 
@@ -65,6 +66,7 @@ impl Knob {
     /// `value`, in the terms of the setting that wants `wanted`.
     pub fn show(&self, value: &Value, wanted: &Value) -> String {
         match value {
+            _ if matches!(self, Self::Unknown(_)) => String::new(),
             Value::Absent if self.is_blind() => "no lock of ours".into(),
             _ if *self == Self::NcclBlock && self.holds(value, &Value::Absent) => "no block of ours".into(),
             Value::Absent => "absent".into(),

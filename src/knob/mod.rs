@@ -11,6 +11,7 @@ mod mount;
 mod nccl_conf;
 mod pool;
 mod sysctl;
+mod unknown;
 mod value;
 
 use serde::{Deserialize, Serialize};
@@ -23,7 +24,8 @@ pub use gpu::{COMPUTE_MODES, ClockRange, GpuKnob};
 pub use key::{Key, Scope, Tuner};
 pub use nccl_conf::NcclConf;
 pub use pool::Pool;
-pub use sysctl::{SysctlKey, Twins};
+pub use sysctl::{Syntax, SysctlKey, Twins};
+pub use unknown::UnknownKnob;
 pub use value::{Content, Name, Value};
 
 use crate::units::Bytes;
@@ -97,12 +99,27 @@ pub enum Knob {
     Folder {
         path: Folder,
     },
+    #[serde(skip)]
+    Unknown(UnknownKnob),
 }
 
 impl Knob {
     /// Whether its value is still there after a reboot.
     pub fn is_on_disk(&self) -> bool {
         matches!(self, Self::File { .. } | Self::NcclBlock | Self::Folder { .. })
+    }
+
+    /// Whether its record is still needed after a reboot. That of an unknown kind may be.
+    pub fn may_outlast_reboot(&self) -> bool {
+        self.is_on_disk() || matches!(self, Self::Unknown(_))
+    }
+
+    /// The oldest journal format that can hold it.
+    pub fn format(&self) -> u32 {
+        match self {
+            Self::File { file: ManagedFile::Limits } | Self::Unknown(_) => 2,
+            _ => 1,
+        }
     }
 
     /// Whether the hardware cannot show it, which leaves only the journal's word.
@@ -128,6 +145,10 @@ impl Knob {
             (Value::File(block), Value::Absent) | (Value::Absent, Value::File(block)) => {
                 *self == Self::NcclBlock && block.is_empty()
             }
+            (Value::Text(actual), Value::Text(wanted)) => match self {
+                Self::Sysctl { key } => key.syntax().same(actual, wanted),
+                _ => actual == wanted,
+            },
             _ => actual == wanted,
         }
     }

@@ -1,15 +1,15 @@
 //! A hugetlbfs mount together with its folder.
 
 use super::{Fault, Value};
-use crate::host::Host;
+use crate::host::{Host, if_present};
 use crate::units::Bytes;
 
-pub(super) fn read(host: &Host, path: &str) -> Value {
-    match (host.exists(path), host.is_mount_point(path)) {
-        (false, _) => Value::Absent,
-        (true, false) => Value::new("unmounted"),
-        (true, true) => Value::new("mounted"),
-    }
+pub(super) fn read(host: &Host, path: &str) -> Result<Value, Fault> {
+    Ok(match if_present(path, host.is_mount_point(path))? {
+        Some(true) => Value::new("mounted"),
+        Some(false) => Value::new("unmounted"),
+        None => Value::Absent,
+    })
 }
 
 pub(super) fn write(host: &Host, path: &str, page: Bytes, value: &Value) -> Result<(), Fault> {
@@ -18,8 +18,8 @@ pub(super) fn write(host: &Host, path: &str, page: Bytes, value: &Value) -> Resu
         host.make_folder(path, 0o755).map_err(fault)?;
         return host.mount_hugetlbfs(path, page).map_err(fault);
     }
-    if host.is_mount_point(path) {
-        if !host.list(path).is_empty() {
+    if if_present(path, host.is_mount_point(path))? == Some(true) {
+        if !host.list(path)?.is_empty() {
             return Err(Fault::Away(format!("{path} holds files, which unmounting would destroy")));
         }
         host.unmount(path).map_err(fault)?;

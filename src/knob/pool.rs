@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::access::{read_attribute, write_attribute};
+use super::access::write_attribute;
 use super::{Fault, Value};
-use crate::host::Host;
+use crate::host::{Host, Reading};
 use crate::units::Bytes;
 
 const COMPACTIONS: u32 = 3;
@@ -28,15 +28,18 @@ impl Pool {
         format!("{}/hugepages-{}kB/{name}", Self::folder(self.node), self.page.kib())
     }
 
-    fn surplus(&self, host: &Host) -> u64 {
-        host.parsed(&self.file("surplus_hugepages")).unwrap_or(0)
+    fn surplus(&self, host: &Host) -> Reading<u64> {
+        Ok(host.parsed(&self.file("surplus_hugepages"))?.unwrap_or(0))
     }
 
     /// Without surplus pages: writing those back would make them permanent.
-    pub fn read(&self, host: &Host) -> Result<u64, Fault> {
-        let path = self.file("nr_hugepages");
-        let pages: Option<u64> = read_attribute(host, &path)?.parse();
-        Ok(pages.ok_or_else(|| Fault::Failed(format!("{path} is not a count")))?.saturating_sub(self.surplus(host)))
+    pub fn pages(&self, host: &Host) -> Reading<Option<u64>> {
+        let Some(pages) = host.parsed::<u64>(&self.file("nr_hugepages"))? else { return Ok(None) };
+        Ok(Some(pages.saturating_sub(self.surplus(host)?)))
+    }
+
+    pub(super) fn read(&self, host: &Host) -> Result<u64, Fault> {
+        self.pages(host)?.ok_or_else(|| Fault::Missing(format!("there is no {}", self.file("nr_hugepages"))))
     }
 
     /// The kernel reports success however few pages it found.
@@ -58,8 +61,8 @@ impl Pool {
     }
 
     /// Pages that a shrunken pool gives up only when their users exit.
-    pub(super) fn unreleased(&self, host: &Host) -> u64 {
-        let on_demand = host.parsed(&Self { node: None, ..*self }.file("nr_overcommit_hugepages"));
-        self.surplus(host).saturating_sub(on_demand.unwrap_or(0))
+    pub(super) fn unreleased(&self, host: &Host) -> Reading<u64> {
+        let on_demand = host.parsed(&Self { node: None, ..*self }.file("nr_overcommit_hugepages"))?;
+        Ok(self.surplus(host)?.saturating_sub(on_demand.unwrap_or(0)))
     }
 }

@@ -1,78 +1,14 @@
-//! Keys under /proc/sys: how they are spelt, and which ones are no settings at all.
+//! Keys under /proc/sys: how they and their values are spelt.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use wildmatch::WildMatch;
 
 use super::{Name, Value};
 use crate::error::Invalid;
-
-const AREAS: [&str; 10] = ["abi", "crypto", "debug", "dev", "fs", "kernel", "net", "sunrpc", "user", "vm"];
-
-/// Why a key is refused, and the keys that it is said of.
-const REFUSED: [(&str, &[&str]); 10] = [
-    (
-        "is a coarser name for its twin that ends in _ms, so writing it back would lose precision",
-        &["net.*.route.gc_min_interval", "net.*.neigh.*.base_reachable_time", "net.*.neigh.*.retrans_time"],
-    ),
-    (
-        "is a one-way switch: only a reboot undoes it",
-        &[
-            "kernel.modules_disabled",
-            "kernel.kexec_load_disabled",
-            "kernel.kexec_load_limit_*",
-            "kernel.unprivileged_bpf_disabled",
-            "kernel.yama.ptrace_scope",
-            "kernel.tainted",
-            "kernel.usermodehelper.*",
-            "kernel.loadpin.enforce",
-            "net.netfilter.nf_hooks_lwtunnel",
-        ],
-    ),
-    (
-        "is a write-only trigger or clears counters, so there is nothing to restore",
-        &[
-            "vm.drop_caches",
-            "vm.compact_memory",
-            "vm.stat_refresh",
-            "vm.numa_stat",
-            "net.*.route.flush",
-            "fs.binfmt_misc.status",
-        ],
-    ),
-    (
-        "is a forwarding or IPv6 switch that overwrites every interface; undoing it breaks container networks",
-        &["net.ipv4.ip_forward", "net.*.conf.*forwarding", "net.ipv6.conf.*.disable_ipv6"],
-    ),
-    (
-        "names a program that the kernel runs as root",
-        &["kernel.core_pattern", "kernel.modprobe", "kernel.hotplug", "kernel.poweroff_cmd", "fs.binfmt_misc.*"],
-    ),
-    (
-        "refuses its own current value, so it could not be restored",
-        &["kernel.max_rcu_stall_to_panic", "kernel.sched_energy_aware", "kernel.cad_pid"],
-    ),
-    (
-        "is moved by the kernel itself",
-        &[
-            "kernel.ns_last_pid",
-            "kernel.random.*id",
-            "kernel.*_next_id",
-            "fs.*-state",
-            "fs.inode-nr",
-            "fs.file-nr",
-            "fs.quota.*",
-        ],
-    ),
-    ("sets both kernel.nmi_watchdog and kernel.soft_watchdog, but reads back as one", &["kernel.watchdog"]),
-    (
-        "is a secret, and all users can read the journal",
-        &["net.ipv4.tcp_fastopen_key", "net.ipv6.conf.*.stable_secret"],
-    ),
-    ("follows the writer's memory policy; hugepages.pools places pages by node", &["vm.nr_hugepages_mempolicy"]),
-];
+use crate::units::IdSet;
 
 /// Dotted, with a `/` for any dot inside a name, as in sysctl.d: `net.ipv4.conf.eth0/100.arp_ignore`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -112,6 +48,16 @@ impl SysctlKey {
         Self::OWNED.iter().find(|(key, _)| *key == self.0).map_or(&self.0, |(_, name)| name)
     }
 
+    pub fn syntax(&self) -> Syntax {
+        match self.0.as_str() {
+            "net.ipv4.ip_local_reserved_ports" | "kernel.watchdog_cpumask" => Syntax::Ranges,
+            "net.core.rps_default_mask" | "net.core.flow_limit_cpu_bitmap" => Syntax::Mask,
+            "net.ipv4.tcp_allowed_congestion_control" | "kernel.seccomp.actions_logged" => Syntax::Words,
+            "kernel.hostname" | "kernel.domainname" => Syntax::Text,
+            _ => Syntax::Fields,
+        }
+    }
+
     /// Splits `net.ipv4.conf.eth0.rp_filter` into its folder, interface and setting.
     pub(super) fn by_interface(&self) -> Option<(&str, &str, &str)> {
         let (rest, setting) = self.0.rsplit_once('.')?;
@@ -139,21 +85,10 @@ impl FromStr for SysctlKey {
         if path.split('/').any(|part| Name::new(part).is_none()) {
             return Err(Invalid::new(format!("`{text}` leaves /proc/sys or has an empty part"), example));
         }
-        let Some((area, _)) = key.split_once('.').filter(|_| !key.contains([' ', '*', '?', '='])) else {
+        if !key.contains('.') || key.contains([' ', '*', '?', '=']) {
             return Err(Invalid::new(format!("`{text}` is not the name of one sysctl"), example));
-        };
-        if !AREAS.contains(&area) {
-            return Err(Invalid::unknown("part of /proc/sys", area, &AREAS));
         }
-        let matches =
-            |pattern: &&str| *pattern == key || (pattern.contains('*') && WildMatch::new(pattern).matches(&key));
-        match REFUSED.iter().find(|(_, keys)| keys.iter().any(matches)) {
-            Some((why, _)) => Err(Invalid::new(
-                format!("{key} is refused: it {why}"),
-                "remove it from the profile; if you need it, set it yourself with sysctl",
-            )),
-            None => Ok(Self(key)),
-        }
+        Ok(Self(key))
     }
 }
 
@@ -168,6 +103,32 @@ impl TryFrom<String> for SysctlKey {
 impl fmt::Display for SysctlKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+/// How the kernel reads a key's value. It prints a set in its own order and form.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Syntax {
+    /// A word, a number, or a fixed count of numbers.
+    Fields,
+    Text,
+    /// A set of ports or CPUs: `6817,29500-29501`.
+    Ranges,
+    /// A set of CPUs in hex: `00000000,000000f0`.
+    Mask,
+    /// A set of names.
+    Words,
+}
+
+impl Syntax {
+    pub fn same(self, a: &str, b: &str) -> bool {
+        match self {
+            _ if a == b => true,
+            Self::Fields | Self::Text => false,
+            Self::Ranges => a.parse::<IdSet>().is_ok_and(|a| b.parse() == Ok(a)),
+            Self::Mask => IdSet::from_mask(a).is_some_and(|a| IdSet::from_mask(b) == Some(a)),
+            Self::Words => a.split_whitespace().collect::<BTreeSet<_>>() == b.split_whitespace().collect(),
+        }
     }
 }
 
@@ -220,11 +181,13 @@ mod tests {
     }
 
     #[test]
-    fn a_refused_key_is_refused_in_every_spelling() {
-        for text in
-            ["kernel.core_pattern", "kernel/core_pattern", "/proc/sys/kernel/core_pattern", "kernel/./core_pattern"]
-        {
-            assert!(text.parse::<SysctlKey>().is_err(), "{text}");
+    fn a_set_is_the_same_in_any_spelling() {
+        for (syntax, kernels, same, other) in [
+            (Syntax::Ranges, "6817,29500-29501", "29501,29500,6817", "6817,29500"),
+            (Syntax::Mask, "00000000,000000f0", "F0", "f"),
+            (Syntax::Words, "reno cubic", "cubic reno", "reno"),
+        ] {
+            assert!(syntax.same(kernels, same) && !syntax.same(kernels, other), "{syntax:?}");
         }
     }
 

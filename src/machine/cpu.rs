@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Machine;
+use super::{Machine, once};
+use crate::host::{Reading, if_present};
 use crate::knob::{CPU, Knob, Name};
 use crate::units::{IdSet, Megahertz, Microseconds};
 
@@ -38,23 +39,27 @@ fn idle_file(cpu: u32, state: u32, name: &str) -> String {
 }
 
 impl Machine<'_> {
-    pub fn online_cpus(&self) -> IdSet {
-        self.host
-            .parsed(&format!("{CPU}/online"))
-            .unwrap_or_else(|| self.host.numbered(CPU, "cpu").into_iter().collect())
+    pub fn online_cpus(&self) -> Reading<IdSet> {
+        match self.host.parsed(&format!("{CPU}/online"))? {
+            Some(online) => Ok(online),
+            None => Ok(self.host.numbered(CPU, "cpu")?.into_iter().collect()),
+        }
     }
 
     /// Fastest first. Told apart by part number, and by top frequency where those are alike.
-    pub fn core_types(&self) -> &[CoreType] {
-        self.core_types.get_or_init(|| {
-            let parts = self.cpu_parts();
+    pub fn core_types(&self) -> Reading<&[CoreType]> {
+        once(&self.core_types, || {
+            let parts = self.cpu_parts()?;
             let tops: BTreeMap<u32, Option<Megahertz>> =
-                self.policies().iter().flat_map(|policy| policy.cpus.iter().map(|cpu| (*cpu, policy.top))).collect();
+                self.policies()?.iter().flat_map(|policy| policy.cpus.iter().map(|cpu| (*cpu, policy.top))).collect();
             let rank =
                 |part: Option<&String>| ARM_PARTS.iter().position(|(id, _)| Some(*id) == part.map(String::as_str));
             let mixed = parts.values().any(|part| Some(part) != parts.values().next());
-            let mut cpus: Vec<_> =
-                self.online_cpus().iter().map(|cpu| (*cpu, parts.get(cpu), tops.get(cpu).copied().flatten())).collect();
+            let mut cpus: Vec<_> = self
+                .online_cpus()?
+                .iter()
+                .map(|cpu| (*cpu, parts.get(cpu), tops.get(cpu).copied().flatten()))
+                .collect();
             cpus.sort_by_key(|(_, part, top)| (rank(*part).unwrap_or(usize::MAX), *part, std::cmp::Reverse(*top)));
             let close = |a: Option<Megahertz>, b: Option<Megahertz>| {
                 a.zip(b).is_none_or(|(a, b)| b.0 >= a.0 / 100 * SAME_DESIGN_PERCENT)
@@ -71,54 +76,60 @@ impl Machine<'_> {
             if types.iter().any(|kind| kind.name.is_none()) {
                 types.sort_by_key(|kind| std::cmp::Reverse(kind.top));
             }
-            types
+            Ok(types)
         })
+        .map(Vec::as_slice)
     }
 
-    pub(super) fn cpuinfo(&self) -> &str {
-        self.cpuinfo.get_or_init(|| self.host.text("/proc/cpuinfo").unwrap_or_default())
+    pub(super) fn cpuinfo(&self) -> Reading<&str> {
+        once(&self.cpuinfo, || Ok(self.host.text("/proc/cpuinfo")?.unwrap_or_default())).map(String::as_str)
     }
 
-    fn cpu_parts(&self) -> BTreeMap<u32, String> {
+    pub fn cpu_parts(&self) -> Reading<BTreeMap<u32, String>> {
         let (mut parts, mut cpu) = (BTreeMap::new(), 0);
-        for line in self.cpuinfo().lines() {
+        for line in self.cpuinfo()?.lines() {
             match line.split_once(':').map(|(field, value)| (field.trim(), value.trim())) {
                 Some(("processor", number)) => cpu = number.parse().unwrap_or(cpu),
                 Some(("CPU part", part)) => _ = parts.insert(cpu, part.to_owned()),
                 _ => {}
             }
         }
-        parts
+        Ok(parts)
     }
 
-    /// Each CPU's states are numbered without a gap, so no folder has to be listed.
-    pub fn idle_states(&self) -> Vec<IdleState> {
-        let state = |cpu, state| {
-            Some(IdleState { cpu, state, exit_latency: self.host.parsed(&idle_file(cpu, state, "latency"))? })
-        };
-        self.online_cpus()
-            .iter()
-            .flat_map(|&cpu| state(cpu, 0).into_iter().chain((1..).map_while(move |number| state(cpu, number))))
-            .collect()
+    /// Each CPU's states are numbered without a gap, from 0 or 1, so no folder has to be listed.
+    pub fn idle_states(&self) -> Reading<Vec<IdleState>> {
+        let mut states = vec![];
+        for &cpu in self.online_cpus()?.iter() {
+            for state in 0.. {
+                match self.host.parsed(&idle_file(cpu, state, "latency"))? {
+                    Some(exit_latency) => states.push(IdleState { cpu, state, exit_latency }),
+                    None if state == 0 => {}
+                    None => break,
+                }
+            }
+        }
+        Ok(states)
     }
 
-    pub fn idle_switch(&self, &IdleState { cpu, state, .. }: &IdleState) -> Option<Knob> {
-        let name = self.host.text(&idle_file(cpu, state, "name")).and_then(|name| Name::new(&name));
-        Some(Knob::IdleState { cpu, state, name: name.or_else(|| Name::new(&format!("state{state}")))? })
+    pub fn idle_switch(&self, &IdleState { cpu, state, .. }: &IdleState) -> Reading<Option<Knob>> {
+        let own = self.host.text(&idle_file(cpu, state, "name"))?.and_then(|name| Name::new(&name));
+        let name = own.or_else(|| Name::new(&format!("state{state}")));
+        Ok(name.map(|name| Knob::IdleState { cpu, state, name }))
     }
 
     /// No mainline kernel has these. Patched ones give each cache a switch, or a folder of switches.
-    pub fn prefetchers(&self) -> Vec<Knob> {
+    pub fn prefetchers(&self) -> Reading<Vec<Knob>> {
         let mut knobs = vec![];
-        for &cpu in self.online_cpus().iter() {
-            for cache in self.host.numbered(&format!("{CPU}/cpu{cpu}/cache"), "index") {
+        for &cpu in self.online_cpus()?.iter() {
+            for cache in self.host.numbered(&format!("{CPU}/cpu{cpu}/cache"), "index")? {
                 let control = format!("{CPU}/cpu{cpu}/cache/index{cache}/prefetch_control");
-                let Ok(found) = self.host.metadata(&control) else { continue };
-                let switches = self.host.list(&control).into_iter().filter(|name| name.ends_with("_enable"));
+                let Some(found) = if_present(&control, self.host.metadata(&control))? else { continue };
+                let switches = self.host.list(&control)?.into_iter().filter(|name| name.ends_with("_enable"));
                 let names = switches.map(|name| Name::new(&name)).chain(found.is_file().then_some(None));
                 knobs.extend(names.map(|name| Knob::Prefetcher { cpu, cache, name }));
             }
         }
-        knobs
+        Ok(knobs)
     }
 }

@@ -1,6 +1,9 @@
 //! cpufreq policies: groups of CPUs that share a clock.
 
-use super::Machine;
+use nix::errno::Errno;
+
+use super::{Machine, once};
+use crate::host::Reading;
 use crate::knob::{CPU, Knob};
 use crate::units::{IdSet, Megahertz};
 
@@ -12,43 +15,52 @@ pub struct Policy {
 }
 
 impl Machine<'_> {
-    pub fn policy_ids(&self) -> Vec<u32> {
+    pub fn policy_ids(&self) -> Reading<Vec<u32>> {
         self.host.numbered(&format!("{CPU}/cpufreq"), "policy")
     }
 
-    pub fn policies(&self) -> &[Policy] {
-        self.policies.get_or_init(|| {
-            let policy = |id| Policy {
-                id,
-                cpus: self
-                    .policy_text(id, "related_cpus")
-                    .and_then(|cpus| cpus.parse().ok())
-                    .unwrap_or_else(|| IdSet::from_iter([id])),
-                top: self.policy_khz(id, "cpuinfo_max_freq").first().copied().map(Megahertz::from_khz),
-            };
-            self.policy_ids().into_iter().map(policy).collect()
-        })
+    pub fn policies(&self) -> Reading<&[Policy]> {
+        once(&self.policies, || self.policy_ids()?.into_iter().map(|id| self.policy(id)).collect()).map(Vec::as_slice)
+    }
+
+    fn policy(&self, id: u32) -> Reading<Policy> {
+        let cpus = self.policy_text(id, "related_cpus")?.and_then(|cpus| cpus.parse().ok());
+        let top = self.policy_khz(id, "cpuinfo_max_freq")?.first().copied().map(Megahertz::from_khz);
+        Ok(Policy { id, cpus: cpus.unwrap_or_else(|| IdSet::from_iter([id])), top })
     }
 
     /// None too while all of the policy's CPUs are offline.
-    pub fn policy_text(&self, policy: u32, file: &str) -> Option<String> {
-        self.host.text(&format!("{CPU}/cpufreq/policy{policy}/{file}"))
+    pub fn policy_text(&self, policy: u32, file: &str) -> Reading<Option<String>> {
+        match self.host.text(&format!("{CPU}/cpufreq/policy{policy}/{file}")) {
+            Err(unreadable) if unreadable.errno == Some(Errno::EBUSY) => Ok(None),
+            other => other,
+        }
     }
 
-    pub fn policy_khz(&self, policy: u32, file: &str) -> Vec<u64> {
-        self.policy_text(policy, file)
-            .unwrap_or_default()
-            .split_whitespace()
-            .filter_map(|khz| khz.parse().ok())
-            .collect()
+    pub fn policy_khz(&self, policy: u32, file: &str) -> Reading<Vec<u64>> {
+        let text = self.policy_text(policy, file)?.unwrap_or_default();
+        Ok(text.split_whitespace().filter_map(|khz| khz.parse().ok()).collect())
     }
 
     /// The one switch for all CPUs where there is one, else a switch for each policy.
-    pub fn boost_switches(&self) -> Vec<Knob> {
-        let exists = |knob: &Knob| knob.path().is_some_and(|path| self.has(&path));
-        match [Knob::Boost { policy: None }, Knob::NoTurbo].into_iter().find(exists) {
-            Some(global) => vec![global],
-            None => self.policy_ids().into_iter().map(|id| Knob::Boost { policy: Some(id) }).filter(exists).collect(),
+    pub fn boost_switches(&self) -> Reading<Vec<Knob>> {
+        match self.present([Knob::Boost { policy: None }, Knob::NoTurbo])?.into_iter().next() {
+            Some(global) => Ok(vec![global]),
+            None => self.present(self.policy_ids()?.into_iter().map(|id| Knob::Boost { policy: Some(id) })),
         }
+    }
+
+    pub fn energy_preferences(&self) -> Reading<Vec<Knob>> {
+        self.present(self.policy_ids()?.into_iter().map(|policy| Knob::EnergyPreference { policy }))
+    }
+
+    fn present(&self, knobs: impl IntoIterator<Item = Knob>) -> Reading<Vec<Knob>> {
+        let mut present = vec![];
+        for knob in knobs {
+            if self.host.exists(&knob.path().unwrap_or_default())? {
+                present.push(knob);
+            }
+        }
+        Ok(present)
     }
 }

@@ -1,73 +1,73 @@
 //! Disks, RDMA interfaces and kernel modules.
 
 use super::Machine;
+use crate::host::Reading;
 use crate::knob::Name;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Module {
     /// Loaded, or built in.
     Present,
     Loadable,
+    #[default]
     Missing,
 }
 
 impl Machine<'_> {
     /// Namespaces such as nvme0n1, not the hidden paths to them (nvme0c0n1).
-    pub fn nvme_disks(&self) -> Vec<Name> {
-        let disks = self.host.list("/sys/block");
-        disks
-            .iter()
-            .filter(|name| name.starts_with("nvme") && !name.contains('c'))
-            .filter_map(|name| Name::new(name))
-            .collect()
+    pub fn nvme_disks(&self) -> Reading<Vec<Name>> {
+        let disks = self.host.list("/sys/block")?;
+        let namespaces = disks.iter().filter(|name| name.starts_with("nvme") && !name.contains('c'));
+        Ok(namespaces.filter_map(|name| Name::new(name)).collect())
     }
 
-    pub fn rdma_devices(&self) -> Vec<String> {
+    pub fn rdma_devices(&self) -> Reading<Vec<String>> {
         self.host.list("/sys/class/infiniband")
     }
 
-    pub fn rdma_interfaces(&self) -> Vec<Name> {
-        let of = |device: &String| self.host.list(&format!("/sys/class/infiniband/{device}/device/net"));
-        let mut names: Vec<Name> =
-            self.rdma_devices().iter().flat_map(of).filter_map(|name| Name::new(&name)).collect();
+    pub fn rdma_interfaces(&self) -> Reading<Vec<Name>> {
+        let mut names = vec![];
+        for device in self.rdma_devices()? {
+            let own = self.host.list(&format!("/sys/class/infiniband/{device}/device/net"))?;
+            names.extend(own.iter().filter_map(|name| Name::new(name)));
+        }
         names.sort();
         names.dedup();
-        names
+        Ok(names)
     }
 
     /// Whether it has an IPv4 address to reach others from.
     pub fn has_route_through(&self, interface: &str) -> bool {
-        self.host
-            .text("/proc/net/route")
-            .is_some_and(|routes| routes.lines().any(|route| route.split('\t').next() == Some(interface)))
+        self.text("/proc/net/route").lines().any(|route| route.split('\t').next() == Some(interface))
     }
 
-    pub fn module(&self, name: &str) -> Module {
-        let release = self.sysctl("kernel/osrelease").unwrap_or_default();
-        let listed_in = |index: &str| {
-            let modules = self.host.text(&format!("/lib/modules/{release}/{index}")).unwrap_or_default();
-            let mut files = modules.lines().filter_map(|line| line.split_once(".ko")?.0.rsplit('/').next());
-            files.any(|file| file.replace('-', "_") == name)
-        };
-        if self.has(&format!("/sys/module/{name}")) || listed_in("modules.builtin") {
-            Module::Present
-        } else if listed_in("modules.dep") {
-            Module::Loadable
+    pub fn module(&self, name: &str) -> Reading<Module> {
+        if self.host.exists(&format!("/sys/module/{name}"))? || self.lists_module("modules.builtin", name)? {
+            Ok(Module::Present)
+        } else if self.lists_module("modules.dep", name)? {
+            Ok(Module::Loadable)
         } else {
-            Module::Missing
+            Ok(Module::Missing)
         }
     }
 
+    fn lists_module(&self, index: &str, name: &str) -> Reading<bool> {
+        let release = self.sysctl("kernel/osrelease")?.unwrap_or_default();
+        let modules = self.host.text(&format!("/lib/modules/{release}/{index}"))?.unwrap_or_default();
+        let mut files = modules.lines().filter_map(|line| line.split_once(".ko")?.0.rsplit('/').next());
+        Ok(files.any(|file| file.replace('-', "_") == name))
+    }
+
     /// nvidia-peermem registers through this call, which only some builds of ib_core have.
-    pub fn accepts_peer_memory(&self) -> bool {
-        self.host.text("/proc/kallsyms").is_some_and(|symbols| symbols.contains("ib_register_peer_memory_client"))
+    pub fn accepts_peer_memory(&self) -> Reading<bool> {
+        Ok(self.host.text("/proc/kallsyms")?.is_some_and(|symbols| symbols.contains("ib_register_peer_memory_client")))
     }
 
     pub fn sysctl_names(&self) -> Vec<String> {
         self.host.sysctl_names()
     }
 
-    pub fn sysctl(&self, path: &str) -> Option<String> {
+    pub fn sysctl(&self, path: &str) -> Reading<Option<String>> {
         self.host.text(&format!("/proc/sys/{path}"))
     }
 }

@@ -17,7 +17,7 @@ impl Machine<'_> {
     /// Sandboxes and WSL show a GPU's device file but no PCI bus.
     pub(super) fn may_have_gpus(&self) -> bool {
         self.host.nvml.is_named()
-            || self.pci_gpus().next().is_some()
+            || !self.pci_gpus().is_ok_and(|gpus| gpus.is_empty())
             || self.has("/dev/nvidiactl")
             || self.has("/dev/dxg")
     }
@@ -25,7 +25,11 @@ impl Machine<'_> {
     /// Never empty. Starts NVML, unless there is no sign of a GPU.
     pub fn gpus(&self) -> Vec<Result<&Identity, Unreachable>> {
         let absent = || vec![Err(Unreachable::Absent("no NVIDIA GPU".to_owned()))];
-        let on_bus: Vec<_> = self.pci_gpus().filter(|gpu| self.driver_of(gpu).as_deref() != Some("vfio-pci")).collect();
+        let mut on_bus = match self.pci_gpus() {
+            Ok(gpus) => gpus,
+            Err(unreadable) => return vec![Err(Unreachable::Broken(unreadable.to_string()))],
+        };
+        on_bus.retain(|gpu| self.driver_of(gpu).as_deref() != Some("vfio-pci"));
         let expected = !on_bus.is_empty() || self.has("/dev/nvidiactl");
         if !self.may_have_gpus() {
             return absent();

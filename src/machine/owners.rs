@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Machine;
-use crate::knob::{NcclConf, SysctlKey};
+use crate::config::limits::{self, Side};
+use crate::config::{nvidia_smi, systemd};
+use crate::knob::{GpuKnob, ManagedFile, NcclConf, SysctlKey};
 
 /// Later folders hide files of the same name in earlier ones.
 const SYSCTL_D: [&str; 5] =
@@ -16,13 +18,6 @@ const VENDOR_UNITS: [(&str, &str, &str); 4] = [
     ("ondemand.service", "cpu.governor", "ondemand"),
     ("nvidia-disable-numa-balancing.service", "numa.balancing", "0"),
     ("sku-customizations.service", NcclConf::PATH, "its own contents, at boot and at stop"),
-];
-
-/// nvidia-smi's options, and the keys that they set.
-const SMI_OPTIONS: [([&str; 2], &str); 3] = [
-    (["-lgc", "--lock-gpu-clocks"], "gpu.locked_clocks"),
-    (["-pl", "--power-limit"], "gpu.power_limit"),
-    (["-pm", "--persistence-mode"], "gpu.persistence"),
 ];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,7 +63,7 @@ impl Machine<'_> {
 
     fn sysctl_claims(&self) -> Vec<Claim> {
         let in_folder = |folder: &'static str| {
-            self.host.list(folder).into_iter().map(move |name| (name.clone(), format!("{folder}/{name}")))
+            self.names(folder).into_iter().map(move |name| (name.clone(), format!("{folder}/{name}")))
         };
         let by_name: BTreeMap<String, String> =
             SYSCTL_D.into_iter().flat_map(in_folder).filter(|(name, _)| name.ends_with(".conf")).collect();
@@ -76,7 +71,7 @@ impl Machine<'_> {
         let files = by_name.into_values().filter(|path| self.host.link_name(path).as_deref() != Some("sysctl.conf"));
         let mut claims = vec![];
         for path in files.chain(["/etc/sysctl.conf".to_owned()]) {
-            for Assignment { name, value, line, .. } in assignments(&self.host.text(&path).unwrap_or_default()) {
+            for Assignment { name, value, line, .. } in assignments(&self.text(&path)) {
                 claims.push(Claim {
                     key: sysctl_name(name),
                     value: value.to_owned(),
@@ -89,7 +84,7 @@ impl Machine<'_> {
 
     /// What the active TuneD profile sets, through all that it includes.
     fn tuned_claims(&self) -> Vec<Claim> {
-        let active = self.host.text("/etc/tuned/active_profile").unwrap_or_default();
+        let active = self.text("/etc/tuned/active_profile");
         let mut ahead: Vec<String> = active.split_whitespace().map(str::to_owned).collect();
         let (mut seen, mut claims) = (vec![], BTreeMap::new());
         while let Some(profile) = ahead.pop() {
@@ -97,7 +92,7 @@ impl Machine<'_> {
             let Some(path) = files.find(|path| !seen.contains(path) && self.has(path)) else {
                 continue;
             };
-            for Assignment { section, name, value, line } in assignments(&self.host.text(&path).unwrap_or_default()) {
+            for Assignment { section, name, value, line } in assignments(&self.text(&path)) {
                 let key = match (section, name) {
                     ("main", "include") => {
                         ahead.extend(value.split([',', ';']).map(|parent| parent.trim().to_owned()));
@@ -123,25 +118,19 @@ impl Machine<'_> {
 
     fn unit_claims(&self) -> Vec<Claim> {
         let mut claims = vec![];
-        for unit in self.enabled_services() {
-            let mut claim = |key: &str, value: &str| {
-                claims.push(Claim { key: key.into(), value: value.into(), source: unit.clone() })
-            };
-            VENDOR_UNITS.iter().filter(|(name, ..)| *name == unit).for_each(|(_, key, value)| claim(key, value));
-            // Only an administrator's own units call nvidia-smi.
-            let text = self.host.text(&format!("/etc/systemd/system/{unit}")).unwrap_or_default();
-            for command in
-                assignments(&text).iter().filter(|line| line.name == "ExecStart" && line.value.contains("nvidia-smi"))
-            {
-                let words: Vec<&str> =
-                    command.value.split([' ', '=', '\'', '"', ';']).filter(|word| !word.is_empty()).collect();
-                for pair in words.windows(2) {
-                    SMI_OPTIONS
-                        .iter()
-                        .filter(|(names, _)| names.contains(&pair[0]))
-                        .for_each(|(_, key)| claim(key, pair[1]));
-                }
+        let in_use = self.or_gap(systemd::services_in_use(self.host));
+        for (unit, key, value) in VENDOR_UNITS {
+            if in_use.contains(unit) {
+                claims.push(Claim { key: key.into(), value: value.into(), source: unit.into() });
             }
+        }
+        for call in nvidia_smi::calls(self.host) {
+            let knob = match call.setting {
+                nvidia_smi::Setting::LockedClocks => GpuKnob::LockedClocks,
+                nvidia_smi::Setting::PowerLimit => GpuKnob::PowerLimit,
+                nvidia_smi::Setting::Persistence => GpuKnob::Persistence,
+            };
+            claims.push(Claim { key: knob.key().into(), value: call.value, source: call.unit });
         }
         claims
     }
@@ -159,11 +148,14 @@ impl Machine<'_> {
     }
 
     fn limit_claims(&self) -> Vec<Claim> {
-        self.limits()
-            .into_iter()
-            .filter(|line| !line.ours && line.sets("*", "soft"))
-            .map(|line| Claim { key: format!("devices.limits.{}", line.item), value: line.value, source: line.source })
-            .collect()
+        let mut claims = vec![];
+        for limit in self.or_gap(limits::read(self.host)) {
+            if limit.domain == "*" && limit.side == Side::Soft && !ManagedFile::is_ours(&limit.file) {
+                let key = format!("devices.limits.{}", limit.item);
+                claims.push(Claim { key, value: limit.amount.to_string(), source: limit.source() });
+            }
+        }
+        claims
     }
 }
 

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Machine;
+use super::{Machine, once};
 use crate::error::Invalid;
+use crate::host::Reading;
 use crate::knob::Name;
 
 const DEVICES: &str = "/sys/bus/pci/devices";
@@ -98,26 +99,29 @@ impl PciDevice {
 }
 
 impl Machine<'_> {
-    pub fn pci_devices(&self) -> &[PciDevice] {
-        self.pci.get_or_init(|| {
-            let device = |address: &String| {
-                let hex = |file| {
-                    u32::from_str_radix(self.host.text(&format!("{DEVICES}/{address}/{file}"))?.strip_prefix("0x")?, 16)
-                        .ok()
-                };
-                let id = PciId { vendor: hex("vendor")?.try_into().ok()?, device: hex("device")?.try_into().ok()? };
-                Some(PciDevice {
-                    address: Name::new(address)?,
-                    id,
-                    class: (hex("class").unwrap_or(0) >> 8).try_into().ok()?,
-                })
-            };
-            self.host.list(DEVICES).iter().filter_map(device).collect()
+    pub fn pci_devices(&self) -> Reading<&[PciDevice]> {
+        once(&self.pci, || {
+            let mut devices = vec![];
+            for address in self.host.list(DEVICES)?.iter().filter_map(|address| Name::new(address)) {
+                // A device can leave the bus while it is being listed.
+                let Some(vendor) = self.pci_number(&address, "vendor")? else { continue };
+                let Some(device) = self.pci_number(&address, "device")? else { continue };
+                let class = self.pci_number(&address, "class")?.unwrap_or(0);
+                devices.push(PciDevice { address, id: PciId { vendor, device }, class });
+            }
+            Ok(devices)
         })
+        .map(Vec::as_slice)
     }
 
-    pub fn pci_gpus(&self) -> impl Iterator<Item = &PciDevice> {
-        self.pci_devices().iter().filter(|device| device.is_nvidia_gpu())
+    /// The first four hex digits: all of an id, and a class without its programming interface.
+    fn pci_number(&self, address: &str, file: &str) -> Reading<Option<u16>> {
+        let text = self.host.text(&format!("{DEVICES}/{address}/{file}"))?.unwrap_or_default();
+        Ok(text.get(2..6).and_then(|digits| u16::from_str_radix(digits, 16).ok()))
+    }
+
+    pub fn pci_gpus(&self) -> Reading<Vec<&PciDevice>> {
+        Ok(self.pci_devices()?.iter().filter(|device| device.is_nvidia_gpu()).collect())
     }
 
     /// From the host bridge (`pci0000:00`) down to the device's own port.

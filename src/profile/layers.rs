@@ -6,7 +6,8 @@ use super::source::Source;
 use super::{Layer, Library, Trust, parse};
 use crate::error::{Failure, Kind};
 use crate::journal::{Rule, Target};
-use crate::knob::{Key, Twins};
+use crate::knob::Key;
+use crate::tuners;
 
 const MOST_LAYERS: usize = 32;
 
@@ -70,16 +71,30 @@ impl Library<'_> {
             }
         }
         stack.done.extend(stack.open.pop());
-        stack.rules.retain(|key, _| !layer.unset.iter().any(|unset| unset.covers(key)));
-        for rule in layer.rules {
-            Twins::of(&rule.key)
-                .into_iter()
-                .flat_map(Twins::names)
-                .for_each(|twin| _ = stack.rules.remove(&Key::new(twin)));
-            stack.rules.insert(rule.key.clone(), rule);
-        }
+        lay_over(&mut stack.rules, layer);
         Ok(())
     }
+}
+
+/// A layer wins over all below it, however closely they name a GPU, a core or a device.
+fn lay_over(rules: &mut BTreeMap<Key, Rule>, mut layer: Layer) {
+    rules.retain(|key, _| !layer.unset.iter().any(|unset| unset.covers(key)));
+    for rule in &layer.rules {
+        for key in tuners::replaced_by(&rule.key) {
+            rules.remove(&key);
+        }
+        if tuners::narrowable(&rule.key).as_ref() == Some(&rule.key) {
+            rules.retain(|key, _| !rule.key.covers(key));
+        }
+    }
+    // Whether `[gpu.0]` below and `[gpu.H100]` here meet in one GPU depends on the machine, so both stay.
+    for rule in &mut layer.rules {
+        if let Some(whole) = tuners::narrowable(&rule.key) {
+            let narrowed = rules.values().filter(|below| below.key.below(&whole).is_some());
+            rule.precedence = narrowed.map(|below| below.precedence + 1).max().unwrap_or(0);
+        }
+    }
+    rules.extend(layer.rules.into_iter().map(|rule| (rule.key.clone(), rule)));
 }
 
 fn same_file(a: &Source, b: &Source) -> bool {

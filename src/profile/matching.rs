@@ -9,6 +9,7 @@ use wildmatch::WildMatch;
 use super::source::Source;
 use super::{Library, Trust};
 use crate::error::{Failure, Kind};
+use crate::host::Reading;
 use crate::knob::Name;
 use crate::machine::{Machine, PciId};
 
@@ -35,40 +36,53 @@ fn above_built_in() -> u32 {
 
 impl Match {
     /// What was seen, if every condition holds.
-    fn evidence(&self, machine: &Machine) -> Option<String> {
+    fn evidence(&self, machine: &Machine) -> Reading<Option<String>> {
         let mut seen = vec![];
         for (field, patterns) in &self.dmi {
-            let value = machine.dmi(field)?;
-            let fold = |text: &str| text.to_lowercase().replace('_', " ");
-            patterns.iter().find(|pattern| WildMatch::new(&fold(pattern)).matches(&fold(&value)))?;
+            let Some(value) = machine.dmi(field)? else { return Ok(None) };
+            if !patterns.iter().any(|pattern| WildMatch::new(&fold(pattern)).matches(&fold(&value))) {
+                return Ok(None);
+            }
             seen.push(format!("DMI {field} is \"{value}\""));
         }
         if !self.pci.is_empty() {
-            seen.push(format!(
-                "PCI id {}",
-                machine.pci_devices().iter().find(|device| self.pci.contains(&device.id))?.id
-            ));
+            let Some(device) = machine.pci_devices()?.iter().find(|device| self.pci.contains(&device.id)) else {
+                return Ok(None);
+            };
+            seen.push(format!("PCI id {}", device.id));
         }
         if let Some(least) = self.min_gpus {
-            let count = Some(machine.pci_gpus().count()).filter(|count| *count >= least)?;
+            let count = machine.pci_gpus()?.len();
+            if count < least {
+                return Ok(None);
+            }
             seen.push(format!("{count} NVIDIA GPU{}", if count == 1 { "" } else { "s" }));
         }
         if !self.cpu_part.is_empty() {
-            let mut parts = machine.core_types().iter().filter_map(|kind| kind.part.as_ref());
-            seen.push(format!(
-                "CPU part {}",
-                parts.find(|part| self.cpu_part.iter().any(|wanted| wanted.eq_ignore_ascii_case(part)))?
-            ));
+            let mut parts = machine.cpu_parts()?.into_values();
+            let Some(part) = parts.find(|part| self.cpu_part.iter().any(|it| it.eq_ignore_ascii_case(part))) else {
+                return Ok(None);
+            };
+            seen.push(format!("CPU part {part}"));
         }
         if let Some(count) = self.cpu_nodes {
-            seen.push((machine.cpu_nodes().len() == count).then(|| format!("{count} NUMA nodes with CPUs"))?);
+            if machine.cpu_nodes()?.len() != count {
+                return Ok(None);
+            }
+            seen.push(format!("{count} NUMA nodes with CPUs"));
         }
         if let Some(wanted) = self.cpuless_nodes {
-            let found = machine.nodes().len() > machine.cpu_nodes().len();
-            seen.push((found == wanted).then(|| format!("{}NUMA nodes without CPUs", if found { "" } else { "no " }))?);
+            if (machine.nodes()?.len() > machine.cpu_nodes()?.len()) != wanted {
+                return Ok(None);
+            }
+            seen.push(format!("{}NUMA nodes without CPUs", if wanted { "" } else { "no " }));
         }
-        Some(if seen.is_empty() { "no other profile matches".to_owned() } else { seen.join(", ") })
+        Ok(Some(if seen.is_empty() { "no other profile matches".to_owned() } else { seen.join(", ") }))
     }
+}
+
+fn fold(text: &str) -> String {
+    text.to_lowercase().replace('_', " ")
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -105,7 +119,7 @@ impl Library<'_> {
                 self.find(&source.name(), Some(&source)).ok().filter(|hidden| own.is_empty() && *hidden != source);
             for rule in hidden.map_or(Ok(own), |hidden| self.layer(&hidden, Trust::Named).map(|layer| layer.matches))? {
                 if best.as_ref().is_none_or(|(priority, ..)| rule.priority > *priority)
-                    && let Some(evidence) = rule.evidence(self.machine)
+                    && let Some(evidence) = rule.evidence(self.machine)?
                 {
                     best = Some((rule.priority, source.clone(), evidence));
                 }

@@ -93,8 +93,7 @@ impl Parser<'_> {
         }
         let key = tuners::key(section, path, self.machine).map_err(|invalid| self.text.fail(span, invalid))?;
         let about = About { layer: self.name.to_owned(), ..About::default() };
-        let rule =
-            Rule { key, value: String::new(), bound: Bound::Exactly, required: false, scope: Reach::Host, about };
+        let rule = Rule::new(key, about);
         match item.get_ref().as_table() {
             Some(table) => self.described(rule, span, table),
             None => self.add(rule, item),
@@ -213,7 +212,7 @@ fn is_attribute(key: &str, in_braces: bool) -> bool {
 
 fn misplaced(key: &str, item: &Item) -> Invalid {
     let field = tuners::fixed_keys().into_iter().find(|known| known.split('.').nth(1) == Some(key));
-    let sysctl = format!("{key}.name").parse::<crate::knob::SysctlKey>().ok().map(|_| Tuner::Sysctl);
+    let sysctl = tuners::settable(&format!("{key}.name")).ok().map(|_| Tuner::Sysctl);
     match field.as_ref().map(Key::tuner).or(sysctl) {
         Some(section) => {
             Invalid::new(format!("`{key}` is outside its section"), format!("put a [{}] line above it", section.name()))

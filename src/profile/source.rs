@@ -70,11 +70,11 @@ pub struct Library<'a> {
 impl Library<'_> {
     /// Installed profiles hide built-in ones of the same name.
     pub(super) fn all(&self) -> Result<Vec<Source>, Failure> {
-        ["/etc/dgx-tune", FOLDER]
-            .into_iter()
-            .filter(|_| self.host.exists(FOLDER))
-            .try_for_each(|path| self.host.require_trusted(path))?;
-        let files = self.host.list(FOLDER);
+        if self.host.exists(FOLDER)? {
+            self.host.require_trusted("/etc/dgx-tune")?;
+            self.host.require_trusted(FOLDER)?;
+        }
+        let files = self.host.list(FOLDER)?;
         let installed: Vec<&str> =
             files.iter().filter(|file| !file.starts_with('.')).filter_map(|file| file.strip_suffix(".toml")).collect();
         let built_in =

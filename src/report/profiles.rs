@@ -56,7 +56,7 @@ struct Shown {
 
 impl ProfileShow {
     pub fn new(target: Target) -> Self {
-        let shown = |Rule { key, value, bound, required, scope, about }| Shown {
+        let shown = |Rule { key, value, bound, required, scope, about, .. }| Shown {
             tuner: Key::tuner(&key),
             knob: key,
             value,

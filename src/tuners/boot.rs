@@ -1,5 +1,6 @@
 //! The systemd units that bring the active target back after a reboot.
 
+use crate::config::systemd;
 use crate::engine::Setting;
 use crate::journal::{FOLDER, Program, Target};
 use crate::knob::{Knob, ManagedFile, Tuner, Value};
@@ -21,8 +22,15 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
     let Some(program) = target.boot.map(Program::path) else { return vec![] };
     // Waiting for a unit that waits for us would be a cycle, which systemd breaks by dropping a job.
     let after_us = [WORKLOADS, END_OF_BOOT].concat();
-    let (late, early): (Vec<&str>, Vec<&str>) =
-        VENDORS.into_iter().partition(|unit| machine.starts_after(unit, &after_us));
+    let mut early = vec![];
+    let mut late = vec![];
+    for unit in VENDORS {
+        match systemd::starts_after(machine.host, unit, &after_us) {
+            Ok(true) => late.push(unit),
+            Ok(false) => early.push(unit),
+            Err(unreadable) => return vec![Setting::shared(Tuner::Boot, unreadable.into())],
+        }
+    }
     let unit = |file: ManagedFile, link, description: &str, order: String| {
         let (knob, text) = file.holding(&format!(
             "[Unit]\n\

@@ -1,20 +1,18 @@
-//! PCI power management, NVMe, RDMA interfaces, modules, resource limits and the hugetlbfs mount.
+//! PCI power management, NVMe, RDMA interfaces, modules and the hugetlbfs mount.
 
 use super::field::{Count, Field, Switch, canonical, one_of};
 use super::hugepages::PageSize;
-use super::{each, typed};
+use super::{by_rule, each, limits, typed};
 use crate::engine::{Aim, Setting};
 use crate::error::Invalid;
+use crate::host::Reading;
 use crate::journal::{Rule, Target};
-use crate::knob::{Key, Knob, ManagedFile, Name, Tuner, Value};
+use crate::knob::{Knob, Name, Tuner, Value};
 use crate::machine::{Machine, Module, PciDevice};
 use crate::units::Bytes;
 
 pub const MODULES: &str = "devices.modules";
-const LIMITS: &str = "devices.limits";
 const RUNTIME_PM: &str = "devices.pci_runtime_pm";
-const UNLIMITED: &str = "unlimited";
-const SYSTEMD_HARD_NOFILE: i128 = 524_288;
 
 /// Loading a module runs its code, so a profile chooses only among these.
 const LOADABLE: &[&str] = &["tcp_bbr", "sch_fq", "ib_umad", "nvidia_peermem"];
@@ -26,7 +24,7 @@ pub const FIELDS: &[Field] = &[
     Field::new("rdma_mtu", mtu).ordered(),
     Field::new("modules", canonical::<Switch>)
         .for_each(|text| one_of("a module that a profile may load", text, LOADABLE), "[\"tcp_bbr\"]"),
-    Field::new("limits", limit)
+    Field::new("limits", limits::value)
         .ordered()
         .for_each(|text| one_of("a limit", text, &["memlock", "nofile"]), "{ memlock = \"unlimited\" }"),
     Field::new("hugetlbfs", canonical::<PageSize>),
@@ -70,113 +68,75 @@ fn mtu(text: &str) -> Result<String, Invalid> {
     }
 }
 
-fn limit(text: &str) -> Result<String, Invalid> {
-    if [UNLIMITED, "infinity", "-1"].contains(&text.to_lowercase().as_str()) {
-        return Ok(UNLIMITED.to_owned());
-    }
-    canonical::<Count>(text).map_err(|invalid| Invalid {
-        hint: "write \"unlimited\", or a number of files or of KiB".to_owned(),
-        ..invalid
-    })
-}
-
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let of = |rule: &Rule| match rule.key.split('.').nth(1).unwrap_or_default() {
-        "pci_runtime_pm" => typed(rule, |Switch(on)| {
-            let own = machine
-                .pci_devices()
-                .iter()
-                .filter(|device| rule_for(device, target).is_some_and(|it| it.key == rule.key));
-            let control = Value::new(if on { "auto" } else { "on" });
-            each(
-                rule,
-                own.map(|device| Aim::Set(Knob::PciPower { address: device.address.clone() }, control.clone())),
-                "no such PCI device",
-            )
-        }),
-        "nvme_read_ahead" => typed(rule, |size: Bytes| {
-            let aims =
-                machine.nvme_disks().into_iter().map(|disk| Aim::Set(Knob::ReadAhead { disk }, Value::new(size.kib())));
-            each(rule, aims, "no NVMe disk")
-        }),
-        "rdma_mtu" => {
-            let aims = machine
-                .rdma_interfaces()
-                .into_iter()
-                .map(|interface| Aim::Set(Knob::Mtu { interface }, Value::new(&rule.value)));
-            each(rule, aims, "no RDMA interface")
-        }
-        "modules" if rule.value == "true" => vec![Setting::new(rule, module(rule, machine))],
-        "hugetlbfs" => typed(rule, |PageSize(page)| vec![Setting::new(rule, mount(page, machine))]),
-        _ => vec![],
-    };
-    target.of(Tuner::Devices).flat_map(of).chain(limits(target, machine)).collect()
+    let mut settings =
+        by_rule(target.of(Tuner::Devices), |rule| match rule.key.split('.').nth(1).unwrap_or_default() {
+            "pci_runtime_pm" => typed(rule, |Switch(on)| {
+                let control = Value::new(if on { "auto" } else { "on" });
+                let mut aims = vec![];
+                for device in machine.pci_devices()? {
+                    if rule_for(device, target).is_some_and(|own| own.key == rule.key) {
+                        aims.push(Aim::Set(Knob::PciPower { address: device.address.clone() }, control.clone()));
+                    }
+                }
+                Ok(each(rule, aims, "no such PCI device"))
+            }),
+            "nvme_read_ahead" => typed(rule, |size: Bytes| {
+                let disks = machine.nvme_disks()?.into_iter();
+                Ok(each(
+                    rule,
+                    disks.map(|disk| Aim::Set(Knob::ReadAhead { disk }, Value::new(size.kib()))),
+                    "no NVMe disk",
+                ))
+            }),
+            "rdma_mtu" => {
+                let mut aims = vec![];
+                for interface in machine.rdma_interfaces()? {
+                    aims.push(Aim::Set(Knob::Mtu { interface }, Value::new(&rule.value)));
+                }
+                Ok(each(rule, aims, "no RDMA interface"))
+            }
+            "modules" if rule.value == "true" => Ok(vec![Setting::new(rule, module(rule, machine)?)]),
+            "hugetlbfs" => typed(rule, |PageSize(page)| Ok(vec![Setting::new(rule, mount(page, machine)?)])),
+            _ => Ok(vec![]),
+        });
+    settings.extend(limits::settings(target, machine));
+    settings
 }
 
-/// The rule that names this device most closely.
 fn rule_for<'a>(device: &PciDevice, target: &'a Target) -> Option<&'a Rule> {
     let names = [
         format!("class:{:04x}", device.class),
         format!("class:{:02x}", device.class >> 8),
         format!("vendor:{:04x}", device.id.vendor),
     ];
-    names.iter().find_map(|name| target.rule(&format!("{RUNTIME_PM}.{name}"))).or_else(|| target.rule(RUNTIME_PM))
+    target.rule_for(RUNTIME_PM, names)
 }
 
-fn module(rule: &Rule, machine: &Machine) -> Aim {
+fn module(rule: &Rule, machine: &Machine) -> Reading<Aim> {
     let unsupported = |why: &str| Aim::Unsupported(why.to_owned());
     let Some(name) = rule.key.below(MODULES).filter(|name| LOADABLE.contains(name)).and_then(Name::new) else {
-        return unsupported("a profile may not load this module");
+        return Ok(unsupported("a profile may not load this module"));
     };
     let peermem = &*name == "nvidia_peermem";
-    match machine.module(&name) {
+    Ok(match machine.module(&name)? {
         Module::Present => Aim::Met("it is loaded".to_owned()),
-        _ if peermem && machine.has_unified_memory() => unsupported("GPUDirect RDMA does not work on a GB10"),
+        _ if peermem && machine.has_unified_memory()? => unsupported("GPUDirect RDMA does not work on a GB10"),
         Module::Missing => unsupported("this kernel has no such module"),
         Module::Loadable if !machine.is_live() => unsupported("no module is loaded under --root"),
-        Module::Loadable if peermem && !machine.accepts_peer_memory() => {
+        Module::Loadable if peermem && !machine.accepts_peer_memory()? => {
             unsupported("this RDMA stack has no peer memory; NCCL can use DMA-BUF")
         }
         Module::Loadable => Aim::Set(Knob::Module { name }, Value::new("loaded")),
-    }
+    })
 }
 
-fn mount(page: Bytes, machine: &Machine) -> Aim {
-    if !machine.pools().iter().any(|pool| pool.page == page) {
+fn mount(page: Bytes, machine: &Machine) -> Reading<Aim> {
+    Ok(if !machine.pools()?.iter().any(|pool| pool.page == page) {
         Aim::Unsupported(format!("this kernel has no {page} pages"))
     } else if machine.is_live() {
         Aim::Set(Knob::Hugetlbfs { page }, Value::new("mounted"))
     } else {
         Aim::Unsupported("nothing is mounted under --root".to_owned())
-    }
-}
-
-fn limits(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let number = |text: &str| text.parse::<i128>().ok().filter(|number| *number >= 0).unwrap_or(i128::MAX);
-    let (mut text, mut summary) = (String::new(), vec![]);
-    for (item, rule) in target.below(LIMITS) {
-        let most = machine.sysctl("fs/nr_open").map_or(1 << 20, |most| number(&most));
-        if item == "nofile" && number(&rule.value) > most {
-            let message = format!("a nofile of {} is above fs.nr_open, so logins could fail", rule.value);
-            return vec![Setting::new(rule, Aim::Refused(Invalid::new(message, format!("use at most {most}"))))];
-        }
-        let theirs = machine.limits();
-        for (domain, kind) in [("*", "soft"), ("*", "hard"), ("root", "soft"), ("root", "hard")] {
-            let own = theirs.iter().rfind(|line| !line.ours && line.item == item && line.sets(domain, kind));
-            let default = if (item, kind) == ("nofile", "hard") { SYSTEMD_HARD_NOFILE } else { number(&rule.value) };
-            let own = Value::new(own.map_or(default, |line| number(&line.value)));
-            let wanted = rule
-                .bound
-                .resolve(&Value::new(number(&rule.value)), &own)
-                .parse()
-                .filter(|wanted| *wanted != i128::MAX);
-            text +=
-                &format!("{domain} {kind} {item} {}\n", wanted.map_or(UNLIMITED.to_owned(), |n: i128| n.to_string()));
-        }
-        summary.push(format!("{item} {}", rule.value));
-    }
-    let (knob, value) = ManagedFile::Limits.holding(&text);
-    let file =
-        Setting::file(Key::new(LIMITS), knob, value).noting(format!("{}, from the next login", summary.join(", ")));
-    if summary.is_empty() { vec![] } else { vec![file] }
+    })
 }

@@ -1,9 +1,10 @@
 //! The files that carry variables to Docker, systemd, login shells, NCCL and enroot.
 
 use super::Written;
-use super::variables::{self, ENROOT, is_nccl, nccl_doubt, quoted, yields_to};
+use super::variables::{self, ENROOT, is_nccl, nccl_doubt, yields_to};
 use crate::engine::{Aim, Setting};
 use crate::error::{Failure, Invalid};
+use crate::host::quoted;
 use crate::journal::{Reach, Rule, Target};
 use crate::knob::{Knob, ManagedFile, NcclConf, Scope, Tuner};
 use crate::machine::Machine;

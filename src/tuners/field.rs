@@ -46,6 +46,10 @@ impl Field {
         self.part.is_some()
     }
 
+    pub const fn can_be_narrowed(&self) -> bool {
+        self.part.is_some() && self.table.is_none()
+    }
+
     /// Takes `at_least` and `at_most`.
     pub const fn ordered(self) -> Self {
         Self { ordered: true, ..self }

@@ -36,7 +36,7 @@ fn which_gpu(text: &str) -> Result<String, Invalid> {
     let uuid = lower.strip_prefix("gpu-").filter(|id| id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'));
     let named = text.parse::<u32>().map(|index| index.to_string()).ok().or(uuid.map(|id| format!("GPU-{id}")));
     let is_model = text.chars().all(|c| c.is_ascii_alphanumeric())
-        && text.ends_with(|c: char| c.is_ascii_digit() || c == 'S')
+        && (text.contains(|c: char| c.is_ascii_digit()) || text.ends_with('S'))
         && !lower.starts_with("gpu");
     named.or(is_model.then(|| text.to_uppercase())).or(canonical::<PciId>(text).ok()).ok_or_else(|| {
         Invalid::new(
@@ -116,12 +116,13 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
     settings
 }
 
-/// The rule that names this GPU most closely.
 fn rule_for<'a>(gpu: &Identity, what: GpuKnob, target: &'a Target) -> Option<&'a Rule> {
-    let names = [which_gpu(&gpu.uuid).unwrap_or_default(), gpu.index.to_string(), gpu.pci_id.clone()];
-    let names = names.iter().map(String::as_str).chain(gpu.name.split([' ', '-']));
-    let own = names.filter_map(|name| target.rule(&format!("{}.{name}", what.key())));
-    own.chain(target.rule(what.key())).next()
+    let mut names = vec![which_gpu(&gpu.uuid).unwrap_or_default(), gpu.index.to_string(), gpu.pci_id.clone()];
+    let words: Vec<String> = gpu.name.split([' ', '-']).map(str::to_uppercase).collect();
+    // `[gpu.4090]` would be an index, so that model is written `[gpu.RTX4090]`.
+    names.extend(words.windows(2).map(<[String]>::concat));
+    names.extend(words);
+    target.rule_for(what.key(), names)
 }
 
 fn aim(gpu: &Identity, what: GpuKnob, rule: &Rule, machine: &Machine) -> Result<Aim, Aim> {

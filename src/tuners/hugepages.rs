@@ -4,18 +4,19 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::field::{Count, Field, canonical, one_of};
-use super::typed;
+use super::{by_rule, typed};
 use crate::engine::{Aim, Setting};
 use crate::error::Invalid;
+use crate::host::{Reading, Unreadable};
 use crate::journal::{Rule, Target};
 use crate::knob::{Knob, Pool, THP, Value};
 use crate::machine::Machine;
 use crate::units::{Bytes, Percent};
 
+const POOLS: &str = "hugepages.pools";
 const MOST: Percent = Percent(80);
 /// Where the GPU lives in the same memory, a pool is taken from the GPU.
 const MOST_WHEN_UNIFIED: Percent = Percent(25);
-const LEAST_LEFT_AVAILABLE: Percent = Percent(5);
 
 pub const FIELDS: &[Field] = &[
     Field::new("transparent", |text| one_of("a THP mode", text, &["always", "madvise", "never"])),
@@ -98,78 +99,85 @@ fn thp_cost(setting: &Setting, machine: &Machine) -> Option<&'static str> {
 }
 
 fn pools(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let rules: Vec<(&str, &Rule)> = target.below("hugepages.pools").collect();
+    let rules: Vec<&Rule> = target.below(POOLS).map(|(_, rule)| rule).collect();
     if rules.is_empty() {
         return vec![];
     }
-    let offered = machine.pools();
-    let of = |(size, rule): &(&str, &Rule)| typed(rule, |amount| spread(rule, size, &amount, &offered, machine));
-    let settings: Vec<Setting> = rules.iter().flat_map(of).collect();
-    let Some(refusal) = too_much(&settings, &offered, target, machine) else { return settings };
-    let placed = |rule: &Rule| settings.iter().any(|setting| setting.key == rule.key && setting.knob().is_some());
-    let refused = rules
-        .iter()
-        .filter(|(_, rule)| placed(rule))
-        .map(|(_, rule)| Setting::new(rule, Aim::Refused(refusal.clone())));
-    refused.chain(settings.iter().filter(|setting| setting.knob().is_none()).cloned()).collect()
+    let mut settings = by_rule(rules.iter().copied(), |rule| typed(rule, |amount| spread(rule, &amount, machine)));
+    let objection = match too_much(&settings, target, machine) {
+        Ok(None) => return settings,
+        Ok(Some(refusal)) => Aim::Refused(refusal),
+        Err(unreadable) => unreadable.into(),
+    };
+    let placed: Vec<Setting> = settings.extract_if(.., |setting| setting.knob().is_some()).collect();
+    for rule in rules.into_iter().filter(|rule| placed.iter().any(|setting| setting.key == rule.key)) {
+        settings.push(Setting::new(rule, objection.clone()));
+    }
+    settings
 }
 
 /// Spreads a machine total evenly; the first nodes take what does not divide.
-fn spread(rule: &Rule, size: &str, amount: &Amount, offered: &[Pool], machine: &Machine) -> Vec<Setting> {
-    let pools: Vec<&Pool> = offered.iter().filter(|pool| pool.page.to_string() == size).collect();
+fn spread(rule: &Rule, amount: &Amount, machine: &Machine) -> Reading<Vec<Setting>> {
+    let offered = machine.pools()?;
+    let pools: Vec<&Pool> =
+        offered.iter().filter(|pool| rule.key.below(POOLS) == Some(&pool.page.to_string())).collect();
     let Some(page) = pools.first().map(|pool| pool.page) else {
         let mut sizes: Vec<String> = offered.iter().map(|pool| pool.page.to_string()).collect();
         sizes.dedup();
         let offers =
             if sizes.is_empty() { "no huge page pools".to_owned() } else { format!("only {}", sizes.join(", ")) };
-        return vec![Setting::new(rule, Aim::Unsupported(format!("this kernel offers {offers}")))];
+        return Ok(vec![Setting::new(rule, Aim::Unsupported(format!("this kernel offers {offers}")))]);
     };
-    let total = match (amount, machine.cpu_memory()) {
-        (Amount::Pages(pages), _) => *pages,
-        (Amount::Share(share), Some(memory)) => memory.share(*share).0 / page.0,
-        (Amount::Share(_), None) => {
-            return vec![Setting::new(rule, Aim::Unknown("cannot read /proc/meminfo".to_owned()))];
-        }
+    let total = match amount {
+        Amount::Pages(pages) => *pages,
+        Amount::Share(share) => cpu_memory(machine)?.share(*share).0 / page.0,
     };
     let nodes = pools.len() as u64;
     let on_node = |(pool, index): (&Pool, u64)| {
         let pages = total / nodes + u64::from(index < total % nodes);
         Setting::new(rule, Aim::Set(Knob::Pool(*pool), Value::new(pages)))
     };
-    pools.into_iter().zip(0..).map(on_node).collect()
+    Ok(pools.into_iter().zip(0..).map(on_node).collect())
+}
+
+fn cpu_memory(machine: &Machine) -> Reading<Bytes> {
+    machine
+        .cpu_memory()?
+        .ok_or_else(|| Unreadable::because("/proc/meminfo", "it does not say how much memory there is"))
 }
 
 /// Counts every pool on the machine, ours or not. Pools that only shrink are never refused.
-fn too_much(settings: &[Setting], offered: &[Pool], target: &Target, machine: &Machine) -> Option<Invalid> {
-    let sizes = |pool: &Pool| {
-        let now = machine.pages_in(*pool);
+fn too_much(settings: &[Setting], target: &Target, machine: &Machine) -> Reading<Option<Invalid>> {
+    let mut now = vec![];
+    let mut after = vec![];
+    for pool in machine.pools()? {
+        let pages = machine.pages_in(pool)?;
         let wanted = settings.iter().find_map(|setting| match &setting.aim {
-            Aim::Set(knob, pages) if *knob == Knob::Pool(*pool) => {
-                setting.bound.resolve(pages, &Value::new(now)).parse()
+            Aim::Set(knob, asked) if *knob == Knob::Pool(pool) => {
+                setting.bound.resolve(asked, &Value::new(pages)).parse()
             }
             _ => None,
         });
-        (pool.page.times(now), pool.page.times(wanted.unwrap_or(now)))
-    };
-    let (now, after): (Vec<Bytes>, Vec<Bytes>) = offered.iter().map(sizes).unzip();
-    let (now, after, memory): (Bytes, Bytes, _) =
-        (now.into_iter().sum(), after.into_iter().sum(), machine.cpu_memory()?);
-    let unified = machine.has_unified_memory();
+        now.push(pool.page.times(pages));
+        after.push(pool.page.times(wanted.unwrap_or(pages)));
+    }
+    let now: Bytes = now.into_iter().sum();
+    let after: Bytes = after.into_iter().sum();
+    if after <= now {
+        return Ok(None);
+    }
+
+    let memory = cpu_memory(machine)?;
+    let unified = machine.has_unified_memory()?;
     let most = target.rule("hugepages.max_share").and_then(|rule| rule.value.parse().ok());
     let most = most.unwrap_or(if unified { MOST_WHEN_UNIFIED } else { MOST });
     let taken = format!("the huge page pools would take {}", after.rounded());
     let smaller = "ask for fewer pages, or leave the pools out with --skip hugepages.pools";
-    if after <= now {
-        None
-    } else if after > memory.share(most) {
+    if after > memory.share(most) {
         let whose = if unified { "memory that the GPU shares, and CUDA cannot use a pool" } else { "CPU memory" };
         let percent = after.times(100).0 / memory.0;
         let message = format!("{taken}, {percent}% of the {} of {whose}; the limit is {most}", memory.rounded());
-        Some(Invalid::new(message, format!("{smaller}; hugepages.max_share moves the limit")))
-    } else {
-        let available = machine.available_cpu_memory()?;
-        (after.minus(now) > available.minus(memory.share(LEAST_LEFT_AVAILABLE))).then(|| {
-            Invalid::new(format!("{taken}, and only {} of memory is available now", available.rounded()), smaller)
-        })
+        return Ok(Some(Invalid::new(message, format!("{smaller}; hugepages.max_share moves the limit"))));
     }
+    Ok(machine.pool_shortage(after.minus(now))?.map(|why| Invalid::new(format!("{taken}, and {why}"), smaller)))
 }

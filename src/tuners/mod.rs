@@ -9,16 +9,19 @@ mod env;
 mod field;
 mod gpu;
 mod hugepages;
+mod limits;
 mod numa;
 mod rivals;
 mod survey;
 mod sysctl;
+mod sysctl_policy;
 mod variables;
 
 use crate::engine::{Aim, Setting};
 use crate::error::Invalid;
+use crate::host::Reading;
 use crate::journal::{Rule, Target};
-use crate::knob::{Key, Scope, Tuner};
+use crate::knob::{Key, Scope, Tuner, Twins};
 use crate::machine::Machine;
 use field::Field;
 
@@ -26,7 +29,8 @@ pub use env::job_variables;
 pub use field::{Switch, Written};
 pub use rivals::{Rival, rivals};
 pub use survey::survey;
-pub use variables::{nccl_doubt, shell_word, yields_to};
+pub use sysctl_policy::settable;
+pub use variables::{nccl_doubt, yields_to};
 
 pub fn fields(tuner: Tuner) -> &'static [Field] {
     match tuner {
@@ -41,6 +45,10 @@ pub fn fields(tuner: Tuner) -> &'static [Field] {
 
 /// What `target` asks of this machine. A tuner outside `scope` does not even look.
 pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Setting> {
+    // A rule that a later version stored must not pass for checked, or for one of ours with a similar name.
+    let mut known = target.clone();
+    let unknown: Vec<Rule> = known.rules.extract_if(.., |rule| !is_known(rule)).collect();
+    let target = &known;
     let asked = |tuner: &Tuner| {
         target.of(*tuner).any(|rule| scope.includes(&rule.key) || *tuner == Tuner::Env || *tuner == Tuner::Devices)
     };
@@ -54,8 +62,29 @@ pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Settin
         Tuner::Devices => devices::settings(target, machine),
         Tuner::Boot => vec![],
     };
-    let tuned = Tuner::SECTIONS.into_iter().filter(asked).flat_map(of);
-    tuned.chain(boot::settings(target, machine)).filter(|setting| scope.includes(&setting.key)).collect()
+    let mut settings: Vec<Setting> = Tuner::SECTIONS.into_iter().filter(asked).flat_map(of).collect();
+    settings.extend(boot::settings(target, machine));
+    for rule in &unknown {
+        let why = "this dgx-tune does not know this stored setting; upgrade it, or apply the profile again";
+        settings.push(Setting::new(rule, Aim::Unknown(why.to_owned())));
+    }
+    settings.retain(|setting| scope.includes(&setting.key));
+    settings
+}
+
+fn is_known(rule: &Rule) -> bool {
+    let path: Vec<&str> = rule.key.split('.').collect();
+    let section = rule.key.tuner();
+    let has_key = match section {
+        Tuner::Sysctl => sysctl_policy::AREAS.contains(&path[0]),
+        Tuner::Env => path.len() == 2,
+        Tuner::Boot => false,
+        Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Gpu | Tuner::Devices => {
+            field::key(section, fields(section), &path[1..]).is_ok_and(|key| key == rule.key)
+                && field::value(fields(section), &rule.key, &Written::Text(rule.value.clone())).is_ok()
+        }
+    };
+    has_key && rule.unknown.is_empty()
 }
 
 /// What is allowed, but probably not meant.
@@ -93,6 +122,23 @@ pub fn is_ordered(key: &Key, value: &str) -> bool {
     }
 }
 
+/// The keys in earlier layers that a rule for `key` takes the place of: itself, and its other names.
+pub fn replaced_by(key: &Key) -> Vec<Key> {
+    if let Some(pair) = Twins::of(key) {
+        return pair.names().map(Key::new).into();
+    }
+    match key.below("env") {
+        Some(name) => yields_to(name).into_iter().map(|name| Key::new(format!("env.{name}"))).collect(),
+        None => vec![key.clone()],
+    }
+}
+
+/// The setting for the whole machine that `key` is, or narrows: `gpu.power_limit` for `gpu.power_limit.H100`.
+pub fn narrowable(key: &Key) -> Option<Key> {
+    let field = field::find(fields(key.tuner()), key).filter(|field| field.can_be_narrowed())?;
+    Some(Key::new(format!("{}.{}", key.tuner().name(), field.name)))
+}
+
 /// Whether a list of names at this key switches each of them on.
 pub fn is_name_list(key: &Key) -> bool {
     &**key == devices::MODULES
@@ -110,10 +156,22 @@ fn each(rule: &Rule, aims: impl IntoIterator<Item = Aim>, lacking: &str) -> Vec<
     if settings.is_empty() { vec![Setting::new(rule, Aim::Unsupported(lacking.to_owned()))] } else { settings }
 }
 
+/// The settings of each rule. A rule whose facts cannot be read is unknown, and does not stop the others.
+fn by_rule<'a>(rules: impl Iterator<Item = &'a Rule>, of: impl Fn(&Rule) -> Reading<Vec<Setting>>) -> Vec<Setting> {
+    let mut settings = vec![];
+    for rule in rules {
+        match of(rule) {
+            Ok(own) => settings.extend(own),
+            Err(unreadable) => settings.push(Setting::new(rule, unreadable.into())),
+        }
+    }
+    settings
+}
+
 /// Hands `make` the rule's value as its type. Only an edited journal holds one that does not parse.
-fn typed<T>(rule: &Rule, make: impl FnOnce(T) -> Vec<Setting>) -> Vec<Setting>
+fn typed<T>(rule: &Rule, make: impl FnOnce(T) -> Reading<Vec<Setting>>) -> Reading<Vec<Setting>>
 where
     T: std::str::FromStr<Err = Invalid>,
 {
-    rule.value.parse().map_or_else(|invalid| vec![Setting::new(rule, Aim::Refused(invalid))], make)
+    rule.value.parse().map_or_else(|invalid| Ok(vec![Setting::new(rule, Aim::Refused(invalid))]), make)
 }

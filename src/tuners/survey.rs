@@ -45,20 +45,20 @@ pub fn survey(machine: &Machine) -> BTreeMap<Key, Vec<String>> {
         }
     };
     for knob in knobs(machine) {
-        if let Some(value) = machine.read(&knob) {
+        if let Ok(value) = machine.read(&knob) {
             add(knob.name(&value), knob.show(&value, &value));
         }
     }
-    for same in machine.pools().chunk_by(|a, b| a.page == b.page) {
+    for same in machine.or_gap(machine.pools()).chunk_by(|a, b| a.page == b.page) {
         add(
             format!("hugepages.pools.{}", same[0].page),
-            same.iter().map(|pool| machine.pages_in(*pool)).sum::<u64>().to_string(),
+            same.iter().map(|pool| machine.or_gap(machine.pages_in(*pool))).sum::<u64>().to_string(),
         );
     }
-    let states = machine.idle_states();
-    let enabled = states
-        .iter()
-        .filter(|state| machine.idle_switch(state).and_then(|knob| machine.read(&knob)) == Some(Value::new(0)));
+    let states = machine.or_gap(machine.idle_states());
+    let enabled = states.iter().filter(|state| {
+        machine.or_gap(machine.idle_switch(state)).and_then(|knob| machine.read(&knob).ok()) == Some(Value::new(0))
+    });
     if let Some(slowest) = enabled.map(|state| state.exit_latency).max() {
         add("cpu.max_idle_latency_us".to_owned(), slowest.to_string());
     }
@@ -69,11 +69,11 @@ fn knobs(machine: &Machine) -> Vec<Knob> {
     let mut knobs = vec![Knob::ThpMode, Knob::ThpDefrag];
     knobs.extend(
         machine
-            .policy_ids()
+            .or_gap(machine.policy_ids())
             .into_iter()
             .flat_map(|policy| [Knob::Governor { policy }, Knob::EnergyPreference { policy }]),
     );
-    knobs.extend(machine.boost_switches());
+    knobs.extend(machine.or_gap(machine.boost_switches()));
     knobs.extend(SYSCTLS.map(|key| Knob::Sysctl { key: SysctlKey::builtin(key) }));
     knobs.extend(Twins::ALL.map(|pair| Knob::Twins { pair }));
     for uuid in machine.gpus().into_iter().flatten().filter_map(|gpu| Name::new(&gpu.uuid)) {
@@ -81,7 +81,7 @@ fn knobs(machine: &Machine) -> Vec<Knob> {
             GpuKnob::ALL.map(|what| Knob::Gpu { uuid: uuid.clone(), what }).into_iter().filter(|knob| !knob.is_blind()),
         );
     }
-    knobs.extend(machine.nvme_disks().into_iter().map(|disk| Knob::ReadAhead { disk }));
-    knobs.extend(machine.rdma_interfaces().into_iter().map(|interface| Knob::Mtu { interface }));
+    knobs.extend(machine.or_gap(machine.nvme_disks()).into_iter().map(|disk| Knob::ReadAhead { disk }));
+    knobs.extend(machine.or_gap(machine.rdma_interfaces()).into_iter().map(|interface| Knob::Mtu { interface }));
     knobs
 }

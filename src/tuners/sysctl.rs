@@ -1,12 +1,15 @@
 //! Any ordinary key under /proc/sys.
 
+use super::by_rule;
 use super::field::{Switch, Written};
+use super::sysctl_policy::settable;
 use crate::engine::{Aim, Setting};
 use crate::error::{Invalid, nearest};
+use crate::host::Reading;
 use crate::journal::{Rule, Target};
-use crate::knob::{Key, Knob, Name, SysctlKey, Tuner, Twins, Value};
+use crate::knob::{Key, Knob, Name, Syntax, SysctlKey, Tuner, Twins, Value};
 use crate::machine::{Machine, Module};
-use crate::units::Bytes;
+use crate::units::IdSet;
 
 /// A sysctl takes one write of at most a page.
 const LONGEST: usize = 4095;
@@ -17,10 +20,14 @@ pub fn key(path: &[&str], machine: &Machine) -> Result<Key, Invalid> {
         true => part.replace('.', "/"),
         false => (*part).to_owned(),
     };
-    let key: SysctlKey = path.iter().enumerate().map(inner).collect::<Vec<_>>().join(".").parse()?;
+    let key = settable(&path.iter().enumerate().map(inner).collect::<Vec<_>>().join("."))?;
     Ok(Key::new(match key.name() {
         "vm.nr_hugepages" => {
-            format!("hugepages.pools.{}", machine.meminfo("Hugepagesize").unwrap_or(Bytes(2 << 20)))
+            let Ok(Some(page)) = machine.meminfo("Hugepagesize") else {
+                let message = "vm.nr_hugepages counts pages of the default size, which /proc/meminfo does not give";
+                return Err(Invalid::new(message, "name the size, as in hugepages.pools.2MiB"));
+            };
+            format!("hugepages.pools.{page}")
         }
         name => name.to_owned(),
     }))
@@ -36,6 +43,17 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
             format!("the value of {key} is not one short line"),
             "remove line breaks and control characters",
         ));
+    }
+    match syntax(key) {
+        Syntax::Ranges => return Ok(text.parse::<IdSet>()?.to_string()),
+        Syntax::Mask if IdSet::from_mask(&text).is_none() => {
+            return Err(Invalid::new(
+                format!("{key} takes a hex mask, not `{text}`"),
+                "write it like \"f0\", without 0x",
+            ));
+        }
+        Syntax::Mask | Syntax::Words => return Ok(text),
+        Syntax::Fields | Syntax::Text => {}
     }
     let value = match text.parse() {
         // The one key that takes these words as they are.
@@ -75,43 +93,52 @@ fn decimal(word: &str) -> Option<Result<String, Invalid>> {
 }
 
 pub fn is_ordered(key: &Key, value: &str) -> bool {
-    Twins::of(key).is_none() && Value::new(value).numbers().is_some()
+    Twins::of(key).is_none() && syntax(key) == Syntax::Fields && Value::new(value).numbers().is_some()
+}
+
+fn syntax(key: &Key) -> Syntax {
+    key.parse::<SysctlKey>().map_or(Syntax::Fields, |key| key.syntax())
 }
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let of = |rule: &Rule| {
-        let aims =
-            rule.key.parse().map_or_else(|invalid| vec![Aim::Refused(invalid)], |key| aims(key, rule, target, machine));
-        aims.into_iter().map(|aim| Setting::new(rule, aim)).collect::<Vec<_>>()
-    };
-    target.of(Tuner::Sysctl).flat_map(of).collect()
+    by_rule(target.of(Tuner::Sysctl), |rule| {
+        let aims = match settable(&rule.key) {
+            Ok(key) => aims(key, rule, target, machine)?,
+            Err(invalid) => vec![Aim::Refused(invalid)],
+        };
+        Ok(aims.into_iter().map(|aim| Setting::new(rule, aim)).collect())
+    })
 }
 
-fn aims(key: SysctlKey, rule: &Rule, target: &Target, machine: &Machine) -> Vec<Aim> {
+fn aims(key: SysctlKey, rule: &Rule, target: &Target, machine: &Machine) -> Reading<Vec<Aim>> {
     if let Some(why) = machine.hides_sysctl(&rule.key, &key.path()) {
-        return vec![Aim::Unknown(why.to_owned())];
+        return Ok(vec![Aim::Unknown(why.to_owned())]);
     }
     if let Some((pair, number)) = Twins::of(&rule.key).zip(rule.value.parse().ok()) {
-        return vec![Aim::Set(Knob::Twins { pair }, pair.value(&rule.key, number))];
+        return Ok(vec![Aim::Set(Knob::Twins { pair }, pair.value(&rule.key, number))]);
     }
     let set = Aim::Set(Knob::Sysctl { key }, Value::new(&rule.value));
-    let Some(name) = module_for(rule, machine) else { return vec![set] };
-    match machine.module(&name) {
+    let Some(name) = module_for(rule, machine)? else { return Ok(vec![set]) };
+    Ok(match machine.module(&name)? {
         Module::Missing => vec![Aim::Unsupported(format!("this kernel has no {name} module"))],
         Module::Loadable if machine.is_live() && target.rule(&format!("devices.modules.{name}")).is_none() => {
             vec![Aim::Set(Knob::Module { name }, Value::new("loaded")), set]
         }
         Module::Loadable | Module::Present => vec![set],
-    }
+    })
 }
 
 /// The module behind a congestion control that the kernel does not offer yet.
-fn module_for(rule: &Rule, machine: &Machine) -> Option<Name> {
+fn module_for(rule: &Rule, machine: &Machine) -> Reading<Option<Name>> {
     if &*rule.key != "net.ipv4.tcp_congestion_control" {
-        return None;
+        return Ok(None);
     }
-    let offered = machine.sysctl("net/ipv4/tcp_available_congestion_control")?;
-    Name::new(&format!("tcp_{}", rule.value)).filter(|_| !offered.split(' ').any(|name| name == rule.value))
+    match machine.sysctl("net/ipv4/tcp_available_congestion_control")? {
+        Some(offered) if !offered.split(' ').any(|name| name == rule.value) => {
+            Ok(Name::new(&format!("tcp_{}", rule.value)))
+        }
+        _ => Ok(None),
+    }
 }
 
 /// A key that this kernel lacks may be right on another machine, so a likely slip is only a warning.

@@ -80,16 +80,6 @@ pub fn yields_to(name: &str) -> Vec<&str> {
     if ALLOCATOR.contains(&name) { ALLOCATOR.into() } else { vec![name] }
 }
 
-pub fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
-/// Quoted only if it has to be, so that plain output also works unquoted, in `$(…)`.
-pub fn shell_word(text: &str) -> String {
-    let plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.,:/=+@-".contains(c));
-    if plain { text.to_owned() } else { quoted(text) }
-}
-
 pub fn is_nccl(name: &str) -> bool {
     name.starts_with("NCCL_")
 }

@@ -3,7 +3,7 @@
 use crate::fixtures::platforms::{GH200, SPARK};
 use crate::harness::{Machine, workstation};
 
-const LIMITS: &str = "/etc/security/limits.d/99-dgx-tune.conf";
+const LIMITS: &str = "/etc/security/limits.d/zz-dgx-tune.conf";
 const READ_AHEAD: &str = "/sys/block/nvme0n1/queue/read_ahead_kb";
 
 fn spark(devices: &str) -> Machine {

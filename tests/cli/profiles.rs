@@ -98,7 +98,7 @@ fn a_capture_holds_the_whole_active_profile() {
     machine.json("verify --strict -p good.toml").exits(0).has("devices.pci_runtime_pm", "ok");
 
     machine.set_sysctl("kernel.threads-max", "78");
-    machine.remove("/etc/security/limits.d/99-dgx-tune.conf");
+    machine.remove("/etc/security/limits.d/zz-dgx-tune.conf");
     assert_eq!(machine.json("verify -p good.toml").exits(1).tuners("drift"), ["devices", "sysctl"]);
 }
 

@@ -54,7 +54,7 @@ impl<'a> Probes<'a> {
     ) -> Result<Self, Failure> {
         let caches: Bytes = machine.caches().iter().map(|cache| cache.bytes.times(cache.count as u64)).sum();
         let room = machine
-            .available_cpu_memory()
+            .or_gap(machine.available_cpu_memory())
             .into_iter()
             .chain(machine.cgroup_memory_limit())
             .min()
@@ -69,7 +69,7 @@ impl<'a> Probes<'a> {
             );
             return Err(Failure::new(Kind::Usage, message, "give a smaller --buffer, or none"));
         }
-        let cpus = affinity::allowed_cpus().unwrap_or_else(|| machine.online_cpus());
+        let cpus = affinity::allowed_cpus().unwrap_or_else(|| machine.or_gap(machine.online_cpus()));
         Ok(Self { machine, chosen, buffer: Bytes((buffer.0 >> 21).max(1) << 21), duration, cpus })
     }
 
@@ -122,9 +122,12 @@ impl<'a> Probes<'a> {
 
     /// Each kind of page, and how much of it there is.
     fn page_kinds(&self) -> Vec<(Pages, Bytes)> {
-        let pools = self.machine.pools();
+        let pools = self.machine.or_gap(self.machine.pools());
         let reserved = pools.chunk_by(|a, b| a.page == b.page).map(|same| {
-            (Pages::Pool(same[0].page), same[0].page.times(same.iter().map(|pool| self.machine.pages_in(*pool)).sum()))
+            (
+                Pages::Pool(same[0].page),
+                same[0].page.times(same.iter().map(|pool| self.machine.or_gap(self.machine.pages_in(*pool))).sum()),
+            )
         });
         [Pages::Default, Pages::Base, Pages::Transparent]
             .map(|pages| (pages, self.buffer))
@@ -136,7 +139,7 @@ impl<'a> Probes<'a> {
     /// The last of the fastest cores: the first CPU takes most interrupts.
     fn fastest_of(&self, cpus: &IdSet) -> u32 {
         self.machine
-            .core_types()
+            .or_gap(self.machine.core_types())
             .iter()
             .find_map(|kind| kind.cpus.intersection(cpus).last())
             .or(cpus.last())
@@ -146,8 +149,10 @@ impl<'a> Probes<'a> {
 
     /// One thread and all threads: of each node, of each kind of core, and of the whole machine.
     fn groups(&self) -> Vec<(String, IdSet)> {
-        let (nodes, kinds) = (self.machine.cpu_nodes(), self.machine.core_types());
-        let by_node = nodes.iter().map(|node| (format!("node{node}"), self.machine.node_cpus(*node)));
+        let (nodes, kinds) =
+            (self.machine.or_gap(self.machine.cpu_nodes()), self.machine.or_gap(self.machine.core_types()));
+        let by_node =
+            nodes.iter().map(|node| (format!("node{node}"), self.machine.or_gap(self.machine.node_cpus(*node))));
         let by_kind = kinds.iter().enumerate().filter(|_| kinds.len() > 1).map(|(rank, kind)| {
             (
                 kind.name

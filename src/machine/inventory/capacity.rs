@@ -58,14 +58,14 @@ impl Fits {
 
 impl Machine<'_> {
     pub fn memory(&self, gpus: &[Gpu]) -> Memory {
-        let gpu_node_bytes = self.on_cpuless_nodes("MemTotal");
+        let gpu_node_bytes = self.or_gap(self.on_cpuless_nodes("MemTotal"));
         let kind = match gpus {
-            _ if self.has_unified_memory() || gpus.iter().any(|gpu| gpu.is_model(&["GB10"])) => MemoryKind::Unified,
+            _ if self.or_gap(self.has_unified_memory()) || gpus.iter().any(|gpu| gpu.is_model(&["GB10"])) => {
+                MemoryKind::Unified
+            }
             _ if gpus.iter().any(|gpu| gpu.is_superchip() || gpu.memory_online == Some(true)) => MemoryKind::Coherent,
             // The driver's own files can show coherent GPUs that neither PCI nor NVML does.
-            [] if gpu_node_bytes.0 > 0 && !self.host.list("/proc/driver/nvidia/gpus").is_empty() => {
-                MemoryKind::Coherent
-            }
+            [] if gpu_node_bytes.0 > 0 && !self.names("/proc/driver/nvidia/gpus").is_empty() => MemoryKind::Coherent,
             [] => MemoryKind::CpuOnly,
             _ => MemoryKind::Separate,
         };
@@ -76,28 +76,30 @@ impl Machine<'_> {
                 kind != MemoryKind::Unified && gpus.iter().any(|gpu| gpu.details.as_ref().and_then(size).is_some())
             })
         };
-        let available = self.available_cpu_memory();
+        let available = self.or_gap(self.available_cpu_memory());
         let on_gpu = if kind == MemoryKind::Unified { available } else { of_gpus(|it| it.free_memory_bytes) };
         let with_cpu = if kind == MemoryKind::Unified {
             available
         } else {
             available.map(|cpu| [cpu].into_iter().chain(on_gpu).sum())
         };
-        let pools = self.pools();
+        let pools = self.or_gap(self.pools());
         let by_size = pools.chunk_by(|a, b| a.page == b.page);
         Memory {
             kind,
-            cpu_bytes: self.cpu_memory(),
+            cpu_bytes: self.or_gap(self.cpu_memory()),
             cpu_available_bytes: available,
-            cpu_free_bytes: self.meminfo("MemFree").map(|free| free.minus(self.on_cpuless_nodes("MemFree"))),
+            cpu_free_bytes: self
+                .or_gap(self.meminfo("MemFree"))
+                .map(|free| free.minus(self.or_gap(self.on_cpuless_nodes("MemFree")))),
             // Elsewhere, a node without CPUs is CXL or the like.
             gpu_node_bytes: if kind == MemoryKind::Coherent { gpu_node_bytes } else { Bytes(0) },
             gpu_bytes: of_gpus(|it| it.memory_bytes),
-            swap_bytes: self.meminfo("SwapTotal"),
+            swap_bytes: self.or_gap(self.meminfo("SwapTotal")),
             huge_pages: by_size
                 .map(|same| HugePages {
                     page_bytes: same[0].page,
-                    count: same.iter().map(|pool| self.pages_in(*pool)).sum(),
+                    count: same.iter().map(|pool| self.or_gap(self.pages_in(*pool))).sum(),
                 })
                 .collect(),
             model_on_gpu: on_gpu.map(Fits::new),

@@ -73,8 +73,11 @@ impl Machine<'_> {
         let listing = self.may_have_gpus().then(|| self.host.nvml.gpus().as_ref());
         let listed = listing.and_then(Result::ok).into_iter().flatten();
         let mut gpus: Vec<Gpu> = listed.clone().flatten().map(|identity| self.listed_gpu(identity)).collect();
-        let unseen: Vec<&PciDevice> =
-            self.pci_gpus().filter(|device| gpus.iter().all(|gpu| gpu.address != *device.address)).collect();
+        let unseen: Vec<&PciDevice> = self
+            .or_gap(self.pci_gpus())
+            .into_iter()
+            .filter(|device| gpus.iter().all(|gpu| gpu.address != *device.address))
+            .collect();
         let mut unseen = unseen.into_iter().skip(gpus.iter().filter(|gpu| gpu.address.is_empty()).count());
         for (silent, index) in listed.zip(0..).filter_map(|(gpu, index)| Some((gpu.as_ref().err()?, index))) {
             gpus.push(Gpu { index: Some(index), error: Some(silent.to_string()), ..self.bus_gpu(unseen.next()) });
@@ -100,7 +103,7 @@ impl Machine<'_> {
                 .map(|status| status.split_whitespace().any(|word| word == "online")),
             slot_width: device
                 .and_then(|device| self.bridges_above(device).pop())
-                .and_then(|port| self.host.parsed(&format!("/sys/bus/pci/devices/{port}/max_link_width"))),
+                .and_then(|port| self.value(&format!("/sys/bus/pci/devices/{port}/max_link_width"))),
             details: None,
             error: None,
         }
@@ -126,7 +129,7 @@ impl Machine<'_> {
             uuid: Some(identity.uuid.clone()),
             error: details.as_ref().err().map(ToString::to_string),
             details: details.ok(),
-            ..self.bus_gpu(self.pci_gpus().find(|device| *device.address == identity.address))
+            ..self.bus_gpu(self.or_gap(self.pci_gpus()).into_iter().find(|device| *device.address == identity.address))
         }
     }
 }

@@ -100,14 +100,19 @@ fn cpuinfo_field<'a>(cpuinfo: &'a str, name: &str) -> Option<&'a str> {
 impl Machine<'_> {
     pub(super) fn provenance(&self) -> Provenance {
         Provenance {
-            host: self.sysctl("kernel/hostname").or_else(|| self.word("/etc/hostname")),
-            vendor: self.dmi("sys_vendor"),
-            product: self.dmi("product_name"),
-            family: self.dmi("product_family"),
-            bios: self
-                .dmi("bios_version")
-                .map(|version| self.dmi("bios_date").map_or(version.clone(), |date| format!("{version} ({date})"))),
-            serial: self.word(SERIAL),
+            host: self.word("/proc/sys/kernel/hostname").or_else(|| self.word("/etc/hostname")),
+            vendor: self.or_gap(self.dmi("sys_vendor")),
+            product: self.or_gap(self.dmi("product_name")),
+            family: self.or_gap(self.dmi("product_family")),
+            bios: self.or_gap(self.dmi("bios_version")).map(|version| {
+                self.or_gap(self.dmi("bios_date")).map_or(version.clone(), |date| format!("{version} ({date})"))
+            }),
+            serial: self
+                .host
+                .text(SERIAL)
+                .unwrap_or_default()
+                .map(|it| it.trim().to_owned())
+                .filter(|it| !it.is_empty()),
             hypervisor: self.hypervisor(),
             container: self.is_container(),
             steal_percent: self.steal_percent(),
@@ -117,15 +122,18 @@ impl Machine<'_> {
     }
 
     pub fn hypervisor(&self) -> Option<String> {
-        let dmi =
-            format!("{} {}", self.dmi("sys_vendor").unwrap_or_default(), self.dmi("product_name").unwrap_or_default());
+        let dmi = format!(
+            "{} {}",
+            self.or_gap(self.dmi("sys_vendor")).unwrap_or_default(),
+            self.or_gap(self.dmi("product_name")).unwrap_or_default()
+        );
         // EC2 keeps its name on bare-metal instances.
         let by_dmi = HYPERVISORS
             .iter()
             .find(|(sign, _)| dmi.contains(sign) && !dmi.contains(".metal"))
             .map(|(_, name)| (*name).to_owned());
         let flagged = || {
-            cpuinfo_field(self.cpuinfo(), "flags")
+            cpuinfo_field(self.or_gap(self.cpuinfo()), "flags")
                 .is_some_and(|flags| flags.split(' ').any(|flag| flag == "hypervisor"))
         };
         by_dmi.or_else(|| self.word("/sys/hypervisor/type")).or_else(|| {
@@ -138,7 +146,7 @@ impl Machine<'_> {
     }
 
     fn steal_percent(&self) -> Option<f64> {
-        let stat = self.host.text("/proc/stat")?;
+        let stat = self.word("/proc/stat")?;
         // Steal is the eighth field; the two after it are counted in the first ones already.
         let ticks: Vec<f64> =
             stat.lines().next()?.split_whitespace().skip(1).take(8).filter_map(|n| n.parse().ok()).collect();
@@ -147,7 +155,7 @@ impl Machine<'_> {
     }
 
     fn iommu(&self) -> &'static str {
-        let groups = self.host.list("/sys/kernel/iommu_groups");
+        let groups = self.names("/sys/kernel/iommu_groups");
         let types: Vec<String> =
             groups.iter().filter_map(|group| self.word(&format!("/sys/kernel/iommu_groups/{group}/type"))).collect();
         // Some devices are translated whatever the default.
@@ -165,29 +173,38 @@ impl Machine<'_> {
             cpus: kind.cpus.clone(),
             max_mhz: kind.top,
         };
-        let designs = self.core_types().iter().filter_map(|kind| kind.name.or(kind.part.as_deref())).map(str::to_owned);
-        let named =
-            ["model name", "cpu"].into_iter().find_map(|field| cpuinfo_field(self.cpuinfo(), field)).map(str::to_owned);
-        let node =
-            |id: &u32| Node { id: *id, cpus: self.node_cpus(*id), memory_bytes: self.node_meminfo(*id, "MemTotal") };
+        let designs = self
+            .or_gap(self.core_types())
+            .iter()
+            .filter_map(|kind| kind.name.or(kind.part.as_deref()))
+            .map(str::to_owned);
+        let named = ["model name", "cpu"]
+            .into_iter()
+            .find_map(|field| cpuinfo_field(self.or_gap(self.cpuinfo()), field))
+            .map(str::to_owned);
+        let node = |id: &u32| Node {
+            id: *id,
+            cpus: self.or_gap(self.node_cpus(*id)),
+            memory_bytes: self.or_gap(self.node_meminfo(*id, "MemTotal")),
+        };
         Cpu {
             model: named
                 .or_else(|| designs.reduce(|all, name| format!("{all} + {name}")).map(|names| format!("Arm {names}"))),
             architecture: self
-                .sysctl("kernel/arch")
+                .word("/proc/sys/kernel/arch")
                 .or_else(|| self.is_live().then(|| std::env::consts::ARCH.to_owned())),
-            count: self.online_cpus().len(),
-            core_types: self.core_types().iter().map(cores).collect(),
+            count: self.or_gap(self.online_cpus()).len(),
+            core_types: self.or_gap(self.core_types()).iter().map(cores).collect(),
             caches: self.caches(),
-            nodes: self.nodes().iter().map(node).collect(),
+            nodes: self.or_gap(self.nodes()).iter().map(node).collect(),
             page_bytes: self.page_size(),
         }
     }
 
     pub fn caches(&self) -> Vec<Cache> {
         let mut sharers: BTreeMap<(String, Bytes), BTreeSet<String>> = BTreeMap::new();
-        for cpu in self.online_cpus().iter() {
-            for index in self.host.numbered(&format!("{CPU}/cpu{cpu}/cache"), "index") {
+        for cpu in self.or_gap(self.online_cpus()).iter() {
+            for index in self.numbered(&format!("{CPU}/cpu{cpu}/cache"), "index") {
                 let file = |name| self.word(&format!("{CPU}/cpu{cpu}/cache/index{index}/{name}"));
                 let (Some(level), Some(size)) = (file("level"), file("size").and_then(|size| size.parse().ok())) else {
                     continue;
@@ -211,10 +228,10 @@ impl Machine<'_> {
         if self.is_live() {
             return Some(Bytes(procfs::page_size()));
         }
-        let large = self.pools().iter().any(|pool| pool.page == Bytes(512 << 20))
-            || self.sysctl("kernel/osrelease").is_some_and(|it| it.ends_with("64k"));
-        let power = cpuinfo_field(self.cpuinfo(), "cpu").is_some();
-        match self.meminfo("Hugepagesize") {
+        let large = self.or_gap(self.pools()).iter().any(|pool| pool.page == Bytes(512 << 20))
+            || self.word("/proc/sys/kernel/osrelease").is_some_and(|it| it.ends_with("64k"));
+        let power = cpuinfo_field(self.or_gap(self.cpuinfo()), "cpu").is_some();
+        match self.or_gap(self.meminfo("Hugepagesize")) {
             _ if large => Some(Bytes(64 << 10)),
             Some(Bytes(0x20_0000)) if !power => Some(Bytes(4 << 10)),
             _ => None,
@@ -233,8 +250,8 @@ impl Machine<'_> {
             secure_boot: self.host.read_bytes(SECURE_BOOT).ok().and_then(|bytes| Some(*bytes.get(4)? == 1)),
             lockdown: lockdown.and_then(|modes| Some(modes.split_once('[')?.1.split_once(']')?.0.to_owned())),
             access_control: selinux.or(apparmor),
-            aslr: self.host.parsed("/proc/sys/kernel/randomize_va_space"),
-            dmesg_restricted: self.sysctl("kernel/dmesg_restrict").map(|on| on == "1"),
+            aslr: self.value("/proc/sys/kernel/randomize_va_space"),
+            dmesg_restricted: self.word("/proc/sys/kernel/dmesg_restrict").map(|on| on == "1"),
         }
     }
 }

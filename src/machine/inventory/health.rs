@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Variable;
+use crate::config::limits::{self, Amount, Side};
+use crate::config::systemd::Unit;
 use crate::host::cause;
 use crate::machine::{Machine, Module, PciDevice};
 use crate::units::{Bytes, Celsius};
@@ -50,9 +52,9 @@ pub struct Zone {
 }
 
 /// `unlimited`, `infinity` and `-1` are no limit.
-fn limit(text: &str, unit: Bytes) -> Option<Bytes> {
+fn limit(text: &str) -> Option<Bytes> {
     let soft = text.trim().split(':').next()?;
-    soft.parse().map(|count| unit.times(count)).ok().or_else(|| soft.parse().ok())
+    soft.parse().map(Bytes).ok().or_else(|| soft.parse().ok())
 }
 
 impl Machine<'_> {
@@ -69,14 +71,14 @@ impl Machine<'_> {
             zones: self.zones(),
             in_scheduler_job: self.is_live() && std::env::var_os("SLURM_JOB_ID").is_some(),
             docker_hook: self.has_program("nvidia-container-runtime-hook")
-                || ["/etc/cdi", "/run/cdi"].iter().any(|folder| !self.host.list(folder).is_empty()),
+                || ["/etc/cdi", "/run/cdi"].iter().any(|folder| !self.names(folder).is_empty()),
             daemons: self.daemons(),
-            imex_channel: !self.host.list("/dev/nvidia-caps-imex-channels").is_empty(),
+            imex_channel: !self.names("/dev/nvidia-caps-imex-channels").is_empty(),
             // A container sees the host's modules, whether or not it was given the device.
             uvm: match (self.is_container(), self.has("/dev/nvidia-uvm")) {
                 (true, true) => Module::Present,
                 (true, false) => Module::Missing,
-                (false, _) => self.module("nvidia_uvm"),
+                (false, _) => self.or_gap(self.module("nvidia_uvm")),
             },
             loads_modules_on_demand: self.has_program("nvidia-modprobe"),
             peermem: self.has("/sys/module/nvidia_peermem") || self.has("/sys/module/nv_peer_mem"),
@@ -88,8 +90,8 @@ impl Machine<'_> {
                 .word("/etc/docker/daemon.json")
                 .and_then(|text| serde_json::from_str(&text.to_lowercase()).ok())
                 .unwrap_or_default(),
-            cma: self.meminfo("CmaFree").zip(self.meminfo("CmaTotal")),
-            min_free: self.host.parsed("/proc/sys/vm/min_free_kbytes").map(Bytes::from_kib),
+            cma: self.or_gap(self.meminfo("CmaFree")).zip(self.or_gap(self.meminfo("CmaTotal"))),
+            min_free: self.value("/proc/sys/vm/min_free_kbytes").map(Bytes::from_kib),
             variables: self.variables(),
         }
     }
@@ -97,7 +99,7 @@ impl Machine<'_> {
     fn zones(&self) -> Vec<Zone> {
         let zone = |id| {
             let path = |file: &str| format!("/sys/class/thermal/thermal_zone{id}/{file}");
-            let celsius = |file: &str| self.host.parsed::<u32>(&path(file)).map(|milli| Celsius(milli / 1000));
+            let celsius = |file: &str| self.value::<u32>(&path(file)).map(|milli| Celsius(milli / 1000));
             let mut trips = (0..).map_while(|trip| Some((trip, self.word(&path(&format!("trip_point_{trip}_type")))?)));
             let critical = trips
                 .find(|(_, kind)| kind == "critical")
@@ -105,7 +107,7 @@ impl Machine<'_> {
             let acpi = self.word(&path("device/path")).and_then(|path| path.rsplit('.').next().map(str::to_owned));
             Some(Zone { name: acpi.or_else(|| self.word(&path("type")))?, now: celsius("temp")?, critical })
         };
-        self.host.numbered("/sys/class/thermal", "thermal_zone").into_iter().filter_map(zone).collect()
+        self.numbered("/sys/class/thermal", "thermal_zone").into_iter().filter_map(zone).collect()
     }
 
     fn daemons(&self) -> Option<BTreeSet<&'static str>> {
@@ -113,14 +115,14 @@ impl Machine<'_> {
             return None;
         }
         let names: BTreeSet<String> =
-            self.host.numbered("/proc", "").iter().filter_map(|pid| self.word(&format!("/proc/{pid}/comm"))).collect();
+            self.numbered("/proc", "").iter().filter_map(|pid| self.word(&format!("/proc/{pid}/comm"))).collect();
         Some(DAEMONS.iter().filter(|(name, _)| names.contains(*name)).map(|(_, unit)| *unit).collect())
     }
 
     fn acs(&self) -> Vec<(String, Option<bool>)> {
         // After the host bridge and the root port come the ports of switches.
         let ports = |gpu: &PciDevice| self.bridges_above(gpu).into_iter().skip(2);
-        let ports: BTreeSet<String> = self.pci_gpus().flat_map(ports).collect();
+        let ports: BTreeSet<String> = self.or_gap(self.pci_gpus()).into_iter().flat_map(ports).collect();
         let redirects =
             |address: &str| redirects(&self.host.read_bytes(&format!("/sys/bus/pci/devices/{address}/config")).ok()?);
         ports.into_iter().map(|address| (address.clone(), redirects(&address))).collect()
@@ -128,20 +130,17 @@ impl Machine<'_> {
 
     fn memlock(&self) -> Vec<(&'static str, Option<Bytes>)> {
         const DEFAULT: Bytes = Bytes(8 << 20);
-        let configured = self.limits().into_iter().rfind(|line| line.item == "memlock" && line.sets("*", "soft"));
-        let own = self.word("/proc/self/limits").and_then(|limits| {
-            let soft =
-                limits.lines().find_map(|line| line.strip_prefix("Max locked memory"))?.split_whitespace().next()?;
-            Some(limit(soft, Bytes(1)))
-        });
+        let lines = self.or_gap(limits::read(self.host));
+        let configured = lines.iter().rfind(|line| line.sets("*", Side::Soft, "memlock")).map(|line| line.amount);
         // Our own limit says little when a service runs us.
-        let login = configured.map(|line| limit(&line.value, Bytes(1024))).or(own).unwrap_or(Some(DEFAULT));
-        let last = |text: &str, key: &str| {
-            text.lines().rev().find_map(|line| line.trim().strip_prefix(key)).map(|value| limit(value, Bytes(1)))
+        let login = match configured.or_else(|| self.or_gap(limits::memlock_of(self.host, "self", Side::Soft))) {
+            Some(Amount::Count(kib)) => Some(Bytes::from_kib(kib)),
+            Some(Amount::Unlimited) => None,
+            None => Some(DEFAULT),
         };
+        let last = |text: &str, key: &str| text.lines().rev().find_map(|line| line.trim().strip_prefix(key)).map(limit);
         let drop_ins = self
-            .host
-            .list("/etc/systemd/system.conf.d")
+            .names("/etc/systemd/system.conf.d")
             .into_iter()
             .map(|name| format!("/etc/systemd/system.conf.d/{name}"));
         let manager: Vec<String> = ["/etc/systemd/system.conf".to_owned()]
@@ -150,7 +149,10 @@ impl Machine<'_> {
             .filter_map(|path| self.word(&path))
             .collect();
         let default = last(&manager.join("\n"), "DefaultLimitMEMLOCK=").unwrap_or(Some(DEFAULT));
-        let of = |unit| Some((unit, last(&self.unit_text(unit)?, "LimitMEMLOCK=").unwrap_or(default)));
+        let of = |name| {
+            let unit = self.or_gap(Unit::read(self.host, name))?;
+            Some((name, unit.values("LimitMEMLOCK").pop().map_or(default, limit)))
+        };
         [("logins", login)]
             .into_iter()
             .chain(["docker.service", "containerd.service", "slurmd.service"].into_iter().filter_map(of))

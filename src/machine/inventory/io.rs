@@ -59,16 +59,16 @@ impl Machine<'_> {
             id: device.id,
             class: format!("{:04x}", device.class),
             driver: self.driver_of(device),
-            node: self.host.parsed(&device.file("numa_node")),
+            node: self.value(&device.file("numa_node")),
         };
-        self.pci_devices().iter().map(entry).collect()
+        self.or_gap(self.pci_devices()).iter().map(entry).collect()
     }
 
     pub(super) fn disks(&self) -> Vec<Disk> {
         const SECTOR: Bytes = Bytes(512);
         let disk = |name: &crate::knob::Name| {
             let file = |file| self.word(&format!("/sys/block/{name}/device/{file}"));
-            let bytes = self.host.parsed(&format!("/sys/block/{name}/size")).map(|sectors| SECTOR.times(sectors));
+            let bytes = self.value(&format!("/sys/block/{name}/size")).map(|sectors| SECTOR.times(sectors));
             Disk {
                 name: name.to_string(),
                 model: file("model"),
@@ -77,7 +77,7 @@ impl Machine<'_> {
                 bytes,
             }
         };
-        self.nvme_disks().iter().map(disk).collect()
+        self.or_gap(self.nvme_disks()).iter().map(disk).collect()
     }
 
     /// Those with hardware behind them: a Kubernetes node has hundreds without.
@@ -87,26 +87,26 @@ impl Machine<'_> {
             self.has(&path("device")).then(|| Nic {
                 driver: self.host.link_name(&path("device/driver")),
                 state: self.word(&path("operstate")),
-                mbit_per_s: self.host.parsed(&path("speed")),
-                mtu: self.host.parsed(&path("mtu")),
+                mbit_per_s: self.value(&path("speed")),
+                mtu: self.value(&path("mtu")),
                 mac: self.word(&path("address")),
                 name: name.clone(),
             })
         };
-        self.host.list("/sys/class/net").into_iter().filter_map(nic).collect()
+        self.names("/sys/class/net").into_iter().filter_map(nic).collect()
     }
 
     pub fn rdma_ports(&self) -> Vec<RdmaPort> {
         let mut ports = vec![];
-        for device in self.rdma_devices() {
+        for device in self.or_gap(self.rdma_devices()) {
             let folder = format!("/sys/class/infiniband/{device}");
-            let interfaces = self.host.list(&format!("{folder}/device/net"));
+            let interfaces = self.names(&format!("{folder}/device/net"));
             let address = self
                 .host
                 .resolve(&format!("{folder}/device"))
                 .ok()
                 .and_then(|path| path.rsplit('/').next().map(str::to_owned));
-            for (index, port) in self.host.numbered(&format!("{folder}/ports"), "").into_iter().enumerate() {
+            for (index, port) in self.numbered(&format!("{folder}/ports"), "").into_iter().enumerate() {
                 let file = |name| self.word(&format!("{folder}/ports/{port}/{name}"));
                 // `4: ACTIVE`
                 let state = file("state").map(|state| state.rsplit(' ').next().unwrap_or_default().to_lowercase());
@@ -120,7 +120,7 @@ impl Machine<'_> {
                     rate: file("rate"),
                     link_layer: file("link_layer"),
                     firmware: self.word(&format!("{folder}/fw_ver")),
-                    mtu: interface.as_ref().and_then(|name| self.host.parsed(&format!("/sys/class/net/{name}/mtu"))),
+                    mtu: interface.as_ref().and_then(|name| self.value(&format!("/sys/class/net/{name}/mtu"))),
                     interface,
                 });
             }

@@ -43,17 +43,14 @@ pub struct Inventory {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct NotChecked {
-    pub what: &'static str,
+    pub what: String,
     pub reason: String,
 }
 
 impl Machine<'_> {
     pub fn inventory(&self) -> Inventory {
         let (gpus, nvml_error) = self.gpu_inventory();
-        let root_only = [("DMI serial number", hardware::SERIAL)]
-            .into_iter()
-            .filter(|(_, path)| self.has(path) && self.host.text(path).is_none());
-        Inventory {
+        let mut inventory = Inventory {
             provenance: self.provenance(),
             cpu: self.cpu(),
             memory: self.memory(&gpus),
@@ -65,15 +62,16 @@ impl Machine<'_> {
             nics: self.nics(),
             rdma: self.rdma_ports(),
             security: self.security(),
-            not_checked: root_only
-                .map(|(what, _)| NotChecked { what, reason: "only root can read it".to_owned() })
-                .collect(),
+            not_checked: vec![],
+        };
+        if self.host.text(hardware::SERIAL).is_err() {
+            let reason = "only root can read it".to_owned();
+            inventory.not_checked.push(NotChecked { what: "DMI serial number".to_owned(), reason });
         }
-    }
-
-    /// A file's text with its padding trimmed, if it has any text.
-    fn word(&self, path: &str) -> Option<String> {
-        self.host.text(path).map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+        inventory
+            .not_checked
+            .extend(self.gaps().into_iter().map(|gap| NotChecked { what: gap.path, reason: gap.cause }));
+        inventory
     }
 }
 

@@ -65,7 +65,7 @@ impl Machine<'_> {
             }
         }
         let versions = |prefix: &String| {
-            let names = ["lib", "lib64"].into_iter().flat_map(|lib| self.host.list(&format!("{prefix}/{lib}")));
+            let names = ["lib", "lib64"].into_iter().flat_map(|lib| self.names(&format!("{prefix}/{lib}")));
             let folders: BTreeSet<String> = names.filter(|name| name.starts_with("python3.")).collect();
             folders.into_iter().map(|folder| self.python(prefix, &folder)).collect::<Vec<_>>()
         };
@@ -98,13 +98,13 @@ impl Machine<'_> {
         Python {
             version: folder.trim_start_matches("python").to_owned(),
             prefix: prefix.to_owned(),
-            packages: sites.iter().flat_map(|site| self.host.list(site)).filter_map(package).collect(),
+            packages: sites.iter().flat_map(|site| self.names(site)).filter_map(package).collect(),
             torch: sites.iter().find_map(|site| self.torch(&format!("{site}/torch"))),
         }
     }
 
     fn torch(&self, folder: &str) -> Option<Torch> {
-        let text = self.host.text(&format!("{folder}/version.py"))?;
+        let text = self.word(&format!("{folder}/version.py"))?;
         let line = text.lines().find(|line| line.split([' ', ':', '=']).next() == Some("cuda"));
         let cuda = line.and_then(|line| line.split(['\'', '"']).nth(1)).map(|version| Version(version.to_owned()));
         let library =

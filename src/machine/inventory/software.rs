@@ -114,7 +114,7 @@ impl Machine<'_> {
                 .or_else(|| Some(format!("{} {}", setting(&os, "ID")?, setting(&os, "VERSION_ID")?))),
             dgx_os: setting(&dgx, "DGX_OTA_VERSION").or_else(|| setting(&dgx, "DGX_SWBUILD_VERSION")),
             kernel: self
-                .sysctl("kernel/osrelease")
+                .word("/proc/sys/kernel/osrelease")
                 .or_else(|| Some(self.word("/proc/version")?.split(' ').nth(2)?.to_owned())),
             boot_parameters: self
                 .word("/proc/cmdline")
@@ -159,9 +159,9 @@ impl Machine<'_> {
     }
 
     fn components(&self) -> BTreeMap<&'static str, Version> {
-        let status = self.host.text("/var/lib/dpkg/status").unwrap_or_default();
+        let status = self.text("/var/lib/dpkg/status");
         let packages = packages(&status);
-        let libraries: Vec<String> = LIBRARIES.iter().flat_map(|folder| self.host.list(folder)).collect();
+        let libraries: Vec<String> = LIBRARIES.iter().flat_map(|folder| self.names(folder)).collect();
         let find = |(name, patterns, file): &(&'static str, &[&str], &str)| {
             let in_package = |pattern: &&str| {
                 let pattern = WildMatch::new(pattern);

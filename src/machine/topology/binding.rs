@@ -37,7 +37,7 @@ impl Machine<'_> {
     fn cores_of(&self, cpus: &IdSet) -> Vec<IdSet> {
         let core = |cpu: &u32| {
             let siblings: IdSet =
-                self.host.parsed(&format!("{CPU}/cpu{cpu}/topology/thread_siblings_list")).unwrap_or_default();
+                self.value(&format!("{CPU}/cpu{cpu}/topology/thread_siblings_list")).unwrap_or_default();
             siblings.intersection(cpus).chain([cpu]).copied().collect()
         };
         cpus.iter().map(core).collect::<BTreeSet<IdSet>>().into_iter().collect()

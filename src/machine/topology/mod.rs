@@ -124,13 +124,16 @@ impl Machine<'_> {
     }
 
     pub fn topology_from_sysfs(&self) -> Topology {
-        let nodes: Vec<CpuNode> =
-            self.cpu_nodes().iter().map(|id| CpuNode { id: *id, cpus: self.node_cpus(*id) }).collect();
+        let nodes: Vec<CpuNode> = self
+            .or_gap(self.cpu_nodes())
+            .iter()
+            .map(|id| CpuNode { id: *id, cpus: self.or_gap(self.node_cpus(*id)) })
+            .collect();
         let place = |name: String, address: &str, uuid| {
-            let device = self.pci_devices().iter().find(|device| *device.address == *address);
+            let device = self.or_gap(self.pci_devices()).iter().find(|device| *device.address == *address);
             let node =
                 device.and_then(|device| self.node_of(device, &nodes)).or(nodes.first().filter(|_| nodes.len() == 1));
-            let cpus = node.map_or_else(|| self.online_cpus(), |node| node.cpus.clone());
+            let cpus = node.map_or_else(|| self.or_gap(self.online_cpus()), |node| node.cpus.clone());
             let bridges = device.map(|device| self.bridges_above(device)).unwrap_or_default();
             Device { name, address: address.to_owned(), uuid, node: node.map(|node| node.id), cpus, bridges }
         };
@@ -142,16 +145,18 @@ impl Machine<'_> {
                 .flatten()
                 .map(|gpu| place(gpu.name.clone(), &gpu.address, Some(gpu.uuid.clone())))
                 .collect(),
-            None => self.pci_gpus().map(|gpu| place(gpu.id.model(), &gpu.address, None)).collect(),
+            None => {
+                self.or_gap(self.pci_gpus()).into_iter().map(|gpu| place(gpu.id.model(), &gpu.address, None)).collect()
+            }
         };
         let nics = self.fast_nics().into_iter().map(|(name, address)| place(name, &address, None)).collect();
         Topology { nodes, gpus, nics, source_file: None }
     }
 
     fn node_of<'a>(&self, device: &PciDevice, nodes: &'a [CpuNode]) -> Option<&'a CpuNode> {
-        let id: Option<u32> = self.host.parsed(&device.file("numa_node"));
+        let id: Option<u32> = self.value(&device.file("numa_node"));
         nodes.iter().find(|node| Some(node.id) == id).or_else(|| {
-            let local: IdSet = self.host.parsed(&device.file("local_cpulist"))?;
+            let local: IdSet = self.value(&device.file("local_cpulist"))?;
             nodes.iter().find(|node| !local.is_empty() && local.is_subset(&node.cpus))
         })
     }
@@ -164,12 +169,16 @@ impl Machine<'_> {
         rdma.sort_by(|a, b| a.1.cmp(&b.1));
         let named = |device: &PciDevice| {
             (
-                self.host.list(&device.file("net")).pop().unwrap_or_else(|| device.address.to_string()),
+                self.names(&device.file("net")).pop().unwrap_or_else(|| device.address.to_string()),
                 device.address.to_string(),
             )
         };
         if rdma.is_empty() {
-            self.pci_devices().iter().filter(|device| [0x0200, 0x0207].contains(&device.class)).map(named).collect()
+            self.or_gap(self.pci_devices())
+                .iter()
+                .filter(|device| [0x0200, 0x0207].contains(&device.class))
+                .map(named)
+                .collect()
         } else {
             rdma
         }

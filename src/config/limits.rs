@@ -1,0 +1,148 @@
+//! Resource limits, as pam_limits gives them to logins.
+
+use std::fmt;
+
+use crate::host::{Host, Reading};
+
+const MAIN: &str = "/etc/security/limits.conf";
+const DROP_INS: &str = "/etc/security/limits.d";
+
+/// A number of files, or of KiB.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Amount {
+    Count(u64),
+    Unlimited,
+}
+
+impl Amount {
+    /// pam_limits takes the digits that a value starts with, and skips a line that has none.
+    pub fn parse(text: &str) -> Option<Self> {
+        if ["-1", "-", "unlimited", "infinity"].contains(&text.to_lowercase().as_str()) {
+            return Some(Self::Unlimited);
+        }
+        let digits: String = text.trim_start_matches('+').chars().take_while(char::is_ascii_digit).collect();
+        if digits.is_empty() {
+            return None;
+        }
+        // strtoull stops at the largest number, which stands for no limit.
+        Some(digits.parse().map_or(Self::Unlimited, Self::Count))
+    }
+}
+
+impl fmt::Display for Amount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Count(count) => count.fmt(f),
+            Self::Unlimited => f.write_str("unlimited"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Soft,
+    Hard,
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Soft => "soft",
+            Self::Hard => "hard",
+        })
+    }
+}
+
+/// A line of the type `-` gives two of these.
+#[derive(Debug, Clone)]
+pub struct Limit {
+    /// To Debian's pam_limits, `*` is everyone but root.
+    pub domain: String,
+    pub side: Side,
+    pub item: String,
+    pub amount: Amount,
+    pub file: String,
+    pub line: usize,
+}
+
+impl Limit {
+    pub fn sets(&self, domain: &str, side: Side, item: &str) -> bool {
+        self.domain == domain && self.side == side && self.item == item
+    }
+
+    pub fn source(&self) -> String {
+        format!("{}:{}", self.file, self.line)
+    }
+}
+
+/// In the order that they are read. Of two for one domain, the later wins.
+pub fn read(host: &Host) -> Reading<Vec<Limit>> {
+    let mut files = vec![MAIN.to_owned()];
+    for name in host.list(DROP_INS)? {
+        if name.ends_with(".conf") && !name.starts_with('.') {
+            files.push(format!("{DROP_INS}/{name}"));
+        }
+    }
+    let mut limits = vec![];
+    for file in files {
+        limits.extend(parse(&file, &host.text(&file)?.unwrap_or_default()));
+    }
+    Ok(limits)
+}
+
+fn parse(file: &str, text: &str) -> Vec<Limit> {
+    let mut limits = vec![];
+    for (line, number) in text.lines().zip(1..) {
+        let words: Vec<&str> = line.split('#').next().unwrap_or_default().split_whitespace().collect();
+        let [domain, sides, item, value, ..] = words[..] else { continue };
+        let Some(amount) = Amount::parse(value) else { continue };
+        let sides: &[Side] = match sides.to_lowercase().as_str() {
+            "soft" => &[Side::Soft],
+            "hard" => &[Side::Hard],
+            "-" => &[Side::Soft, Side::Hard],
+            _ => &[],
+        };
+        for &side in sides {
+            let item = item.to_lowercase();
+            limits.push(Limit { domain: domain.to_owned(), side, item, amount, file: file.to_owned(), line: number });
+        }
+    }
+    limits
+}
+
+/// How much memory a process may lock, in KiB. `process` is a pid, or `self`.
+pub fn memlock_of(host: &Host, process: &str, side: Side) -> Reading<Option<Amount>> {
+    let table = host.text(&format!("/proc/{process}/limits"))?.unwrap_or_default();
+    let row = table.lines().find_map(|line| line.strip_prefix("Max locked memory")).unwrap_or_default();
+    let column = match side {
+        Side::Soft => 0,
+        Side::Hard => 1,
+    };
+    Ok(row.split_whitespace().nth(column).and_then(Amount::parse).map(|amount| match amount {
+        Amount::Count(bytes) => Amount::Count(bytes / 1024),
+        Amount::Unlimited => Amount::Unlimited,
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_read_as_pam_limits_reads_it() {
+        for (line, expected) in [
+            ("* hard nofile 1000000# big jobs", &["* hard nofile 1000000"][..]),
+            ("  *\tHARD NoFile 64k\r", &["* hard nofile 64"]),
+            ("@ai - memlock Infinity", &["@ai soft memlock unlimited", "@ai hard memlock unlimited"]),
+            ("#* hard nofile 5", &[]),
+            ("* hard nofile # 5", &[]),
+            ("* hard nofile lots", &[]),
+            ("* firm nofile 5", &[]),
+        ] {
+            let found = parse("file", line).into_iter();
+            let found: Vec<_> =
+                found.map(|it| format!("{} {} {} {}", it.domain, it.side, it.item, it.amount)).collect();
+            assert_eq!(found, expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The limits of logins, as one file for pam_limits.
+
+use super::field::{Count, canonical};
+use crate::config::limits::{self, Amount, Limit, Side};
+use crate::engine::{Aim, Setting};
+use crate::error::Invalid;
+use crate::host::Reading;
+use crate::journal::{Bound, Rule, Target};
+use crate::knob::{Key, ManagedFile};
+use crate::machine::Machine;
+
+const KEY: &str = "devices.limits";
+/// systemd's, which logins get where no file says otherwise.
+const SOFT_NOFILE: Amount = Amount::Count(1024);
+const HARD_NOFILE: Amount = Amount::Count(524_288);
+/// The kernel's since Linux 5.16, in KiB.
+const MEMLOCK: Amount = Amount::Count(8192);
+
+pub fn value(text: &str) -> Result<String, Invalid> {
+    if ["unlimited", "infinity", "-1"].contains(&text.to_lowercase().as_str()) {
+        return Ok(Amount::Unlimited.to_string());
+    }
+    canonical::<Count>(text).map_err(|invalid| Invalid {
+        hint: "write \"unlimited\", or a number of files or of KiB".to_owned(),
+        ..invalid
+    })
+}
+
+pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
+    let mut text = String::new();
+    let mut summary = vec![];
+    for (item, rule) in target.below(KEY) {
+        match lines(item, rule, machine) {
+            Ok(lines) => text.push_str(&lines),
+            // The file is written whole or not at all.
+            Err(aim) => return vec![Setting::new(rule, aim)],
+        }
+        summary.push(format!("{item} {}", rule.value));
+    }
+    if summary.is_empty() {
+        return vec![];
+    }
+    let (knob, value) = ManagedFile::Limits.holding(&text);
+    let file = Setting::file(Key::new(KEY), knob, value).formerly(ManagedFile::EarlyLimits.holding(&text));
+    vec![file.noting(format!("{}, from the next login", summary.join(", ")))]
+}
+
+fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Aim> {
+    let text = value(&rule.value).map_err(Aim::Refused)?;
+    let asked = text.parse().map_or(Amount::Unlimited, Amount::Count);
+    if item == "nofile" {
+        let most = machine.host.parsed("/proc/sys/fs/nr_open")?.unwrap_or(1 << 20);
+        if asked > Amount::Count(most) {
+            let message = format!("a nofile of {asked} is above fs.nr_open, so logins could fail");
+            return Err(Aim::Refused(Invalid::new(message, format!("use at most {most}"))));
+        }
+    }
+    let mut theirs = limits::read(machine.host)?;
+    theirs.retain(|line| !ManagedFile::is_ours(&line.file));
+
+    let mut lines = String::new();
+    for domain in ["*", "root"] {
+        for side in [Side::Soft, Side::Hard] {
+            let configured = theirs.iter().rfind(|line| line.sets(domain, side, item));
+            if let Some(amount) = amount(item, side, asked, rule.bound, configured, machine)? {
+                lines.push_str(&format!("{domain} {side} {item} {amount}\n"));
+            }
+        }
+    }
+    Ok(lines)
+}
+
+/// What one line of ours has to say; none where a login is better off without it.
+fn amount(
+    item: &str,
+    side: Side,
+    asked: Amount,
+    bound: Bound,
+    configured: Option<&Limit>,
+    machine: &Machine,
+) -> Reading<Option<Amount>> {
+    let pick = match bound {
+        Bound::Exactly => return Ok(Some(asked)),
+        Bound::AtLeast => Amount::max,
+        Bound::AtMost => Amount::min,
+    };
+    if let Some(line) = configured {
+        return Ok(Some(pick(asked, line.amount)));
+    }
+    let default = match (item, side) {
+        ("nofile", Side::Soft) => SOFT_NOFILE,
+        ("nofile", Side::Hard) => HARD_NOFILE,
+        _ => match limits::memlock_of(machine.host, "1", side)? {
+            // Ubuntu's pam_limits hands down init's limit, and Debian's does not. Neither may be lowered.
+            Some(of_init) if bound == Bound::AtLeast && of_init > MEMLOCK => {
+                return Ok((asked > MEMLOCK).then(|| asked.max(steady(of_init))));
+            }
+            _ => MEMLOCK,
+        },
+    };
+    Ok(Some(pick(asked, default)))
+}
+
+/// systemd derives its limit from the amount of memory, which can differ a little from boot to boot.
+fn steady(amount: Amount) -> Amount {
+    match amount {
+        Amount::Count(kib) => kib.checked_next_power_of_two().map_or(Amount::Unlimited, Amount::Count),
+        Amount::Unlimited => Amount::Unlimited,
+    }
+}
