@@ -104,6 +104,10 @@ impl fmt::Display for Invalid {
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
     let likeness = |known: &str| {
+        // It cannot be near, and comparing costs the product of the two lengths.
+        if name.len() > 8 * known.len() {
+            return 0.0;
+        }
         let known = known.to_lowercase();
         let spelling = strsim::normalized_damerau_levenshtein(&name, &known);
         let shortened = name.len() >= 3 && known.contains(&name);

@@ -96,13 +96,14 @@ pub fn run(
             None => command.env_remove(name),
         };
     }
-    let finished = child::as_caller(&mut command).and_then(|()| child::run(&mut command, go_on)).map_err(|error| {
-        Failure::new(
-            Kind::Command,
-            format!("cannot run `{shown}`: {}", cause(&error)),
-            "sudo has its own PATH, so give the program's full path",
-        )
-    })?;
+    let finished =
+        child::as_caller(&mut command).and_then(|()| child::run(&mut command, &mut |_| go_on())).map_err(|error| {
+            Failure::new(
+                Kind::Command,
+                format!("cannot run `{shown}`: {}", cause(&error)),
+                "sudo has its own PATH, so give the program's full path",
+            )
+        })?;
     if !finished.status.success() {
         let message =
             format!("`{shown}` failed ({}); its output ends: {}", finished.status, last_lines(&finished.output));

@@ -107,7 +107,7 @@ fn manager(facts: &Facts) -> Verdict {
             "nvidia-fabricmanager.service",
             "Fabric Manager",
             "nvidia-fabricmanager, in the driver's version",
-            "sudo systemctl enable --now nvidia-fabricmanager",
+            &facts.hints.other("systemctl enable --now nvidia-fabricmanager"),
         ),
     }
 }
@@ -153,7 +153,7 @@ fn imex(facts: &Facts) -> Verdict {
     match &facts.health.daemons {
         Some(running) if !running.contains("nvidia-imex.service") => Warn
             .because(format!("nvidia-imex is not running, {lost}"))
-            .then("sudo systemctl enable --now nvidia-imex, unless the scheduler starts it for each job"),
+            .then(facts.hints.other("systemctl enable --now nvidia-imex, unless the scheduler starts it for each job")),
         _ if !facts.health.imex_channel => Warn
             .because(format!("there is no IMEX channel, {lost}"))
             .then("load the driver with NVreg_CreateImexChannel0=1"),

@@ -200,6 +200,6 @@ fn no_memory(facts: &Facts) -> Verdict {
         0 => Ok.because("none in the kernel log"),
         count => Warn
             .because(format!("NV_ERR_NO_MEMORY is in the kernel log ({count} lines)"))
-            .then("leave more memory free, and run `sudo dgx-tune reclaim` before loading a model"),
+            .then(format!("leave more memory free, and run `{}` before loading a model", facts.hints.own("reclaim"))),
     })
 }

@@ -9,10 +9,13 @@ mod system;
 pub mod topology;
 mod variables;
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::host::nvml::Details;
+use crate::host::{Hints, Unreadable};
 use crate::machine::inventory::{Gpu, Health, Inventory};
 use crate::units::Megahertz;
 
@@ -22,7 +25,10 @@ pub struct Facts<'a> {
     /// The lowest GPU clock cap that we, or a unit, have set.
     pub clock_cap: Option<Megahertz>,
     pub topology: Option<&'a topology::Subject>,
+    pub hints: &'a Hints,
 }
+
+pub const UNREADABLE: &str = "files.readable";
 
 type Check = (&'static str, fn(&Facts) -> Verdict);
 
@@ -59,12 +65,19 @@ pub struct Finding {
 }
 
 pub fn names() -> Vec<&'static str> {
-    FAMILIES.into_iter().flatten().map(|(name, _)| *name).collect()
+    FAMILIES.into_iter().flatten().map(|(name, _)| *name).chain([UNREADABLE]).collect()
 }
 
 /// Whether `asked` is this check, or its family: `nvlink` covers `nvlink.errors`.
 pub fn covers(asked: &str, name: &str) -> bool {
     name == asked || name.split('.').next() == Some(asked)
+}
+
+/// One finding for all that the other checks could not read; none if they could read it all.
+pub fn unreadable(gaps: &[Unreadable]) -> Option<Finding> {
+    let verdicts =
+        gaps.iter().map(|gap| Grade::NotChecked.because(gap.to_string()).then("run it as root, on the host"));
+    Verdict::worst(verdicts).map(|verdict| Finding { name: UNREADABLE, verdict })
 }
 
 pub fn run(facts: &Facts, skip: &[String]) -> Vec<Finding> {
@@ -91,13 +104,16 @@ impl Verdict {
     fn worst(verdicts: impl IntoIterator<Item = Self>) -> Option<Self> {
         let verdicts: Vec<Self> = verdicts.into_iter().collect();
         let status = verdicts.iter().map(|verdict| verdict.status).max()?;
-        let (mut evidence, mut steps): (Vec<&str>, Vec<&str>) = (vec![], vec![]);
-        for verdict in verdicts.iter().filter(|verdict| verdict.status == status) {
-            evidence.extend(Some(verdict.evidence.as_str()).filter(|text| !evidence.contains(text)));
-            steps.extend(verdict.next_step.as_deref().filter(|text| !steps.contains(text)));
-        }
+        let gravest = verdicts.iter().filter(|verdict| verdict.status == status);
+        let evidence = distinct(gravest.clone().map(|verdict| verdict.evidence.as_str()));
+        let steps = distinct(gravest.filter_map(|verdict| verdict.next_step.as_deref()));
         Some(Self { status, evidence: evidence.join("; "), next_step: (!steps.is_empty()).then(|| steps.join("; ")) })
     }
+}
+
+fn distinct<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut seen = HashSet::new();
+    texts.filter(|text| seen.insert(*text)).collect()
 }
 
 impl Facts<'_> {

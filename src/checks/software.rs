@@ -37,7 +37,7 @@ fn uvm(facts: &Facts) -> Verdict {
         }
         Module::Loadable => Warn
             .because("nvidia_uvm is not loaded, and only root's programs can load it")
-            .then("sudo modprobe nvidia_uvm, and install nvidia-modprobe"),
+            .then(facts.hints.other("modprobe nvidia_uvm, and install nvidia-modprobe")),
         Module::Missing => Fail
             .because("this kernel has no nvidia_uvm module, so CUDA cannot start")
             .then("reinstall the driver for this kernel"),
@@ -128,9 +128,12 @@ fn docker(facts: &Facts) -> Verdict {
     match () {
         () if facts.machine.gpus.is_empty() => facts.without_gpu(),
         () if !has("Docker") => NotApplicable.because("Docker is not installed"),
-        () if !has("container toolkit") => Warn
-            .because("Docker has no NVIDIA runtime, so containers get no GPU")
-            .then("install nvidia-container-toolkit, then: sudo nvidia-ctk runtime configure --runtime=docker"),
+        () if !has("container toolkit") => {
+            Warn.because("Docker has no NVIDIA runtime, so containers get no GPU").then(format!(
+                "install nvidia-container-toolkit, then: {}",
+                facts.hints.other("nvidia-ctk runtime configure --runtime=docker")
+            ))
+        }
         () if facts.health.docker_config["runtimes"]["nvidia"].is_object() => {
             Ok.because("the nvidia runtime is registered")
         }
@@ -139,7 +142,7 @@ fn docker(facts: &Facts) -> Verdict {
         }
         () => Warn
             .because("Docker has neither the NVIDIA runtime nor its hook")
-            .then("sudo nvidia-ctk runtime configure --runtime=docker"),
+            .then(facts.hints.other("nvidia-ctk runtime configure --runtime=docker")),
     }
 }
 

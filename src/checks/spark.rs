@@ -49,7 +49,7 @@ fn page_cache(facts: &Facts) -> Verdict {
     match available.minus(free) > free.max(Bytes(8 << 30)) {
         true => Warn
             .because(format!("{seen}; the page cache holds the rest"))
-            .then("run `sudo dgx-tune reclaim` before loading a large model"),
+            .then(format!("run `{}` before loading a large model", facts.hints.own("reclaim"))),
         false => Ok.because(seen),
     }
 }

@@ -26,7 +26,7 @@ fn zones(facts: &Facts) -> Verdict {
             return Ok.because(format!("at most {hottest}"));
         };
         let hot = format!("{name} is at {now}, and the machine shuts down near {critical} C");
-        let next = "improve the airflow; `sudo dgx-tune apply -p cool` caps the GPU";
+        let next = &format!("improve the airflow; `{}` caps the GPU", facts.hints.own("apply -p cool"));
         match critical.saturating_sub(now.0) {
             ..=2 => Fail.because(hot).then(next),
             3..=9 => Warn.because(hot).then(next),
@@ -50,7 +50,7 @@ fn gpudirect(facts: &Facts) -> Verdict {
         Ok.because("through DMA-BUF")
     } else {
         Warn.because("neither nvidia_peermem nor DMA-BUF, so NCCL copies through CPU memory")
-            .then("sudo modprobe nvidia_peermem, or use the open modules on Linux 5.12 or later")
+            .then(facts.hints.other("modprobe nvidia_peermem, or use the open modules on Linux 5.12 or later"))
     }
 }
 
@@ -67,7 +67,7 @@ fn memlock(facts: &Facts) -> Verdict {
         let low = || Warn.because(format!("{who} can lock only {}", limit.unwrap_or_default().rounded()));
         match *who {
             _ if enough(limit) => Ok.because("high enough"),
-            "logins" => low().then("`sudo dgx-tune apply -p multi-node` lifts it for logins"),
+            "logins" => low().then(format!("`{}` lifts it for logins", facts.hints.own("apply -p multi-node"))),
             "containerd.service" => NotApplicable.because("judged with Docker"),
             "docker.service" if for_containers => Ok.because("high enough"),
             "docker.service" => {

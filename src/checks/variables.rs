@@ -1,5 +1,7 @@
 //! Variables in the system's files that do nothing, or do harm.
 
+use std::collections::HashMap;
+
 use super::Grade::{Ok, Warn};
 use super::{Check, Facts, Verdict};
 use crate::knob::NcclConf;
@@ -13,18 +15,28 @@ pub const CHECKS: &[Check] = &[
     ("variables.visible_devices", |facts| each(facts, "no GPU is hidden from everyone", hidden_gpus)),
 ];
 
+const MOST_NAMED: usize = 50;
+
 /// What is wrong with a variable, and what to do.
 type Complaint = Option<(String, &'static str)>;
 
-fn each(facts: &Facts, fine: &str, complain: fn(&Variable, &[Variable]) -> Complaint) -> Verdict {
-    let all = &facts.health.variables;
-    let judge = |it: &Variable| {
-        complain(it, all).map(|(wrong, next)| Warn.because(format!("{}:{}: {wrong}", it.file, it.line)).then(next))
-    };
-    Verdict::worst(all.iter().filter_map(judge)).unwrap_or_else(|| Ok.because(fine))
+/// `complain` also gets the first line in the same file that sets the same name.
+fn each(facts: &Facts, fine: &str, complain: fn(&Variable, &Variable) -> Complaint) -> Verdict {
+    let mut first_lines = HashMap::new();
+    let mut verdicts = vec![];
+    for variable in &facts.health.variables {
+        let first = *first_lines.entry((&variable.file, &variable.name)).or_insert(variable);
+        let Some((wrong, next)) = complain(variable, first) else { continue };
+        if verdicts.len() == MOST_NAMED {
+            verdicts.push(Warn.because("and more"));
+            break;
+        }
+        verdicts.push(Warn.because(format!("{}:{}: {wrong}", variable.file, variable.line)).then(next));
+    }
+    Verdict::worst(verdicts).unwrap_or_else(|| Ok.because(fine))
 }
 
-fn misspelt(variable: &Variable, _: &[Variable]) -> Complaint {
+fn misspelt(variable: &Variable, _: &Variable) -> Complaint {
     // Build scripts, PyTorch and the clouds' network plugins read these.
     const OTHERS: [&str; 11] =
         ["HOME", "ROOT", "PATH", "DIR", "VERSION", "INCLUDE", "LIB", "ASYNC_ERROR", "BLOCKING_WAIT", "FASTRAK", "OFI"];
@@ -34,11 +46,10 @@ fn misspelt(variable: &Variable, _: &[Variable]) -> Complaint {
     Some((nccl_doubt(name, &variable.value)?, "correct or remove the line"))
 }
 
-fn misread(Variable { name, value, file, line, .. }: &Variable, all: &[Variable]) -> Complaint {
+fn misread(Variable { name, value, file, line, .. }: &Variable, first: &Variable) -> Complaint {
     if file != NcclConf::PATH {
         return None;
     }
-    let first = all.iter().find(|other| other.file == *file && other.name == *name)?;
     if name.contains(char::is_whitespace) {
         Some((
             format!("NCCL takes `{name}` as the name, spaces and all"),
@@ -54,7 +65,7 @@ fn misread(Variable { name, value, file, line, .. }: &Variable, all: &[Variable]
     }
 }
 
-fn pinned_gid(variable: &Variable, _: &[Variable]) -> Complaint {
+fn pinned_gid(variable: &Variable, _: &Variable) -> Complaint {
     (variable.name == "NCCL_IB_GID_INDEX" && variable.value != "-1").then(|| {
         (
             format!("the GID index is pinned to {}, but it differs between nodes and boots", variable.value),
@@ -63,7 +74,7 @@ fn pinned_gid(variable: &Variable, _: &[Variable]) -> Complaint {
     })
 }
 
-fn hidden_gpus(variable: &Variable, _: &[Variable]) -> Complaint {
+fn hidden_gpus(variable: &Variable, _: &Variable) -> Complaint {
     (variable.name == "CUDA_VISIBLE_DEVICES" && !variable.value.contains('$')).then(|| {
         (
             "CUDA_VISIBLE_DEVICES is set for everyone, which hides GPUs and overrides schedulers".to_owned(),

@@ -83,16 +83,16 @@ pub struct Global {
     pub format: Format,
     /// Write the result to this file, atomically
     #[arg(long, global = true, value_name = "FILE")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
     /// Work on a directory tree in place of /
     #[arg(long, global = true, value_name = "DIR")]
     pub root: Option<PathBuf>,
     /// Load this library as NVML (for tests)
     #[arg(long, global = true, value_name = "FILE")]
     nvml_library: Option<PathBuf>,
-    /// Give up on an NVML call after this long
-    #[arg(long, global = true, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
-    nvml_timeout: Duration,
+    /// Give up on a call to the GPU driver after this long [default: 10, and 120 for its start]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    nvml_timeout: Option<Duration>,
     /// Show everything; twice, also log each write
     #[arg(short, long, global = true, action = ArgAction::Count)]
     verbose: u8,
@@ -110,8 +110,12 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Global {
-    pub fn nvml(&self) -> nvml::Options {
-        nvml::Options { library: self.nvml_library.clone(), deadline: self.nvml_timeout }
+    pub fn nvml(&self, console: &Console) -> nvml::Options {
+        let line = "Waiting for the driver to start the GPUs. Without persistence mode, that can take a minute.";
+        nvml::Options {
+            library: self.nvml_library.clone(),
+            patience: nvml::Patience::new(self.nvml_timeout, console.waiting(line)),
+        }
     }
 
     pub fn console(&self, command: String) -> Console {
@@ -126,8 +130,7 @@ impl Global {
             (_, 0) => Detail::Normal,
             _ => Detail::Everything,
         };
-        let mut console = Console::new(command, self.format, detail);
-        console.output.clone_from(&self.output);
+        let console = Console::new(command, self.format, detail);
         if self.verbose > 1 {
             console.trace_writes();
         }

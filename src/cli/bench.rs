@@ -61,7 +61,7 @@ fn size(text: &str) -> Result<Bytes, String> {
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     // The probes run on this machine, whatever tree is being switched.
-    let live_host = Host::new(None, nvml::Options { library: None, deadline: Duration::from_secs(10) })?;
+    let live_host = Host::new(None, nvml::Options { library: None, patience: context.host.nvml.patience.clone() })?;
     let live = Machine::new(&live_host);
     let live = if context.host.is_live() { context.machine } else { &live };
     let probes = |duration| Probes::new(live, &args.probes, args.buffer, Duration::from_millis(duration));

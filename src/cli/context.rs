@@ -87,7 +87,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn command(&self, words: &str) -> String {
-        self.host.command(words)
+        self.host.hints().own(words)
     }
 
     /// For a command whose result has no place of its own for what could not be read.

@@ -47,6 +47,11 @@ pub fn examine(context: &Context, skip: &[String], strict: bool) -> Findings {
         machine: &context.machine.inventory(),
         health: &context.machine.health(),
         clock_cap,
+        hints: &context.host.hints(),
     };
-    Findings { checks: checks::run(&facts, skip), strict }
+    let mut checks = checks::run(&facts, skip);
+    if !skip.iter().any(|asked| checks::covers(asked, checks::UNREADABLE)) {
+        checks.extend(checks::unreadable(&context.machine.gaps()));
+    }
+    Findings { checks, strict }
 }

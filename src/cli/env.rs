@@ -2,11 +2,14 @@
 
 use std::num::NonZeroU16;
 
-use super::select::Select;
+use super::select::{Choice, Select};
 use super::{Context, topo};
 use crate::error::{Failure, Invalid, Kind};
 use crate::job::{Consumer, Cores, Job, Launcher, Placement};
+use crate::journal::Journal;
+use crate::machine::Identity;
 use crate::report::{Environment, Exit, Origin};
+use crate::tuners;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,20 +37,31 @@ pub struct JobArgs {
 }
 
 impl JobArgs {
-    /// The profile's name, and what it gives a job on this machine.
-    pub fn job(&self, context: &Context) -> Result<(String, Job), Failure> {
+    /// A job that names its profile does not depend on the journal.
+    pub fn choose(&self, context: &Context) -> Result<Choice, Failure> {
+        let journal = match context.journal() {
+            Err(failure) if !self.profiles.is_empty() => {
+                context.console.warn(format!("{failure}; going on as if no profile were active"));
+                Journal::new(Identity::default())
+            }
+            other => other?,
+        };
         let select = Select { profiles: self.profiles.clone(), ..Select::default() };
-        let choice = select.choose(context, &context.journal()?, Origin::Stored)?;
-        let job = Job::new(&choice.target, &choice.scope, context.machine)?;
-        context.warn_of_gaps();
-        job.warnings.iter().for_each(|warning| context.console.warn(warning));
-        Ok((choice.target.profile, job))
+        select.choose_in_private(context, &journal, Origin::Stored)
     }
 
     pub fn placement(&self, context: &Context, job: &Job, launcher: &Launcher) -> Result<Placement, Failure> {
         let topology = || context.machine.topology(job.topology_file.as_deref());
         Placement::new(context.machine, topology, launcher, self.gpu, self.cores).map_err(usage)
     }
+}
+
+/// What the profile gives a job on this machine.
+pub fn job(context: &Context, choice: &Choice) -> Result<Job, Failure> {
+    let job = Job::new(&choice.target, &choice.scope, context.machine)?;
+    context.warn_of_gaps();
+    job.warnings.iter().for_each(|warning| context.console.warn(warning));
+    Ok(job)
 }
 
 fn usage(invalid: Invalid) -> Failure {
@@ -59,11 +73,14 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     if (placed && args.consumer != Consumer::Docker) || (args.ranks.is_some() && args.consumer != Consumer::Slurm) {
         return Err(usage(Invalid::new(
             "--gpu and --cores go with --for docker, and --ranks with --for slurm",
-            "elsewhere, start the job with `dgx-tune run`",
+            format!("elsewhere, start the job with `{}`", context.host.hints().reading("run")),
         ))
         .into());
     }
-    let (profile, job) = args.job.job(context)?;
+    let choice = args.job.choose(context)?;
+    tuners::require_publishable(&choice.target)?;
+    let job = job(context, &choice)?;
+    let profile = choice.target.profile;
     let text = match args.consumer {
         Consumer::Shell => job.for_shell(),
         Consumer::Systemd => job.for_systemd(),

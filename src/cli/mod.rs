@@ -39,12 +39,17 @@ pub fn main() -> Exit {
     if let Err(failure) = cli.command.require_format(cli.global.format) {
         return Console::new(String::new(), Format::Text, Detail::Normal).fail(failure);
     }
-    let console = cli.global.console(words.collect::<Vec<_>>().join(" "));
+    let mut console = cli.global.console(words.collect::<Vec<_>>().join(" "));
+    if let Some(path) = &cli.global.output
+        && let Err(failure) = console.send_to(path)
+    {
+        return console.fail(failure);
+    }
     run(cli, &console).unwrap_or_else(|error| console.fail(error.into()))
 }
 
 fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> {
-    let host = Host::new(global.root.as_deref(), global.nvml())?;
+    let host = Host::new(global.root.as_deref(), global.nvml(console))?;
     let context = Context { host: &host, machine: &Machine::new(&host), console };
     match command {
         Command::Plan(args) => plan::run(&context, &args, None),

@@ -2,7 +2,9 @@
 
 use super::Context;
 use super::select::Select;
-use crate::profile::{Trust, capture};
+use crate::error::Failure;
+use crate::journal::Target;
+use crate::profile::{Library, Trust, capture};
 use crate::report::{Captured, Exit, Origin, ProfileCheck, ProfileList, ProfileShow};
 use crate::tuners;
 
@@ -24,8 +26,6 @@ pub enum Command {
 
 pub fn run(context: &Context, command: &Command) -> anyhow::Result<Exit> {
     let library = context.library();
-    let resolve =
-        |names: &[String]| library.resolve(&names.iter().map(|name| (name.clone(), Trust::Named)).collect::<Vec<_>>());
     Ok(match command {
         Command::List => context.console.print(&ProfileList { profiles: library.list()? }),
         Command::Show { profiles } if profiles.is_empty() => {
@@ -34,12 +34,14 @@ pub fn run(context: &Context, command: &Command) -> anyhow::Result<Exit> {
                 .console
                 .print(&ProfileShow::new(Select::default().choose(context, &journal, Origin::Reread)?.target))
         }
-        Command::Show { profiles } => context.console.print(&ProfileShow::new(resolve(profiles)?)),
+        Command::Show { profiles } => context.console.print(&ProfileShow::new(resolve(&library, profiles)?)),
         Command::Capture => {
-            context.console.print(&Captured { toml: capture(context.machine, context.observe()?.0.active()) })
+            let toml = capture(context.machine, context.observe()?.0.active());
+            context.warn_of_gaps();
+            context.console.print(&Captured { toml })
         }
         Command::Check { file } => {
-            let target = resolve(std::slice::from_ref(file))?;
+            let target = resolve(&library, std::slice::from_ref(file))?;
             tuners::warnings(&target, context.machine).into_iter().for_each(|warning| context.console.warn(warning));
             context.console.print(&ProfileCheck {
                 count: target.rules.len(),
@@ -49,4 +51,10 @@ pub fn run(context: &Context, command: &Command) -> anyhow::Result<Exit> {
             })
         }
     })
+}
+
+fn resolve(library: &Library, names: &[String]) -> Result<Target, Failure> {
+    let target = library.resolve(&names.iter().map(|name| (name.clone(), Trust::Named)).collect::<Vec<_>>())?;
+    tuners::require_publishable(&target)?;
+    Ok(target)
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::Context;
-use super::env::JobArgs;
+use super::env::{JobArgs, job};
 use crate::error::{Failure, Kind};
 use crate::host::{affinity, cause};
 use crate::job::Launcher;
@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
-    let (_, job) = args.job.job(context)?;
+    let job = job(context, &args.job.choose(context)?)?;
     let variable = |name: &str| env::var(name).ok().or_else(|| job.variables.get(name).cloned());
     let placement = args.job.placement(context, &job, &Launcher::from_environment(variable))?;
     context.host.nvml.stop();

@@ -31,6 +31,13 @@ pub struct Choice {
 impl Select {
     /// `bare` says how the active target is taken when no profile is named: `Stored` or `Reread`.
     pub fn choose(&self, context: &Context, journal: &Journal, bare: Origin) -> Result<Choice, Failure> {
+        let choice = self.choose_in_private(context, journal, bare)?;
+        tuners::require_publishable(&choice.target)?;
+        Ok(choice)
+    }
+
+    /// For a command that neither stores nor prints the values.
+    pub fn choose_in_private(&self, context: &Context, journal: &Journal, bare: Origin) -> Result<Choice, Failure> {
         let active = journal.active();
         let (mut target, origin) = self.target(context, active, bare)?;
         let (only, skip) = (keys(context, &self.only, &target, journal)?, keys(context, &self.skip, &target, journal)?);
@@ -38,7 +45,7 @@ impl Select {
         if origin == Origin::Stored
             && only.iter().any(|key| target.excluded.iter().any(|out| out.covers(key) || key.covers(out)))
         {
-            return self.choose(context, journal, Origin::Reread);
+            return self.choose_in_private(context, journal, Origin::Reread);
         }
         only.iter().for_each(|key| target.readmit(key));
         target.exclude(&skip);

@@ -69,7 +69,8 @@ fn explain_drift(context: &Context, journal: &Journal, origin: Origin) -> String
             )
         }
         _ if journal.rebooted => {
-            "The boot unit has not run since the last reboot. See: systemctl status dgx-tune".to_owned()
+            let status = context.host.hints().other("systemctl status dgx-tune");
+            format!("The boot unit has not run since the last reboot. See: {status}")
         }
         _ => format!("To correct the drift: {apply}"),
     }

@@ -2,22 +2,20 @@
 
 #![allow(unsafe_code)]
 
-use std::fs::Permissions;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::prctl::set_pdeathsig;
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{SigHandler, Signal, killpg, signal};
 use nix::unistd::{self, Gid, Pid, Uid, User};
+
+pub use super::tail::Tail;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 const GRACE: Duration = Duration::from_secs(3);
-const MOST_OUTPUT: u64 = 16 << 20;
 
 pub struct Finished {
     pub status: ExitStatus,
@@ -27,18 +25,17 @@ pub struct Finished {
 }
 
 /// `go_on` is asked twenty times a second. Once it says no, the program and its children are ended.
-pub fn run(command: &mut Command, go_on: &mut dyn FnMut() -> bool) -> io::Result<Finished> {
-    // A file, not a pipe, which a server left in the background would hold open.
-    let mut log = tempfile::tempfile()?;
-    // It has no name; this lets a program that runs as another user open /dev/stderr.
-    log.set_permissions(Permissions::from_mode(0o622))?;
-    fcntl(&log, FcntlArg::F_SETFL(OFlag::O_APPEND))?;
-    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+pub fn run(command: &mut Command, go_on: &mut dyn FnMut(&Tail) -> bool) -> io::Result<Finished> {
+    let (tail, pipe) = Tail::new()?;
+    command.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
     // Without a terminal, a question for a password fails; in a mere process group it would hang.
     // SAFETY: both are safe between fork and exec. They come last, since a change of user clears the signal.
     unsafe { command.pre_exec(|| Ok(unistd::setsid().and_then(|_| set_pdeathsig(Signal::SIGTERM))?)) };
     let start = Instant::now();
-    let mut child = command.spawn()?;
+    let child = command.spawn();
+    // This closes our own ends of the pipe.
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    let mut child = child?;
     let group = Pid::from_raw(child.id().cast_signed());
     // The clock stops in a thread of its own, however long `go_on` takes.
     let (sender, ended) = mpsc::channel();
@@ -47,17 +44,27 @@ pub fn run(command: &mut Command, go_on: &mut dyn FnMut() -> bool) -> io::Result
         if let Ok(end) = ended.recv_timeout(LOOK_EVERY) {
             break end;
         }
-        if !go_on() {
+        if !go_on(&tail) {
             killpg(group, Signal::SIGTERM).ok();
             ended.recv_timeout(GRACE).ok();
             killpg(group, Signal::SIGKILL).ok();
             return Err(io::Error::new(io::ErrorKind::Interrupted, "it did not finish, and was stopped"));
         }
     };
-    let mut output = vec![];
-    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(MOST_OUTPUT)))?;
-    log.take(MOST_OUTPUT).read_to_end(&mut output)?;
-    Ok(Finished { status: status?, elapsed, output: String::from_utf8_lossy(&output).into_owned() })
+    Ok(Finished { status: status?, elapsed, output: tail.finish() })
+}
+
+/// Makes `command` deaf to all but SIGKILL, from its first instruction.
+pub fn ignore_requests_to_stop(command: &mut Command) -> &mut Command {
+    // SAFETY: signal(2) is safe between fork and exec, and no handler is installed.
+    unsafe {
+        command.pre_exec(|| {
+            for request in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT] {
+                signal(request, SigHandler::SigIgn)?;
+            }
+            Ok(())
+        })
+    }
 }
 
 /// Under sudo, makes `command` run as the user who called it, with their groups and home.

@@ -7,9 +7,11 @@ pub mod affinity;
 pub mod child;
 mod files;
 pub mod nvml;
+mod output;
 mod read;
 mod shell;
 mod system;
+mod tail;
 mod trust;
 
 use std::fs::File;
@@ -24,10 +26,11 @@ use nix::sys::stat::Mode;
 use crate::error::{Failure, Kind};
 
 pub use files::Access;
+pub use output::Destination;
 pub use read::{Reading, Unreadable, decode, if_present, is_missing, open_own, read_bounded};
-pub use shell::{quoted, shell_word};
+pub use shell::{Hints, quoted, shell_word};
 pub use system::{BOOT_ID, OWN_PROGRAM, hold_signals};
-pub use trust::require_unshared;
+pub use trust::{require_unshared, sudo_caller};
 
 pub struct Host {
     tree: Option<Tree>,

@@ -12,19 +12,36 @@ pub fn shell_word(text: &str) -> String {
     if plain { text.to_owned() } else { quoted(text) }
 }
 
-impl Host {
-    /// How to start dgx-tune on this machine. What is meant for a tree must not be pasted without its `--root`.
-    pub fn program(&self) -> String {
-        match self.root() {
-            Some(root) => format!("dgx-tune --root {}", shell_word(&root.to_string_lossy())),
-            None => "dgx-tune".to_owned(),
+/// Words the commands that hints suggest. One that is meant for a tree must not act on the live machine when pasted.
+pub struct Hints {
+    /// As a shell word.
+    root: Option<String>,
+}
+
+impl Hints {
+    /// A command of ours that only reads.
+    pub fn reading(&self, words: &str) -> String {
+        match &self.root {
+            Some(root) => format!("dgx-tune --root {root} {words}"),
+            None => format!("dgx-tune {words}"),
         }
     }
 
-    /// A command line that changes this machine.
-    pub fn command(&self, words: &str) -> String {
-        let sudo = if self.is_live() { "sudo " } else { "" };
-        format!("{sudo}{} {words}", self.program())
+    /// A command of ours that changes the machine.
+    pub fn own(&self, words: &str) -> String {
+        let sudo = if self.root.is_none() { "sudo " } else { "" };
+        format!("{sudo}{}", self.reading(words))
+    }
+
+    /// Another program's, which has no `--root`.
+    pub fn other(&self, words: &str) -> String {
+        if self.root.is_none() { format!("sudo {words}") } else { format!("on that machine, {words}") }
+    }
+}
+
+impl Host {
+    pub fn hints(&self) -> Hints {
+        Hints { root: self.root().map(|root| shell_word(&root.to_string_lossy())) }
     }
 
     /// Where the caller's own shell finds `path`.

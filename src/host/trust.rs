@@ -12,7 +12,8 @@ use super::{Host, is_missing, shell_word};
 use crate::error::{Failure, Kind};
 
 const WRITABLE_BY_OTHERS: u32 = 0o022;
-const MOST_LINKS: usize = 40;
+const STICKY: u32 = 0o1000;
+pub(super) const MOST_LINKS: usize = 40;
 
 /// Refuses a file that anyone but root and `keeper` could have written.
 pub fn require_unshared(path: &str, file: &Metadata, keeper: u32) -> Result<(), Failure> {
@@ -23,8 +24,25 @@ pub fn require_unshared(path: &str, file: &Metadata, keeper: u32) -> Result<(), 
     } else {
         return Ok(());
     };
-    let hint = format!("check what it holds, then run: sudo {fix} {}", shell_word(path));
+    let hint = format!("check what it holds, then as root: {fix} {}", shell_word(path));
     Err(Failure::new(Kind::Permission, format!("root will not trust {path}: {problem}"), hint))
+}
+
+/// Whoever called sudo; else root.
+pub fn sudo_caller() -> u32 {
+    std::env::var("SUDO_UID").ok().and_then(|uid| uid.parse().ok()).unwrap_or(0)
+}
+
+/// Whether it belongs to root, or to whoever runs this command.
+pub(super) fn is_callers(file: &Metadata) -> bool {
+    [0, geteuid().as_raw(), sudo_caller()].contains(&file.uid())
+}
+
+/// Whether no other user can move or replace the caller's files in this folder.
+pub(super) fn is_guarded(folder: &Metadata) -> bool {
+    // Ubuntu's umask lets a user's own group write.
+    let others = if folder.gid() == folder.uid() { 0o002 } else { WRITABLE_BY_OTHERS };
+    is_callers(folder) && (folder.mode() & others == 0 || folder.mode() & STICKY != 0)
 }
 
 impl Host {

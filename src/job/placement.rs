@@ -50,7 +50,7 @@ impl Placement {
         if cpus.is_empty() {
             return Err(Invalid::new(
                 "there are no such cores here, or none near that GPU",
-                "leave out --cores; `dgx-tune inspect` lists the kinds",
+                "leave out --cores; `inspect` lists the kinds",
             ));
         }
         Ok(Self { cpus: Some(cpus), ..near })
@@ -63,7 +63,7 @@ impl Placement {
                 let hint = if launcher.visible_devices.is_some() {
                     "--gpu counts from 0, within CUDA_VISIBLE_DEVICES"
                 } else {
-                    "`dgx-tune topo` lists them"
+                    "`topo` lists them"
                 };
                 Invalid::new(format!("there is no GPU {index} among the {} visible", visible.len()), hint)
             })?,

@@ -18,7 +18,7 @@ pub const PATH: &str = "/var/lib/dgx-tune/journal.json";
 const BACKUPS: &str = "/var/lib/dgx-tune/backups";
 
 fn forget(host: &Host) -> String {
-    format!("`{}` sets it aside without touching the machine", host.command("rollback --forget"))
+    format!("`{}` sets it aside without touching the machine", host.hints().own("rollback --forget"))
 }
 
 enum Flaw {
@@ -72,7 +72,7 @@ impl Journal {
                 format!("the journal {PATH} was written on another machine (its machine id differs)"),
                 format!(
                     "if this machine is a clone, `{}` restores the cloned files; else {}",
-                    host.command("rollback --force"),
+                    host.hints().own("rollback --force"),
                     forget(host)
                 ),
             ));

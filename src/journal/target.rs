@@ -94,6 +94,9 @@ pub struct About {
     pub why: Option<String>,
     pub cost: Option<String>,
     pub evidence: Option<String>,
+    /// Whether some user may not read the file that it is from.
+    #[serde(skip)]
+    pub private: bool,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -8,7 +8,7 @@ use crate::knob::Name;
 const HOST_IPC: &str = "ipc:[4026531839]";
 
 /// Tells one machine from its clone, and one boot from the next.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Identity {
     pub machine: Option<Name>,
     pub boot: Option<String>,

@@ -43,7 +43,12 @@ impl Library<'_> {
     }
 
     pub(super) fn layer(&self, source: &Source, trust: Trust) -> Result<Layer, Failure> {
-        parse::parse(&source.name(), source.file(), &self.read(source, trust)?, self.machine)
+        let contents = self.read(source, trust)?;
+        let mut layer = parse::parse(&source.name(), source.file(), &contents.text, self.machine)?;
+        for rule in &mut layer.rules {
+            rule.about.private = contents.private;
+        }
+        Ok(layer)
     }
 
     fn stack(&self, source: &Source, trust: Trust, stack: &mut Stack) -> Result<(), Failure> {

@@ -109,7 +109,7 @@ impl Library<'_> {
             // A broken file stops `auto` only if it could have been the match.
             let own = match self.layer(&source, Trust::Named) {
                 Ok(layer) => layer.matches,
-                Err(failure) if self.read(&source, Trust::Named)?.contains("[match") => {
+                Err(failure) if self.read(&source, Trust::Named)?.text.contains("[match") => {
                     return Err(failure);
                 }
                 Err(_) => vec![],

@@ -9,7 +9,7 @@ use nix::fcntl::OFlag;
 use nix::unistd::geteuid;
 
 use crate::error::{Failure, Invalid, Kind};
-use crate::host::{Host, cause, decode, open_own, read_bounded, require_unshared};
+use crate::host::{Host, cause, decode, open_own, read_bounded, require_unshared, sudo_caller};
 use crate::machine::Machine;
 use crate::units::Bytes;
 
@@ -60,6 +60,12 @@ impl Source {
             named => named.name(),
         }
     }
+}
+
+pub(super) struct Contents {
+    pub text: String,
+    /// Whether some user may not read it.
+    pub private: bool,
 }
 
 pub struct Library<'a> {
@@ -120,17 +126,25 @@ impl Library<'_> {
             })
     }
 
-    pub(super) fn read(&self, source: &Source, trust: Trust) -> Result<String, Failure> {
+    pub(super) fn read(&self, source: &Source, trust: Trust) -> Result<Contents, Failure> {
         let unreadable = |error: io::Error| {
             let hint = match trust {
-                Trust::Named => "give a TOML file of at most 1 MiB, or a name from `dgx-tune profile list`",
-                Trust::Remembered => "the active profile came from it: put it back, or name a profile with -p",
+                Trust::Named => {
+                    format!(
+                        "give a TOML file of at most 1 MiB, or a name from `{}`",
+                        self.host.hints().reading("profile list")
+                    )
+                }
+                Trust::Remembered => {
+                    "the active profile came from it: put it back, or name a profile with -p".to_owned()
+                }
             };
             Failure::new(Kind::Profile, format!("cannot read the profile {}: {}", source.file(), cause(&error)), hint)
         };
         let file = match source {
             Source::BuiltIn(name) => {
-                return Ok(BUILT_IN.iter().filter(|(known, _)| known == name).map(|(_, text)| *text).collect());
+                let text = BUILT_IN.iter().filter(|(known, _)| known == name).map(|(_, text)| *text).collect();
+                return Ok(Contents { text, private: false });
             }
             Source::Installed(_) => {
                 self.host.require_trusted(&source.file())?;
@@ -144,13 +158,15 @@ impl Library<'_> {
                 file
             }
         };
-        Ok(decode(&read_bounded(&file, LARGEST).map_err(unreadable)?).replace("\r\n", "\n").replace('\r', "\n"))
+        let bytes = read_bounded(&file, LARGEST).map_err(unreadable)?;
+        let private = file.metadata().map_err(unreadable)?.mode() & 0o044 != 0o044;
+        Ok(Contents { text: decode(&bytes).replace("\r\n", "\n").replace('\r', "\n"), private })
     }
 }
 
 /// Root reads a remembered file again only if it is root's, or that of whoever called sudo.
 fn require_callers(path: &str, file: &File) -> Result<(), Failure> {
-    let caller = std::env::var("SUDO_UID").ok().and_then(|uid| uid.parse().ok()).unwrap_or(0);
+    let caller = sudo_caller();
     // Ubuntu's umask lets a user's own group write.
     let own_group = |file: &std::fs::Metadata| file.uid() == caller && file.gid() == caller && file.mode() & 0o002 == 0;
     match file.metadata() {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Failure, Invalid, Location};
+use crate::tuners::is_secret;
 
 pub struct Text<'a> {
     pub file: String,
@@ -60,6 +61,7 @@ fn respell(line: &str) -> Option<String> {
     if value.is_empty() || value.contains(['"', '\'', '{', '[']) {
         return None;
     }
+    let value = if is_secret(key.trim_start_matches("env."), &value) { "…".to_owned() } else { value };
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let bare = key.chars().all(|c| c.is_ascii_alphanumeric() || "._-\"".contains(c));
     let value = value.to_lowercase().parse::<bool>().map(|on| on.to_string()).unwrap_or(value);

@@ -10,7 +10,6 @@ mod gpu_lines;
 mod inspect;
 mod markdown;
 mod monitors;
-mod output;
 mod page;
 mod profiles;
 mod reclaim;
@@ -22,15 +21,15 @@ mod topo;
 
 use std::cell::RefCell;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::Path;
 
+use anstream::AutoStream;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Failure, Kind};
-use crate::host::cause;
+use crate::host::{Destination, cause};
 use monitors::{Case, Tally};
-use output::{put, replace};
 use page::{Page, Tone};
 
 pub use bench::{Contested, Probed};
@@ -118,13 +117,29 @@ pub struct Console {
     format: Format,
     detail: Detail,
     /// In place of stdout.
-    pub output: Option<PathBuf>,
+    output: Option<Destination>,
     warnings: RefCell<Vec<String>>,
 }
 
 impl Console {
     pub fn new(command: String, format: Format, detail: Detail) -> Self {
         Self { command, format, detail, output: None, warnings: RefCell::default() }
+    }
+
+    /// A place that cannot be written is refused now, before the command has done anything.
+    pub fn send_to(&mut self, path: &Path) -> Result<(), Failure> {
+        self.output = Some(Destination::open(path).map_err(|error| unwritable(path, &error))?);
+        Ok(())
+    }
+
+    /// Tells why nothing seems to happen. It is no part of any report.
+    pub fn waiting(&self, line: &'static str) -> Box<dyn Fn()> {
+        let quiet = self.detail == Detail::Quiet;
+        Box::new(move || {
+            if !quiet {
+                writeln!(io::stderr(), "{line}").ok();
+            }
+        })
     }
 
     pub fn warn(&self, warning: impl Into<String>) {
@@ -138,19 +153,14 @@ impl Console {
     pub fn print(&self, report: &impl Report) -> Exit {
         let text = self.render(report);
         let written = match &self.output {
-            Some(path) => replace(path, &anstream::adapter::strip_str(&text).to_string()),
+            Some(destination) => destination.write(&anstream::adapter::strip_str(&text).to_string()),
             // A reader that has gone away has lost nothing that it wanted; a full disk has.
             _ => put(text.as_bytes())
                 .or_else(|error| if error.kind() == io::ErrorKind::StorageFull { Err(error) } else { Ok(()) }),
         };
         report.failure().into_iter().for_each(complain);
         let Err(error) = written else { return report.exit() };
-        let place = self.output.as_ref().map_or("stdout".to_owned(), |path| path.display().to_string());
-        complain(&Failure::new(
-            Kind::Io,
-            format!("cannot write the report to {place}: {}", cause(&error)),
-            "choose a place that exists, has room and is writable",
-        ));
+        complain(&unwritable(self.output.as_ref().map_or(Path::new("stdout"), |it| &it.path), &error));
         report.exit().max(Exit::CouldNotTell)
     }
 
@@ -187,6 +197,18 @@ impl Console {
         let logger = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(tracing::Level::DEBUG);
         logger.without_time().with_target(false).log_internal_errors(false).init();
     }
+}
+
+fn put(bytes: &[u8]) -> io::Result<()> {
+    // Styles are stripped beforehand, so that the report goes out in one write.
+    let mut whole = AutoStream::new(Vec::new(), AutoStream::choice(&io::stdout()));
+    whole.write_all(bytes)?;
+    io::stdout().write_all(&whole.into_inner()).and_then(|()| io::stdout().flush())
+}
+
+fn unwritable(place: &Path, error: &io::Error) -> Failure {
+    let message = format!("cannot write the report to {}: {}", place.display(), cause(error));
+    Failure::new(Kind::Io, message, "choose a place that exists, has room and is writable")
 }
 
 fn complain(failure: &Failure) {

@@ -20,10 +20,8 @@ impl Report for ProfileList {
             let (tone, mark) = if profile.matches { (Tone::Good, "*") } else { (Tone::Plain, " ") };
             let overlay = if profile.overlay { "Overlay: " } else { "" };
             let reason = profile.reason.iter().map(|reason| format!("matches this machine: {reason}"));
-            let error = profile
-                .error
-                .iter()
-                .map(|error| format!("broken: {error}; see `dgx-tune profile check {}`", profile.name));
+            let error =
+                profile.error.iter().map(|error| format!("broken: {error}; see `profile check {}`", profile.name));
             Line {
                 cells: vec![
                     (tone, format!("{mark} {}", profile.name)),

@@ -82,10 +82,9 @@ impl Report for JournalStatus {
             None if self.settings.is_empty() => {
                 return page.line(Tone::Plain, "No profile is active, and there is nothing to undo.");
             }
-            None => page.line(
-                Tone::Plain,
-                "No profile is active. A rollback left these; `dgx-tune rollback --dry-run` says why:",
-            ),
+            None => {
+                page.line(Tone::Plain, "No profile is active. A rollback left these; `rollback --dry-run` says why:")
+            }
         }
         let lasts = match (&self.boot_skipped, self.persist, self.rebooted) {
             (Some(why), ..) => format!("This boot was skipped: {why}."),

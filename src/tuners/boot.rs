@@ -1,7 +1,10 @@
 //! The systemd units that bring the active target back after a reboot.
 
+use std::time::Duration;
+
 use crate::config::systemd;
 use crate::engine::Setting;
+use crate::host::nvml::Patience;
 use crate::journal::{FOLDER, Program, Target};
 use crate::knob::{Knob, ManagedFile, Tuner, Value};
 use crate::machine::Machine;
@@ -17,6 +20,9 @@ const VENDORS: [&str; 5] = [
 const WORKLOADS: [&str; 4] = ["docker.service", "containerd.service", "kubelet.service", "slurmd.service"];
 /// These all come after our unit.
 const END_OF_BOOT: [&str; 4] = ["multi-user.target", "graphical.target", "default.target", "cloud-final.service"];
+/// The driver may have to be started twice, if one GPU hangs. All the rest takes seconds.
+const TIMEOUT: Duration = Patience::START.saturating_mul(3);
+const FORMER_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
     let Some(program) = target.boot.map(Program::path) else { return vec![] };
@@ -31,8 +37,30 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
             Err(unreadable) => return vec![Setting::shared(Tuner::Boot, unreadable.into())],
         }
     }
-    let unit = |file: ManagedFile, link, description: &str, order: String| {
-        let (knob, text) = file.holding(&format!(
+    let order = format!(
+        "After=systemd-sysctl.service systemd-modules-load.service {}\nBefore={}",
+        early.join(" "),
+        WORKLOADS.join(" ")
+    );
+    let mut settings =
+        Vec::from(unit(ManagedFile::Unit, ManagedFile::UnitLink, "Tune this machine with dgx-tune", &order, program));
+    if !late.is_empty() {
+        let order = format!("After=dgx-tune.service multi-user.target {}", late.join(" "));
+        settings.extend(unit(
+            ManagedFile::LateUnit,
+            ManagedFile::LateUnitLink,
+            "Tune again after the vendor's late units",
+            &order,
+            program,
+        ));
+    }
+    settings
+}
+
+/// A unit's file, and the link that enables it.
+fn unit(file: ManagedFile, link: ManagedFile, description: &str, order: &str, program: &str) -> [Setting; 2] {
+    let [(knob, text), former] = [TIMEOUT, FORMER_TIMEOUT].map(|timeout| {
+        file.holding(&format!(
             "[Unit]\n\
              Description={description}\n\
              {order}\n\
@@ -43,30 +71,16 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
              Type=oneshot\n\
              RemainAfterExit=yes\n\
              ExecStart={program} boot\n\
-             TimeoutStartSec=120\n\
+             TimeoutStartSec={}\n\
              \n\
              [Install]\n\
-             WantedBy=multi-user.target\n"
-        ));
-        let enabled = Value::Link { link: file.path().to_owned() };
-        [Setting::file(Tuner::Boot, knob, text), Setting::file(Tuner::Boot, Knob::File { file: link }, enabled)]
-    };
-
-    let order = format!(
-        "After=systemd-sysctl.service systemd-modules-load.service {}\nBefore={}",
-        early.join(" "),
-        WORKLOADS.join(" ")
-    );
-    let mut settings =
-        Vec::from(unit(ManagedFile::Unit, ManagedFile::UnitLink, "Tune this machine with dgx-tune", order));
-    if !late.is_empty() {
-        let order = format!("After=dgx-tune.service multi-user.target {}", late.join(" "));
-        settings.extend(unit(
-            ManagedFile::LateUnit,
-            ManagedFile::LateUnitLink,
-            "Tune again after the vendor's late units",
-            order,
-        ));
-    }
-    settings
+             WantedBy=multi-user.target\n",
+            timeout.as_secs()
+        ))
+    });
+    let enabled = Value::Link { link: file.path().to_owned() };
+    [
+        Setting::file(Tuner::Boot, knob, text).formerly(former),
+        Setting::file(Tuner::Boot, Knob::File { file: link }, enabled),
+    ]
 }

@@ -1,7 +1,7 @@
 //! The files that carry variables to Docker, systemd, login shells, NCCL and enroot.
 
-use super::Written;
 use super::variables::{self, ENROOT, is_nccl, nccl_doubt, yields_to};
+use super::{Written, secrets};
 use crate::engine::{Aim, Setting};
 use crate::error::{Failure, Invalid};
 use crate::host::quoted;
@@ -10,6 +10,8 @@ use crate::knob::{Knob, ManagedFile, NcclConf, Scope, Tuner};
 use crate::machine::Machine;
 
 const TOPO_FILE: &str = "env.NCCL_TOPO_FILE";
+/// Half of what the kernel gives a program for its variables and arguments together.
+const LARGEST_TOTAL: usize = 1 << 20;
 
 type Variable<'a> = (&'a str, &'a Rule);
 
@@ -24,6 +26,9 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
         .collect();
     if !refused.is_empty() {
         return refused;
+    }
+    if let Err(invalid) = check_total(target) {
+        return vec![Setting::shared(Tuner::Env, Aim::Refused(invalid))];
     }
     let all: Vec<Variable> = variables(target).collect();
     let (nccl, shell): (Vec<_>, Vec<_>) =
@@ -56,6 +61,7 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
 
 /// Every variable within `scope`, job-scoped ones included.
 pub fn job_variables(target: &Target, scope: &Scope) -> Result<Vec<(String, String)>, Failure> {
+    check_total(target).map_err(|invalid| invalid.at(None))?;
     let checked = |(name, rule): Variable| {
         check(name, rule, false).map(|()| (name.to_owned(), rule.value.clone())).map_err(|invalid| invalid.at(None))
     };
@@ -73,6 +79,16 @@ fn check(name: &str, rule: &Rule, enroot: bool) -> Result<(), Invalid> {
             message,
             "remove $, #, quotes and backticks from it (and spaces from a path), or set enroot = false",
         ));
+    }
+    Ok(())
+}
+
+fn check_total(target: &Target) -> Result<(), Invalid> {
+    // The kernel also counts each one's `=`, its NUL and a pointer to it.
+    let total: usize = variables(target).map(|(name, rule)| name.len() + rule.value.len() + 10).sum();
+    if total > LARGEST_TOTAL {
+        let message = "the variables take over 1 MiB together, which leaves programs too little room to start";
+        return Err(Invalid::new(message, "put long values in files, and name those"));
     }
     Ok(())
 }
@@ -105,6 +121,7 @@ pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
     variables(target)
         .filter_map(|(name, rule)| nccl_doubt(name, &rule.value))
         .chain(literal)
+        .chain(secrets::warnings(target))
         .chain(missing_topology(target, machine))
         .collect()
 }

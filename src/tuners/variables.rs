@@ -12,6 +12,15 @@ pub const ENROOT: &str = "env.enroot";
 const NCCL_NAMES: &str = include_str!("nccl_names.txt");
 /// NCCL cuts longer lines.
 const LONGEST_LINE: usize = 1022;
+/// MAX_ARG_STRLEN, less the final NUL. With a longer variable, no program can be started.
+const LONGEST_VARIABLE: usize = (128 << 10) - 1;
+
+/// bash, zsh or ksh keeps these for itself. Assigning one is an error, or arithmetic, in which `a[$(cmd)]` runs `cmd`.
+const SHELLS_OWN: &str = "OPTIND RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME LINENO SHLVL LINES COLUMNS TMOUT \
+    HISTCMD HISTSIZE HISTFILESIZE SAVEHIST MAILCHECK FUNCNEST KEYTIMEOUT LISTMAX JOBMAX TTYIDLE ERRNO ARGC \
+    LOGCHECK PERIOD REPORTTIME REPORTMEMORY DIRSTACKSIZE BAUD TRY_BLOCK_* ZSH_* ZLE_* KSH* \
+    UID EUID GID EGID USER_ID PPID PGRP PIPESTATUS PROMPT PROMPT? RPROMPT* RPS? SPROMPT NULLCMD READNULLCMD \
+    path fpath cdpath manpath mailpath module_path prompt status argv *_functions";
 
 /// These make a loader, a shell or an interpreter run code from a place of the profile's choosing.
 const LOAD_CODE: &str = "LD_* PATH ENV IFS BASH* SHELL SHELLOPTS PS? PROMPT_COMMAND CDPATH FPATH ZDOTDIR HOME MAILPATH \
@@ -34,6 +43,10 @@ pub fn key(path: &[&str]) -> Result<Key, Invalid> {
     if LOAD_CODE.split_whitespace().any(|pattern| WildMatch::new(pattern).matches(&name)) {
         let message = format!("{name} is refused: it makes programs load or run code, and a profile runs none");
         return Err(Invalid::new(message, "remove it from the profile, and set it in the job that needs it"));
+    }
+    if SHELLS_OWN.split_whitespace().any(|pattern| WildMatch::new(pattern).matches(&name)) {
+        let message = format!("{name} is refused: shells keep it for themselves, and may run its value");
+        return Err(Invalid::new(message, "remove it from the profile"));
     }
     Ok(Key::new(format!("env.{name}")))
 }
@@ -66,6 +79,8 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
         refuse("has a backslash, a leading quote or outer spaces, which Docker keeps and systemd drops", elsewhere)
     } else if is_nccl(name) && name.len() + 1 + text.len() > LONGEST_LINE {
         refuse("is longer than the 1023 bytes of a line that NCCL reads", "shorten it")
+    } else if name.len() + 1 + text.len() > LONGEST_VARIABLE {
+        refuse("is longer than the kernel's 128 KiB, so no program could start", "put it in a file, and name that")
     } else if is_nccl(name) && name.ends_with("_PLUGIN") && text.contains('/') {
         refuse("is refused: a path there makes NCCL load code", "name an installed plugin, without a path")
     } else {

@@ -16,11 +16,15 @@ use cudarc::driver::{CudaContext, DriverError, result as cuda};
 use serde::{Deserialize, Serialize};
 
 use crate::bench::{Better, Measurement, Measurements};
+use crate::host::nvml::Patience;
 use crate::host::{OWN_PROGRAM, cause, child};
 use crate::machine::Machine;
 use crate::units::Bytes;
 
+/// For the measuring. The start of CUDA has a deadline of its own.
 const DEADLINE: Duration = Duration::from_secs(20);
+/// The line that the child prints between the two.
+const STARTED: &str = "CUDA has started";
 const EACH: Duration = Duration::from_millis(250);
 const LARGEST_COPY: usize = 256 << 20;
 const SIDE: usize = 8192;
@@ -34,13 +38,7 @@ struct Answer {
 }
 
 pub fn measure(machine: &Machine, found: &mut Measurements, go_on: &dyn Fn() -> bool) {
-    let start = Instant::now();
-    let run = child::run(Command::new(OWN_PROGRAM).arg("cuda-worker"), &mut || go_on() && start.elapsed() < DEADLINE);
-    let answer = run.map_err(|error| cause(&error)).and_then(|run| {
-        let answer = run.output.lines().find_map(|line| serde_json::from_str::<Answer>(line).ok());
-        answer.ok_or_else(|| format!("CUDA crashed, or gave no answer in {} s", DEADLINE.as_secs()))
-    });
-    let Answer { address, found: own } = match answer {
+    let Answer { address, found: own } = match ask_child(&machine.host.nvml.patience, go_on) {
         Ok(answer) => answer,
         Err(why) => return found.record("gpu", Err(why)),
     };
@@ -52,6 +50,28 @@ pub fn measure(machine: &Machine, found: &mut Measurements, go_on: &dyn Fn() -> 
         });
     }
     found.skipped.extend(own.skipped);
+}
+
+fn ask_child(patience: &Patience, go_on: &dyn Fn() -> bool) -> Result<Answer, String> {
+    let launched = Instant::now();
+    let mut started: Option<Instant> = None;
+    let mut has_told = false;
+    let mut overdue = None;
+    let run = child::run(Command::new(OWN_PROGRAM).arg("cuda-worker"), &mut |output| {
+        started = started.or_else(|| output.so_far().contains(STARTED).then(Instant::now));
+        if let Some(started) = started {
+            overdue =
+                (started.elapsed() > DEADLINE).then(|| format!("CUDA gave no answer in {} s", DEADLINE.as_secs()));
+        } else if launched.elapsed() > patience.start {
+            overdue = Some(Patience::ran_out("cuInit", patience.start));
+        } else if launched.elapsed() > Patience::NOTICEABLE && !has_told {
+            has_told = true;
+            (patience.on_slow_start)();
+        }
+        overdue.is_none() && go_on()
+    });
+    let run = run.map_err(|error| overdue.unwrap_or_else(|| cause(&error)))?;
+    run.output.lines().find_map(|line| serde_json::from_str(line).ok()).ok_or_else(|| "CUDA crashed".to_owned())
 }
 
 fn link_peak(machine: &Machine, address: &str) -> Option<String> {
@@ -94,6 +114,7 @@ fn probe(answer: &mut Answer) -> Fallible<()> {
         return Err("no CUDA driver is installed".into());
     }
     let context = CudaContext::new(0)?;
+    writeln!(io::stdout(), "{STARTED}")?;
     let [domain, bus, device] = [
         Attribute::CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID,
         Attribute::CU_DEVICE_ATTRIBUTE_PCI_BUS_ID,

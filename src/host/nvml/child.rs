@@ -11,26 +11,28 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::Patience;
 use super::protocol::{Error, Message, Request};
 use crate::host::OWN_PROGRAM;
+use crate::host::child::ignore_requests_to_stop;
 
 pub struct Worker {
     process: Child,
     socket: BufReader<UnixStream>,
-    deadline: Duration,
+    patience: Patience,
+    has_started: bool,
 }
 
 /// The worker hung or died, and is of no more use.
 pub struct Lost(pub Error);
 
 impl Worker {
-    pub fn start(library: &Path, deadline: Duration) -> io::Result<Self> {
+    pub fn start(library: &Path, patience: Patience) -> io::Result<Self> {
         tracing::debug!("starting NVML from {}", library.display());
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(deadline))?;
-        // It shares no output with us, since a stuck one would hold the caller's pipe open,
-        // and no process group, since an apply that is undoing after Ctrl-C still needs it.
-        let process = Command::new(OWN_PROGRAM)
+        // It shares no output with us, since a stuck one would hold the caller's pipe open.
+        // An apply that is undoing itself still needs it, and systemd sends its SIGTERM to all of a unit.
+        let process = ignore_requests_to_stop(&mut Command::new(OWN_PROGRAM))
             .arg0("dgx-tune")
             .args(["nvml-worker", "--"])
             .arg(library)
@@ -39,7 +41,7 @@ impl Worker {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        Ok(Self { process, socket: BufReader::new(ours), deadline })
+        Ok(Self { process, socket: BufReader::new(ours), patience, has_started: false })
     }
 
     pub fn ask(&mut self, request: &Request) -> Result<Result<Value, Error>, Lost> {
@@ -48,9 +50,7 @@ impl Worker {
             self.process.kill().ok();
             self.socket.get_ref().shutdown(Shutdown::Both).ok();
             Lost(Error::Failed(match error.kind() {
-                io::ErrorKind::WouldBlock => {
-                    format!("{call} gave no answer in {} s", self.deadline.as_secs_f32())
-                }
+                io::ErrorKind::WouldBlock => Patience::ran_out(&call, self.deadline()),
                 _ => format!("{call} crashed"),
             }))
         })
@@ -59,13 +59,31 @@ impl Worker {
     fn converse(&mut self, request: &Request, call: &mut String) -> io::Result<Result<Value, Error>> {
         self.socket.get_ref().write_all(format!("{}\n", json!(request)).as_bytes())?;
         loop {
-            let mut line = String::new();
-            self.socket.read_line(&mut line)?;
-            match serde_json::from_str(&line)? {
+            match self.receive()? {
+                Message::Started => self.has_started = true,
                 Message::Calling(name) => *call = name,
                 Message::Done(answer) => return Ok(answer),
             }
         }
+    }
+
+    fn deadline(&self) -> Duration {
+        if self.has_started { self.patience.call } else { self.patience.start }
+    }
+
+    fn receive(&mut self) -> io::Result<Message> {
+        let mut left = self.deadline();
+        if !self.has_started && left > Patience::NOTICEABLE {
+            self.socket.get_ref().set_read_timeout(Some(Patience::NOTICEABLE))?;
+            if self.socket.fill_buf().is_err() {
+                (self.patience.on_slow_start)();
+                left -= Patience::NOTICEABLE;
+            }
+        }
+        self.socket.get_ref().set_read_timeout(Some(left))?;
+        let mut line = String::new();
+        self.socket.read_line(&mut line)?;
+        Ok(serde_json::from_str(&line)?)
     }
 }
 

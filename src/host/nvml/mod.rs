@@ -2,6 +2,8 @@
 
 mod child;
 mod details;
+mod library;
+mod patience;
 mod protocol;
 mod raw;
 mod survey;
@@ -9,17 +11,16 @@ mod worker;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 
-use crate::error::{Failure, Kind};
+use crate::error::Failure;
 use child::{Lost, Worker};
 use protocol::Request;
 
 pub use details::{Details, Ecc, Fabric, FabricState, FarEnd, Load, Pcie, RemappedRows, RetiredPages, Versions};
+pub use patience::Patience;
 pub use protocol::{Call, Error, Identity, PowerRange};
 pub use worker::serve;
 
@@ -29,7 +30,7 @@ const MOST_HANGS: usize = 2;
 #[derive(Default)]
 pub struct Options {
     pub library: Option<PathBuf>,
-    pub deadline: Duration,
+    pub patience: Patience,
 }
 
 /// A GPU that does not answer keeps its place, so that it cannot hide the others.
@@ -39,7 +40,7 @@ pub struct Client {
     /// None under `--root`, unless one was named.
     library: Option<PathBuf>,
     named: bool,
-    deadline: Duration,
+    pub patience: Patience,
     worker: RefCell<Option<Worker>>,
     /// By GPU index; under `None`, the driver as a whole.
     hangs: RefCell<BTreeMap<Option<u32>, Error>>,
@@ -48,11 +49,15 @@ pub struct Client {
 
 impl Client {
     pub(super) fn new(options: Options, live: bool) -> Result<Self, Failure> {
-        let named = options.library.as_deref().map(own_library).transpose()?;
+        if let Some(path) = &options.library {
+            library::open(path)?;
+        }
+        // With a slash, the worker takes it for a file and not for a name to search for.
+        let named = options.library.map(|path| PathBuf::from(".").join(path));
         Ok(Self {
             named: named.is_some(),
             library: named.or_else(|| live.then(|| "libnvidia-ml.so.1".into())),
-            deadline: options.deadline,
+            patience: options.patience,
             worker: RefCell::default(),
             hangs: RefCell::default(),
             gpus: OnceCell::new(),
@@ -118,26 +123,7 @@ impl Client {
 
     fn start(&self) -> Result<Worker, Error> {
         let hidden = || Error::Failed("under --root, GPUs are seen only through --nvml-library".to_owned());
-        Worker::start(self.library.as_ref().ok_or_else(hidden)?, self.deadline)
+        Worker::start(self.library.as_ref().ok_or_else(hidden)?, self.patience.clone())
             .map_err(|error| Error::Failed(format!("cannot start the NVML worker: {}", super::cause(&error))))
-    }
-}
-
-/// A library runs as whoever loads it, so it has to be theirs.
-fn own_library(path: &Path) -> Result<PathBuf, Failure> {
-    let refuse = |kind, why: &str| {
-        let message = format!("cannot use {} as --nvml-library: {why}", path.display());
-        Failure::new(kind, message, "name a library file that you own and that others cannot write")
-    };
-    let found = path.canonicalize().and_then(|real| Ok((real.metadata()?, real)));
-    let (file, real) = found.map_err(|error| refuse(Kind::Usage, &super::cause(&error)))?;
-    if !file.is_file() {
-        Err(refuse(Kind::Usage, "it is not a regular file"))
-    } else if file.uid() != nix::unistd::geteuid().as_raw() {
-        Err(refuse(Kind::Permission, "it is not owned by you"))
-    } else if file.mode() & 0o002 != 0 {
-        Err(refuse(Kind::Permission, "others can write to it"))
-    } else {
-        Ok(real)
     }
 }

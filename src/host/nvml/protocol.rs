@@ -38,6 +38,8 @@ pub enum Call {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Message {
+    /// Sent when nvmlInit has returned, which has a deadline of its own.
+    Started,
     /// Sent before each call into the library, so that a hang has a name.
     Calling(String),
     Done(Result<serde_json::Value, Error>),

@@ -1,7 +1,7 @@
 //! The child process that loads NVML. Its standard input is a socket to the parent.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::details::Versions;
+use super::library;
 use super::protocol::{Call, Error, Identity, Message, PowerRange, Request};
 use super::survey::Survey;
 use crate::units::Milliwatts;
@@ -22,7 +23,8 @@ pub fn serve(library: &Path) -> io::Result<()> {
     // A worker that outlived a killed parent could still change a GPU after the rollback.
     nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGKILL)?;
     let parent = Parent(io::stdin().as_fd().try_clone_to_owned()?.into());
-    let nvml = parent.call("nvmlInit", || Nvml::builder().lib_path(library.as_os_str()).init());
+    let nvml = parent.start(library);
+    parent.send(&Message::Started)?;
     for line in BufReader::new(&parent.0).lines() {
         let request = serde_json::from_str(&line?)?;
         let answer = nvml.as_ref().map_err(Error::clone).and_then(|nvml| parent.answer(nvml, &request));
@@ -34,6 +36,17 @@ pub fn serve(library: &Path) -> io::Result<()> {
 pub(super) struct Parent(UnixStream);
 
 impl Parent {
+    fn start(&self, name: &Path) -> Result<Nvml, Error> {
+        // A named file is loaded through the descriptor that was checked, so that nobody can swap it.
+        let checked = (name.components().count() > 1).then(|| library::open(name)).transpose();
+        let checked = checked.map_err(|failure| Error::Failed(failure.message))?;
+        let path = match &checked {
+            Some(file) => format!("/proc/self/fd/{}", file.as_raw_fd()).into(),
+            None => name.as_os_str().to_owned(),
+        };
+        self.call("nvmlInit", || Nvml::builder().lib_path(&path).init())
+    }
+
     fn send(&self, message: &Message) -> io::Result<()> {
         (&self.0).write_all(format!("{}\n", json!(message)).as_bytes())
     }

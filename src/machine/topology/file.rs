@@ -2,7 +2,7 @@
 
 use roxmltree::{Document, Node};
 
-use super::syntax::{Flaw, lint};
+use super::syntax::{Flaw, Lines, lint};
 use crate::host::cause;
 use crate::machine::Machine;
 use crate::units::IdSet;
@@ -41,7 +41,8 @@ impl TopologyFile {
         fatal.into_iter().next().map_or(Ok(()), Err)?;
         let broken = |line, what: String| Flaw { line: Some(line), what, fatal: true };
         let document = Document::parse(&text).map_err(|error| broken(error.pos().row as usize, error.to_string()))?;
-        let line = |element: Node| document.text_pos_at(element.range().start).row as usize;
+        let lines = Lines::of(&text);
+        let line = |element: Node| lines.number_at(element.range().start);
         let system = document.root_element();
         if !system.has_tag_name("system") || system.attribute("version") != Some("1") {
             return Err(broken(line(system), "it does not start with <system version=\"1\">".to_owned()));

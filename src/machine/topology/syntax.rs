@@ -12,13 +12,30 @@ pub struct Flaw {
     pub fatal: bool,
 }
 
+/// Where each line of a text starts.
+pub struct Lines(Vec<usize>);
+
+impl Lines {
+    pub fn of(text: &str) -> Self {
+        Self(std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect())
+    }
+
+    pub fn number_at(&self, offset: usize) -> usize {
+        self.0.partition_point(|start| *start <= offset)
+    }
+}
+
 pub fn lint(text: &str) -> Vec<Flaw> {
     let (mut flaws, mut rest, mut depth) = (vec![], text, 0usize);
+    let lines = Lines::of(text);
     loop {
         rest = rest.trim_start_matches([' ', '\n', '\r']);
         let at = text.len() - rest.len();
         let mut flaw = |what: &str, fatal| {
-            flaws.push(Flaw { line: Some(text[..at].matches('\n').count() + 1), what: what.to_owned(), fatal })
+            // The first of a run is enough to act on.
+            if flaws.last().is_none_or(|last: &Flaw| last.what != what) {
+                flaws.push(Flaw { line: Some(lines.number_at(at)), what: what.to_owned(), fatal });
+            }
         };
         if let Some(comment) = rest.strip_prefix("<!--") {
             rest = comment.split_once("-->").map_or("", |(_, after)| after);
@@ -60,8 +77,6 @@ pub fn lint(text: &str) -> Vec<Flaw> {
             Some((_, what, false)) => flaw(what, false),
             None => {}
         }
-        // The first of a run is enough to act on.
-        flaws.dedup_by(|a, b| a.what == b.what);
     }
 }
 

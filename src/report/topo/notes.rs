@@ -86,7 +86,7 @@ fn missing_links(fabric: &Fabric) -> impl Iterator<Item = String> {
     let unbridged = |up: usize| up == 0 && fabric.shape == Shape::Partial;
     let gpus = fabric.links_up.iter().copied().enumerate();
     gpus.filter(move |(_, up)| *up < expected && !unbridged(*up))
-        .map(move |(gpu, up)| format!("A link is missing: GPU{gpu} has {up} of {expected} up. See `dgx-tune doctor`."))
+        .map(move |(gpu, up)| format!("A link is missing: GPU{gpu} has {up} of {expected} up. See `doctor`."))
 }
 
 fn coherence(fabric: &Fabric) -> Option<String> {

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 use std::{env, ptr, thread};
 
 use nvml_wrapper_sys::bindings::{nvmlDevice_t, nvmlReturn_t};
@@ -55,17 +56,30 @@ pub fn init() -> Answer {
     log("nvmlInit");
     strike("nvmlInit", None)?;
     // A client that was killed never shut down.
-    release_gpus_if_unused()?;
+    let unused = release_gpus_if_unused()?;
+    start_gpus(unused)?;
     let client = File::open(log_path(&state_path())).ok();
     let client = client.filter(|file| file.lock_shared().is_ok());
     session().clients.push(client);
     Ok(())
 }
 
+/// `nvmlInit` starts every GPU, one by one as driver 535 does. One that hangs there hides all.
+fn start_gpus(unused: bool) -> Answer {
+    for (index, gpu) in current()?.gpus.iter().enumerate() {
+        // A GPU that only fails is left for the calls that ask about it.
+        strike("nvmlInit", Some(index)).ok();
+        if unused && !gpu.persistence {
+            thread::sleep(Duration::from_millis(gpu.cold_start_ms));
+        }
+    }
+    Ok(())
+}
+
 pub fn shutdown() -> Answer {
     enter("nvmlShutdown", None)?;
     session().clients.pop();
-    release_gpus_if_unused()
+    release_gpus_if_unused().map(drop)
 }
 
 /// Answers a question about the driver as a whole.
@@ -154,12 +168,12 @@ fn strike(function: &str, gpu: Option<usize>) -> Answer {
     }
 }
 
-fn release_gpus_if_unused() -> Answer {
+fn release_gpus_if_unused() -> Answer<bool> {
     let unused = File::open(log_path(&state_path())).is_ok_and(|file| file.try_lock().is_ok());
     if unused {
         driver(Driver::release_gpus)?;
     }
-    Ok(())
+    Ok(unused)
 }
 
 /// A survey makes thousands of calls, so the state is parsed again only when its text has changed.

@@ -41,6 +41,8 @@ pub struct Gpu {
     /// The NUMA node that holds the GPU's own memory, as on Grace.
     pub numa_node: Option<u32>,
     pub persistence: bool,
+    /// What it adds to `nvmlInit` while it is neither persistent nor in use.
+    pub cold_start_ms: u64,
     pub power: Option<Power>,
     pub compute_mode: u32,
     pub mig: Option<bool>,
