@@ -42,17 +42,22 @@ impl Contest {
         Ok(with(&self.untuned.variables, active_variables(journal, scope)?))
     }
 
+    /// The switch to the tuned side, if it can be made.
+    pub fn plan(&self, host: &Host, journal: &Journal, scope: &Scope) -> Result<Plan, Failure> {
+        let plan = Plan::for_settings(host, journal, &self.tuned.settings, scope, Intent::Apply);
+        plan.require_lasting_journal(host)?;
+        plan.refusal.clone().map_or(Ok(plan), Err)
+    }
+
     /// The profile's tuners: those that set its sides apart, and those that change nothing here.
-    pub fn tuners(&self, host: &Host, journal: &Journal, scope: &Scope) -> Result<(Vec<Tuner>, Vec<Tuner>), Failure> {
+    pub fn tuners(&self, host: &Host, journal: &Journal, plan: &Plan) -> (Vec<Tuner>, Vec<Tuner>) {
         let settings = &self.tuned.settings;
-        let plan = Plan::for_settings(host, journal, settings, scope, Intent::Apply);
-        plan.refusal.clone().map_or(Ok(()), Err)?;
         let would_change = plan.preview(host).into_iter().filter(|row| row.status == Status::Drift);
         let has_changed = journal.entries.values().map(|entry| entry.cause.key.tuner());
         let moving: Vec<Tuner> = would_change.map(|row| row.tuner).chain(has_changed).collect();
         let is_used = |tuner: &Tuner| settings.iter().any(|it| it.key.tuner() == *tuner);
         let tuners = Tuner::SECTIONS.into_iter().filter(is_used);
-        Ok(tuners.partition(|tuner| moving.contains(tuner)))
+        tuners.partition(|tuner| moving.contains(tuner))
     }
 
     pub fn part(&self, tuner: Tuner) -> Self {

@@ -125,6 +125,7 @@ impl Experiment<'_> {
     }
 
     fn switch(&self, journal: &mut Journal, settings: &[Setting]) -> Result<(), Failure> {
+        journal.follow_interfaces(self.host);
         let plan = Plan::for_settings(self.host, journal, settings, self.scope, Intent::Apply);
         plan.refusal.clone().map_or(Ok(()), Err)?;
         // A round on a half-switched machine would measure neither side.

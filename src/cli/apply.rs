@@ -39,6 +39,11 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let mut choice = plan::choose(context, &args.select, persist, &seen)?;
     require_the_host(context, &choice, args.persist)?;
 
+    // Cold GPUs are started while Ctrl-C still ends the wait, and nobody else waits for the lock.
+    if choice.target.of(Tuner::Gpu).any(|rule| choice.scope.includes(&rule.key)) {
+        context.machine.gpus();
+    }
+
     let stop = hold_signals()?;
     let lock = context.lock(Run::Apply)?;
     let mut journal = context.journal()?;
@@ -46,10 +51,15 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         choice = plan::choose(context, &args.select, persist, &journal)?;
     }
     context.tell_of(&lock.previous, &journal);
+    journal.upgrade(context.host);
     context.end_any_bench(&mut journal)?;
     let plan = plan::make(context, &choice, &journal);
     if let Some(refusal) = plan.refusal {
         return Err(refusal.into());
+    }
+    plan.require_lasting_journal(context.host)?;
+    if let Some(warning) = plan.warning(context.host) {
+        context.console.warn(warning);
     }
     choice.target.boot.iter().try_for_each(|program| program.install(context.host))?;
 

@@ -91,7 +91,12 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
     let (scope, setup) = (&choice.scope, args.setup.as_deref());
     let whole = Contest::whole(&journal, &choice.target, scope, choice.settings(context))?;
     let usual = whole.usual_variables(&journal, scope)?;
-    let (moving, idle) = whole.tuners(host, &journal, scope)?;
+    let plan = whole.plan(host, &journal, scope)?;
+    let warning = plan.warning(host);
+    if let Some(warning) = warning {
+        console.warn(warning);
+    }
+    let (moving, idle) = whole.tuners(host, &journal, &plan);
     let (contests, mut notes) = line_up(whole, &moving, &idle, args.each);
     let experiment = Experiment { host, machine, scope, workload, setup, rounds: args.rounds, stop: &stop };
     let rounds = experiment.run(&mut journal, &contests, &console.progress());
@@ -101,7 +106,7 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
     if let Err(failure) = experiment.wind_down(&mut journal, &usual) {
         console.warn(format!("the last --setup did not finish: {failure}"));
     }
-    let state = put_back(context, &mut journal);
+    let state = put_back(context, &mut journal, warning.is_some());
     let exit = match rounds {
         Ok(rounds) => {
             notes.push(format!("The machine {state}."));
@@ -131,6 +136,7 @@ fn settled_journal(context: &Context) -> Result<Journal, Failure> {
             format!("finish with `{}` first", context.command("rollback")),
         ));
     }
+    journal.upgrade(context.host);
     Ok(journal)
 }
 
@@ -146,9 +152,14 @@ fn line_up(whole: Contest, moving: &[Tuner], idle: &[Tuner], each: bool) -> (Vec
 }
 
 /// Ends the trial, and says how that leaves the machine.
-fn put_back(context: &Context, journal: &mut Journal) -> String {
+fn put_back(context: &Context, journal: &mut Journal, may_have_ended_a_lock: bool) -> String {
     let ended = engine::end_trial(context.host, journal);
     let (rows, unrecorded) = ended.map(|it| (it.rows, it.unrecorded)).unwrap_or_default();
+    for row in &rows {
+        if let Some(copy) = &row.copy {
+            context.console.warn(format!("{}: {copy}", row.knob));
+        }
+    }
     let left: Vec<_> = rows.iter().filter(|row| row.status.is_unfinished() || row.status == Status::Kept).collect();
     for row in &left {
         let why = row.detail.as_deref().unwrap_or_default();
@@ -157,9 +168,11 @@ fn put_back(context: &Context, journal: &mut Journal) -> String {
     unrecorded.iter().for_each(|failure| context.console.warn(failure.message.clone()));
     if journal.trial.is_some() || unrecorded.is_some() {
         format!("needs `{}` to finish undoing the bench", context.command("rollback"))
-    } else if left.is_empty() {
-        "is as it was".to_owned()
-    } else {
+    } else if !left.is_empty() {
         "is as it was, but for what cannot be undone".to_owned()
+    } else if may_have_ended_a_lock {
+        "is back, but for any GPU clock lock that was set by hand".to_owned()
+    } else {
+        "is as it was".to_owned()
     }
 }

@@ -3,8 +3,8 @@
 use super::Context;
 use super::select::keys;
 use crate::engine::{self, Intent, Plan, Status};
-use crate::error::Failure;
-use crate::host::hold_signals;
+use crate::error::{Failure, Kind};
+use crate::host::{Storage, hold_signals};
 use crate::journal::{self, Activity, Journal, Run, Target};
 use crate::knob::{Key, Knob, Scope, Tuner};
 use crate::report::{Exit, Settings, View};
@@ -44,6 +44,10 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     }
     let load = if args.force { Journal::adopt } else { Journal::load };
     let mut journal = load(context.host, context.machine.identity()?)?;
+    if !args.dry_run {
+        require_a_journal_in_sight(context, &journal)?;
+        journal.upgrade(context.host);
+    }
     let activity = lock.as_ref().map_or_else(|| Activity::of(context.host), |lock| lock.previous.clone());
     context.tell_of(&activity, &journal);
     let report = match end_bench(context, &mut journal, &activity, args.dry_run) {
@@ -51,6 +55,19 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         None => roll_back(context, args, &mut journal)?,
     };
     Ok(context.console.print(&report))
+}
+
+/// That a container has no journal says nothing about its host.
+fn require_a_journal_in_sight(context: &Context, journal: &Journal) -> Result<(), Failure> {
+    if !journal.is_empty() || context.host.storage(journal::FOLDER) != Storage::Private {
+        return Ok(());
+    }
+    let message = "this container has no journal of its own, and the host's is not visible from it";
+    Err(Failure::new(
+        Kind::Journal,
+        message,
+        format!("run it on the host, or mount the host's {} here", journal::FOLDER),
+    ))
 }
 
 fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Settings, Failure> {
@@ -65,6 +82,8 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
     if let (true, Extent::Only(keys)) = (args.forget, &extent) {
         return forget_some(context, journal, keys);
     }
+    let last = journal.history.last().filter(|_| matches!(extent, Extent::Last));
+    let undoes = last.map(|step| format!("This undoes the apply of {} at {}.", step.target.profile, step.time));
     let plan = extent.plan(context, journal, args.force);
     let mut report = if args.dry_run {
         context.report(View::Preview, plan.preview(context.host))
@@ -77,6 +96,7 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
         advise(context, &mut report, journal.active());
         report
     };
+    report.notes.splice(..0, undoes);
     report.profile = active.map(|target| target.profile);
     report.note_if(report.settings.is_empty(), "Nothing to undo.");
     Ok(report)
@@ -98,7 +118,7 @@ impl Extent {
                 toward(&files, &scope)
             }
             (Self::Last, [.., journal::Step { before: Some(values), .. }]) => {
-                Plan::for_values(context.host, journal, values, force)
+                Plan::for_values(context.host, journal, values, Intent::Undo { force })
             }
             (Self::Last, [.., previous, _]) => {
                 toward(&tuners::settings(&previous.target, context.machine, &Scope::default()), &Scope::default())
@@ -175,8 +195,14 @@ fn end_bench(context: &Context, journal: &mut Journal, activity: &Activity, dry_
 }
 
 fn forget_some(context: &Context, journal: &mut Journal, keys: &[Key]) -> Result<Settings, Failure> {
-    let forgotten =
-        journal.entries.extract_if(.., |_, entry| keys.iter().any(|key| key.covers(&entry.cause.key))).count();
+    let forgotten: Vec<_> =
+        journal.entries.extract_if(.., |_, entry| keys.iter().any(|key| key.covers(&entry.cause.key))).collect();
+    for (knob, entry) in &forgotten {
+        if knob.is_on_disk() && !entry.cause.companion {
+            journal::disown(context.host, knob)?;
+        }
+    }
+    let forgotten = forgotten.iter().filter(|(knob, entry)| !entry.is_witness(knob)).count();
     Extent::Only(keys.to_vec()).update(journal, true);
     journal.save(context.host)?;
     journal.sweep(context.host);
@@ -190,7 +216,7 @@ fn forget_all(context: &Context) -> Result<Settings, Failure> {
     report.changed = moved.is_some();
     report.notes.push(match moved {
         Some(path) => {
-            format!("The journal is now {path}. The machine was not touched, and any files of ours under /etc stay.")
+            format!("The journal is now {path}. The machine was not touched; a rollback still removes our files.")
         }
         None => "There is no journal.".to_owned(),
     });

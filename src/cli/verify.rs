@@ -30,12 +30,22 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     };
     let choice = select.choose(context, &journal, Origin::Stored)?;
     choice.warn(context);
-    let mut rows = engine::compare(context.host, &journal, &choice.settings(context));
+    let settings = choice.settings(context);
+    let mut rows = engine::compare(context.host, &journal, &settings);
     if journal.is_empty() && rows.iter().any(is_missing_file) && context.machine.is_container() {
         for row in rows.iter_mut().filter(|row| is_missing_file(row)) {
             let why = format!("the host's /etc is not visible from this container; add --skip {}", row.setting);
             (row.status, row.actual, row.detail) = (Status::Unknown, None, Some(why));
         }
+    }
+    // Against another profile than the active one, the active one's settings are no leftovers.
+    if journal.active().is_none_or(|active| active.hash() == choice.target.hash()) {
+        let mut scope = choice.scope.clone();
+        // Only a stored target says whether there should be a boot unit.
+        if journal.active().is_some_and(|active| active.boot != choice.target.boot) {
+            scope.skip.push(Tuner::Boot.into());
+        }
+        rows.extend(engine::leftovers(context.host, &journal, &settings, &scope));
     }
     let mut report = choice.report(context, View::Check { strict: args.strict }, rows);
     report.note_if(

@@ -1,9 +1,12 @@
 //! A setting held against its knob, without a write.
 
+use super::observe::{Observation, observe};
+use super::ownership::Owner;
+use super::planner::unwanted;
 use super::{Aim, Row, Setting, Status};
 use crate::host::Host;
-use crate::journal::{Cause, Entry, Journal, Outcome};
-use crate::knob::{Effect, Fault, Knob, Value};
+use crate::journal::{Cause, Journal};
+use crate::knob::{Effect, Fault, Knob, Scope, Value};
 
 /// A knob as it is, and as it should be.
 #[derive(Debug, Clone)]
@@ -11,6 +14,9 @@ pub(super) struct Sight {
     pub knob: Knob,
     pub cause: Cause,
     pub now: Value,
+    pub owner: Owner,
+    /// What the journal is to have as its way back.
+    pub baseline: Value,
     pub wanted: Value,
     pub required: bool,
     pub note: Option<String>,
@@ -27,34 +33,28 @@ pub fn compare(host: &Host, journal: &Journal, settings: &[Setting]) -> Vec<Row>
     settings.iter().map(row).collect()
 }
 
-/// A knob's value. For one that the hardware cannot show, the journal's word.
-pub(super) fn current(host: &Host, journal: &Journal, knob: &Knob) -> Result<Value, Fault> {
-    let value = knob.read(host)?;
-    Ok(match journal.entries.get(knob).filter(|_| knob.is_blind()).map(|entry| &entry.outcome) {
-        Some(Outcome::Observed(ours)) => ours.clone(),
-        Some(Outcome::Interrupted) => Value::new("perhaps ours"),
-        None => value,
-    })
-}
-
-/// Whether `now` is someone else's later value.
-pub(super) fn is_theirs(journal: &Journal, knob: &Knob, now: &Value) -> bool {
-    journal
-        .entries
-        .get(knob)
-        .is_some_and(|entry| matches!(&entry.outcome, Outcome::Observed(ours) if !knob.holds(now, ours)))
-}
-
-/// What a knob would hold without us.
-pub(super) fn baseline(journal: &Journal, knob: &Knob, now: &Value) -> Value {
-    // A tunable comes and goes with its governor, which is nobody's edit.
-    let vanished = *now == Value::Absent && !knob.is_on_disk();
-    let still_ours = |entry: &&Entry| match &entry.outcome {
-        Outcome::Observed(ours) => vanished || knob.is_still_ours(now, ours),
-        Outcome::Interrupted => true,
-    };
-    let ours = journal.entries.get(knob).filter(still_ours);
-    ours.map_or(now, |entry| &entry.baseline).clone()
+/// What is still ours on the machine, although `settings` no longer ask for it.
+pub fn leftovers(host: &Host, journal: &Journal, settings: &[Setting], scope: &Scope) -> Vec<Row> {
+    let settings: Vec<Setting> = settings.iter().map(|setting| setting.as_journaled(journal).into_owned()).collect();
+    let mut rows = vec![];
+    for (knob, entry) in unwanted(host, journal, &settings, scope) {
+        let is_folder = entry.cause.companion && knob.is_on_disk();
+        if is_folder || entry.is_witness(knob) || knob.reason_to_keep(host, &entry.baseline).is_some() {
+            continue;
+        }
+        let row = |status| Row::of(host, &entry.cause.key, knob, &entry.baseline, status);
+        let row = match observe(host, journal, knob, None) {
+            Ok(Observation { now, owner: Owner::Us | Owner::Edited, baseline }) if !knob.holds(&now, &baseline) => {
+                Row { actual: Some(knob.show(&now, &baseline)), ..row(Status::Drift) }
+            }
+            Ok(_) => continue,
+            Err(Fault::Missing(_)) if entry.cause.companion => continue,
+            Err(Fault::Missing(why) | Fault::Away(why)) => row(Status::Pending).saying(why),
+            Err(Fault::Failed(why)) => row(Status::Unknown).saying(why),
+        };
+        rows.push(row.saying("an earlier apply set it, and it has not been undone".to_owned()));
+    }
+    rows
 }
 
 /// Reads a setting's knob. Where there is nothing to turn, the row is already final.
@@ -70,34 +70,33 @@ pub(super) fn look(host: &Host, journal: &Journal, setting: &Setting) -> Result<
         Aim::Refused(why) => return settled(bare(Status::Refused), why.message.clone()),
     };
     let row = |status| Row::of(host, key, knob, asked, status);
-    let now = match current(host, journal, knob) {
-        Ok(now) => now,
+    let seen = match observe(host, journal, knob, Some(asked)) {
+        Ok(seen) => seen,
         Err(Fault::Missing(why) | Fault::Away(why)) => {
             return settled(row(Status::Unsupported), why);
         }
         Err(Fault::Failed(why)) => return settled(row(Status::Unknown), why),
     };
-    if let Some(why) = knob.objection(&now, asked) {
-        return settled(Row { actual: Some(knob.show(&now, asked)), ..row(Status::Refused) }, why);
+    if let Some(why) = knob.objection(host, &seen.now, asked) {
+        return settled(Row { actual: Some(knob.show(&seen.now, asked)), ..row(Status::Refused) }, why);
     }
-    let baseline = baseline(journal, knob, &now);
-    let wanted = setting.bound.resolve(asked, &baseline);
-    let edited =
-        knob.is_on_disk() && is_theirs(journal, knob, &now) && baseline == now && !knob.holds(&now, &Value::Absent);
-    let edited =
-        edited.then(|| "someone else edited it; after an apply, their version is what rollback restores".to_owned());
-    let note = setting.note.clone().into_iter().chain(edited).reduce(|a, b| format!("{a}\n{b}"));
+    let wanted = setting.bound.resolve(asked, &seen.baseline);
     let cause = Cause { key: key.clone(), companion: false };
-    Ok(Sight { knob: knob.clone(), cause, now, wanted, required, note })
+    Ok(Sight { required, note: setting.note.clone(), ..Sight::new(knob, cause, seen, wanted) })
 }
 
 impl Sight {
+    pub fn new(knob: &Knob, cause: Cause, Observation { now, owner, baseline }: Observation, wanted: Value) -> Self {
+        Self { knob: knob.clone(), cause, now, owner, baseline, wanted, required: false, note: None }
+    }
+
     pub fn differs(&self) -> bool {
         !self.knob.holds(&self.now, &self.wanted)
     }
 
-    pub fn needs_writing(&self, host: &Host) -> bool {
-        self.differs() || matches!(self.knob.effect(host, &self.wanted), Ok(Some(Effect::Lapsed(_))))
+    /// Whether it reads right, and has to be written again to take effect.
+    pub fn has_lapsed(&self, host: &Host) -> bool {
+        matches!(self.knob.effect(host, &self.wanted), Ok(Some(Effect::Lapsed(_))))
     }
 
     pub fn show(&self, value: &Value) -> Option<String> {

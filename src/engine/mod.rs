@@ -6,14 +6,18 @@
 mod companions;
 mod compare;
 mod execute;
+mod guards;
+mod observe;
+mod ownership;
 mod plan;
 mod planner;
 mod reconcile;
+mod record;
 mod row;
 mod setting;
 mod trial;
 
-pub use compare::compare;
+pub use compare::{compare, leftovers};
 pub use plan::{Intent, Plan};
 pub use reconcile::{Ending, OnFailure, Reconciled, apply, undo};
 pub use row::{Row, Status};

@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 
 use super::compare::Sight;
 use super::{Row, Status};
-use crate::error::Failure;
-use crate::host::Host;
-use crate::knob::Knob;
+use crate::error::{Failure, Kind};
+use crate::host::{Host, Storage};
+use crate::journal::{self, FOLDER};
+use crate::knob::{Content, Knob};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Intent {
-    /// Overwrites other people's later values, which become the baselines.
+    /// Overwrites other people's later values, which become the baselines, and their edits, of which it keeps copies.
     Apply,
     /// Leaves them, unless forced.
     Undo { force: bool },
+    /// Takes back the writes of a failed apply or a trial, whatever it finds. It keeps copies of edits.
+    Revert,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,6 +26,8 @@ pub(super) enum Action {
     Set,
     /// It reads right but has lost its effect, so it is written again.
     Renew,
+    /// It is ours by the journal, and may have been lost unseen. Writing it again changes no record.
+    Repeat,
     Restore,
     /// A companion that has to stay as it is.
     Hold,
@@ -34,6 +39,23 @@ pub(super) enum Action {
 pub(super) struct Move {
     pub sight: Sight,
     pub action: Action,
+    /// Text that someone else may have written into our file, and that this move would lose.
+    pub edits: Vec<Content>,
+}
+
+impl Move {
+    pub fn is_work(&self) -> bool {
+        !matches!(self.action, Action::Leave | Action::Repeat)
+    }
+
+    pub fn telling_of_edits(&self, row: Row) -> Row {
+        let paths: Vec<String> = self.edits.iter().map(|edit| journal::copy_path(&self.sight.knob, edit)).collect();
+        if paths.is_empty() {
+            return row;
+        }
+        let copy = format!("it may hold someone else's edit, so a copy goes to {}", paths.join(" and "));
+        Row { copy: Some(copy.clone()), ..row }.saying(copy)
+    }
 }
 
 pub struct Plan {
@@ -49,21 +71,67 @@ pub struct Plan {
 impl Plan {
     /// Whether carrying it out would touch a knob or an entry.
     pub fn has_work(&self) -> bool {
-        !self.kept.is_empty() || self.moves.values().any(|step| step.action != Action::Leave)
+        !self.kept.is_empty() || self.moves.values().any(Move::is_work)
+    }
+
+    pub(super) fn work(&self) -> impl Iterator<Item = &Move> {
+        self.moves.values().filter(|step| step.is_work())
     }
 
     /// What carrying it out would change, as `drift`.
     pub fn preview(&self, host: &Host) -> Vec<Row> {
-        let row = |Move { sight, action }: &Move| match action {
-            Action::Leave | Action::Set | Action::Renew => {
-                let caveat = sight.knob.caveat(host, &sight.now).filter(|_| sight.differs());
-                Some(sight.verdict(host).saying(caveat))
+        let mut rows = vec![];
+        for step in self.moves.values() {
+            let sight = &step.sight;
+            let row = match step.action {
+                Action::Leave | Action::Set | Action::Renew | Action::Repeat => {
+                    let caveat = sight.differs().then(|| sight.knob.caveat(host, &sight.now)).flatten();
+                    sight.verdict(host).saying(caveat)
+                }
+                Action::Restore if sight.differs() => {
+                    sight.row(host, Status::Drift).saying("goes back to what it was".to_owned())
+                }
+                Action::Restore | Action::Hold | Action::Follow => continue,
+            };
+            rows.push(step.telling_of_edits(row));
+        }
+        rows.extend(self.settled.iter().cloned());
+        rows
+    }
+
+    /// What people have to hear before the first write, since it cannot be taken back.
+    pub fn warning(&self, host: &Host) -> Option<&'static str> {
+        let mut changes = self.work().filter(|step| step.action == Action::Set && step.sight.differs());
+        changes.any(|Move { sight, .. }| sight.knob.may_end_unknown_lock(host, &sight.now, &sight.wanted)).then_some(
+            "the driver cannot show a GPU clock lock, and no unit is known to set one; \
+             if someone has set one by hand, this ends it, and nothing puts it back",
+        )
+    }
+
+    /// Nothing is changed unless its record lasts as long as the change does.
+    pub fn require_lasting_journal(&self, host: &Host) -> Result<(), Failure> {
+        if host.storage(FOLDER) != Storage::Private {
+            return Ok(());
+        }
+        let ends_with_it =
+            |knob: &Knob| knob.is_on_disk() && knob.path().is_some_and(|path| host.is_same_mount(&path, FOLDER));
+        if self.work().all(|step| step.sight.cause.companion || ends_with_it(&step.sight.knob)) {
+            return Ok(());
+        }
+        Err(Failure::new(
+            Kind::Journal,
+            format!("{FOLDER} is this container's own, so the host would stay changed after the journal has gone"),
+            format!("run it on the host, or mount the host's {FOLDER} there"),
+        ))
+    }
+
+    /// Comes before the journal is marked, which forgets what was ours and what was an edit.
+    pub(super) fn keep_edits(&self, host: &Host) -> Result<(), Failure> {
+        for step in self.work() {
+            for edit in &step.edits {
+                journal::keep_copy(host, &step.sight.knob, edit)?;
             }
-            Action::Restore if sight.differs() => {
-                Some(sight.row(host, Status::Drift).saying("goes back to what it was".to_owned()))
-            }
-            Action::Restore | Action::Hold | Action::Follow => None,
-        };
-        self.moves.values().filter_map(row).chain(self.settled.iter().cloned()).collect()
+        }
+        Ok(())
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::compare::{Sight, current, is_theirs, look};
+use super::compare::{Sight, look};
+use super::observe::{observe, observe_companion};
+use super::ownership::{Owner, first_value};
 use super::plan::{Action, Move};
 use super::{Aim, Intent, Plan, Row, Setting, Status};
 use crate::error::Invalid;
 use crate::host::Host;
-use crate::journal::{Cause, Entry, Journal, Outcome, Prior};
-use crate::knob::{Fault, Key, Knob, Scope, Value};
+use crate::journal::{self, Cause, Entry, Journal, Prior};
+use crate::knob::{Content, Fault, Key, Knob, ManagedFile, Scope, Tuner, Value};
 
 pub(super) struct Planner<'a> {
     pub host: &'a Host,
@@ -19,24 +21,65 @@ pub(super) struct Planner<'a> {
     pub conflicts: Vec<Knob>,
 }
 
+/// Where a restore leads.
+#[derive(Clone, Copy)]
+enum Goal<'a> {
+    /// To before dgx-tune.
+    Baseline(&'a Entry),
+    /// `left` is what we last left in a knob that may have no entry any more.
+    Value { value: &'a Value, left: Option<&'a Value> },
+}
+
 impl Plan {
-    /// Brings `settings` into force, and all other journaled knobs within `scope` back to their baselines.
+    /// Brings `settings` into force, and all else of ours within `scope` back to its baseline.
     pub fn for_settings(host: &Host, journal: &Journal, settings: &[Setting], scope: &Scope, intent: Intent) -> Self {
         let mut planner = Planner::new(host, journal, intent);
-        settings.iter().for_each(|setting| planner.want(setting));
+        for setting in settings {
+            planner.want(setting);
+        }
         planner.release_the_rest(settings, scope);
-        planner.resolve_pins(settings);
-        planner.finish()
+        planner.release_strays(settings, scope);
+        planner.finish(settings)
     }
 
     /// Brings back the values that one apply replaced.
-    pub fn for_values(host: &Host, journal: &Journal, priors: &[Prior], force: bool) -> Self {
-        let mut planner = Planner::new(host, journal, Intent::Undo { force });
-        for prior in priors {
-            planner.restore(&prior.knob, &prior.cause, &prior.value, prior.left.as_ref());
+    pub fn for_values(host: &Host, journal: &Journal, priors: &[Prior], intent: Intent) -> Self {
+        let mut planner = Planner::new(host, journal, intent);
+        for Prior { knob, cause, value, left } in priors {
+            planner.restore(knob, cause, Goal::Value { value, left: left.as_ref() });
         }
-        planner.finish()
+        planner.finish(&[])
     }
+}
+
+/// The keys whose knobs could not even be named, and so stay as they are.
+fn undecided(settings: &[Setting]) -> BTreeSet<&Key> {
+    let refused = settings.iter().filter(|setting| matches!(setting.aim, Aim::Refused(_) | Aim::Unknown(_)));
+    refused.map(|setting| &setting.key).collect()
+}
+
+/// The entries within `scope` that no setting wants any longer.
+pub(super) fn unwanted<'j>(
+    host: &Host,
+    journal: &'j Journal,
+    settings: &[Setting],
+    scope: &Scope,
+) -> Vec<(&'j Knob, &'j Entry)> {
+    let named: BTreeSet<&Knob> = settings.iter().filter_map(Setting::knob).collect();
+    let in_force: BTreeSet<&Key> = settings.iter().map(|setting| &setting.key).collect();
+    let undecided = undecided(settings);
+    let mut unwanted = vec![];
+    for (knob, entry) in &journal.entries {
+        let key = &entry.cause.key;
+        if !scope.includes(key) || named.contains(knob) || undecided.iter().any(|open| open.reaches(key)) {
+            continue;
+        }
+        // A setting that is still wanted keeps its companions, and has not let go of a knob that it cannot reach.
+        if !in_force.contains(key) || (!entry.cause.companion && knob.read(host).is_ok()) {
+            unwanted.push((knob, entry));
+        }
+    }
+    unwanted
 }
 
 impl<'a> Planner<'a> {
@@ -50,36 +93,86 @@ impl<'a> Planner<'a> {
         }
     }
 
+    fn finish(mut self, settings: &[Setting]) -> Plan {
+        self.resolve_pins(settings);
+        self.spare_what_would_be_wiped();
+        self.spare_memory();
+        self.bring_heirs_along();
+        self.bring_companions();
+        self.plan
+    }
+
     pub fn add(&mut self, sight: Sight, action: Action) {
-        self.plan.moves.insert(sight.knob.clone(), Move { sight, action });
+        let edits = self.edits_lost(&sight);
+        self.plan.moves.insert(sight.knob.clone(), Move { sight, action, edits });
+    }
+
+    /// Takes a move out of the plan, and says why.
+    pub fn give_up(&mut self, knob: &Knob, status: Status, why: String) {
+        if let Some(Move { sight, .. }) = self.plan.moves.remove(knob) {
+            self.plan.settled.push(sight.row(self.host, status).saying(why));
+        }
+    }
+
+    pub fn is_forced(&self) -> bool {
+        matches!(self.intent, Intent::Undo { force: true } | Intent::Revert)
+    }
+
+    fn edits_lost(&self, sight: &Sight) -> Vec<Content> {
+        let entry = self.journal.entries.get(&sight.knob);
+        let mut edits = vec![];
+        // To say --force is to give an edit up.
+        let is_edited = sight.owner == Owner::Edited && self.intent != Intent::Undo { force: true };
+        match &sight.now {
+            Value::File(text) if is_edited || sight.owner == Owner::Stray => edits.push(text.clone()),
+            Value::Link { link } if is_edited => {
+                edits.push(Content::new(format!("A link to {link}\n").as_bytes(), None))
+            }
+            _ => {}
+        }
+        if let Some(entry) = entry
+            && sight.knob.bears_our_mark(&entry.baseline)
+        {
+            edits.extend(entry.baseline.content().cloned());
+        }
+        for ours in
+            [Some(&sight.wanted), entry.and_then(Entry::observed)].into_iter().flatten().filter_map(Value::content)
+        {
+            edits.retain(|edit| edit.sha256 != ours.sha256);
+        }
+        edits
     }
 
     fn want(&mut self, setting: &Setting) {
-        match look(self.host, self.journal, setting) {
-            Ok(sight) if self.intent != Intent::Apply && sight.differs() => {
-                // A file that this undo would not change is none of its business, whoever has touched it.
-                let entry = self.journal.entries.get(&sight.knob).filter(|_| sight.knob.is_on_disk());
-                let unchanged = |entry: &Entry| match &entry.outcome {
-                    Outcome::Observed(ours) => sight.knob.holds(ours, &sight.wanted),
-                    Outcome::Interrupted => false,
-                };
-                if !entry.is_some_and(unchanged) {
-                    self.restore(&sight.knob, &sight.cause, &sight.wanted, None);
-                }
+        let sight = match look(self.host, self.journal, setting) {
+            Ok(sight) => sight,
+            Err(row) => return self.settle(setting, *row),
+        };
+        let entry = self.journal.entries.get(&sight.knob);
+        let is_as_recorded = entry.and_then(Entry::observed).is_some_and(|ours| sight.knob.holds(ours, &sight.wanted));
+        if self.intent != Intent::Apply && sight.differs() {
+            // A file that this undo would not change is none of its business, whoever has touched it.
+            if !(sight.knob.is_on_disk() && is_as_recorded) {
+                self.restore(&sight.knob, &sight.cause, Goal::Value { value: &sight.wanted, left: None });
             }
-            Ok(sight) => {
-                let entry = self.journal.entries.get(&sight.knob);
-                let stale =
-                    entry.is_some_and(|entry| entry.outcome == Outcome::Interrupted || entry.cause != sight.cause);
-                let action = match sight.needs_writing(self.host) {
-                    true if !sight.differs() => Action::Renew,
-                    false if !stale => Action::Leave,
-                    _ => Action::Set,
-                };
-                self.add(sight, action);
-            }
-            Err(row) => self.settle(setting, *row),
+            return;
         }
+        let has_stale_record = match entry {
+            Some(entry) => !is_as_recorded || (entry.cause != sight.cause && !entry.is_witness(&sight.knob)),
+            None => sight.owner == Owner::Stray,
+        };
+        let action = if sight.differs() {
+            Action::Set
+        } else if sight.has_lapsed(self.host) {
+            Action::Renew
+        } else if has_stale_record {
+            Action::Set
+        } else if sight.knob.is_blind() {
+            Action::Repeat
+        } else {
+            Action::Leave
+        };
+        self.add(sight, action);
     }
 
     pub fn settle(&mut self, setting: &Setting, row: Row) {
@@ -98,70 +191,95 @@ impl<'a> Planner<'a> {
 
     /// Sends back each entry that no setting wants any longer. Companions stay for as long as their leader does.
     fn release_the_rest(&mut self, settings: &[Setting], scope: &Scope) {
-        let named: BTreeSet<&Knob> = settings.iter().filter_map(Setting::knob).collect();
-        let in_force: BTreeSet<&Key> = settings.iter().map(|setting| &setting.key).collect();
-        let refused = settings.iter().filter(|setting| matches!(setting.aim, Aim::Refused(_) | Aim::Unknown(_)));
-        let undecided: BTreeSet<&Key> = refused.map(|setting| &setting.key).collect();
-        let rest = self
-            .journal
-            .entries
-            .iter()
-            .filter(|(knob, entry)| scope.includes(&entry.cause.key) && !named.contains(knob));
+        let rest = unwanted(self.host, self.journal, settings, scope).into_iter();
         let (companions, leaders): (Vec<_>, Vec<_>) = rest.partition(|(_, entry)| entry.cause.companion);
-
         let mut moved = BTreeMap::new();
         for (knob, entry) in leaders {
-            // A setting that is still wanted has not let go of a knob just because it cannot reach it.
-            let key = &entry.cause.key;
-            if !(undecided.contains(key) || in_force.contains(key) && knob.read(self.host).is_err()) {
-                self.restore(knob, &entry.cause, &entry.baseline, None);
-            }
-            *moved.entry(key).or_default() |= self.plan.moves.contains_key(knob);
+            self.restore(knob, &entry.cause, Goal::Baseline(entry));
+            *moved.entry(&entry.cause.key).or_default() |= self.plan.moves.contains_key(knob);
         }
         for (knob, entry) in companions {
-            if !in_force.contains(&entry.cause.key) && moved.get(&entry.cause.key) != Some(&false) {
-                self.restore(knob, &entry.cause, &entry.baseline, None);
+            if moved.get(&entry.cause.key) != Some(&false) {
+                self.restore(knob, &entry.cause, Goal::Baseline(entry));
             }
         }
     }
 
-    /// `left` is what we last left in a knob that may have no entry any more.
-    fn restore(&mut self, knob: &Knob, cause: &Cause, value: &Value, left: Option<&Value>) {
-        let waiting = |status, why| Row::of(self.host, &cause.key, knob, value, status).saying(why);
-        let now = match current(self.host, self.journal, knob) {
-            Ok(now) => now,
-            // A tunable comes back with its governor.
-            Err(Fault::Missing(_)) if cause.companion => Value::Absent,
-            Err(Fault::Missing(why) | Fault::Away(why)) => {
-                return self
-                    .plan
-                    .settled
-                    .push(waiting(Status::Pending, format!("{why}; a later rollback finishes this")));
+    /// Removes the files of ours that have outlived their journal.
+    fn release_strays(&mut self, settings: &[Setting], scope: &Scope) {
+        let undecided = undecided(settings);
+        let files = ManagedFile::ALL.map(|file| (Knob::File { file }, file.key()));
+        for (knob, key) in files.into_iter().chain([(Knob::NcclBlock, Tuner::Env.into())]) {
+            let is_known =
+                self.journal.entries.contains_key(&knob) || settings.iter().any(|it| it.knob() == Some(&knob));
+            if is_known || !scope.includes(&key) || undecided.iter().any(|open| open.reaches(&key)) {
+                continue;
             }
-            Err(Fault::Failed(why)) => {
-                return self.plan.settled.push(waiting(Status::Unknown, why));
+            let Ok(seen) = observe(self.host, self.journal, &knob, None) else { continue };
+            if seen.owner != Owner::Stray {
+                continue;
+            }
+            let sight = Sight::new(&knob, Cause { key, companion: false }, seen, Value::Absent);
+            if !journal::is_disowned(self.host, &knob) {
+                self.add(sight, Action::Restore);
+            } else if self.intent != Intent::Apply {
+                let why = "it was given up with --forget --only".to_owned();
+                self.plan.settled.push(sight.row(self.host, Status::Kept).saying(why));
+            }
+        }
+    }
+
+    fn restore(&mut self, knob: &Knob, cause: &Cause, goal: Goal) {
+        let wanted = match goal {
+            Goal::Baseline(entry) => first_value(knob, entry),
+            Goal::Value { value, .. } => value.clone(),
+        };
+        let seen = match cause.companion {
+            true => observe_companion(self.host, self.journal, knob),
+            false => observe(self.host, self.journal, knob, None),
+        };
+        let mut sight = match seen {
+            Ok(seen) => Sight::new(knob, cause.clone(), seen, wanted),
+            Err(fault) => {
+                let (status, why) = match fault {
+                    Fault::Missing(why) | Fault::Away(why) => {
+                        (Status::Pending, format!("{why}; a later rollback finishes this"))
+                    }
+                    Fault::Failed(why) => (Status::Unknown, why),
+                };
+                return self.plan.settled.push(Row::of(self.host, &cause.key, knob, &wanted, status).saying(why));
             }
         };
-        let sight =
-            Sight { knob: knob.clone(), cause: cause.clone(), now, wanted: value.clone(), required: false, note: None };
-        let vanished = cause.companion && sight.now == Value::Absent;
-        let theirs = match left.filter(|_| !cause.companion && !self.journal.entries.contains_key(knob)) {
-            Some(left) => !knob.holds(&sight.now, left),
-            None => is_theirs(self.journal, knob, &sight.now),
+        let entry = self.journal.entries.get(knob);
+        let is_conflict = match (sight.owner, goal) {
+            (Owner::Us | Owner::Stray, _) => false,
+            (Owner::Edited, _) => self.intent != Intent::Apply,
+            (Owner::Other, _) => true,
+            (Owner::Machine, Goal::Baseline(_)) => {
+                // It is back already, or it was only watched, and may since have been set by anyone.
+                sight.wanted = sight.now.clone();
+                false
+            }
+            (Owner::Machine, Goal::Value { left, .. }) => {
+                let left = entry.and_then(Entry::observed).or(left.filter(|_| !cause.companion));
+                left.is_some_and(|left| !knob.holds(&sight.now, left))
+            }
         };
-        let forced = self.intent == Intent::Undo { force: true };
-        match knob.reason_to_keep(self.host, value) {
-            _ if !sight.differs() => self.add(sight, Action::Restore),
-            Some(why) => {
-                self.plan.settled.push(sight.row(self.host, Status::Kept).saying(why.to_owned()));
-                self.plan.kept.push(knob.clone());
-            }
-            None if theirs && !vanished && !forced => {
-                let why = "someone else changed it since; theirs is kept (rollback --force restores it)";
-                self.plan.settled.push(sight.row(self.host, Status::Conflict).saying(why.to_owned()));
-                self.conflicts.push(knob.clone());
-            }
-            None => self.add(sight, Action::Restore),
+        // Writing over someone else's value by force does not make it the way back.
+        if let (Owner::Other, Some(entry)) = (sight.owner, entry) {
+            sight.baseline = first_value(knob, entry);
+        }
+        if !sight.differs() {
+            self.add(sight, Action::Restore);
+        } else if let Some(why) = knob.reason_to_keep(self.host, &sight.wanted) {
+            self.plan.settled.push(sight.row(self.host, Status::Kept).saying(why.to_owned()));
+            self.plan.kept.push(knob.clone());
+        } else if is_conflict && !self.is_forced() {
+            let why = "someone else changed it since; theirs is kept (rollback --force restores it)";
+            self.plan.settled.push(sight.row(self.host, Status::Conflict).saying(why.to_owned()));
+            self.conflicts.push(knob.clone());
+        } else {
+            self.add(sight, Action::Restore);
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::execute::ReadBack;
-use super::{Plan, Row, Status};
+use super::record::ReadBack;
+use super::{Intent, Plan, Row, Status};
 use crate::error::Failure;
 use crate::host::Host;
 use crate::journal::{Journal, Run, Target};
@@ -41,6 +41,8 @@ pub fn apply(
     on_failure: OnFailure,
     stop: &AtomicBool,
 ) -> Result<Reconciled, Failure> {
+    plan.require_lasting_journal(host)?;
+    plan.keep_edits(host)?;
     let (found, is_step) = (journal.clone(), target.is_some());
     if let Some(target) = target {
         journal.push(target, plan.priors());
@@ -63,17 +65,21 @@ pub fn apply(
     let ReadBack { mut rows, replaced } = plan.read_back(host, journal, &writes);
     let ending = match on_failure {
         _ if stopped() => Ending::Stopped,
-        OnFailure::Undo if rows.iter().any(|row| row.status == Status::Failed) => Ending::Failed,
+        OnFailure::Undo if writes.cut_short || rows.iter().any(|row| row.status == Status::Failed) => Ending::Failed,
         _ => Ending::Done,
     };
 
     let mut stands = !replaced.is_empty() || journal.active() != found.active();
     if ending != Ending::Done {
         // The journal on disk already covers every one of these knobs.
-        let back = Plan::for_values(host, journal, &replaced, true);
+        let back = Plan::for_values(host, journal, &replaced, Intent::Revert);
         back.mark(journal);
         let undone = back.read_back(host, journal, &back.write(host, |_| true)).rows;
         stands = undone.iter().any(|row| row.status.is_unfinished());
+        if !stands {
+            // An edit that was a conflict before is one again, and a baseline that was replaced is back.
+            journal.entries.clone_from(&found.entries);
+        }
         rows = after_undo(rows, undone);
     }
     match journal.history.last_mut() {
@@ -96,7 +102,11 @@ pub fn undo(
     update: impl FnOnce(&mut Journal, bool),
 ) -> Result<Reconciled, Failure> {
     if plan.has_work() {
-        let repeatable = plan.only_returns(journal);
+        let repeatable = plan.only_returns();
+        if !repeatable {
+            plan.require_lasting_journal(host)?;
+        }
+        plan.keep_edits(host)?;
         plan.mark(journal);
         journal.unfinished = Some(Run::Rollback);
         // A full disk must not block the way back to the baselines.

@@ -55,6 +55,9 @@ pub struct Row {
     pub place: Option<String>,
     #[serde(skip)]
     pub on_disk: bool,
+    /// The line of the detail that says where someone's edit was kept.
+    #[serde(skip)]
+    pub copy: Option<String>,
 }
 
 impl Row {
@@ -73,6 +76,7 @@ impl Row {
             required: false,
             place: None,
             on_disk: false,
+            copy: None,
         }
     }
 

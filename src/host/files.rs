@@ -55,10 +55,10 @@ impl Host {
         tracing::debug!("write {path} = {value}");
         let line = format!("{value}\n");
         let mut file = self.open(path, OFlag::O_WRONLY)?;
-        if file.write(line.as_bytes())? < line.len() && !self.is_live() {
+        if file.write(line.as_bytes())? < line.len() && !self.has_real_kernel() {
             return Err(io::ErrorKind::WriteZero.into());
         }
-        if self.is_live() { Ok(()) } else { file.set_len(line.len() as u64) }
+        if self.has_real_kernel() { Ok(()) } else { file.set_len(line.len() as u64) }
     }
 
     /// Replaces a file atomically and durably, keeping its extended attributes.
@@ -157,7 +157,8 @@ impl Host {
         self.open(path, OFlag::O_RDONLY | OFlag::O_DIRECTORY)
     }
 
-    fn resolve_folder_of(&self, path: &str) -> io::Result<String> {
+    /// `path` without any link above it. It may be a link itself.
+    pub fn resolve_folder_of(&self, path: &str) -> io::Result<String> {
         let (folder, name) = split(path);
         Ok(format!("{}/{name}", self.resolve(folder)?.trim_end_matches('/')))
     }

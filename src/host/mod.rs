@@ -5,7 +5,9 @@
 
 pub mod affinity;
 pub mod child;
+mod container;
 mod files;
+mod interfaces;
 pub mod nvml;
 mod output;
 mod read;
@@ -14,6 +16,7 @@ mod system;
 mod tail;
 mod trust;
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -22,9 +25,11 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat2};
 use nix::sys::stat::Mode;
+use nix::sys::statfs::{PROC_SUPER_MAGIC, SYSFS_MAGIC, fstatfs};
 
 use crate::error::{Failure, Kind};
 
+pub use container::{Namespace, Storage};
 pub use files::Access;
 pub use output::Destination;
 pub use read::{Reading, Unreadable, decode, if_present, is_missing, open_own, read_bounded};
@@ -32,21 +37,26 @@ pub use shell::{Hints, quoted, shell_word};
 pub use system::{BOOT_ID, OWN_PROGRAM, hold_signals};
 pub use trust::{require_unshared, sudo_caller};
 
+/// Where the journal and all that belongs to it are kept.
+pub const STATE: &str = "/var/lib/dgx-tune";
+
 pub struct Host {
     tree: Option<Tree>,
+    standpoint: OnceCell<container::Standpoint>,
     pub nvml: nvml::Client,
 }
 
 struct Tree {
     path: PathBuf,
     fd: OwnedFd,
+    has_real_kernel: bool,
 }
 
 impl Host {
     pub fn new(root: Option<&Path>, nvml: nvml::Options) -> Result<Self, Failure> {
         let tree = root.map(Tree::open).transpose()?.filter(|tree| tree.path != Path::new("/"));
         let nvml = nvml::Client::new(nvml, tree.is_none())?;
-        Ok(Self { tree, nvml })
+        Ok(Self { tree, standpoint: OnceCell::new(), nvml })
     }
 
     /// The directory given with `--root`; none on the live machine.
@@ -56,6 +66,11 @@ impl Host {
 
     pub fn is_live(&self) -> bool {
         self.tree.is_none()
+    }
+
+    /// Whether /proc and /sys are the running kernel's, as they also are in a pod's `--root /host`.
+    pub fn has_real_kernel(&self) -> bool {
+        self.tree.as_ref().is_none_or(|tree| tree.has_real_kernel)
     }
 
     /// Never blocks, so a FIFO in the place of a file cannot hang a command.
@@ -77,8 +92,13 @@ impl Tree {
     fn open(path: &Path) -> Result<Self, Failure> {
         let attempt = || -> io::Result<Self> {
             let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
-            let tree = Self { path: path.canonicalize()?, fd: open(path, flags, Mode::empty())? };
+            let fd = open(path, flags, Mode::empty())?;
+            let mut tree = Self { path: path.canonicalize()?, fd, has_real_kernel: false };
             tree.open_inside("/", flags, Mode::empty())?;
+            for (folder, kernels) in [("/proc/sys", PROC_SUPER_MAGIC), ("/sys", SYSFS_MAGIC)] {
+                let found = tree.open_inside(folder, flags, Mode::empty()).and_then(fstatfs);
+                tree.has_real_kernel |= found.is_ok_and(|fs| fs.filesystem_type() == kernels);
+            }
             Ok(tree)
         };
         attempt().map_err(|error| {

@@ -1,6 +1,8 @@
 //! What we changed and what was there before: the stored format, its lock and its durable writes.
 
+mod edits;
 mod format;
+mod interfaces;
 mod lock;
 mod program;
 mod store;
@@ -12,14 +14,16 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use crate::host::STATE as FOLDER;
 use crate::knob::{Key, Knob, Name, Value};
 use crate::machine::Identity;
 use format::UnknownFields;
 use target::is_default;
 
+pub use edits::{copy_path, disown, is_disowned, keep_copy, was_forgotten};
 pub use lock::{Activity, Lock};
 pub use program::Program;
-pub use store::{FOLDER, set_aside};
+pub use store::set_aside;
 pub use target::{About, Bound, Reach, Rule, Target};
 
 const MOST_STEPS: usize = 16;
@@ -96,6 +100,21 @@ pub enum Outcome {
     /// A write was about to start, and nothing was recorded after it.
     Interrupted,
     Observed(Value),
+}
+
+impl Entry {
+    /// What we left in the knob, unless the write was interrupted.
+    pub fn observed(&self) -> Option<&Value> {
+        match &self.outcome {
+            Outcome::Observed(ours) => Some(ours),
+            Outcome::Interrupted => None,
+        }
+    }
+
+    /// Whether it only records what a knob held, for the undo of the knob that governs it.
+    pub fn is_witness(&self, knob: &Knob) -> bool {
+        self.observed() == Some(&self.baseline) && knob.governed_by().is_some()
+    }
 }
 
 /// An A/B bench that has not ended, and the way back to before it.

@@ -6,16 +6,15 @@ use std::io;
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::edits::{DISOWNED, disowned_path};
 use super::format::NEWEST;
-use super::{Journal, Program};
+use super::{FOLDER, Journal, Program, Reach};
 use crate::error::{Failure, Kind};
 use crate::host::{Access, BOOT_ID, Host, cause, if_present, is_missing};
-use crate::knob::{Content, Knob, ManagedFile, Name, Value};
+use crate::knob::{BACKUPS, Content, Knob, ManagedFile, Name, NcclConf, Receipt, Value, recover_receipt};
 use crate::machine::Identity;
 
-pub const FOLDER: &str = "/var/lib/dgx-tune";
 pub const PATH: &str = "/var/lib/dgx-tune/journal.json";
-const BACKUPS: &str = "/var/lib/dgx-tune/backups";
 
 fn forget(host: &Host) -> String {
     format!("`{}` sets it aside without touching the machine", host.hints().own("rollback --forget"))
@@ -112,12 +111,25 @@ impl Journal {
     fn loaded(mut self, host: &Host, identity: Identity) -> Result<Self, Failure> {
         self.require_boot_id(host, &identity)?;
         self.move_to(identity);
+        self.follow_interfaces(host);
         // Only root can read these, and only root needs them.
         for content in self.contents() {
             let backup = host.read_bytes(&format!("{BACKUPS}/{}", content.sha256)).ok();
             content.bytes = backup.filter(|bytes| Name::digest(bytes) == content.sha256).map(Into::into);
         }
         Ok(self)
+    }
+
+    /// Supplies what an earlier version did not keep beside its journal. It takes the lock.
+    pub fn upgrade(&self, host: &Host) {
+        let (Some(entry), Some(active)) = (self.entries.get(&Knob::NcclBlock), self.active()) else { return };
+        let in_block =
+            active.below("env").filter(|(name, rule)| name.starts_with("NCCL_") && rule.scope == Reach::Host);
+        let lines: String = in_block.map(|(name, rule)| format!("{name}={}\n", rule.value)).collect();
+        if entry.observed() == Some(&NcclConf::block(&lines)) {
+            // Without a receipt, the markers still tell our lines.
+            recover_receipt(host, &lines).ok();
+        }
     }
 
     /// The files that a rollback may have to write.
@@ -171,7 +183,11 @@ impl Journal {
     /// Removes what killed runs left, and all that this journal, once saved, no longer needs.
     pub fn sweep(&mut self, host: &Host) {
         ManagedFile::paths().chain([PATH, Program::Copy.path()]).for_each(|path| host.discard_draft(path));
-        let needed: BTreeSet<String> = self.contents().map(|content| content.sha256.to_string()).collect();
+        let mut needed: BTreeSet<String> = self.contents().map(|content| content.sha256.to_string()).collect();
+        for knob in self.entries.keys().filter(|knob| knob.is_on_disk()) {
+            needed.extend(knob.path().as_deref().map(Receipt::name));
+            host.remove(&disowned_path(knob)).ok();
+        }
         // There is no telling which backups the record of an unknown knob refers to.
         if !self.knobs().any(|knob| matches!(knob, Knob::Unknown(_))) {
             for name in host.list(BACKUPS).unwrap_or_default().into_iter().filter(|name| !needed.contains(name)) {
@@ -185,7 +201,7 @@ impl Journal {
         {
             host.remove(Program::Copy.path()).ok();
         }
-        for folder in [BACKUPS, FOLDER] {
+        for folder in [BACKUPS, DISOWNED, FOLDER] {
             if host.list(folder).is_ok_and(|names| names.is_empty()) {
                 host.remove_folder(folder).ok();
             }

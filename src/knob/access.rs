@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 
-use super::{Knob, NcclConf, SysctlKey, Twins, Value, mount, nccl_conf};
-use crate::host::{Host, Unreadable, cause, is_missing};
+use super::{Knob, NcclConf, SysctlKey, Twins, Value, mount, namespace, nccl_block};
+use crate::host::{Host, Namespace, Unreadable, cause, is_missing};
 
 pub const CPU: &str = "/sys/devices/system/cpu";
 pub const THP: &str = "/sys/kernel/mm/transparent_hugepage";
@@ -100,12 +100,12 @@ impl Knob {
             Self::ThpMode => format!("{THP}/enabled"),
             Self::ThpDefrag => format!("{THP}/defrag"),
             Self::Pool(pool) => pool.file("nr_hugepages"),
-            Self::Sysctl { key } => key.path(),
+            Self::Sysctl { key, .. } => key.path(),
             Self::Twins { pair } => SysctlKey::builtin(pair.names()[0]).path(),
             Self::Gpu { .. } | Self::Unknown(_) => return None,
             Self::PciPower { address } => format!("/sys/bus/pci/devices/{address}/power/control"),
             Self::ReadAhead { disk } => format!("/sys/block/{disk}/queue/read_ahead_kb"),
-            Self::Mtu { interface } => format!("/sys/class/net/{interface}/mtu"),
+            Self::Mtu { interface, .. } => format!("/sys/class/net/{interface}/mtu"),
             Self::Module { name } => format!("/sys/module/{name}"),
             Self::Hugetlbfs { page } => format!("/dev/hugepages-{page}"),
             Self::File { file } => file.path().to_owned(),
@@ -122,13 +122,23 @@ impl Knob {
                 Self::Governor { policy: *policy }.read(host)?;
                 read_attribute(host, &path)
             }
+            Self::Sysctl { key, .. } => {
+                key.require_hosts(host)?;
+                self.require_its_interface(host)?;
+                read_attribute(host, &path)
+            }
+            Self::Mtu { .. } => {
+                namespace::require(host, Namespace::Network)?;
+                self.require_its_interface(host)?;
+                read_attribute(host, &path)
+            }
             Self::Pool(pool) => pool.read(host).map(Value::new),
             Self::Twins { pair } => read_twins(host, *pair),
             Self::Gpu { uuid, what } => what.read(host, uuid),
             Self::Module { .. } => Ok(if host.exists(&path)? { Value::new("loaded") } else { Value::Absent }),
             Self::Hugetlbfs { .. } => mount::read(host, &path),
             Self::File { file } => file.read(host),
-            Self::NcclBlock => nccl_conf::read(host),
+            Self::NcclBlock => nccl_block::read(host),
             Self::Folder { path } => path.read(host),
             Self::Unknown(unknown) => Err(unknown.fault()),
             _ => read_attribute(host, &path),
@@ -138,7 +148,7 @@ impl Knob {
     pub fn write(&self, host: &Host, value: &Value) -> Result<(), Fault> {
         let path = self.path().unwrap_or_default();
         match self {
-            Self::ThpMode | Self::ThpDefrag if !host.is_live() => write_choice_in_tree(host, &path, value),
+            Self::ThpMode | Self::ThpDefrag if !host.has_real_kernel() => write_choice_in_tree(host, &path, value),
             Self::MaxFrequency { .. } => {
                 write_attribute(host, &path, value)?;
                 wait_for(host, || self.read(host).as_ref() == Ok(value));
@@ -162,7 +172,7 @@ impl Knob {
             Self::Module { name } => host.load_module(name).map_err(|error| Fault::Failed(cause(&error))),
             Self::Hugetlbfs { page } => mount::write(host, &path, *page, value),
             Self::File { file } => file.write(host, value),
-            Self::NcclBlock => nccl_conf::write(host, value),
+            Self::NcclBlock => nccl_block::write(host, value),
             Self::Folder { path } => path.write(host, value),
             Self::Unknown(unknown) => Err(unknown.fault()),
             _ => write_attribute(host, &path, value),
@@ -173,7 +183,7 @@ impl Knob {
 fn wait_for(host: &Host, done: impl Fn() -> bool) {
     const POLLS: u32 = 20;
     for _ in 0..POLLS {
-        if !host.is_live() || done() {
+        if !host.has_real_kernel() || done() {
             return;
         }
         sleep(CLOCK_LAG / POLLS);

@@ -3,6 +3,7 @@
 use super::access::cpufreq_folder;
 use super::{Folder, GpuKnob, Knob, ManagedFile, Name, SysctlKey, Value};
 use crate::host::{Host, Reading};
+use crate::units::Bytes;
 
 /// Writes go in this order, on apply and on undo alike.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +30,7 @@ impl Knob {
             Self::Gpu { what: GpuKnob::Persistence, .. } => first_if(value.text() == Some("1")),
             Self::File { file: ManagedFile::UnitLink | ManagedFile::LateUnitLink } => first_if(*value == Value::Absent),
             Self::Boost { .. } | Self::Governor { .. } | Self::ThpMode | Self::Mtu { .. } => Stage::Lead,
-            Self::Sysctl { key } if reaches_interfaces(key).is_some() => Stage::Lead,
+            Self::Sysctl { key, .. } if key.reaches_interfaces() => Stage::Lead,
             Self::Pool(_) => Stage::Pools,
             Self::File { .. } | Self::NcclBlock => Stage::Files,
             Self::Folder { path } => Stage::Folders(std::cmp::Reverse(path.depth())),
@@ -51,14 +52,14 @@ impl Knob {
                 .into_iter()
                 .flat_map(|policy| [Self::Boost { policy: Some(policy) }, Self::MaxFrequency { policy }])
                 .collect(),
-            Self::ThpMode => vec![Self::Sysctl { key: SysctlKey::builtin("vm.min_free_kbytes") }],
-            Self::Sysctl { key } => interfaces_under(host, key)?.into_iter().map(|key| Self::Sysctl { key }).collect(),
-            Self::Mtu { interface } => SysctlKey::for_interface("net.ipv6.conf", interface, "mtu")
-                .map(|key| Self::Sysctl { key })
+            Self::ThpMode => vec![Self::for_sysctl(host, SysctlKey::builtin("vm.min_free_kbytes"))?],
+            Self::Sysctl { key, .. } => key.on_every_interface(host)?,
+            Self::Mtu { interface, ifindex } => SysctlKey::for_interface("net.ipv6.conf", interface, "mtu")
+                .map(|key| Self::Sysctl { key, ifindex: *ifindex })
                 .into_iter()
                 .collect(),
             Self::Gpu { uuid, what: GpuKnob::Persistence } => {
-                [GpuKnob::PowerLimit, GpuKnob::ComputeMode].map(|what| Self::Gpu { uuid: uuid.clone(), what }).into()
+                GpuKnob::NEED_PERSISTENCE.map(|what| Self::Gpu { uuid: uuid.clone(), what }).into()
             }
             Self::File { .. } | Self::NcclBlock => {
                 Folder::above(&self.path().unwrap_or_default()).map(|path| Self::Folder { path }).collect()
@@ -71,17 +72,54 @@ impl Knob {
     pub fn holds_on_undo(&self, companion: &Self) -> bool {
         match (self, companion) {
             // An interface made since the apply has inherited our default, and should lose it.
-            (Self::Sysctl { key }, _) => !matches!(key.by_interface(), Some((_, "default", _))),
+            (Self::Sysctl { key, .. }, _) => !key.is_default(),
             (_, companion) => !companion.is_on_disk(),
         }
     }
 
-    /// Whether writing `value` makes the machine forget `other`, beyond any putting back.
-    pub fn wipes(&self, value: &Value, other: &Self) -> bool {
-        let (Self::Gpu { uuid, what: GpuKnob::Persistence }, Self::Gpu { uuid: same, .. }) = (self, other) else {
-            return false;
-        };
-        uuid == same && value.text() == Some("0")
+    /// The knobs that the machine forgets once this one holds `value`.
+    pub fn wipes(&self, value: &Value) -> Vec<Self> {
+        match self {
+            Self::Gpu { uuid, what: GpuKnob::Persistence } if value.text() == Some("0") => {
+                GpuKnob::NEED_PERSISTENCE.map(|what| Self::Gpu { uuid: uuid.clone(), what }).into()
+            }
+            _ => vec![],
+        }
+    }
+
+    /// Whether a wipe would lose something while this knob holds `value`.
+    pub fn has_something_to_lose(&self, host: &Host, value: &Value) -> bool {
+        let Self::Gpu { uuid, what } = self else { return false };
+        what.differs_from_default(host, uuid, value)
+    }
+
+    /// Whether it holds `now` because it was wiped, and not because anyone set it.
+    pub fn was_wiped(&self, host: &Host, now: &Value) -> bool {
+        let Some(persistence @ Self::Gpu { .. }) = self.governed_by() else { return false };
+        persistence.read(host) == Ok(Value::new(0)) && !self.has_something_to_lose(host, now)
+    }
+
+    /// The knob whose undo has to know what this one held before we came, even if we never moved it.
+    pub fn governed_by(&self) -> Option<Self> {
+        match self {
+            Self::Gpu { uuid, what } if GpuKnob::NEED_PERSISTENCE.contains(what) => {
+                Some(Self::Gpu { uuid: uuid.clone(), what: GpuKnob::Persistence })
+            }
+            _ => self.inherits_from(),
+        }
+    }
+
+    /// Whether what it reads can change with nobody writing it.
+    pub fn moves_by_itself(&self) -> bool {
+        matches!(self, Self::MaxFrequency { .. })
+    }
+
+    /// The memory that it sets aside while it holds `value`.
+    pub fn memory(&self, value: &Value) -> Bytes {
+        match self {
+            Self::Pool(pool) => pool.page.times(value.parse().unwrap_or(0)),
+            _ => Bytes(0),
+        }
     }
 
     /// A knob and the value of it under which this one cannot take `value`.
@@ -107,16 +145,4 @@ fn tunables(host: &Host, policy: u32, governor: &Value) -> Reading<Vec<Knob>> {
         }
     }
     Ok(knobs)
-}
-
-/// A default reaches the interfaces that have no value of their own; some of IPv6's `all` overwrite them all.
-fn reaches_interfaces(key: &SysctlKey) -> Option<(&str, &str, &str)> {
-    key.by_interface().filter(|parts| matches!(parts, (_, "default", _) | ("net.ipv6.conf", "all", _)))
-}
-
-fn interfaces_under(host: &Host, key: &SysctlKey) -> Reading<Vec<SysctlKey>> {
-    let Some((folder, own, setting)) = reaches_interfaces(key) else { return Ok(vec![]) };
-    let interfaces = host.list(&format!("/proc/sys/{}", folder.replace('.', "/")))?;
-    let others = interfaces.iter().filter(|name| !["all", own].contains(&name.as_str()));
-    Ok(others.filter_map(|interface| SysctlKey::for_interface(folder, interface, setting)).collect())
 }

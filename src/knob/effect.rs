@@ -1,6 +1,6 @@
 //! What a knob's own value does not tell: whether it takes effect, and what undoing it would leave.
 
-use super::{Fault, GpuKnob, Knob, ManagedFile, NcclConf, Syntax, SysctlKey, Value, gpu, nccl_conf};
+use super::{Fault, GpuKnob, Knob, ManagedFile, Syntax, SysctlKey, Value, clock_lock, gpu, nccl_block};
 use crate::config::limits::{self, Limit};
 use crate::host::Host;
 
@@ -18,25 +18,23 @@ impl Knob {
     pub fn effect(&self, host: &Host, value: &Value) -> Result<Option<Effect>, Fault> {
         match self {
             Self::Gpu { uuid, what } => Ok(what.effect(host, uuid, value)),
-            Self::NcclBlock => Ok(nccl_conf::overruling(host).map(|theirs| {
-                Effect::Lapsed(format!(
-                    "{}:{} sets {} above our block, and the first one wins",
-                    NcclConf::PATH,
-                    theirs.line,
-                    theirs.name
-                ))
-            })),
+            Self::NcclBlock => nccl_block::effect(host),
             Self::File { file: file @ (ManagedFile::Limits | ManagedFile::EarlyLimits) } => {
                 Ok(overruled_limit(&limits::read(host)?, file.path()))
             }
-            Self::Sysctl { key } => overruled_by_all(host, key, value),
+            Self::Sysctl { key, .. } => overruled_by_all(host, key, value),
             _ => Ok(None),
         }
     }
 
     /// Why `wanted` cannot be written over `now`. The kernel would take a short vector, or half of a bad one.
-    pub fn objection(&self, now: &Value, wanted: &Value) -> Option<String> {
-        let Self::Sysctl { key } = self else { return None };
+    pub fn objection(&self, host: &Host, now: &Value, wanted: &Value) -> Option<String> {
+        if now != wanted
+            && let Some(theirs) = self.wipes(wanted).iter().find_map(|lock| lock.owners_lock(host))
+        {
+            return Some(format!("without persistence, the GPU would lose the clock cap that {} sets", theirs.unit));
+        }
+        let Self::Sysctl { key, .. } = self else { return None };
         if key.syntax() != Syntax::Fields {
             return None;
         }
@@ -60,15 +58,36 @@ impl Knob {
         }
     }
 
+    fn owners_lock(&self, host: &Host) -> Option<clock_lock::OwnersLock> {
+        let Self::Gpu { uuid, what: GpuKnob::LockedClocks } = self else { return None };
+        clock_lock::owners_lock(host, host.nvml.find(uuid).ok()?)
+    }
+
+    /// Whether writing `wanted` over `now` would end a clock lock of someone else's that nothing can tell of.
+    pub fn may_end_unknown_lock(&self, host: &Host, now: &Value, wanted: &Value) -> bool {
+        (self.is_blind() && *now == Value::Absent && self.owners_lock(host).is_none()) || !self.wipes(wanted).is_empty()
+    }
+
     /// What a plan must say beforehand about undoing a write over `now`.
     pub fn caveat(&self, host: &Host, now: &Value) -> Option<String> {
         let inexact = match self {
-            Self::Gpu { what: GpuKnob::LockedClocks, .. } => "a lock cannot be read back, so undo is a reset",
+            Self::Gpu { what: GpuKnob::LockedClocks, .. } => match self.owners_lock(host) {
+                Some(theirs) => {
+                    return Some(format!(
+                        "it never goes above the {} of {}, which undo puts back",
+                        theirs.range.max, theirs.unit
+                    ));
+                }
+                None => "a lock cannot be read back, so undo is a reset",
+            },
+            Self::Gpu { what: GpuKnob::Persistence, .. } if now.text() == Some("1") => {
+                "the GPU then forgets its power limit and compute mode, until a rollback puts them back"
+            }
             Self::MaxFrequency { .. } => "undo writes back the limit seen now, which heat may have lowered",
             Self::Pool(pool) if now.parse::<u64>().is_some_and(|pages| pages > 0) && pool.page.kib() >= 1 << 19 => {
                 "giant pages that are freed may not be granted again"
             }
-            Self::Sysctl { key } => match key.name() {
+            Self::Sysctl { key, .. } => match key.name() {
                 "vm.min_free_kbytes" => "the kernel keeps any written value as a hidden floor until reboot",
                 "net.ipv4.tcp_congestion_control" => "the algorithm stays loaded and open to all users until reboot",
                 _ => return None,

@@ -6,9 +6,10 @@ use std::io;
 use nix::fcntl::OFlag;
 use serde::{Deserialize, Serialize};
 
-use super::{Content, Fault, Knob, NcclConf, Value};
+use super::namespace::require_hosts_path;
+use super::{Content, Fault, Key, Knob, NcclConf, Receipt, Tuner, Value};
 use crate::error::Invalid;
-use crate::host::{Access, Host, cause, if_present, is_missing, read_bounded};
+use crate::host::{Access, Host, cause, decode, if_present, is_missing, read_bounded};
 use crate::units::Bytes;
 
 const LARGEST: Bytes = Bytes(16 << 20);
@@ -33,7 +34,7 @@ pub enum ManagedFile {
 }
 
 impl ManagedFile {
-    const ALL: [Self; 10] = [
+    pub const ALL: [Self; 10] = [
         Self::Env,
         Self::Shell,
         Self::EnrootEnv,
@@ -68,6 +69,24 @@ impl ManagedFile {
         (Knob::File { file: self }, Value::File(content))
     }
 
+    /// The setting that writes it.
+    pub fn key(self) -> Key {
+        match self {
+            Self::Env | Self::Shell | Self::EnrootEnv | Self::EnrootMounts => Tuner::Env.into(),
+            Self::EarlyLimits | Self::Limits => Key::new("devices.limits"),
+            Self::Unit | Self::LateUnit | Self::UnitLink | Self::LateUnitLink => Tuner::Boot.into(),
+        }
+    }
+
+    /// For a link: the unit that it leads to.
+    pub fn enables(self) -> Option<Self> {
+        match self {
+            Self::UnitLink => Some(Self::Unit),
+            Self::LateUnitLink => Some(Self::LateUnit),
+            _ => None,
+        }
+    }
+
     pub fn is_ours(path: &str) -> bool {
         Self::ALL.iter().any(|file| file.path() == path)
     }
@@ -79,6 +98,8 @@ impl ManagedFile {
 
     /// A link in the file's place is a value like any other: it is saved and replaced, never followed.
     pub(super) fn read(self, host: &Host) -> Result<Value, Fault> {
+        require_hosts_path(host, self.path())?;
+        self.require_same_folder(host)?;
         if let Ok(link) = host.link(self.path()) {
             return Ok(Value::Link { link });
         }
@@ -86,8 +107,28 @@ impl ManagedFile {
         Ok(file.map_or(Value::Absent, |(bytes, access)| Value::File(Content::new(&bytes, Some(access)))))
     }
 
+    fn place(self, host: &Host) -> Result<String, Fault> {
+        host.resolve_folder_of(self.path()).map_err(|error| file_fault(self.path(), &error))
+    }
+
+    /// A link above the file may have been pointed elsewhere since we wrote through it.
+    fn require_same_folder(self, host: &Host) -> Result<(), Fault> {
+        let Some(Receipt { place: old, .. }) = Receipt::read(host, self.path())? else { return Ok(()) };
+        let old = host.resolve_folder_of(&old).unwrap_or(old);
+        if old == self.place(host)? || if_present(&old, host.link_metadata(&old))?.is_none() {
+            return Ok(());
+        }
+        Err(Fault::Failed(format!(
+            "our file is still at {old}, where a link used to lead; point it back, or remove that"
+        )))
+    }
+
     pub(super) fn write(self, host: &Host, value: &Value) -> Result<(), Fault> {
         let path = self.path();
+        let place = self.place(host)?;
+        if place != path && *value != Value::Absent {
+            Receipt { place, ..Receipt::default() }.write(host, path)?;
+        }
         match value {
             Value::Absent => host.remove(path),
             Value::Link { link } => host.replace_link(path, link),
@@ -96,6 +137,10 @@ impl ManagedFile {
         }
         .map_err(|error| file_fault(path, &error))
     }
+}
+
+pub(super) fn has_header(bytes: &[u8]) -> bool {
+    decode(bytes).contains("Written by dgx-tune")
 }
 
 pub(super) fn file_fault(path: &str, error: &io::Error) -> Fault {
@@ -136,6 +181,7 @@ impl Folder {
     }
 
     pub(super) fn read(&self, host: &Host) -> Result<Value, Fault> {
+        require_hosts_path(host, &self.0)?;
         let found = if_present(&self.0, host.link_metadata(&self.0))?;
         Ok(if found.is_some() { Value::new("folder") } else { Value::Absent })
     }

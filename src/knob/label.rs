@@ -21,7 +21,7 @@ impl Knob {
             Self::ThpMode => "hugepages.transparent".into(),
             Self::ThpDefrag => "hugepages.defrag".into(),
             Self::Pool(pool) => format!("hugepages.pools.{}", pool.page),
-            Self::Sysctl { key } => key.name().into(),
+            Self::Sysctl { key, .. } => key.name().into(),
             Self::Twins { pair } => pair.names()[Twins::in_force(wanted)].into(),
             Self::Gpu { what, .. } => what.key().into(),
             Self::PciPower { .. } => "devices.pci_runtime_pm".into(),
@@ -48,7 +48,7 @@ impl Knob {
             Self::Gpu { uuid: name, .. }
             | Self::PciPower { address: name }
             | Self::ReadAhead { disk: name }
-            | Self::Mtu { interface: name } => Some(name.to_string()),
+            | Self::Mtu { interface: name, .. } => Some(name.to_string()),
             Self::Hugetlbfs { .. } => self.path(),
             _ => None,
         }

@@ -1,15 +1,20 @@
 //! One restorable thing: its name, its value, and how to read, write and compare it.
 
 mod access;
+mod clock_lock;
 mod coupling;
 mod effect;
 mod file;
 mod gpu;
+mod interface;
 mod key;
 mod label;
 mod mount;
+mod namespace;
+mod nccl_block;
 mod nccl_conf;
 mod pool;
+mod receipt;
 mod sysctl;
 mod unknown;
 mod value;
@@ -17,13 +22,17 @@ mod value;
 use serde::{Deserialize, Serialize};
 
 pub use access::{CPU, Fault, THP};
+pub use clock_lock::ClockRange;
 pub use coupling::Stage;
 pub use effect::Effect;
 pub use file::{Folder, ManagedFile};
-pub use gpu::{COMPUTE_MODES, ClockRange, GpuKnob};
+pub use gpu::{COMPUTE_MODES, GpuKnob};
+pub use interface::Whereabouts;
 pub use key::{Key, Scope, Tuner};
+pub use nccl_block::recover_receipt;
 pub use nccl_conf::NcclConf;
 pub use pool::Pool;
+pub use receipt::{BACKUPS, Receipt};
 pub use sysctl::{Syntax, SysctlKey, Twins};
 pub use unknown::UnknownKnob;
 pub use value::{Content, Name, Value};
@@ -69,6 +78,9 @@ pub enum Knob {
     Pool(Pool),
     Sysctl {
         key: SysctlKey,
+        /// Of the network interface that the key names, if it names one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ifindex: Option<u32>,
     },
     Twins {
         pair: Twins,
@@ -85,6 +97,8 @@ pub enum Knob {
     },
     Mtu {
         interface: Name,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ifindex: Option<u32>,
     },
     Module {
         name: Name,
@@ -118,6 +132,7 @@ impl Knob {
     pub fn format(&self) -> u32 {
         match self {
             Self::File { file: ManagedFile::Limits } | Self::Unknown(_) => 2,
+            Self::Sysctl { ifindex: Some(_), .. } | Self::Mtu { ifindex: Some(_), .. } => 2,
             _ => 1,
         }
     }
@@ -127,13 +142,12 @@ impl Knob {
         matches!(self, Self::Gpu { what: GpuKnob::LockedClocks, .. })
     }
 
-    /// Whether `now` is no value of someone else's that an apply should take as the new baseline.
-    pub fn is_still_ours(&self, now: &Value, ours: &Value) -> bool {
-        match (self, now, ours) {
-            // However it was edited, a unit that runs us must go with a full rollback.
-            (Self::File { file: ManagedFile::Unit | ManagedFile::LateUnit }, ..) => true,
-            (_, Value::File(now), Value::File(ours)) => now.sha256 == ours.sha256,
-            _ => self.holds(now, ours),
+    /// Whether `value` has our header or markers, however it came to be there.
+    pub fn bears_our_mark(&self, value: &Value) -> bool {
+        let Value::File(Content { bytes: Some(bytes), .. }) = value else { return false };
+        match self {
+            Self::NcclBlock => NcclConf::new(bytes).has_ours(),
+            _ => file::has_header(bytes),
         }
     }
 
@@ -146,7 +160,7 @@ impl Knob {
                 *self == Self::NcclBlock && block.is_empty()
             }
             (Value::Text(actual), Value::Text(wanted)) => match self {
-                Self::Sysctl { key } => key.syntax().same(actual, wanted),
+                Self::Sysctl { key, .. } => key.syntax().same(actual, wanted),
                 _ => actual == wanted,
             },
             _ => actual == wanted,

@@ -1,15 +1,18 @@
 //! A hugetlbfs mount together with its folder.
 
+use super::namespace::require_hosts_path;
 use super::{Fault, Value};
 use crate::host::{Host, if_present};
 use crate::units::Bytes;
 
 pub(super) fn read(host: &Host, path: &str) -> Result<Value, Fault> {
-    Ok(match if_present(path, host.is_mount_point(path))? {
-        Some(true) => Value::new("mounted"),
-        Some(false) => Value::new("unmounted"),
-        None => Value::Absent,
-    })
+    let is_mounted = if_present(path, host.is_mount_point(path))?;
+    if is_mounted == Some(true) {
+        return Ok(Value::new("mounted"));
+    }
+    // It may be mounted all the same, in a namespace that this process is not in.
+    require_hosts_path(host, path)?;
+    Ok(if is_mounted.is_some() { Value::new("unmounted") } else { Value::Absent })
 }
 
 pub(super) fn write(host: &Host, path: &str, page: Bytes, value: &Value) -> Result<(), Fault> {

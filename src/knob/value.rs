@@ -42,6 +42,13 @@ impl Value {
         }
     }
 
+    pub fn content(&self) -> Option<&Content> {
+        match self {
+            Self::File(content) => Some(content),
+            _ => None,
+        }
+    }
+
     pub fn parse<T: std::str::FromStr>(&self) -> Option<T> {
         self.text()?.parse().ok()
     }

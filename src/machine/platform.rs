@@ -4,9 +4,6 @@ use super::Machine;
 use crate::host::{BOOT_ID, Reading};
 use crate::knob::Name;
 
-/// The kernel's fixed inode number for the host's IPC namespace.
-const HOST_IPC: &str = "ipc:[4026531839]";
-
 /// Tells one machine from its clone, and one boot from the next.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Identity {
@@ -43,23 +40,6 @@ impl Machine<'_> {
 
     /// A tree mounted read-only for `--root` says nothing about where we run.
     pub fn is_container(&self) -> bool {
-        ["/.dockerenv", "/run/.containerenv", "/run/systemd/container"].iter().any(|marker| self.has(marker))
-            || (self.is_live() && self.host.is_read_only("/sys"))
-    }
-
-    /// Why the host's value of a sysctl cannot be seen from here.
-    pub fn hides_sysctl(&self, key: &str, path: &str) -> Option<&'static str> {
-        const IPC: [&str; 4] = ["kernel.shm", "kernel.msg", "kernel.sem", "fs.mqueue."];
-        if key.starts_with("net.") {
-            let private = (self.is_live() || self.is_container()) && !self.has("/proc/sys/net/core/netdev_max_backlog");
-            // Recent kernels show these host-wide limits in every namespace.
-            let shared = || (key.starts_with("net.core.rmem_") || key.starts_with("net.core.wmem_")) && self.has(path);
-            return (private && !shared()).then_some(
-                "the host's value is not visible from this container's network; run it with --network host",
-            );
-        }
-        let private = || self.host.link("/proc/self/ns/ipc").is_ok_and(|namespace| namespace != HOST_IPC);
-        (IPC.iter().any(|prefix| key.starts_with(prefix)) && private())
-            .then_some("the host's value is not visible from this container; run it with --ipc host")
+        self.host.has_container_marker() || (self.is_live() && self.host.is_read_only("/sys"))
     }
 }

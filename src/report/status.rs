@@ -46,7 +46,7 @@ impl JournalStatus {
             settings: journal
                 .entries
                 .iter()
-                .filter(|(knob, _)| !matches!(knob, Knob::Folder { .. }))
+                .filter(|(knob, entry)| !matches!(knob, Knob::Folder { .. }) && !entry.is_witness(knob))
                 .map(row)
                 .collect(),
             history: journal

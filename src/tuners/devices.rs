@@ -92,7 +92,7 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
             "rdma_mtu" => {
                 let mut aims = vec![];
                 for interface in machine.rdma_interfaces()? {
-                    aims.push(Aim::Set(Knob::Mtu { interface }, Value::new(&rule.value)));
+                    aims.push(Aim::Set(Knob::for_mtu(machine.host, interface)?, Value::new(&rule.value)));
                 }
                 Ok(each(rule, aims, "no RDMA interface"))
             }

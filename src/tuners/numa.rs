@@ -22,7 +22,7 @@ fn mask(text: &str, highest: u8) -> Result<String, Invalid> {
 pub fn settings(target: &Target) -> Vec<Setting> {
     let setting = |key: SysctlKey| {
         let rule = target.rule(key.name())?;
-        Some(Setting::new(rule, Aim::Set(Knob::Sysctl { key }, Value::new(&rule.value))))
+        Some(Setting::new(rule, Aim::Set(Knob::Sysctl { key, ifindex: None }, Value::new(&rule.value))))
     };
     ["kernel.numa_balancing", "vm.zone_reclaim_mode"].map(SysctlKey::builtin).into_iter().filter_map(setting).collect()
 }

@@ -74,7 +74,7 @@ fn knobs(machine: &Machine) -> Vec<Knob> {
             .flat_map(|policy| [Knob::Governor { policy }, Knob::EnergyPreference { policy }]),
     );
     knobs.extend(machine.or_gap(machine.boost_switches()));
-    knobs.extend(SYSCTLS.map(|key| Knob::Sysctl { key: SysctlKey::builtin(key) }));
+    knobs.extend(SYSCTLS.map(|key| Knob::Sysctl { key: SysctlKey::builtin(key), ifindex: None }));
     knobs.extend(Twins::ALL.map(|pair| Knob::Twins { pair }));
     for uuid in machine.gpus().into_iter().flatten().filter_map(|gpu| Name::new(&gpu.uuid)) {
         knobs.extend(
@@ -82,6 +82,8 @@ fn knobs(machine: &Machine) -> Vec<Knob> {
         );
     }
     knobs.extend(machine.or_gap(machine.nvme_disks()).into_iter().map(|disk| Knob::ReadAhead { disk }));
-    knobs.extend(machine.or_gap(machine.rdma_interfaces()).into_iter().map(|interface| Knob::Mtu { interface }));
+    knobs.extend(
+        machine.or_gap(machine.rdma_interfaces()).into_iter().map(|interface| Knob::Mtu { interface, ifindex: None }),
+    );
     knobs
 }

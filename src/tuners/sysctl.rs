@@ -111,13 +111,10 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
 }
 
 fn aims(key: SysctlKey, rule: &Rule, target: &Target, machine: &Machine) -> Reading<Vec<Aim>> {
-    if let Some(why) = machine.hides_sysctl(&rule.key, &key.path()) {
-        return Ok(vec![Aim::Unknown(why.to_owned())]);
-    }
     if let Some((pair, number)) = Twins::of(&rule.key).zip(rule.value.parse().ok()) {
         return Ok(vec![Aim::Set(Knob::Twins { pair }, pair.value(&rule.key, number))]);
     }
-    let set = Aim::Set(Knob::Sysctl { key }, Value::new(&rule.value));
+    let set = Aim::Set(Knob::for_sysctl(machine.host, key)?, Value::new(&rule.value));
     let Some(name) = module_for(rule, machine)? else { return Ok(vec![set]) };
     Ok(match machine.module(&name)? {
         Module::Missing => vec![Aim::Unsupported(format!("this kernel has no {name} module"))],
@@ -144,8 +141,8 @@ fn module_for(rule: &Rule, machine: &Machine) -> Reading<Option<Name>> {
 /// A key that this kernel lacks may be right on another machine, so a likely slip is only a warning.
 pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
     let slip = |rule: &Rule| {
-        let path = rule.key.parse::<SysctlKey>().ok()?.path();
-        if machine.has(&path) || machine.hides_sysctl(&rule.key, &path).is_some() {
+        let key = rule.key.parse::<SysctlKey>().ok()?;
+        if machine.host.exists(&key.path()) != Ok(false) || key.require_hosts(machine.host).is_err() {
             return None;
         }
         let known = machine.sysctl_names();

@@ -1,0 +1,87 @@
+//! The moves that a plan may not make. They are the same on the way back as on the way in.
+
+use super::compare::Sight;
+use super::observe::observe;
+use super::plan::{Action, Move};
+use super::planner::Planner;
+use super::{Setting, Status};
+use crate::journal::Cause;
+use crate::knob::{Knob, Value};
+use crate::machine::Machine;
+use crate::units::Bytes;
+
+impl Planner<'_> {
+    /// A knob that another one pins cannot be set, and can be restored only together with it.
+    pub fn resolve_pins(&mut self, settings: &[Setting]) {
+        let pinned = |Move { sight, .. }: &Move| {
+            let (leader, pinning) = sight.knob.pinned_by(&sight.wanted)?;
+            let planned = self.plan.moves.get(&leader).map(|step| &step.sight);
+            let value = planned.map(|sight| sight.wanted.clone()).or_else(|| leader.read(self.host).ok())?;
+            let cause =
+                planned.map(|sight| &sight.cause).or(self.journal.entries.get(&leader).map(|entry| &entry.cause));
+            let why = format!("cannot be {} while {} is {}", sight.wanted.text()?, leader.name(&value), value.text()?);
+            (value == pinning).then(|| (sight.clone(), cause.map(|cause| cause.key.clone()), why))
+        };
+        for (sight, leader, why) in self.plan.moves.values().filter_map(pinned).collect::<Vec<_>>() {
+            if let Some(setting) = settings.iter().find(|setting| setting.key == sight.cause.key) {
+                self.plan.moves.remove(&sight.knob);
+                self.settle(setting, sight.row(self.host, Status::Refused).saying(format!("{} {why}", setting.key)));
+            } else if let Some(key) = leader {
+                self.add(Sight { cause: Cause { key, companion: true }, ..sight }, Action::Follow);
+            }
+        }
+    }
+
+    /// The restores that would write.
+    fn restores(&self) -> Vec<Sight> {
+        let restores = self.plan.moves.values().filter(|step| step.action == Action::Restore && step.sight.differs());
+        restores.map(|step| step.sight.clone()).collect()
+    }
+
+    /// Keeping someone else's value means not restoring what would wipe it.
+    pub fn spare_what_would_be_wiped(&mut self) {
+        if self.is_forced() {
+            return;
+        }
+        for sight in self.restores() {
+            if let Some(theirs) = sight.knob.wipes(&sight.wanted).into_iter().find(|knob| self.was_set_since(knob)) {
+                let name = theirs.name(&Value::Absent);
+                let why = format!("restoring it would drop someone else's {name} (rollback --force does that)");
+                self.give_up(&sight.knob, Status::Pending, why);
+            }
+        }
+    }
+
+    /// Whether someone has given `knob` a value of their own since the apply.
+    fn was_set_since(&self, knob: &Knob) -> bool {
+        if self.conflicts.contains(knob) {
+            return true;
+        }
+        let Ok(seen) = observe(self.host, self.journal, knob, None) else { return false };
+        let is_as_found = self.journal.entries.get(knob).is_some_and(|entry| entry.baseline == seen.baseline);
+        !is_as_found && knob.has_something_to_lose(self.host, &seen.baseline)
+    }
+
+    /// The memory that an apply freed may be in use by now.
+    pub fn spare_memory(&mut self) {
+        let mut growing = self.restores();
+        growing.retain(|sight| sight.knob.memory(&sight.wanted) > sight.knob.memory(&sight.now));
+        let sights = || self.plan.moves.values().map(|step| &step.sight);
+        let now: Bytes = sights().map(|sight| sight.knob.memory(&sight.now)).sum();
+        let after: Bytes = sights().map(|sight| sight.knob.memory(&sight.wanted)).sum();
+        if growing.is_empty() || after <= now {
+            return;
+        }
+        let growth = after.minus(now);
+        let (status, why) = match Machine::new(self.host).pool_shortage(growth) {
+            Ok(None) => return,
+            Ok(Some(shortage)) => {
+                (Status::Pending, format!("the pools would take {} more, and {shortage}", growth.rounded()))
+            }
+            Err(unreadable) => (Status::Unknown, unreadable.to_string()),
+        };
+        for sight in growing {
+            self.give_up(&sight.knob, status, why.clone());
+        }
+    }
+}
