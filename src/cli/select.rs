@@ -92,6 +92,10 @@ pub fn keys(context: &Context, names: &[String], target: &Target, journal: &Jour
     let known: Vec<Key> = rules.chain(entries).chain(&target.excluded).cloned().chain(tuners::fixed_keys()).collect();
     let key = |name: &String| {
         let name = name.trim();
+        // Whatever the journal holds can be named, even if no profile could set it.
+        if let Some(entry) = journal.entries.values().find(|entry| *entry.cause.key == *name && name.contains('.')) {
+            return Ok(entry.cause.key.clone());
+        }
         let path: Vec<&str> = name.split('.').collect();
         let key = match Tuner::named(path[0]).filter(|tuner| *tuner != Tuner::Boot) {
             Some(Tuner::Cpu) if path.get(1) == Some(&"idle") => Ok(Key::new("cpu.max_idle_latency_us")),

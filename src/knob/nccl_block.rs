@@ -102,8 +102,10 @@ pub(super) fn write(host: &Host, value: &Value) -> Result<(), Fault> {
         holders.current.write(host, &conf, block, may_go)?;
         return Receipt::remove(host, PATH);
     }
-    conf.receipt(&holders.current.place, block).write(host, PATH)?;
-    holders.current.write(host, &conf, block, may_go)
+    // Until the file is replaced, it has our old lines, and perhaps no markers around them.
+    conf.receipt(&holders.current.place, &[&conf.ours(), block].concat()).write(host, PATH)?;
+    holders.current.write(host, &conf, block, may_go)?;
+    conf.receipt(&holders.current.place, block).write(host, PATH)
 }
 
 pub(super) fn effect(host: &Host) -> Result<Option<Effect>, Fault> {

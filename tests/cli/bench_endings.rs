@@ -4,6 +4,8 @@ use std::os::unix::process::ExitStatusExt;
 
 use nix::libc::EINVAL;
 use nix::sys::signal::Signal;
+use nix::sys::stat::Mode;
+use nix::unistd::mkfifo;
 
 use crate::harness::{EVERY_TUNER, JOURNAL, Machine, NCCL_CONF, Run, workstation};
 
@@ -146,4 +148,36 @@ fn after_a_reboot_in_the_middle_rollback_removes_the_files() {
     machine.reboot();
     machine.run("rollback").exits(0).says("undoes only the interrupted bench");
     machine.assert_is(&before);
+}
+
+#[test]
+fn a_value_that_someone_sets_during_the_bench_stays() {
+    for ending in ["true", "kill -9 $PPID"] {
+        let machine = workstation("sysctl.vm.swappiness = 10");
+        let once = format!("[ -e done ] || {{ : >done; echo 33 >root/proc/sys/vm/swappiness; {ending}; }}");
+        bench(&machine, &[], &once);
+        machine.run("rollback").exits(0);
+        assert_eq!(machine.sysctl("vm.swappiness"), "33", "{ending}");
+    }
+}
+
+#[test]
+fn only_the_end_of_a_commands_output_is_kept_anywhere() {
+    let machine = workstation("sysctl.vm.swappiness = 10");
+    // No file may grow beyond 10 MB, and the first round writes four times that.
+    let script = "ulimit -f 20000; [ -e done ] || /usr/bin/head -c 40000000 /dev/zero || exit; : >done; echo rate 7";
+    bench(&machine, &["--metric", "rate (.*)", "--direction", "higher"], script).exits(0);
+}
+
+#[test]
+fn a_server_left_in_the_background_can_still_write_after_the_bench() {
+    let machine = workstation("sysctl.vm.swappiness = 10");
+    mkfifo(&machine.outside.path("go"), Mode::S_IRWXU).unwrap();
+    mkfifo(&machine.outside.path("alive"), Mode::S_IRWXU).unwrap();
+    let server = "[ -e started ] || { : >started; (exec 3>alive; read -r _ <go; echo log; echo yes >&3) & }";
+    let alive = machine.outside.path("alive");
+    let answer = std::thread::spawn(move || std::fs::read_to_string(alive).unwrap());
+    bench(&machine, &["--setup", server], "true").exits(0);
+    machine.outside.set("go", "");
+    assert_eq!(answer.join().unwrap(), "yes\n");
 }

@@ -15,11 +15,15 @@ const COPIES: [&str; 5] = [
 
 /// Each library also goes by the name that is looked for first, so that a real one is never reached.
 fn probe(driver: &Path, blas: &Path, variables: &[(&str, &str)]) -> Report {
+    probe_with("", driver, blas, variables)
+}
+
+fn probe_with(options: &str, driver: &Path, blas: &Path, variables: &[(&str, &str)]) -> Report {
     let machine = Machine::empty();
     for (name, library) in [("libcuda.so", driver), ("libcuda.so.1", driver), ("libcublas.so", blas)] {
         machine.outside.link(&format!("lib/{name}"), library);
     }
-    let mut bench = machine.command("bench --probe gpu --format json");
+    let mut bench = machine.command(&format!("bench --probe gpu --format json {options}"));
     bench.env("LD_LIBRARY_PATH", machine.outside.path("lib")).envs(variables.iter().copied());
     let report = Report::from(Run::of(&mut bench));
     report.exits(0);
@@ -65,4 +69,12 @@ fn a_library_without_the_functions_costs_only_its_own_probes() {
     let report = probe(&FAKES.cuda, hollow, &room);
     assert_eq!(names(&report), COPIES);
     assert_eq!(skipped(&report), [("gpu.matmul_fp16", reason)]);
+}
+
+#[test]
+fn a_cold_start_of_cuda_is_waited_for_unless_a_timeout_is_given() {
+    let cold = [("FAKE_CUDA_FREE_MIB", "64"), ("FAKE_CUDA_COLD_START_MS", "3000")];
+    assert_eq!(names(probe(&FAKES.cuda, &FAKES.cuda, &cold).says("Waiting for the driver")), COPIES);
+    let hurried = probe_with("--nvml-timeout 0.5", &FAKES.cuda, &FAKES.cuda, &cold);
+    assert_eq!(skipped(&hurried), [("gpu", "cuInit gave no answer in 0.5 s; --nvml-timeout sets how long to wait")]);
 }

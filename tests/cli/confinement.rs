@@ -122,3 +122,14 @@ fn a_library_that_another_user_owns_is_not_loaded() {
     Run::of(machine.command("plan -p test.toml --nvml-library").arg(&library)).exits(2).says(library.to_str().unwrap());
     assert_eq!(machine.nvml_calls(), [""; 0]);
 }
+
+#[test]
+fn a_library_that_its_group_can_write_is_not_loaded() {
+    let mut machine = workstation(EVERY_TUNER);
+    machine.has_nvml = false;
+    std::fs::copy(&FAKES.nvml, machine.outside.path("shared.so")).unwrap();
+    machine.outside.chmod("shared.so", 0o775);
+    machine.refuses("plan -p test.toml --nvml-library shared.so").says("others can write");
+    machine.outside.chmod("shared.so", 0o755);
+    machine.json("plan -p test.toml --nvml-library shared.so").exits(0).has("gpu.persistence", "drift");
+}

@@ -1,17 +1,12 @@
-//! PCI power management, NVMe, RDMA interfaces, modules, limits and the hugetlbfs mount.
+//! PCI power management, NVMe, RDMA interfaces, modules and the hugetlbfs mount.
 
 use crate::fixtures::platforms::{GH200, SPARK};
 use crate::harness::{Machine, workstation};
 
-const LIMITS: &str = "/etc/security/limits.d/zz-dgx-tune.conf";
 const READ_AHEAD: &str = "/sys/block/nvme0n1/queue/read_ahead_kb";
 
 fn spark(devices: &str) -> Machine {
     Machine::new(SPARK).with_profile(&format!("[devices]\n{devices}"))
-}
-
-fn limits(machine: &Machine) -> Vec<String> {
-    machine.read(LIMITS).lines().filter(|line| !line.starts_with('#')).map(String::from).collect()
 }
 
 #[test]
@@ -85,22 +80,6 @@ fn a_module_says_why_it_is_not_loaded() {
         let knob = format!("devices.modules.{module}");
         assert!(plan.has(&knob, "unsupported").column(&knob, "detail")[0].contains(why), "{knob}");
     }
-}
-
-#[test]
-fn limits_reach_root_and_everyone_else() {
-    let machine = spark("limits.memlock = 'unlimited'");
-    let expected = ["* soft", "* hard", "root soft", "root hard"].map(|who| who.to_owned() + " memlock unlimited");
-    machine.round_trip(|_| assert_eq!(limits(&machine), expected));
-}
-
-#[test]
-fn a_floor_on_a_limit_lowers_neither_their_line_nor_systemds_default() {
-    let machine = spark("limits.nofile = { at_least = 65536 }");
-    machine.set("/etc/security/limits.d/10-site.conf", "* - nofile 1000000");
-    let expected =
-        ["* soft nofile 1000000", "* hard nofile 1000000", "root soft nofile 65536", "root hard nofile 524288"];
-    machine.round_trip(|_| assert_eq!(limits(&machine), expected));
 }
 
 #[test]

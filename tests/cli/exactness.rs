@@ -1,8 +1,9 @@
 //! Corners in which a rollback could leave something behind, or take what is not ours.
 
+use nix::errno::Errno;
 use nix::sys::signal::Signal;
 
-use crate::harness::{ENV_FILE, Run, workstation};
+use crate::harness::{ENV_FILE, NCCL_CONF, Run, workstation};
 
 const SWAPPINESS: &str = "sysctl.vm.swappiness = 10";
 
@@ -28,18 +29,6 @@ fn interfaces_that_ipv6s_all_overwrote_come_back() {
         machine.set_sysctl(&key(interface), value);
     }
     machine.round_trip(|_| assert_eq!(machine.sysctl(&key("lo")), "1"));
-}
-
-#[test]
-fn a_unit_that_was_edited_and_applied_over_still_goes() {
-    const UNIT: &str = "/etc/systemd/system/dgx-tune.service";
-    let machine = workstation(SWAPPINESS);
-    let before = machine.snapshot();
-    machine.run("apply -p test.toml --persist").exits(0);
-    machine.write(UNIT, machine.read(UNIT) + "# edited\n");
-    machine.run("apply").exits(0);
-    machine.run("rollback").exits(0);
-    machine.assert_is(&before);
 }
 
 #[test]
@@ -94,12 +83,59 @@ fn verify_says_when_only_part_of_the_profile_was_applied() {
 }
 
 #[test]
-fn plan_says_that_an_edited_file_would_become_the_baseline() {
-    let machine = workstation("env.MODEL_CACHE = '/data'");
+fn last_names_the_apply_that_it_undoes() {
+    let machine = workstation(SWAPPINESS);
+    machine.install_profile("other", "numa.balancing = false");
     machine.run("apply -p test.toml").exits(0);
-    machine.write(ENV_FILE, "THEIRS=1\n");
-    machine.run("plan").says("their version is what rollback restores");
+    machine.run("apply -p other").exits(0);
+    // This one changes nothing, so it is no step of its own.
     machine.run("apply").exits(0);
+    machine.run("rollback --last --dry-run").exits(0).says("This undoes the apply of other at 20");
+    machine.run("rollback --last").exits(0).says("This undoes the apply of other at 20");
+    machine.run("rollback --last").exits(0).says("This undoes the apply of test at 20");
+}
+
+#[test]
+fn a_restore_that_must_wait_does_not_stop_the_new_profile_half_way() {
+    let mut machine = workstation(SWAPPINESS);
+    machine.install_profile("other", "hugepages.pools.2MiB = 8\nenv.HALF = 1");
+    let before = machine.snapshot();
+    machine.run("apply -p test.toml").exits(0);
+    machine.kernel.rejects.insert("/proc/sys/vm/swappiness".into(), Errno::EBUSY as i32);
+
+    let apply = machine.json("apply -p other");
+    apply.exits(1).has("vm.swappiness", "pending").has("hugepages.pools.2MiB", "changed").has(ENV_FILE, "changed");
+    machine.json("verify").exits(1).has("vm.swappiness", "drift").says("has not been undone");
+    machine.kernel.rejects.clear();
     machine.run("rollback").exits(0);
-    assert_eq!(machine.read(ENV_FILE), "THEIRS=1\n");
+    machine.assert_is(&before);
+}
+
+#[test]
+fn a_rewrite_that_fails_says_why() {
+    let machine = workstation("env.NCCL_DEBUG = 'WARN'");
+    machine.run("apply -p test.toml").exits(0);
+    machine.edit(NCCL_CONF, |text| format!("NCCL_DEBUG=INFO\n{text}"));
+    machine.folder("/etc/.nccl.conf.dgx-tune-new");
+    machine.json("apply").exits(1).has(NCCL_CONF, "failed").says("file exists");
+}
+
+#[test]
+fn a_pool_grows_back_only_into_memory_that_is_available() {
+    const POOL: &str = "/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages";
+    for way_back in ["rollback", "rollback --last", "rollback --force", "apply -p other"] {
+        let machine = workstation("hugepages.pools.2MiB = 0");
+        machine.install_profile("other", SWAPPINESS);
+        machine.set(POOL, 20_000);
+        machine.run("apply -p test.toml").exits(0);
+        let roomy = machine.read("/proc/meminfo");
+        machine.drop_lines("/proc/meminfo", "MemAvailable");
+        machine.append("/proc/meminfo", "MemAvailable: 20000000 kB");
+
+        machine.json(way_back).exits(1).says("memory is available now");
+        assert_eq!(machine.get(POOL), "0");
+        machine.write("/proc/meminfo", roomy);
+        machine.run("rollback").exits(0);
+        assert_eq!(machine.get(POOL), "20000");
+    }
 }

@@ -52,7 +52,46 @@ fn a_lock_is_unverifiable_until_the_clock_rises_above_it() {
     assert_eq!(verify.instances("gpu.locked_clocks", "drift"), [&machine.gpus()[1].uuid]);
 
     machine.run("apply").exits(0);
-    assert_eq!(machine.gpu_writes(), ["nvmlDeviceSetGpuLockedClocks gpu1 0 2200"]);
+    assert_eq!(machine.gpus()[1].locked_clocks_mhz, Some((0, 2200)));
+}
+
+#[test]
+fn a_lock_that_a_reset_dropped_is_renewed_and_that_is_no_change() {
+    let machine = persistent(LOCK);
+    machine.run("apply -p test.toml").exits(0);
+    machine.change_gpu(0, |gpu| (gpu.locked_clocks_mhz, gpu.clock_mhz) = (None, 345));
+    assert_eq!(machine.json("apply").exits(0).json["changed"], false);
+    assert_eq!(machine.gpus()[0].locked_clocks_mhz, Some((0, 2200)));
+    assert!(!machine.steps().iter().any(|step| step.contains("journal")), "{:?}", machine.steps());
+}
+
+#[test]
+fn a_model_is_named_in_any_case_and_with_any_ending() {
+    for (name, which) in [("NVIDIA A10G", "A10G"), ("NVIDIA L40S", "l40s"), ("NVIDIA GeForce RTX 4090", "rtx4090")] {
+        let machine = persistent(&format!("[gpu.{which}]\npower_limit = '300W'"));
+        machine.change_gpu(0, |gpu| gpu.name = "NVIDIA A10".into());
+        machine.change_gpu(1, |gpu| gpu.name = name.into());
+        machine.round_trip(|_| assert_eq!(watts(&machine), [350, 300], "{which}"));
+    }
+}
+
+#[test]
+fn a_later_layer_wins_however_closely_an_earlier_one_names_the_gpu() {
+    for (earlier, later, expected) in [
+        ("gpu.L40S", "gpu", [250, 250]),
+        ("gpu.0", "gpu.L40S", [250, 250]),
+        ("gpu.0", "gpu.H100", [300, 350]),
+        ("gpu", "gpu.1", [300, 250]),
+    ] {
+        let mut machine = workstation(&format!("gpu.persistence = true\n{earlier}.power_limit = '300W'"));
+        machine.install_profile("later", &format!("overlay = true\n{later}.power_limit = '250W'"));
+        machine.run("apply -p test.toml --persist").exits(0);
+        machine.run("apply -p later").exits(0);
+        assert_eq!(watts(&machine), expected, "{later} over {earlier}");
+        machine.reboot();
+        machine.run("boot").exits(0);
+        assert_eq!(watts(&machine), expected, "{later} over {earlier}, as stored");
+    }
 }
 
 #[test]

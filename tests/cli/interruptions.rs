@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use nix::sys::signal::Signal;
 
-use crate::fixtures::platforms::LAPTOP;
+use crate::fixtures::platforms::{LAPTOP, SPARK};
 use crate::harness::{EVERY_TUNER, JOURNAL, Machine, NCCL_CONF, Run, workstation};
 
 const NEXT: &str = "[sysctl]\nvm.swappiness = 1\nvm.dirty_ratio = 40\n[env]\nNCCL_DEBUG = 'INFO'";
@@ -76,6 +76,16 @@ fn installing_the_boot_unit_can_be_killed_anywhere() {
 #[test]
 fn a_governor_and_its_energy_preference_can_be_killed_anywhere() {
     let machine = Machine::new(LAPTOP).with_profile("[cpu]\ngovernor = 'performance'");
+    sweep(&machine, &[], "apply -p test.toml");
+    sweep(&machine, &["apply -p test.toml"], "rollback");
+}
+
+#[test]
+fn devices_can_be_killed_anywhere() {
+    let machine = Machine::new(SPARK).with_profile(
+        "[devices]\npci_runtime_pm = { gpu = false }\nnvme_read_ahead = '8MiB'\nrdma_mtu = 9000\n\
+         limits.memlock = 'unlimited'\n[sysctl]\nnet.ipv4.conf.default.arp_ignore = 1",
+    );
     sweep(&machine, &[], "apply -p test.toml");
     sweep(&machine, &["apply -p test.toml"], "rollback");
 }

@@ -149,3 +149,28 @@ fn history_is_bounded_and_keeps_the_first_baseline() {
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }
+
+#[test]
+fn a_new_machine_id_is_no_reboot() {
+    let machine = tuned();
+    machine.set("/etc/machine-id", OTHER_MACHINE);
+    machine.json("rollback --force").exits(0).has("vm.swappiness", "restored");
+}
+
+#[test]
+fn a_damaged_journal_does_not_stop_a_job_that_names_its_profile() {
+    let machine = tuned();
+    machine.write(JOURNAL, "damaged");
+    machine.run("env -p test.toml").exits(0).says("export MODEL_CACHE=").says("warning: the journal");
+    machine.run("run -p test.toml -- /usr/bin/printenv MODEL_CACHE").exits(0).says("/data/models");
+    machine.run("env").exits(2);
+}
+
+#[test]
+fn a_reader_cannot_make_an_interrupted_run_look_alive() {
+    let machine = workstation(EVERY_TUNER);
+    Run::of(&mut machine.interrupted("apply -p test.toml", 8, Signal::SIGKILL));
+    let trace = std::fs::File::open(machine.path("/run/dgx-tune/running")).unwrap();
+    trace.lock().unwrap();
+    machine.run("status").says("was interrupted").omits("right now");
+}

@@ -129,3 +129,31 @@ fn max_performance_on_a_64k_kernel_names_the_pages_that_it_has() {
         apply.says("512MiB").says("16GiB");
     });
 }
+
+#[test]
+fn a_later_layer_wins_over_a_closer_rule_or_another_name_below_it() {
+    for (earlier, later, file, expected) in [
+        (
+            "cpu.max_frequency.performance = '2GHz'",
+            "cpu.max_frequency = '2.4GHz'",
+            "/sys/devices/system/cpu/cpufreq/policy0/scaling_max_freq",
+            "2400000",
+        ),
+        (
+            "devices.pci_runtime_pm.gpu = true",
+            "devices.pci_runtime_pm.'vendor:10de' = false",
+            "/sys/bus/pci/devices/0000:41:00.0/power/control",
+            "on",
+        ),
+        (
+            "env.PYTORCH_CUDA_ALLOC_CONF = 'a'",
+            "env.PYTORCH_ALLOC_CONF = 'b'",
+            "/etc/dgx-tune/env",
+            "PYTORCH_ALLOC_CONF=b",
+        ),
+    ] {
+        let machine = crate::harness::workstation(&format!("extends = ['earlier']\n{later}"));
+        machine.install_profile("earlier", earlier);
+        machine.round_trip(|_| assert_eq!(machine.get(file), expected));
+    }
+}

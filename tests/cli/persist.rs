@@ -4,9 +4,8 @@ use nix::errno::Errno;
 use nix::sys::signal::Signal;
 
 use crate::fixtures::platforms::AZURE_NDV5;
-use crate::harness::{EVERY_TUNER, Machine, NCCL_CONF, Run, workstation};
+use crate::harness::{EVERY_TUNER, Machine, NCCL_CONF, Run, UNIT, workstation};
 
-const UNIT: &str = "/etc/systemd/system/dgx-tune.service";
 const WANTED: &str = "/etc/systemd/system/multi-user.target.wants/dgx-tune.service";
 
 fn persisted() -> Machine {

@@ -88,3 +88,13 @@ fn an_empty_tree_has_nothing_to_tune_and_does_not_crash() {
     let plan = Machine::empty().json("plan -p dgx-spark --skip env");
     plan.exits(0).has("cpu.governor", "unsupported").has("vm.swappiness", "unsupported");
 }
+
+#[test]
+fn the_sparks_defaults_keep_a_lower_swappiness_and_stay_out_of_logins() {
+    let machine = Machine::new(crate::fixtures::platforms::SPARK);
+    machine.set_sysctl("vm.swappiness", "1");
+    machine.run("apply").exits(0);
+    assert_eq!(machine.sysctl("vm.swappiness"), "1");
+    assert!(!machine.has(crate::harness::SHELL_FILE));
+    machine.run("env").exits(0).says("PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
+}

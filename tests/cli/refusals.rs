@@ -66,6 +66,7 @@ fn sysctls_that_cannot_be_undone_or_run_programs() {
         "kernel.kexec_load_disabled = 1",
         "kernel.unprivileged_bpf_disabled = 1",
         "kernel.yama.ptrace_scope = 3",
+        "net.ipv4.neigh.default.unres_qlen = 202",
         "vm.drop_caches = 3",
         "vm.compact_memory = 1",
         "net.ipv4.route.flush = 1",
@@ -102,6 +103,29 @@ fn variables_that_load_code() {
     {
         refused("env", &format!("{name} = '/opt/x'")).says(name);
     }
+}
+
+#[test]
+fn variables_whose_value_a_shell_evaluates() {
+    for name in ["OPTIND", "RANDOM", "SRANDOM", "HISTCMD", "MAILCHECK", "SECONDS", "COLUMNS", "SHLVL", "UID", "path"] {
+        refused("env", &format!("{name} = 'a[$(touch ran)]'")).says("may run its value");
+    }
+}
+
+#[test]
+fn variables_too_long_for_a_program_to_start() {
+    let variable = |name: &str, size: usize| format!("{name} = '{}'", "x".repeat(size - name.len() - "=".len()));
+    refused("env", &variable("BIG", 128 << 10)).says("128 KiB");
+    let longest = workstation(&format!("[env]\n{}", variable("BIG", (128 << 10) - 1)));
+    longest.run("run -p test.toml -- /bin/true").exits(0);
+
+    let machine = workstation("");
+    for layer in ["A", "B"] {
+        let lines: Vec<String> = (0..5).map(|number| variable(&format!("{layer}{number}"), 120 << 10)).collect();
+        machine.install_profile(layer, &format!("[env]\n{}", lines.join("\n")));
+    }
+    machine.refuses("apply -p A -p B").says("1 MiB together");
+    machine.refuses("env -p A -p B").says("1 MiB together");
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn machine() -> Machine {
 }
 
 /// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` widen the search.
-fn config() -> Config {
+pub fn config() -> Config {
     let fixed = Config {
         cases: 64,
         rng_seed: RngSeed::Fixed(1),

@@ -157,3 +157,30 @@ fn a_persisted_profile_of_format_1_still_verifies_and_rolls_back() {
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }
+
+#[test]
+fn an_apply_moves_the_limits_of_format_1_to_the_name_that_sorts_last() {
+    let machine = before_the_run();
+    machine.install_profile("limits", "devices.limits.memlock = 'unlimited'");
+    let before = machine.snapshot();
+    replay(&machine, "journal-1-boot-unit");
+    machine.set("/etc/security/limits.d/rdma.conf", "* - memlock 64");
+    machine.json("verify").exits(1).has(LIMITS, "drift");
+
+    machine.run("apply -p limits").exits(0);
+    assert!(!machine.has(LIMITS) && machine.has(crate::harness::LIMITS));
+    machine.run("rollback").exits(0);
+    machine.remove("/etc/security/limits.d/rdma.conf");
+    machine.assert_is(&before);
+}
+
+#[test]
+fn a_block_of_format_1_is_found_without_its_markers() {
+    let machine = before_the_run();
+    let before = machine.snapshot();
+    replay(&machine, "journal-1-boot-unit");
+    machine.drop_lines(NCCL_CONF, "#");
+    machine.json("rollback").exits(1).has(NCCL_CONF, "conflict");
+    machine.run("rollback --force").exits(0);
+    machine.assert_is(&before);
+}

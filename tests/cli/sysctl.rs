@@ -125,3 +125,18 @@ fn a_rounded_value_is_reported_truly_and_undone() {
     machine.json("apply -p test.toml").exits(1).has("net.core.somaxconn", "failed").says("4608");
     machine.assert_is(&before);
 }
+
+#[test]
+fn a_set_is_the_same_however_it_is_listed() {
+    for (key, written, kernels) in [
+        ("net.ipv4.ip_local_reserved_ports", "'29501,29500,6817'", "6817,29500-29501"),
+        ("net.ipv4.ip_local_reserved_ports", "[29501, 29500, 6817]", "6817,29500-29501"),
+        ("kernel.watchdog_cpumask", "'3,2,0'", "0,2-3"),
+        ("net.core.rps_default_mask", "'F'", "00000000,0000000f"),
+        ("net.ipv4.tcp_allowed_congestion_control", "'cubic reno'", "reno cubic"),
+    ] {
+        let machine = with_sysctl(&format!("{key} = {written}"));
+        machine.set_sysctl(key, kernels);
+        machine.json("verify -p test.toml").exits(0).has(key, "ok");
+    }
+}

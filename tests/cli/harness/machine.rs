@@ -208,6 +208,14 @@ impl Machine {
         assert!(differences.is_empty(), "the machine differs:\n{differences}");
     }
 
+    /// The same, where copies of edits or a forgotten journal stay in dgx-tune's own folder.
+    #[track_caller]
+    pub fn assert_is_apart_from_state(&self, before: &Snapshot) {
+        assert!(!self.has(super::JOURNAL), "the journal is still there");
+        let differences = before.differences(&self.snapshot().without("/var/lib/dgx-tune"));
+        assert!(differences.is_empty(), "the machine differs:\n{differences}");
+    }
+
     fn command_under(&self, rules: &Rules, arguments: &str) -> Command {
         fs::write(&self.kernel.log, "").unwrap();
         fs::write(self.nvml_log(), "").unwrap();

@@ -2,6 +2,7 @@
 
 mod fakes;
 mod machine;
+mod others;
 mod report;
 mod run;
 mod snapshot;
@@ -10,11 +11,14 @@ pub use fakes::FAKES;
 pub use machine::Machine;
 pub use report::Report;
 pub use run::Run;
+pub use snapshot::Snapshot;
 
 pub const JOURNAL: &str = "/var/lib/dgx-tune/journal.json";
 pub const ENV_FILE: &str = "/etc/dgx-tune/env";
 pub const SHELL_FILE: &str = "/etc/profile.d/dgx-tune.sh";
 pub const NCCL_CONF: &str = "/etc/nccl.conf";
+pub const LIMITS: &str = "/etc/security/limits.d/zz-dgx-tune.conf";
+pub const UNIT: &str = "/etc/systemd/system/dgx-tune.service";
 pub const THP: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
 
 /// A profile that gives every tuner something to change on the workstation.

@@ -27,6 +27,12 @@ impl Snapshot {
         changed.map(|name| format!("{name}: {:.400} → {:.400}\n", self.get(name), later.get(name))).collect()
     }
 
+    /// Leaves out a file, or all that is under a folder.
+    pub fn without(mut self, path: &str) -> Self {
+        self.0.retain(|name, _| !name.starts_with(path));
+        self
+    }
+
     /// Whether any file holds `text`.
     pub fn holds(&self, text: &str) -> bool {
         self.0.values().any(|entry| entry.contains(text))
