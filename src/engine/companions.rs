@@ -9,7 +9,7 @@ use super::plan::{Action, Move};
 use super::planner::Planner;
 use super::{Intent, Status};
 use crate::journal::{Cause, Outcome};
-use crate::knob::{Fault, Key, Knob};
+use crate::knob::{Fault, Key, Knob, Stage};
 
 /// What a companion's leader is about to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,9 +63,14 @@ impl Planner<'_> {
             };
             for (knob, seen) in companions {
                 let leader = match action {
-                    Action::Restore => Leader::Returns { holds: sight.knob.holds_on_undo(&knob) },
+                    Action::Restore | Action::HandOver => Leader::Returns {
+                        holds: sight.knob.holds_on_undo([&sight.now, &sight.wanted], &knob, &seen.now),
+                    },
                     _ => Leader::Sets,
                 };
+                if leader == Leader::Sets && sight.knob.stage(&sight.wanted) == Stage::Overwrite {
+                    self.hand_over(&knob, &sight.cause.key);
+                }
                 self.accompany(&knob, seen, &sight.cause.key, leader);
             }
         }
@@ -96,6 +101,14 @@ impl Planner<'_> {
             }
         }
         Ok(companions)
+    }
+
+    /// A knob that the old profile lets go of ends as if the new one had been applied to an untuned machine.
+    fn hand_over(&mut self, knob: &Knob, key: &Key) {
+        if let Some(planned) = self.plan.moves.get_mut(knob).filter(|planned| planned.action == Action::Restore) {
+            planned.action = Action::HandOver;
+            planned.sight.cause = Cause { key: key.clone(), companion: true };
+        }
     }
 
     fn accompany(&mut self, knob: &Knob, seen: Observation, key: &Key, leader: Leader) {

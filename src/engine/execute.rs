@@ -17,7 +17,7 @@ pub(super) struct Writes {
 
 impl Move {
     fn stage(&self) -> Stage {
-        self.sight.knob.stage(&self.sight.wanted)
+        if self.action == Action::HandOver { Stage::Prepare } else { self.sight.knob.stage(&self.sight.wanted) }
     }
 
     fn write_if_needed(&self, host: &Host) -> Result<(), Fault> {

@@ -29,6 +29,8 @@ pub(super) enum Action {
     /// It is ours by the journal, and may have been lost unseen. Writing it again changes no record.
     Repeat,
     Restore,
+    /// It is restored first of all, and is then a companion that the kernel may move.
+    HandOver,
     /// A companion that has to stay as it is.
     Hold,
     /// A companion that the kernel may move; we only record where.
@@ -88,10 +90,10 @@ impl Plan {
                     let caveat = sight.differs().then(|| sight.knob.caveat(host, &sight.now)).flatten();
                     sight.verdict(host).saying(caveat)
                 }
-                Action::Restore if sight.differs() => {
+                Action::Restore | Action::HandOver if sight.differs() => {
                     sight.row(host, Status::Drift).saying("goes back to what it was".to_owned())
                 }
-                Action::Restore | Action::Hold | Action::Follow => continue,
+                Action::Restore | Action::HandOver | Action::Hold | Action::Follow => continue,
             };
             rows.push(step.telling_of_edits(row));
         }

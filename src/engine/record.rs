@@ -176,7 +176,7 @@ impl Move {
     /// The row for a knob that now holds `after`; none for a companion that nobody needs to hear of.
     fn result(&self, host: &Host, after: &Value, write: Write) -> Option<Row> {
         let (before, action) = (&self.sight, self.action);
-        let wanted = if action == Action::Follow { after } else { &before.wanted };
+        let wanted = if matches!(action, Action::Follow | Action::HandOver) { after } else { &before.wanted };
         let sight = Sight { now: after.clone(), wanted: wanted.clone(), ..before.clone() };
         let moved = !sight.knob.holds(after, &before.now) || (action == Action::Renew && write == Some(&Ok(())));
         let previous = sight.show(&before.now).filter(|_| moved);
@@ -197,7 +197,8 @@ impl Move {
                 return None;
             }
             (Action::Hold, _) => return None,
-            (Action::Follow, _) => {
+            (Action::HandOver, _) if *after == before.wanted => row(Status::Restored),
+            (Action::Follow | Action::HandOver, _) => {
                 row(Status::Changed).saying(format!("moved by the kernel, with {}", sight.cause.key))
             }
             (Action::Restore, _) => match sight.knob.unfinished_undo(host) {

@@ -27,7 +27,9 @@ impl Host {
 
     pub fn interface_name(&self, index: u32) -> Reading<Option<String>> {
         if self.has_real_kernel() {
-            return Ok(answer(if_indextoname(index))?.map(|name| name.to_string_lossy().into_owned()));
+            // nix misses the null that stands for "no such interface", and gives an empty name.
+            let name = answer(if_indextoname(index))?.filter(|name| !name.is_empty());
+            return Ok(name.map(|name| name.to_string_lossy().into_owned()));
         }
         let names = self.list(CLASS)?;
         if names.is_empty() {

@@ -10,6 +10,8 @@ use crate::units::Bytes;
 pub enum Stage {
     /// What others need: modules, persistence on, the units' links off.
     Prepare,
+    /// IPv6's `conf.all`, which overwrites `conf.default` too.
+    Overwrite,
     /// What moves others: the THP mode recomputes min_free_kbytes, `conf.default` reaches interfaces.
     Lead,
     Follow,
@@ -30,7 +32,8 @@ impl Knob {
             Self::Gpu { what: GpuKnob::Persistence, .. } => first_if(value.text() == Some("1")),
             Self::File { file: ManagedFile::UnitLink | ManagedFile::LateUnitLink } => first_if(*value == Value::Absent),
             Self::Boost { .. } | Self::Governor { .. } | Self::ThpMode | Self::Mtu { .. } => Stage::Lead,
-            Self::Sysctl { key, .. } if key.reaches_interfaces() => Stage::Lead,
+            Self::Sysctl { key, .. } if key.is_default() => Stage::Lead,
+            Self::Sysctl { key, .. } if key.reaches_interfaces() => Stage::Overwrite,
             Self::Pool(_) => Stage::Pools,
             Self::File { .. } | Self::NcclBlock => Stage::Files,
             Self::Folder { path } => Stage::Folders(std::cmp::Reverse(path.depth())),
@@ -68,12 +71,14 @@ impl Knob {
         })
     }
 
-    /// Whether a companion that we never moved is kept as it is while this knob is undone.
-    pub fn holds_on_undo(&self, companion: &Self) -> bool {
-        match (self, companion) {
-            // An interface made since the apply has inherited our default, and should lose it.
-            (Self::Sysctl { key, .. }, _) => !key.is_default(),
-            (_, companion) => !companion.is_on_disk(),
+    /// Whether a companion that we never moved, and that holds `theirs`, keeps it while this knob goes `from`, `to`.
+    pub fn holds_on_undo(&self, [from, to]: [&Value; 2], companion: &Self, theirs: &Value) -> bool {
+        match self {
+            // An interface that follows the default should go on following it.
+            Self::Sysctl { key, .. } => !key.is_default(),
+            // IPv6's MTU is the link's unless someone has lowered it, and can never be above it.
+            Self::Mtu { .. } => theirs != from && theirs.parse::<u32>() <= to.parse(),
+            _ => !companion.is_on_disk(),
         }
     }
 

@@ -50,7 +50,7 @@ impl SysctlKey {
 
     pub fn syntax(&self) -> Syntax {
         match self.0.as_str() {
-            "net.ipv4.ip_local_reserved_ports" | "kernel.watchdog_cpumask" => Syntax::Ranges,
+            "net.ipv4.ip_local_reserved_ports" | "net.ipv6.icmp.ratemask" | "kernel.watchdog_cpumask" => Syntax::Ranges,
             "net.core.rps_default_mask" | "net.core.flow_limit_cpu_bitmap" => Syntax::Mask,
             "net.ipv4.tcp_allowed_congestion_control" | "kernel.seccomp.actions_logged" => Syntax::Words,
             "kernel.hostname" | "kernel.domainname" => Syntax::Text,
@@ -112,7 +112,7 @@ pub enum Syntax {
     /// A word, a number, or a fixed count of numbers.
     Fields,
     Text,
-    /// A set of ports or CPUs: `6817,29500-29501`.
+    /// A set of ports, CPUs or ICMP types: `6817,29500-29501`.
     Ranges,
     /// A set of CPUs in hex: `00000000,000000f0`.
     Mask,

@@ -113,3 +113,20 @@ fn another_network_namespace_keeps_the_undo() {
     machine.set_sysctl("net.core.somaxconn", "9999");
     machine.json("rollback").exits(0).has("net.core.somaxconn", "restored");
 }
+
+#[test]
+fn ipv6s_all_takes_over_what_the_profile_before_it_had_set() {
+    let key = |interface| format!("net.ipv6.conf.{interface}.ignore_routes_with_linkdown");
+    let machine = workstation(&format!("[sysctl]\n{} = 2\n{} = 2", key("default"), key("lo")));
+    machine.install_profile("all", &format!("sysctl.{} = 1", key("all")));
+    for interface in ["all", "default", "lo"] {
+        machine.set_sysctl(&key(interface), "0");
+    }
+    let before = machine.snapshot();
+    machine.run("apply -p test.toml").exits(0);
+    machine.run("apply -p all").exits(0);
+    assert_eq!(["default", "lo"].map(|interface| machine.sysctl(&key(interface))), ["1", "1"]);
+    machine.run("verify").exits(0);
+    machine.run("rollback").exits(0);
+    machine.assert_is(&before);
+}

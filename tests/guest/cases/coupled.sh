@@ -105,3 +105,14 @@ test_conf_all_and_the_interfaces_that_it_overwrites() {
   holds 1 net.ipv6.conf.{all,default,dummy0}.ignore_routes_with_linkdown
   rolls_back_exactly
 }
+
+test_sets_that_the_kernel_prints_in_its_own_form() {
+  profile '[sysctl]' 'net.ipv4.ip_local_reserved_ports = "29501,29500,6817"' 'kernel.watchdog_cpumask = [3, 0, 2]' \
+    'net.ipv6.icmp.ratemask = "3,1,2"' 'net.core.rps_default_mask = "03"' \
+    'kernel.seccomp.actions_logged = "log errno"'
+  expect 0 dgx-tune apply -p ./p.toml
+  holds 6817,29500-29501 net.ipv4.ip_local_reserved_ports
+  holds 'errno log' kernel.seccomp.actions_logged
+  expect 0 dgx-tune verify
+  rolls_back_exactly
+}

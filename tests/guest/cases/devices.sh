@@ -44,6 +44,43 @@ test_limits() {
   rolls_back_exactly
 }
 
+# login_has OPTION VALUE: what the real pam_limits gives a login.
+login_has() {
+  expect 0 runuser -u nobody -- bash -c "ulimit $1"
+  says "^$2\$"
+}
+
+test_verify_agrees_with_pam_limits() {
+  # The guest's packages were never configured, so the files that this one includes are missing.
+  : >/etc/pam.d/other
+  echo '* - memlock 64' >$LIMITS/rdma.conf
+  echo '* HARD nofile 1000000# big jobs' >>/etc/security/limits.conf
+  remember
+  profile '[devices]' 'limits = { memlock = "unlimited", nofile = { at_least = 65536 } }'
+  expect 0 dgx-tune apply -p ./p.toml
+  login_has -l unlimited
+  login_has -Sn 65536
+  login_has -Hn 1000000
+
+  echo '* - memlock 64k' >$LIMITS/zzz.conf
+  login_has -l 64
+  expect 1 dgx-tune verify
+  rm $LIMITS/zzz.conf
+  rolls_back_exactly
+}
+
+test_a_busy_mount_does_not_leave_half_a_profile() {
+  profile '[devices]' 'hugetlbfs = "2MiB"'
+  expect 0 dgx-tune apply -p ./p.toml
+  touch $MOUNT/model
+  expect 1 dgx-tune apply -p "$EVERYTHING" --format json
+  reports devices.hugetlbfs pending
+  everything_is_tuned
+  expect 1 dgx-tune verify
+  rm $MOUNT/model
+  rolls_back_exactly
+}
+
 test_frequency_caps_by_core_type() {
   profile '[cpu]' 'max_frequency = { performance = "2.5GHz", efficiency = "1GHz" }'
   expect 0 dgx-tune apply -p ./p.toml

@@ -22,19 +22,3 @@ test_cpu_offlined_before_rollback() {
   holds performance "$CPU/cpufreq/policy1/scaling_governor"
   rolls_back_exactly
 }
-
-test_interface_gone_before_rollback() {
-  modprobe dummy numdummies=0
-  busybox ip link add eth0.100 type dummy
-  remember
-  profile '[sysctl]' '"net/ipv4/conf/eth0.100/arp_ignore" = 1' 'vm.swappiness = 7'
-  expect 0 dgx-tune apply -p ./p.toml
-  # A rename hides it and keeps its values, so the later rollback has something to do.
-  busybox ip link set eth0.100 name away
-  expect 1 dgx-tune rollback
-  says pending
-  holds 60 vm.swappiness
-  busybox ip link set away name eth0.100
-  holds 1 /proc/sys/net/ipv4/conf/eth0.100/arp_ignore
-  rolls_back_exactly
-}

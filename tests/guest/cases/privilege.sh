@@ -44,3 +44,21 @@ test_verify_in_a_container() {
   expect 1 in_container '' dgx-tune verify -p "$EVERYTHING" --skip env
   says vm.swappiness
 }
+
+test_output_is_not_led_astray_by_another_user() {
+  profile '[sysctl]' 'vm.swappiness = 7'
+  echo precious >file
+  mknod disk b 7 200
+  install -d -o nobody theirs
+  as_nobody ln -s "$PWD" theirs/folder
+  as_nobody ln -s "$PWD/disk" theirs/link
+  as_nobody mkfifo theirs/pipe
+  for place in theirs/folder/file theirs/pipe disk; do
+    expect 2 timeout -s KILL 60 dgx-tune apply -p ./p.toml --output $place
+    says 'another user|block device'
+  done
+  holds precious "$PWD/file"
+  unchanged
+  expect 0 dgx-tune plan -p ./p.toml --output theirs/link
+  [[ -f theirs/link && ! -L theirs/link ]] || fail "their link was not replaced"
+}

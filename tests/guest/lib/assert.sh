@@ -139,3 +139,20 @@ no_file_is_half_written() {
   odd=$(files | sort | comm -23 - old_or_new | sed /dgx-tune-new/d)
   [[ ! $odd ]] || fail "neither old nor new: $odd"
 }
+
+ip() { busybox ip "$@"; }
+
+# rdma_interfaces NAME..: makes dummy interfaces, which until the test ends belong to an RDMA device.
+rdma_interfaces() {
+  local name
+  modprobe dummy numdummies=0
+  mkdir -p /run/net
+  mount --bind /sys/class/net /run/net
+  mount -t tmpfs tmpfs /sys/class
+  mkdir /sys/class/net
+  mount --move /run/net /sys/class/net
+  for name; do
+    ip link add "$name" type dummy
+    mkdir -p "/sys/class/infiniband/mlx5_0/device/net/$name"
+  done
+}

@@ -3,6 +3,7 @@
 # Every call by which a run changes a knob or a file. `?` allows one that an architecture lacks.
 CHANGES='write,pwrite64,writev,fsync,fdatasync,ftruncate,renameat2,unlinkat,mkdirat,symlinkat'
 CHANGES+=',linkat,fchmod,fchmodat,fchown,fchownat,?renameat,?rename,?unlink,?mkdir,?rmdir,?symlink'
+CHANGES+=',mount,umount2'
 
 # Stops only at the calls that it traces, which is ten times as fast under emulation.
 STRACE=(strace -f --seccomp-bpf)
@@ -36,6 +37,43 @@ killed_at() {
   wait $pid 2>/dev/null || code=$?
   ((code == 137)) || fail "exit $code, not a kill at $1 number $2"
 }
+
+POINTS='^(write|pwrite64|writev|fsync|fdatasync|rename|unlink|rmdir|mkdir|symlink|mount|umount)'
+CHANGES_MACHINE='^write\([0-9]+</(proc|sys)/|^(rename|unlink).*/etc.* = 0$|^u?mount'
+
+# sweep JUDGE PREPARE COMMAND..: kills the command before each of its calls in turn, and rolls back.
+# JUDGE is a snapshot function that is quick enough to run after each.
+sweep() {
+  local judge=$1 prepare=$2 calls point call first=-1 last
+  local -A seen
+  shift 2
+  $judge >swept
+  $prepare
+  expect 0 traced "$@"
+  rolls_back_exactly
+  mapfile -t calls < <(grep -E "$POINTS" trace)
+  for point in "${!calls[@]}"; do
+    [[ ${calls[point]} =~ $CHANGES_MACHINE ]] || continue
+    ((first >= 0)) || first=$point
+    last=$point
+  done
+  ((first >= 0 && last - first > 8)) || fail "the trace misses most writes: $(<trace)"
+
+  for point in "${!calls[@]}"; do
+    call=${calls[point]%%(*}
+    seen[$call]=$((${seen[$call]:-0} + 1))
+    $prepare
+    echo "point $point of ${#calls[@]}: ${calls[point]}"
+    killed_at "$call" "${seen[$call]}" "$@"
+    rolls_back_exactly swept "$judge"
+    # Outside this span the run had either not begun or done all its work.
+    if ((first < point && point <= last)); then says interrupted; fi
+  done
+  unchanged
+}
+
+# The first run of a boot makes the lock's folder. Each must, or its calls are numbered differently.
+empty_run_folder() { rm -rf /run/dgx-tune; }
 
 # A knob that everything.toml writes after some of its others, and before the rest.
 MIDWAY=/proc/sys/vm/swappiness
