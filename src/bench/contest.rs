@@ -49,6 +49,11 @@ impl Contest {
         plan.refusal.clone().map_or(Ok(plan), Err)
     }
 
+    /// What people have to hear before the first switch, to either side.
+    pub fn warning(host: &Host, journal: &Journal, scope: &Scope, tuned: &Plan) -> Option<&'static str> {
+        tuned.warning(host).or_else(|| Plan::for_settings(host, journal, &[], scope, Intent::Apply).warning(host))
+    }
+
     /// The profile's tuners: those that set its sides apart, and those that change nothing here.
     pub fn tuners(&self, host: &Host, journal: &Journal, plan: &Plan) -> (Vec<Tuner>, Vec<Tuner>) {
         let settings = &self.tuned.settings;

@@ -10,7 +10,7 @@ use super::contest::Side;
 use super::statistics::{self, Estimate};
 use super::workload::{self, Variables};
 use super::{Better, Contest, Measurement, Progress, Workload};
-use crate::engine::{self, Intent, Plan, Setting, Status};
+use crate::engine::{self, Intent, Plan, Row, Setting, Status};
 use crate::error::{Failure, Kind};
 use crate::host::Host;
 use crate::host::nvml::{Call, Load};
@@ -98,7 +98,7 @@ impl Experiment<'_> {
 
     fn round(&self, journal: &mut Journal, contest: &Contest, tuned: bool) -> Result<Round, Failure> {
         let Side { settings, variables } = if tuned { &contest.tuned } else { &contest.untuned };
-        self.switch(journal, settings)?;
+        self.switch(journal, contest, settings)?;
         self.unless_stopped()?;
         // Even where the side stays the same, or only some rounds would meet a fresh server.
         self.set_up(variables)?;
@@ -124,12 +124,14 @@ impl Experiment<'_> {
             .try_for_each(|setup| workload::run(&["/bin/sh", "-c", setup], variables, &mut || self.go_on()).map(drop))
     }
 
-    fn switch(&self, journal: &mut Journal, settings: &[Setting]) -> Result<(), Failure> {
+    fn switch(&self, journal: &mut Journal, contest: &Contest, settings: &[Setting]) -> Result<(), Failure> {
         journal.follow_interfaces(self.host);
         let plan = Plan::for_settings(self.host, journal, settings, self.scope, Intent::Apply);
         plan.refusal.clone().map_or(Ok(()), Err)?;
         // A round on a half-switched machine would measure neither side.
-        match engine::try_out(self.host, journal, &plan)?.into_iter().find(|row| row.status == Status::Failed) {
+        let is_contested = |row: &Row| contest.tuned.settings.iter().any(|it| it.key == row.setting);
+        let is_stuck = |row: &Row| row.status == Status::Failed || (row.status == Status::Pending && is_contested(row));
+        match engine::try_out(self.host, journal, &plan)?.into_iter().find(is_stuck) {
             Some(row) => Err(Failure::new(
                 Kind::Command,
                 format!("cannot switch {}: {}", row.knob, row.detail.unwrap_or_default()),

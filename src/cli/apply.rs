@@ -51,7 +51,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         choice = plan::choose(context, &args.select, persist, &journal)?;
     }
     context.tell_of(&lock.previous, &journal);
-    journal.upgrade(context.host);
+    context.upgrade(&mut journal)?;
     context.end_any_bench(&mut journal)?;
     let plan = plan::make(context, &choice, &journal);
     if let Some(refusal) = plan.refusal {

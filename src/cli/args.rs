@@ -114,7 +114,7 @@ impl Global {
         let line = "Waiting for the driver to start the GPUs. Without persistence mode, that can take a minute.";
         nvml::Options {
             library: self.nvml_library.clone(),
-            patience: nvml::Patience::new(self.nvml_timeout, console.waiting(line)),
+            deadlines: nvml::Deadlines::new(self.nvml_timeout, console.waiting(line)),
         }
     }
 

@@ -61,7 +61,7 @@ fn size(text: &str) -> Result<Bytes, String> {
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     // The probes run on this machine, whatever tree is being switched.
-    let live_host = Host::new(None, nvml::Options { library: None, patience: context.host.nvml.patience.clone() })?;
+    let live_host = Host::new(None, nvml::Options { library: None, deadlines: context.host.nvml.deadlines.clone() })?;
     let live = Machine::new(&live_host);
     let live = if context.host.is_live() { context.machine } else { &live };
     let probes = |duration| Probes::new(live, &args.probes, args.buffer, Duration::from_millis(duration));
@@ -92,7 +92,7 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
     let whole = Contest::whole(&journal, &choice.target, scope, choice.settings(context))?;
     let usual = whole.usual_variables(&journal, scope)?;
     let plan = whole.plan(host, &journal, scope)?;
-    let warning = plan.warning(host);
+    let warning = Contest::warning(host, &journal, scope, &plan);
     if let Some(warning) = warning {
         console.warn(warning);
     }
@@ -128,7 +128,7 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
 }
 
 fn settled_journal(context: &Context) -> Result<Journal, Failure> {
-    let journal = context.journal()?;
+    let mut journal = context.journal()?;
     if journal.unfinished.is_some() {
         return Err(Failure::new(
             Kind::Journal,
@@ -136,7 +136,7 @@ fn settled_journal(context: &Context) -> Result<Journal, Failure> {
             format!("finish with `{}` first", context.command("rollback")),
         ));
     }
-    journal.upgrade(context.host);
+    context.upgrade(&mut journal)?;
     Ok(journal)
 }
 
@@ -153,6 +153,8 @@ fn line_up(whole: Contest, moving: &[Tuner], idle: &[Tuner], each: bool) -> (Vec
 
 /// Ends the trial, and says how that leaves the machine.
 fn put_back(context: &Context, journal: &mut Journal, may_have_ended_a_lock: bool) -> String {
+    let mut before = journal.trial.iter().flat_map(|trial| &trial.before);
+    let cap = before.find_map(|prior| prior.knob.left_after_undo(context.host, &prior.value));
     let ended = engine::end_trial(context.host, journal);
     let (rows, unrecorded) = ended.map(|it| (it.rows, it.unrecorded)).unwrap_or_default();
     for row in &rows {
@@ -172,6 +174,8 @@ fn put_back(context: &Context, journal: &mut Journal, may_have_ended_a_lock: boo
         "is as it was, but for what cannot be undone".to_owned()
     } else if may_have_ended_a_lock {
         "is back, but for any GPU clock lock that was set by hand".to_owned()
+    } else if let Some(cap) = cap {
+        format!("is as it was: {cap}")
     } else {
         "is as it was".to_owned()
     }

@@ -12,7 +12,7 @@ use crate::report::{Exit, Settings, View};
 pub fn run(context: &Context) -> anyhow::Result<Exit> {
     let _lock = context.lock(Run::Boot)?;
     let mut journal = Journal::adopt(context.host, context.machine.identity()?)?;
-    journal.upgrade(context.host);
+    context.upgrade(&mut journal)?;
     context.end_any_bench(&mut journal)?;
     let idle =
         |note: String| context.console.print(&Settings { notes: vec![note], ..context.report(View::Done, vec![]) });

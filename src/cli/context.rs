@@ -60,6 +60,14 @@ impl<'a> Context<'a> {
         true
     }
 
+    /// For a command that holds the lock.
+    pub fn upgrade(&self, journal: &mut Journal) -> Result<(), Failure> {
+        if let Some(copy) = journal.upgrade(self.host)? {
+            self.console.warn(format!("an earlier version took our own env file for the original; that is now {copy}"));
+        }
+        Ok(())
+    }
+
     /// Nothing is built on top of a bench that was killed.
     pub fn end_any_bench(&self, journal: &mut Journal) -> Result<(), Failure> {
         if engine::end_trial(self.host, journal).is_some() && journal.trial.is_some() {

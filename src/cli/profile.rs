@@ -3,6 +3,7 @@
 use super::Context;
 use super::select::Select;
 use crate::error::Failure;
+use crate::host::shell_word;
 use crate::journal::Target;
 use crate::profile::{Library, Trust, capture};
 use crate::report::{Captured, Exit, Origin, ProfileCheck, ProfileList, ProfileShow};
@@ -48,6 +49,7 @@ pub fn run(context: &Context, command: &Command) -> anyhow::Result<Exit> {
                 profile: target.profile,
                 file: file.clone(),
                 valid: true,
+                plan_command: context.host.hints().reading(&format!("plan -p {}", shell_word(file))),
             })
         }
     })

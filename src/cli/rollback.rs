@@ -7,7 +7,7 @@ use crate::error::{Failure, Kind};
 use crate::host::{Storage, hold_signals};
 use crate::journal::{self, Activity, Journal, Run, Target};
 use crate::knob::{Key, Knob, Scope, Tuner};
-use crate::report::{Exit, Settings, View};
+use crate::report::{Exit, Report, Settings, View};
 use crate::tuners;
 
 #[derive(clap::Args)]
@@ -46,13 +46,14 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let mut journal = load(context.host, context.machine.identity()?)?;
     if !args.dry_run {
         require_a_journal_in_sight(context, &journal)?;
-        journal.upgrade(context.host);
+        context.upgrade(&mut journal)?;
     }
     let activity = lock.as_ref().map_or_else(|| Activity::of(context.host), |lock| lock.previous.clone());
     context.tell_of(&activity, &journal);
     let report = match end_bench(context, &mut journal, &activity, args.dry_run) {
-        Some(report) => report,
-        None => roll_back(context, args, &mut journal)?,
+        // Settings that were named still have to go.
+        Some(bench) if args.only.is_empty() || args.dry_run || bench.exit() != Exit::Fine => bench,
+        Some(_) | None => roll_back(context, args, &mut journal)?,
     };
     Ok(context.console.print(&report))
 }
@@ -75,8 +76,11 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
     let extent = match &args.only[..] {
         [] if args.last && active.is_some() => Extent::Last,
         [] => Extent::All,
-        // With no journal, nothing knows a setting's name, and there is nothing to undo.
-        names if journal.is_empty() && !args.forget && names.iter().all(|name| name.contains('.')) => Extent::All,
+        // With no journal, nothing knows a setting's name.
+        names if journal.is_empty() && !args.forget && names.iter().all(|name| name.contains('.')) => {
+            Extent::Only(names.iter().map(Key::new).collect())
+        }
+        [name] if args.forget && name == Tuner::Boot.name() => Extent::Only(vec![Tuner::Boot.into()]),
         names => Extent::Only(keys(context, names, &active.clone().unwrap_or_default(), journal)?),
     };
     if let (true, Extent::Only(keys)) = (args.forget, &extent) {
@@ -90,6 +94,9 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
     } else {
         if let (Extent::Last, [.., previous, _]) = (&extent, &journal.history[..]) {
             previous.target.boot.iter().try_for_each(|program| program.install(context.host))?;
+        }
+        if let Some(warning) = plan.warning(context.host) {
+            context.console.warn(warning);
         }
         let done = engine::undo(context.host, journal, &plan, |journal, finished| extent.update(journal, finished))?;
         let mut report = Settings { failure: done.unrecorded, ..context.report(View::Done, done.rows) };
@@ -114,10 +121,10 @@ impl Extent {
                 let mut rest = journal.active().cloned().unwrap_or_default();
                 rest.withdraw(keys);
                 let mut files = tuners::settings(&rest, context.machine, &scope);
-                files.retain(|setting| setting.knob().is_some_and(Knob::is_on_disk));
+                files.retain(|setting| setting.knob().map_or(setting.is_undecided(), Knob::is_on_disk));
                 toward(&files, &scope)
             }
-            (Self::Last, [.., journal::Step { before: Some(values), .. }]) => {
+            (Self::Last, [.., _, journal::Step { before: Some(values), .. }]) => {
                 Plan::for_values(context.host, journal, values, Intent::Undo { force })
             }
             (Self::Last, [.., previous, _]) => {
@@ -136,8 +143,10 @@ impl Extent {
                 _ => _ = journal.history.pop(),
             },
             Self::Only(keys) => {
+                // The boot unit is no setting, so it cannot be excluded.
+                let keys: Vec<Key> = keys.iter().filter(|key| key.tuner() != Tuner::Boot).cloned().collect();
                 for step in &mut journal.history {
-                    step.target.withdraw(keys);
+                    step.target.withdraw(&keys);
                     step.before = None;
                 }
             }
@@ -186,23 +195,24 @@ fn end_bench(context: &Context, journal: &mut Journal, activity: &Activity, dry_
         Settings { failure: done.unrecorded, ..context.report(View::Done, done.rows) }
     };
     report.notes.push("This undoes only the interrupted bench.".to_owned());
-    report.notes.extend(
-        journal
-            .active()
-            .map(|active| format!("Profile {} stays active; another rollback undoes that.", active.profile)),
-    );
+    match journal.active() {
+        Some(active) => {
+            report.notes.push(format!("Profile {} stays active; another rollback undoes that.", active.profile))
+        }
+        None => {
+            report.note_if(!dry_run && !journal.is_empty(), "The journal holds more; another rollback undoes that.")
+        }
+    }
     Some(report)
 }
 
 fn forget_some(context: &Context, journal: &mut Journal, keys: &[Key]) -> Result<Settings, Failure> {
-    let forgotten: Vec<_> =
-        journal.entries.extract_if(.., |_, entry| keys.iter().any(|key| key.covers(&entry.cause.key))).collect();
-    for (knob, entry) in &forgotten {
-        if knob.is_on_disk() && !entry.cause.companion {
-            journal::disown(context.host, knob)?;
-        }
+    if let Some((key, file)) = keys.iter().find_map(|key| Some((key, key.shared_file()?))) {
+        context
+            .console
+            .warn(format!("the next apply or boot writes its file without {key}; to keep the file, forget {file}"));
     }
-    let forgotten = forgotten.iter().filter(|(knob, entry)| !entry.is_witness(knob)).count();
+    let forgotten = journal.forget(context.host, keys)?;
     Extent::Only(keys.to_vec()).update(journal, true);
     journal.save(context.host)?;
     journal.sweep(context.host);

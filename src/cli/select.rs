@@ -92,9 +92,8 @@ pub fn keys(context: &Context, names: &[String], target: &Target, journal: &Jour
     let known: Vec<Key> = rules.chain(entries).chain(&target.excluded).cloned().chain(tuners::fixed_keys()).collect();
     let key = |name: &String| {
         let name = name.trim();
-        // Whatever the journal holds can be named, even if no profile could set it.
-        if let Some(entry) = journal.entries.values().find(|entry| *entry.cause.key == *name && name.contains('.')) {
-            return Ok(entry.cause.key.clone());
+        if let Some(key) = journaled(name, journal) {
+            return Ok(key);
         }
         let path: Vec<&str> = name.split('.').collect();
         let key = match Tuner::named(path[0]).filter(|tuner| *tuner != Tuner::Boot) {
@@ -116,7 +115,26 @@ pub fn keys(context: &Context, names: &[String], target: &Target, journal: &Jour
             },
         )
     };
-    names.iter().map(key).collect()
+    let keys: Vec<Key> = names.iter().map(key).collect::<Result<_, _>>()?;
+    for key in keys.iter().filter(|key| !known.contains(key)) {
+        if let Some(whole) = tuners::narrowable(key)
+            && (target.rule(&whole).is_some() || journal.entries.values().any(|entry| entry.cause.key == whole))
+        {
+            let message = format!("{whole} is set for all, so {key} cannot be picked out of it");
+            return Err(Failure::new(Kind::Usage, message, format!("name {whole}, or give {key} a rule of its own")));
+        }
+    }
+    Ok(keys)
+}
+
+/// Whatever the journal holds can be named, even if no profile could set it now, or its interface has a new name.
+fn journaled(name: &str, journal: &Journal) -> Option<Key> {
+    let rules = journal.active().into_iter().flat_map(|active| &active.rules).map(|rule| &rule.key);
+    let stored = rules.chain(journal.entries.values().map(|entry| &entry.cause.key)).find(|key| ***key == *name);
+    let mut leaders =
+        journal.entries.iter().filter(|(knob, entry)| knob.inherits_from().is_some() && !entry.cause.companion);
+    let renamed = leaders.find(|(knob, entry)| knob.name(&entry.baseline) == name).map(|(_, entry)| &entry.cause.key);
+    stored.or(renamed).filter(|key| key.tuner() != Tuner::Boot).cloned()
 }
 
 impl Choice {

@@ -2,19 +2,19 @@
 
 use std::fmt;
 
-use crate::host::{Host, Reading};
+use crate::host::{Host, Reading, Unreadable};
 
 const MAIN: &str = "/etc/security/limits.conf";
 const DROP_INS: &str = "/etc/security/limits.d";
 
 /// A number of files, or of KiB.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Amount {
+pub enum LimitValue {
     Count(u64),
     Unlimited,
 }
 
-impl Amount {
+impl LimitValue {
     /// pam_limits takes the digits that a value starts with, and skips a line that has none.
     pub fn parse(text: &str) -> Option<Self> {
         if ["-1", "-", "unlimited", "infinity"].contains(&text.to_lowercase().as_str()) {
@@ -29,7 +29,7 @@ impl Amount {
     }
 }
 
-impl fmt::Display for Amount {
+impl fmt::Display for LimitValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Count(count) => count.fmt(f),
@@ -39,12 +39,12 @@ impl fmt::Display for Amount {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Side {
+pub enum SoftOrHard {
     Soft,
     Hard,
 }
 
-impl fmt::Display for Side {
+impl fmt::Display for SoftOrHard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Soft => "soft",
@@ -58,15 +58,15 @@ impl fmt::Display for Side {
 pub struct Limit {
     /// To Debian's pam_limits, `*` is everyone but root.
     pub domain: String,
-    pub side: Side,
+    pub side: SoftOrHard,
     pub item: String,
-    pub amount: Amount,
+    pub amount: LimitValue,
     pub file: String,
     pub line: usize,
 }
 
 impl Limit {
-    pub fn sets(&self, domain: &str, side: Side, item: &str) -> bool {
+    pub fn sets(&self, domain: &str, side: SoftOrHard, item: &str) -> bool {
         self.domain == domain && self.side == side && self.item == item
     }
 
@@ -95,11 +95,11 @@ fn parse(file: &str, text: &str) -> Vec<Limit> {
     for (line, number) in text.lines().zip(1..) {
         let words: Vec<&str> = line.split('#').next().unwrap_or_default().split_whitespace().collect();
         let [domain, sides, item, value, ..] = words[..] else { continue };
-        let Some(amount) = Amount::parse(value) else { continue };
-        let sides: &[Side] = match sides.to_lowercase().as_str() {
-            "soft" => &[Side::Soft],
-            "hard" => &[Side::Hard],
-            "-" => &[Side::Soft, Side::Hard],
+        let Some(amount) = LimitValue::parse(value) else { continue };
+        let sides: &[SoftOrHard] = match sides.to_lowercase().as_str() {
+            "soft" => &[SoftOrHard::Soft],
+            "hard" => &[SoftOrHard::Hard],
+            "-" => &[SoftOrHard::Soft, SoftOrHard::Hard],
             _ => &[],
         };
         for &side in sides {
@@ -111,16 +111,20 @@ fn parse(file: &str, text: &str) -> Vec<Limit> {
 }
 
 /// How much memory a process may lock, in KiB. `process` is a pid, or `self`.
-pub fn memlock_of(host: &Host, process: &str, side: Side) -> Reading<Option<Amount>> {
-    let table = host.text(&format!("/proc/{process}/limits"))?.unwrap_or_default();
+pub fn memlock_of(host: &Host, process: &str, side: SoftOrHard) -> Reading<Option<LimitValue>> {
+    let path = format!("/proc/{process}/limits");
+    let table = match host.text(&path)? {
+        None if host.has_real_kernel() => return Err(Unreadable::because(&path, "this /proc hides that process")),
+        table => table.unwrap_or_default(),
+    };
     let row = table.lines().find_map(|line| line.strip_prefix("Max locked memory")).unwrap_or_default();
     let column = match side {
-        Side::Soft => 0,
-        Side::Hard => 1,
+        SoftOrHard::Soft => 0,
+        SoftOrHard::Hard => 1,
     };
-    Ok(row.split_whitespace().nth(column).and_then(Amount::parse).map(|amount| match amount {
-        Amount::Count(bytes) => Amount::Count(bytes / 1024),
-        Amount::Unlimited => Amount::Unlimited,
+    Ok(row.split_whitespace().nth(column).and_then(LimitValue::parse).map(|amount| match amount {
+        LimitValue::Count(bytes) => LimitValue::Count(bytes / 1024),
+        LimitValue::Unlimited => LimitValue::Unlimited,
     }))
 }
 

@@ -9,15 +9,16 @@ use crate::units::Bytes;
 
 /// A file that is larger than this is a program, not a script.
 const LARGEST_SCRIPT: Bytes = Bytes(32 << 10);
+const PRINTERS: [&str; 3] = ["echo", "printf", "logger"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Setting {
+pub enum SmiOption {
     LockedClocks,
     PowerLimit,
     Persistence,
 }
 
-impl Setting {
+impl SmiOption {
     fn of(option: &str) -> Option<Self> {
         match option {
             "-lgc" | "--lock-gpu-clocks" => Some(Self::LockedClocks),
@@ -29,15 +30,15 @@ impl Setting {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Call {
+pub struct Invocation {
     pub unit: String,
-    pub setting: Setting,
+    pub setting: SmiOption,
     pub value: String,
     /// What follows `-i`: indexes, UUIDs or PCI addresses, between commas.
     gpus: Option<String>,
 }
 
-impl Call {
+impl Invocation {
     pub fn reaches(&self, gpu: &Identity) -> bool {
         let Some(gpus) = &self.gpus else { return true };
         // A loop over a variable most likely visits every GPU.
@@ -53,7 +54,7 @@ fn names(name: &str, gpu: &Identity) -> bool {
 }
 
 /// As far as they can be read: a caller that finds no call has learnt nothing about the GPU.
-pub fn calls(host: &Host) -> Vec<Call> {
+pub fn calls(host: &Host) -> Vec<Invocation> {
     let mut calls = vec![];
     for name in systemd::services_in_use(host).unwrap_or_default() {
         let Ok(Some(unit)) = Unit::read(host, &name) else { continue };
@@ -63,7 +64,7 @@ pub fn calls(host: &Host) -> Vec<Call> {
                 text.push('\n');
                 text.push_str(&script(host, file).unwrap_or_default());
             }
-            calls.extend(parse(&name, &format!("{text}\n{command}")));
+            calls.extend(parse(&name, &format!("{}\n{command}", taken_branches(&text, command))));
         }
     }
     calls
@@ -81,8 +82,25 @@ fn script(host: &Host, word: &str) -> Option<String> {
     String::from_utf8(read_bounded(&file, LARGEST_SCRIPT).ok()?).ok()
 }
 
+/// A script without the branches of its `case` that `command` has no argument for.
+fn taken_branches(script: &str, command: &str) -> String {
+    let mut taken = String::new();
+    for part in script.split_inclusive(";;") {
+        let label = part.split_whitespace().find(|word| word.ends_with(')') && !word.contains(['(', '$']));
+        let Some((label, (before, body))) = label.and_then(|label| Some((label, part.split_once(label)?))) else {
+            taken.push_str(part);
+            continue;
+        };
+        let mut names = label.trim_end_matches(')').split('|').map(|name| name.trim_matches(['"', '\'']));
+        let is_taken =
+            !part.ends_with(";;") || names.any(|name| name == "*" || command.split(' ').any(|it| it == name));
+        taken.push_str(&format!("{before}\n{}\n", if is_taken { body } else { "" }));
+    }
+    taken
+}
+
 /// Finds the calls in shell text, with the variables that the same text sets.
-fn parse(unit: &str, text: &str) -> Vec<Call> {
+fn parse(unit: &str, text: &str) -> Vec<Invocation> {
     let mut calls = vec![];
     let mut variables: Vec<(String, String)> = vec![];
     for line in text.replace("\\\n", " ").replace(['"', '\''], "").lines() {
@@ -90,6 +108,7 @@ fn parse(unit: &str, text: &str) -> Vec<Call> {
         for command in code.split([';', '&', '|']) {
             let command = expand(command, &variables);
             match command.split_once("nvidia-smi ") {
+                Some((before, _)) if before.split_whitespace().any(|word| PRINTERS.contains(&word)) => {}
                 Some((_, arguments)) => calls.extend(read_arguments(unit, arguments)),
                 None => {
                     let assignments = command.split_whitespace().filter_map(|word| word.split_once('='));
@@ -101,7 +120,7 @@ fn parse(unit: &str, text: &str) -> Vec<Call> {
     calls
 }
 
-/// Replaces `$NAME` and `${NAME}`. One that is not known stays as it is.
+/// Replaces `$NAME`, `${NAME}` and `${NAME:-default}`. One that is not known stays as it is.
 fn expand(command: &str, variables: &[(String, String)]) -> String {
     let mut parts = command.split('$');
     let mut text = parts.next().unwrap_or_default().to_owned();
@@ -110,21 +129,22 @@ fn expand(command: &str, variables: &[(String, String)]) -> String {
             Some(braced) => braced,
             None => part.split_at(part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len())),
         };
-        match variables.iter().rfind(|(known, _)| known == name) {
-            Some((_, value)) => text.push_str(&format!("{value}{rest}")),
+        let (name, default) = name.split_once(":-").map_or((name, None), |(name, default)| (name, Some(default)));
+        match variables.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.as_str()).or(default) {
+            Some(value) => text.push_str(&format!("{value}{rest}")),
             None => text.push_str(&format!("${part}")),
         }
     }
     text
 }
 
-fn read_arguments(unit: &str, arguments: &str) -> Vec<Call> {
-    let words: Vec<&str> = arguments.split([' ', '\t', '=']).filter(|word| !word.is_empty()).collect();
+fn read_arguments(unit: &str, arguments: &str) -> Vec<Invocation> {
+    let words: Vec<&str> = arguments.split([' ', '\t', '=', '>', ')']).filter(|word| !word.is_empty()).collect();
     let gpus = words.windows(2).find(|pair| ["-i", "--id"].contains(&pair[0])).map(|pair| pair[1].to_owned());
     let mut calls = vec![];
     for pair in words.windows(2) {
-        if let Some(setting) = Setting::of(pair[0]) {
-            calls.push(Call { unit: unit.to_owned(), setting, value: pair[1].to_owned(), gpus: gpus.clone() });
+        if let Some(setting) = SmiOption::of(pair[0]) {
+            calls.push(Invocation { unit: unit.to_owned(), setting, value: pair[1].to_owned(), gpus: gpus.clone() });
         }
     }
     calls
@@ -142,10 +162,13 @@ mod tests {
             ("sh -c 'nvidia-smi -i 0 -pm 1 && nvidia-smi -lgc 900'", &[("900", None)]),
             ("SMI=/usr/bin/nvidia-smi\nTOP=\"2100\"\n$SMI -lgc \\\n 300,${TOP} # quiet", &[("300,2100", None)]),
             ("nvidia-smi -lgc 0,$TOP", &[("0,$TOP", None)]),
+            ("TOP=${TOP:-1900}\nnvidia-smi -lgc 0,$TOP>/dev/null", &[("0,1900", None)]),
+            ("echo 'try: nvidia-smi -lgc 0,900'", &[]),
+            ("case $1 in\n quiet) nvidia-smi -lgc 900;;\n up|start) nvidia-smi -lgc 2000 ;;\nesac", &[("2000", None)]),
             ("# nvidia-smi -lgc 300,2000\nother -lgc 5", &[]),
         ] {
-            let calls = parse("cap.service", text);
-            let caps = calls.iter().filter(|call| call.setting == Setting::LockedClocks);
+            let calls = parse("cap.service", &taken_branches(text, "/opt/cap start"));
+            let caps = calls.iter().filter(|call| call.setting == SmiOption::LockedClocks);
             assert_eq!(caps.map(|call| (&*call.value, call.gpus.as_deref())).collect::<Vec<_>>(), expected, "{text}");
         }
     }

@@ -104,7 +104,8 @@ pub fn is_installed(host: &Host) -> Reading<bool> {
     Ok(host.exists(FOLDERS[1])? || host.exists("/lib/systemd/systemd")? || host.exists("/usr/lib/systemd/systemd")?)
 }
 
-/// The services that are enabled, started by an enabled timer, or running.
+/// The services that are enabled or running, or that a timer starts after each boot.
+/// One that a timer starts by the calendar may not have run yet.
 pub fn services_in_use(host: &Host) -> Reading<BTreeSet<String>> {
     let mut units = vec![];
     for name in host.list(FOLDERS[0])? {
@@ -117,8 +118,10 @@ pub fn services_in_use(host: &Host) -> Reading<BTreeSet<String>> {
     let mut services = BTreeSet::new();
     for unit in units {
         if let Some(stem) = unit.strip_suffix(".timer") {
-            let named = Unit::read(host, &unit)?.and_then(|timer| timer.values("Unit").pop().map(str::to_owned));
-            services.insert(named.unwrap_or_else(|| format!("{stem}.service")));
+            let Ok(Some(timer)) = Unit::read(host, &unit) else { continue };
+            if timer.values("OnCalendar").is_empty() {
+                services.insert(timer.values("Unit").pop().map_or_else(|| format!("{stem}.service"), str::to_owned));
+            }
         } else if unit.ends_with(".service") {
             services.insert(unit);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::compare::Sight;
 use super::observe::{Observation, observe, observe_companion};
-use super::ownership::Owner;
+use super::ownership::Ownership;
 use super::plan::{Action, Move};
 use super::planner::Planner;
 use super::{Intent, Status};
@@ -39,7 +39,7 @@ impl Planner<'_> {
                 continue;
             };
             let Ok(seen) = observe(self.host, self.journal, knob, None) else { continue };
-            if seen.owner == Owner::Us && seen.now == default.now && default.differs() {
+            if seen.owner == Ownership::Us && seen.now == default.now && default.differs() {
                 let cause = Cause { key: default.cause.key.clone(), companion: true };
                 self.add(Sight::new(knob, cause, seen, default.wanted.clone()), *action);
             }
@@ -97,6 +97,7 @@ impl Planner<'_> {
             match seen {
                 Ok(seen) => companions.push((knob, seen)),
                 Err(Fault::Missing(_) | Fault::Away(_)) => {}
+                Err(Fault::Failed(_)) if knob.is_gone(self.host) => {}
                 Err(fault @ Fault::Failed(_)) => return Err(fault),
             }
         }
@@ -126,7 +127,7 @@ impl Planner<'_> {
                 wanted = seen.baseline.clone();
                 Action::Restore
             }
-            (Some(_), Leader::Returns { .. }) if seen.owner == Owner::Us => Action::Follow,
+            (Some(_), Leader::Returns { .. }) if seen.owner == Ownership::Us => Action::Follow,
             (Some(_), Leader::Returns { .. }) | (None, Leader::Returns { holds: true }) => Action::Hold,
             (None, Leader::Returns { .. }) if knob.is_on_disk() => Action::Follow,
             (None, Leader::Returns { .. }) => return,

@@ -1,7 +1,7 @@
 //! A setting held against its knob, without a write.
 
 use super::observe::{Observation, observe};
-use super::ownership::Owner;
+use super::ownership::Ownership;
 use super::planner::unwanted;
 use super::{Aim, Row, Setting, Status};
 use crate::host::Host;
@@ -14,7 +14,7 @@ pub(super) struct Sight {
     pub knob: Knob,
     pub cause: Cause,
     pub now: Value,
-    pub owner: Owner,
+    pub owner: Ownership,
     /// What the journal is to have as its way back.
     pub baseline: Value,
     pub wanted: Value,
@@ -44,7 +44,9 @@ pub fn leftovers(host: &Host, journal: &Journal, settings: &[Setting], scope: &S
         }
         let row = |status| Row::of(host, &entry.cause.key, knob, &entry.baseline, status);
         let row = match observe(host, journal, knob, None) {
-            Ok(Observation { now, owner: Owner::Us | Owner::Edited, baseline }) if !knob.holds(&now, &baseline) => {
+            Ok(Observation { now, owner: Ownership::Us | Ownership::Edited, baseline })
+                if !knob.holds(&now, &baseline) =>
+            {
                 Row { actual: Some(knob.show(&now, &baseline)), ..row(Status::Drift) }
             }
             Ok(_) => continue,

@@ -55,6 +55,7 @@ impl Plan {
                         (Ok(()) | Err(Fault::Missing(_)), _) => {}
                         // A restore that has to wait is pending, and holds nothing else up.
                         (Err(Fault::Away(_)), _) if step.action == Action::Restore => {}
+                        (Err(_), knob) if step.sight.cause.companion && knob.is_gone(host) => {}
                         // Sysctls can bound each other, so one may pass once its partner has moved.
                         (Err(_), Knob::Sysctl { .. }) => refused.push(step),
                         // A knob that can no longer be read is unknown, which does not stop the others.

@@ -4,7 +4,7 @@ use super::compare::Sight;
 use super::observe::observe;
 use super::plan::{Action, Move};
 use super::planner::Planner;
-use super::{Setting, Status};
+use super::{Intent, Setting, Status};
 use crate::journal::Cause;
 use crate::knob::{Knob, Value};
 use crate::machine::Machine;
@@ -40,26 +40,32 @@ impl Planner<'_> {
 
     /// Keeping someone else's value means not restoring what would wipe it.
     pub fn spare_what_would_be_wiped(&mut self) {
-        if self.is_forced() {
+        if self.intent == (Intent::Undo { force: true }) {
             return;
         }
         for sight in self.restores() {
-            if let Some(theirs) = sight.knob.wipes(&sight.wanted).into_iter().find(|knob| self.was_set_since(knob)) {
-                let name = theirs.name(&Value::Absent);
-                let why = format!("restoring it would drop someone else's {name} (rollback --force does that)");
-                self.give_up(&sight.knob, Status::Pending, why);
+            let Some(theirs) = sight.knob.wipes(&sight.wanted).into_iter().find(|knob| self.is_someone_elses(knob))
+            else {
+                continue;
+            };
+            let why = format!("restoring it would drop someone else's {}", theirs.name(&Value::Absent));
+            if self.intent == Intent::EndTrial {
+                self.give_up(&sight.knob, Status::Kept, why);
+            } else {
+                self.give_up(&sight.knob, Status::Pending, format!("{why} (rollback --force does that)"));
             }
         }
     }
 
-    /// Whether someone has given `knob` a value of their own since the apply.
-    fn was_set_since(&self, knob: &Knob) -> bool {
-        if self.conflicts.contains(knob) {
-            return true;
-        }
+    /// Whether `knob`, once our own value is out of it, holds something that a wipe would lose.
+    fn is_someone_elses(&self, knob: &Knob) -> bool {
         let Ok(seen) = observe(self.host, self.journal, knob, None) else { return false };
-        let is_as_found = self.journal.entries.get(knob).is_some_and(|entry| entry.baseline == seen.baseline);
-        !is_as_found && knob.has_something_to_lose(self.host, &seen.baseline)
+        match (self.intent, self.plan.moves.get(knob)) {
+            // A unit's cap was no better protected before the trial.
+            (Intent::EndTrial, _) if knob.is_blind() => false,
+            (Intent::EndTrial, Some(planned)) => knob.has_something_to_lose(self.host, &planned.sight.wanted),
+            _ => knob.has_something_to_lose(self.host, &seen.baseline),
+        }
     }
 
     /// The memory that an apply freed may be in use by now.

@@ -1,14 +1,14 @@
 //! Reading a knob, together with what the journal and the knob's neighbours say of its value.
 
-use super::ownership::{self, Owner, Sign};
+use super::ownership::{self, Ownership, Sign};
 use crate::host::Host;
-use crate::journal::{self, Journal, Outcome};
+use crate::journal::{Forgotten, Journal, Outcome};
 use crate::knob::{Fault, Knob, ManagedFile, Value};
 
 #[derive(Debug, Clone)]
 pub(super) struct Observation {
     pub now: Value,
-    pub owner: Owner,
+    pub owner: Ownership,
     /// What the knob would hold without us.
     pub baseline: Value,
 }
@@ -59,20 +59,22 @@ fn current(host: &Host, journal: &Journal, knob: &Knob) -> Result<Value, Fault> 
     })
 }
 
-/// The env file and the units' links have no room for a header, so they are told by what goes with them.
+/// The env file and the units' links have no room for a header, and a header can be stripped.
 fn is_unmarked_stray(host: &Host, journal: &Journal, knob: &Knob, now: &Value, wanted: Option<&Value>) -> bool {
+    if knob.is_on_disk() && !knob.holds(now, &Value::Absent) && Forgotten::of(host, knob).is_some() {
+        return true;
+    }
     let Knob::File { file } = knob else { return false };
-    let is_stray = |knob: &Knob| observe(host, journal, knob, None).is_ok_and(|seen| seen.owner == Owner::Stray);
+    let is_stray = |knob: &Knob| observe(host, journal, knob, None).is_ok_and(|seen| seen.owner == Ownership::Stray);
     match (file.enables(), now) {
         (Some(unit), Value::Link { link }) if link == unit.path() => {
             let unit = Knob::File { file: unit };
             is_stray(&unit) || unit.read(host) == Ok(Value::Absent)
         }
-        (None, Value::File(content)) if *file == ManagedFile::Env => {
+        (None, Value::File(_)) if *file == ManagedFile::Env => {
             let [shell, enroot] = [ManagedFile::Shell, ManagedFile::EnrootEnv].map(|file| Knob::File { file });
             wanted.is_some_and(|wanted| knob.holds(now, wanted))
                 || [shell, enroot, Knob::NcclBlock].iter().any(is_stray)
-                || journal::was_forgotten(host, content)
         }
         _ => false,
     }

@@ -4,7 +4,7 @@ use crate::journal::Entry;
 use crate::knob::{Knob, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Owner {
+pub(super) enum Ownership {
     /// Nothing of ours is in it.
     Machine,
     /// It is as we left it, or a write of ours was interrupted.
@@ -27,32 +27,32 @@ pub(super) enum Sign {
     Wiped,
 }
 
-pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign) -> Owner {
+pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign) -> Ownership {
     let Some(entry) = entry else {
-        return if sign == Sign::Marked { Owner::Stray } else { Owner::Machine };
+        return if sign == Sign::Marked { Ownership::Stray } else { Ownership::Machine };
     };
-    let Some(ours) = entry.observed() else { return Owner::Us };
+    let Some(ours) = entry.observed() else { return Ownership::Us };
     if sign == Sign::Wiped {
-        Owner::Us
+        Ownership::Us
     } else if entry.is_witness(knob) {
-        Owner::Machine
+        Ownership::Machine
     } else if knob.holds(now, ours) {
-        Owner::Us
+        Ownership::Us
     } else if knob.holds(now, &entry.baseline) && sign != Sign::Marked {
-        Owner::Machine
+        Ownership::Machine
     } else if knob.is_on_disk() && !knob.holds(now, &Value::Absent) {
-        Owner::Edited
+        Ownership::Edited
     } else {
-        Owner::Other
+        Ownership::Other
     }
 }
 
 /// What the knob would hold without us.
-pub(super) fn baseline(knob: &Knob, entry: Option<&Entry>, now: &Value, owner: Owner) -> Value {
+pub(super) fn baseline(knob: &Knob, entry: Option<&Entry>, now: &Value, owner: Ownership) -> Value {
     match (owner, entry) {
-        (Owner::Machine | Owner::Other, _) => now.clone(),
-        (Owner::Us | Owner::Edited, Some(entry)) => first_value(knob, entry),
-        (Owner::Stray, _) | (_, None) => Value::Absent,
+        (Ownership::Machine | Ownership::Other, _) => now.clone(),
+        (Ownership::Us | Ownership::Edited, Some(entry)) => first_value(knob, entry),
+        (Ownership::Stray, _) | (_, None) => Value::Absent,
     }
 }
 
@@ -73,7 +73,7 @@ mod tests {
 
     /// Each row is an entry, the value now, a sign, and the owner and baseline that follow.
     #[track_caller]
-    fn check(knob: &Knob, table: &[(&Option<Entry>, &Value, Sign, Owner, &Value)]) {
+    fn check(knob: &Knob, table: &[(&Option<Entry>, &Value, Sign, Ownership, &Value)]) {
         for (row, &(entry, now, sign, expected_owner, expected_baseline)) in table.iter().enumerate() {
             let found = owner(knob, entry.as_ref(), now, sign);
             let without_us = baseline(knob, entry.as_ref(), now, found);
@@ -91,14 +91,14 @@ mod tests {
         check(
             &knob,
             &[
-                (&None, &ours, Sign::None, Owner::Machine, &ours),
-                (&tuned, &ours, Sign::None, Owner::Us, &first),
-                (&tuned, &first, Sign::None, Owner::Machine, &first),
-                (&tuned, &later, Sign::None, Owner::Other, &later),
-                (&tuned, &later, Sign::Wiped, Owner::Us, &first),
-                (&killed, &later, Sign::None, Owner::Us, &first),
-                (&witness, &later, Sign::None, Owner::Machine, &later),
-                (&witness, &later, Sign::Wiped, Owner::Us, &first),
+                (&None, &ours, Sign::None, Ownership::Machine, &ours),
+                (&tuned, &ours, Sign::None, Ownership::Us, &first),
+                (&tuned, &first, Sign::None, Ownership::Machine, &first),
+                (&tuned, &later, Sign::None, Ownership::Other, &later),
+                (&tuned, &later, Sign::Wiped, Ownership::Us, &first),
+                (&killed, &later, Sign::None, Ownership::Us, &first),
+                (&witness, &later, Sign::None, Ownership::Machine, &later),
+                (&witness, &later, Sign::Wiped, Ownership::Us, &first),
             ],
         );
     }
@@ -114,13 +114,13 @@ mod tests {
         check(
             &knob,
             &[
-                (&None, &theirs, Sign::None, Owner::Machine, &theirs),
-                (&None, &ours, Sign::Marked, Owner::Stray, &none),
-                (&tuned, &edited, Sign::Marked, Owner::Edited, &theirs),
-                (&tuned, &theirs, Sign::None, Owner::Machine, &theirs),
-                (&tuned, &none, Sign::None, Owner::Other, &none),
-                (&mistaken, &ours, Sign::Marked, Owner::Us, &none),
-                (&mistaken, &edited, Sign::Marked, Owner::Edited, &none),
+                (&None, &theirs, Sign::None, Ownership::Machine, &theirs),
+                (&None, &ours, Sign::Marked, Ownership::Stray, &none),
+                (&tuned, &edited, Sign::Marked, Ownership::Edited, &theirs),
+                (&tuned, &theirs, Sign::None, Ownership::Machine, &theirs),
+                (&tuned, &none, Sign::None, Ownership::Other, &none),
+                (&mistaken, &ours, Sign::Marked, Ownership::Us, &none),
+                (&mistaken, &edited, Sign::Marked, Ownership::Edited, &none),
             ],
         );
     }

@@ -15,8 +15,8 @@ pub enum Intent {
     Apply,
     /// Leaves them, unless forced.
     Undo { force: bool },
-    /// Takes back the writes of a failed apply or a trial, whatever it finds. It keeps copies of edits.
-    Revert,
+    /// Takes back the writes of a trial, whatever it finds. It keeps copies of edits.
+    EndTrial,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,7 @@ impl Move {
         !matches!(self.action, Action::Leave | Action::Repeat)
     }
 
-    pub fn telling_of_edits(&self, row: Row) -> Row {
+    pub fn with_copy_note(&self, row: Row) -> Row {
         let paths: Vec<String> = self.edits.iter().map(|edit| journal::copy_path(&self.sight.knob, edit)).collect();
         if paths.is_empty() {
             return row;
@@ -64,8 +64,8 @@ pub struct Plan {
     pub(super) moves: BTreeMap<Knob, Move>,
     /// Rows that no write can change.
     pub(super) settled: Vec<Row>,
-    /// Entries whose knob is never put back.
-    pub(super) kept: Vec<Knob>,
+    /// Entries whose knob is never put back, or no longer exists.
+    pub(super) dropped: Vec<Knob>,
     /// The first reason not to start.
     pub refusal: Option<Failure>,
 }
@@ -73,7 +73,7 @@ pub struct Plan {
 impl Plan {
     /// Whether carrying it out would touch a knob or an entry.
     pub fn has_work(&self) -> bool {
-        !self.kept.is_empty() || self.moves.values().any(Move::is_work)
+        !self.dropped.is_empty() || self.moves.values().any(Move::is_work)
     }
 
     pub(super) fn work(&self) -> impl Iterator<Item = &Move> {
@@ -95,7 +95,7 @@ impl Plan {
                 }
                 Action::Restore | Action::HandOver | Action::Hold | Action::Follow => continue,
             };
-            rows.push(step.telling_of_edits(row));
+            rows.push(step.with_copy_note(row));
         }
         rows.extend(self.settled.iter().cloned());
         rows
@@ -103,9 +103,16 @@ impl Plan {
 
     /// What people have to hear before the first write, since it cannot be taken back.
     pub fn warning(&self, host: &Host) -> Option<&'static str> {
-        let mut changes = self.work().filter(|step| step.action == Action::Set && step.sight.differs());
-        changes.any(|Move { sight, .. }| sight.knob.may_end_unknown_lock(host, &sight.now, &sight.wanted)).then_some(
-            "the driver cannot show a GPU clock lock, and no unit is known to set one; \
+        let ends_lock = |Move { sight, action, .. }: &Move| match action {
+            Action::Repeat | Action::Renew => sight.knob.may_hide_a_lock(host),
+            Action::Set if sight.differs() => {
+                sight.knob.may_hide_a_lock(host) || !sight.knob.wipes(&sight.wanted).is_empty()
+            }
+            Action::Restore if sight.differs() => sight.knob.may_hide_a_lock(host),
+            Action::Set | Action::Restore | Action::Leave | Action::HandOver | Action::Hold | Action::Follow => false,
+        };
+        self.moves.values().any(ends_lock).then_some(
+            "the driver cannot show a GPU clock lock, and none could be read from a unit; \
              if someone has set one by hand, this ends it, and nothing puts it back",
         )
     }
@@ -122,7 +129,7 @@ impl Plan {
         }
         Err(Failure::new(
             Kind::Journal,
-            format!("{FOLDER} is this container's own, so the host would stay changed after the journal has gone"),
+            format!("{FOLDER} is this container's own, so the host would be changed and have no journal of it"),
             format!("run it on the host, or mount the host's {FOLDER} there"),
         ))
     }

@@ -4,21 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::compare::{Sight, look};
 use super::observe::{observe, observe_companion};
-use super::ownership::{Owner, first_value};
+use super::ownership::{Ownership, first_value};
 use super::plan::{Action, Move};
 use super::{Aim, Intent, Plan, Row, Setting, Status};
 use crate::error::Invalid;
 use crate::host::Host;
-use crate::journal::{self, Cause, Entry, Journal, Prior};
-use crate::knob::{Content, Fault, Key, Knob, ManagedFile, Scope, Tuner, Value};
+use crate::journal::{Cause, Entry, Forgotten, Journal, Prior};
+use crate::knob::{Content, Fault, Key, Knob, Scope, Value};
 
 pub(super) struct Planner<'a> {
     pub host: &'a Host,
     pub journal: &'a Journal,
     pub intent: Intent,
     pub plan: Plan,
-    /// Knobs that keep someone else's value.
-    pub conflicts: Vec<Knob>,
 }
 
 /// Where a restore leads.
@@ -52,10 +50,8 @@ impl Plan {
     }
 }
 
-/// The keys whose knobs could not even be named, and so stay as they are.
 fn undecided(settings: &[Setting]) -> BTreeSet<&Key> {
-    let refused = settings.iter().filter(|setting| matches!(setting.aim, Aim::Refused(_) | Aim::Unknown(_)));
-    refused.map(|setting| &setting.key).collect()
+    settings.iter().filter(|setting| setting.is_undecided()).map(|setting| &setting.key).collect()
 }
 
 /// The entries within `scope` that no setting wants any longer.
@@ -88,8 +84,7 @@ impl<'a> Planner<'a> {
             host,
             journal,
             intent,
-            conflicts: vec![],
-            plan: Plan { moves: BTreeMap::new(), settled: vec![], kept: vec![], refusal: None },
+            plan: Plan { moves: BTreeMap::new(), settled: vec![], dropped: vec![], refusal: None },
         }
     }
 
@@ -114,24 +109,26 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub fn is_forced(&self) -> bool {
-        matches!(self.intent, Intent::Undo { force: true } | Intent::Revert)
+    fn is_forced(&self) -> bool {
+        matches!(self.intent, Intent::Undo { force: true } | Intent::EndTrial)
     }
 
     fn edits_lost(&self, sight: &Sight) -> Vec<Content> {
         let entry = self.journal.entries.get(&sight.knob);
         let mut edits = vec![];
         // To say --force is to give an edit up.
-        let is_edited = sight.owner == Owner::Edited && self.intent != Intent::Undo { force: true };
+        let is_edited = sight.owner == Ownership::Edited && self.intent != Intent::Undo { force: true };
         match &sight.now {
-            Value::File(text) if is_edited || sight.owner == Owner::Stray => edits.push(text.clone()),
+            Value::File(text) if is_edited || sight.owner == Ownership::Stray => edits.push(text.clone()),
             Value::Link { link } if is_edited => {
                 edits.push(Content::new(format!("A link to {link}\n").as_bytes(), None))
             }
             _ => {}
         }
+        // A file that was there before us has no other copy than the backup of a baseline that is now replaced.
         if let Some(entry) = entry
-            && sight.knob.bears_our_mark(&entry.baseline)
+            && !sight.knob.holds(&entry.baseline, &sight.baseline)
+            && sight.owner != Ownership::Machine
         {
             edits.extend(entry.baseline.content().cloned());
         }
@@ -159,7 +156,7 @@ impl<'a> Planner<'a> {
         }
         let has_stale_record = match entry {
             Some(entry) => !is_as_recorded || (entry.cause != sight.cause && !entry.is_witness(&sight.knob)),
-            None => sight.owner == Owner::Stray,
+            None => sight.owner == Ownership::Stray,
         };
         let action = if sight.differs() {
             Action::Set
@@ -208,19 +205,18 @@ impl<'a> Planner<'a> {
     /// Removes the files of ours that have outlived their journal.
     fn release_strays(&mut self, settings: &[Setting], scope: &Scope) {
         let undecided = undecided(settings);
-        let files = ManagedFile::ALL.map(|file| (Knob::File { file }, file.key()));
-        for (knob, key) in files.into_iter().chain([(Knob::NcclBlock, Tuner::Env.into())]) {
+        for (knob, key) in Knob::files() {
             let is_known =
                 self.journal.entries.contains_key(&knob) || settings.iter().any(|it| it.knob() == Some(&knob));
             if is_known || !scope.includes(&key) || undecided.iter().any(|open| open.reaches(&key)) {
                 continue;
             }
             let Ok(seen) = observe(self.host, self.journal, &knob, None) else { continue };
-            if seen.owner != Owner::Stray {
+            if seen.owner != Ownership::Stray {
                 continue;
             }
             let sight = Sight::new(&knob, Cause { key, companion: false }, seen, Value::Absent);
-            if !journal::is_disowned(self.host, &knob) {
+            if Forgotten::of(self.host, &knob) != Some(Forgotten::ToKeep) {
                 self.add(sight, Action::Restore);
             } else if self.intent != Intent::Apply {
                 let why = "it was given up with --forget --only".to_owned();
@@ -240,6 +236,7 @@ impl<'a> Planner<'a> {
         };
         let mut sight = match seen {
             Ok(seen) => Sight::new(knob, cause.clone(), seen, wanted),
+            Err(_) if knob.is_gone(self.host) => return self.plan.dropped.push(knob.clone()),
             Err(fault) => {
                 let (status, why) = match fault {
                     Fault::Missing(why) | Fault::Away(why) => {
@@ -252,32 +249,36 @@ impl<'a> Planner<'a> {
         };
         let entry = self.journal.entries.get(knob);
         let is_conflict = match (sight.owner, goal) {
-            (Owner::Us | Owner::Stray, _) => false,
-            (Owner::Edited, _) => self.intent != Intent::Apply,
-            (Owner::Other, _) => true,
-            (Owner::Machine, Goal::Baseline(_)) => {
+            (Ownership::Us | Ownership::Stray, _) => false,
+            (Ownership::Edited, _) => self.intent != Intent::Apply,
+            (Ownership::Other, Goal::Baseline(_)) if self.intent == Intent::Apply && !cause.companion => {
+                // Their value has become the baseline, and is in force already.
+                sight.wanted = sight.now.clone();
+                return self.add(sight, Action::Restore);
+            }
+            (Ownership::Other, _) => true,
+            (Ownership::Machine, Goal::Baseline(_)) => {
                 // It is back already, or it was only watched, and may since have been set by anyone.
                 sight.wanted = sight.now.clone();
                 false
             }
-            (Owner::Machine, Goal::Value { left, .. }) => {
+            (Ownership::Machine, Goal::Value { left, .. }) => {
                 let left = entry.and_then(Entry::observed).or(left.filter(|_| !cause.companion));
                 left.is_some_and(|left| !knob.holds(&sight.now, left))
             }
         };
         // Writing over someone else's value by force does not make it the way back.
-        if let (Owner::Other, Some(entry)) = (sight.owner, entry) {
+        if let (Ownership::Other, Some(entry)) = (sight.owner, entry) {
             sight.baseline = first_value(knob, entry);
         }
         if !sight.differs() {
             self.add(sight, Action::Restore);
         } else if let Some(why) = knob.reason_to_keep(self.host, &sight.wanted) {
             self.plan.settled.push(sight.row(self.host, Status::Kept).saying(why.to_owned()));
-            self.plan.kept.push(knob.clone());
+            self.plan.dropped.push(knob.clone());
         } else if is_conflict && !self.is_forced() {
             let why = "someone else changed it since; theirs is kept (rollback --force restores it)";
             self.plan.settled.push(sight.row(self.host, Status::Conflict).saying(why.to_owned()));
-            self.conflicts.push(knob.clone());
         } else {
             self.add(sight, Action::Restore);
         }

@@ -72,7 +72,7 @@ pub fn apply(
     let mut stands = !replaced.is_empty() || journal.active() != found.active();
     if ending != Ending::Done {
         // The journal on disk already covers every one of these knobs.
-        let back = Plan::for_values(host, journal, &replaced, Intent::Revert);
+        let back = Plan::for_values(host, journal, &replaced, Intent::Undo { force: true });
         back.mark(journal);
         let undone = back.read_back(host, journal, &back.write(host, |_| true)).rows;
         stands = undone.iter().any(|row| row.status.is_unfinished());
@@ -85,6 +85,8 @@ pub fn apply(
     match journal.history.last_mut() {
         Some(step) if is_step && stands => step.before = Some(replaced),
         Some(_) if is_step => _ = journal.history.pop(),
+        // What a boot run replaced is in no step, so the way back is through the target before.
+        Some(step) if !replaced.is_empty() => step.before = None,
         _ => {}
     }
     journal.trim();

@@ -55,13 +55,17 @@ impl Plan {
                 continue;
             }
             let after = read_again(host, sight, write);
+            if sight.cause.companion && sight.knob.is_gone(host) {
+                journal.entries.remove(&sight.knob);
+                continue;
+            }
             if !after.as_ref().is_ok_and(|after| sight.knob.holds(after, &sight.now)) {
                 replaced.push(step.prior(after.clone().ok()));
             }
             let after = match after {
                 Ok(after) => after,
                 Err(fault) => {
-                    rows.push(step.lost_sight(host, &fault, write));
+                    rows.push(step.unreadable_row(host, &fault, write));
                     continue;
                 }
             };
@@ -72,7 +76,7 @@ impl Plan {
                 step.result(host, &after, write)
             };
             let is_pending = row.as_ref().is_some_and(|row| row.status == Status::Pending);
-            rows.extend(row.map(|row| step.telling_of_edits(row)));
+            rows.extend(row.map(|row| step.with_copy_note(row)));
             if step.owns_entry(journal)
                 && let Some(entry) = journal.entries.get_mut(&sight.knob)
             {
@@ -82,23 +86,38 @@ impl Plan {
                 entry.outcome = Outcome::Observed(after);
             }
         }
-        for knob in &self.kept {
+        for knob in &self.dropped {
             journal.entries.remove(knob);
         }
-        rows.extend(self.latecomers(host, journal));
+        rows.extend(self.restore_latecomers(host, journal));
         close_entries(host, journal, &returned, &moot);
         ReadBack { rows, replaced }
     }
 
-    /// Interfaces that were made during this run, and inherited our default just before it went back.
-    fn latecomers(&self, host: &Host, journal: &mut Journal) -> Vec<Row> {
+    /// Restores the interfaces that were made during this run, and inherited our default just before it went back.
+    fn restore_latecomers(&self, host: &Host, journal: &mut Journal) -> Vec<Row> {
         let mut rows = vec![];
         for Move { sight, .. } in self.work().filter(|step| step.action == Action::Restore && step.sight.differs()) {
             let outcome = Outcome::Observed(sight.now.clone());
             let entry = Entry { cause: sight.cause.clone(), baseline: sight.baseline.clone(), outcome };
             for heir in journal.adopt_heirs(host, &sight.knob, &entry) {
-                let why = "this interface was made during the run; a later rollback finishes this".to_owned();
-                rows.push(Row::of(host, &sight.cause.key, &heir, &sight.baseline, Status::Pending).saying(why));
+                let row = |status| Row::of(host, &sight.cause.key, &heir, &sight.wanted, status);
+                let written = heir.write(host, &sight.wanted).and_then(|()| heir.read(host));
+                if heir.is_gone(host) {
+                    journal.entries.remove(&heir);
+                } else if written.as_ref() == Ok(&sight.wanted) {
+                    journal
+                        .entries
+                        .entry(heir.clone())
+                        .and_modify(|it| it.outcome = Outcome::Observed(sight.wanted.clone()));
+                    rows.push(Row {
+                        previous: sight.show(&sight.now),
+                        actual: sight.show(&sight.wanted),
+                        ..row(Status::Restored)
+                    });
+                } else {
+                    rows.push(row(Status::Pending).saying("a later rollback finishes this".to_owned()));
+                }
             }
         }
         rows
@@ -163,7 +182,7 @@ impl Move {
     }
 
     /// The row for a knob that cannot be read after the writes.
-    fn lost_sight(&self, host: &Host, fault: &Fault, write: Write) -> Row {
+    fn unreadable_row(&self, host: &Host, fault: &Fault, write: Write) -> Row {
         let status = match fault {
             Fault::Failed(_) => Status::Unknown,
             Fault::Missing(_) | Fault::Away(_) => Status::Pending,
@@ -203,7 +222,8 @@ impl Move {
             }
             (Action::Restore, _) => match sight.knob.unfinished_undo(host) {
                 Some(why) => row(Status::Pending).saying(why),
-                None => row(if moved { Status::Restored } else { Status::Ok }),
+                None if moved => row(Status::Restored).saying(sight.knob.left_after_undo(host, after)),
+                None => row(Status::Ok),
             },
             (Action::Set | Action::Renew | Action::Repeat | Action::Leave, _) => {
                 let verdict = sight.verdict(host);

@@ -89,6 +89,11 @@ impl Setting {
         Self { note: Some(note.into()), ..self }
     }
 
+    /// Whether it could not even name its knobs, which then have to stay as they are.
+    pub fn is_undecided(&self) -> bool {
+        matches!(self.aim, Aim::Refused(_) | Aim::Unknown(_))
+    }
+
     pub fn knob(&self) -> Option<&Knob> {
         match &self.aim {
             Aim::Set(knob, _) => Some(knob),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::ownership::Owner;
+use super::ownership::Ownership;
 use super::reconcile::conclude;
 use super::{Ending, Intent, Plan, Reconciled, Row};
 use crate::error::Failure;
@@ -38,7 +38,7 @@ fn extend_way_back(trial: &mut Trial, plan: &Plan) {
     for step in plan.work().filter(|step| !known.contains(&step.sight.knob)) {
         let mut prior = step.prior(None);
         // An interface that was made during the trial has had the trial's value from the start.
-        if step.sight.owner == Owner::Us && !trial.entries.contains_key(&prior.knob) {
+        if step.sight.owner == Ownership::Us && !trial.entries.contains_key(&prior.knob) {
             prior.value = step.sight.baseline.clone();
         }
         trial.before.push(prior);
@@ -46,8 +46,8 @@ fn extend_way_back(trial: &mut Trial, plan: &Plan) {
 }
 
 /// Whether a change that is seen in it between two switches can only be someone else's.
-fn is_watched(Prior { knob, cause, .. }: &Prior) -> bool {
-    !(cause.companion || knob.is_on_disk() || knob.is_blind() || knob.moves_by_itself())
+fn is_watched(Prior { knob, .. }: &Prior) -> bool {
+    !(knob.is_on_disk() || knob.is_blind() || knob.moves_by_itself())
 }
 
 /// The values from before the trial, but for those that someone else has set since its last switch.
@@ -58,6 +58,7 @@ fn way_back(host: &Host, trial: &Trial) -> Vec<Prior> {
             && let Ok(now) = prior.knob.read(host)
             && !prior.knob.holds(&now, &left)
             && !prior.knob.was_wiped(host, &now)
+            && prior.knob.inherits_from().is_none_or(|default| default.read(host).as_ref() != Ok(&now))
         {
             prior.value = now;
         }
@@ -68,7 +69,7 @@ fn way_back(host: &Host, trial: &Trial) -> Vec<Prior> {
 impl Plan {
     /// The way back from an open trial.
     pub fn after_trial(host: &Host, journal: &Journal) -> Option<Self> {
-        Some(Self::for_values(host, journal, &way_back(host, journal.trial.as_ref()?), Intent::Revert))
+        Some(Self::for_values(host, journal, &way_back(host, journal.trial.as_ref()?), Intent::EndTrial))
     }
 }
 

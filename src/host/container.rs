@@ -8,10 +8,10 @@ use std::path::Path;
 
 use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{Mode, fstatat};
-use nix::sys::statfs::{FsType, OVERLAYFS_SUPER_MAGIC, TMPFS_MAGIC, fstatfs};
+use nix::sys::statfs::{FsType, OVERLAYFS_SUPER_MAGIC, PROC_SUPER_MAGIC, TMPFS_MAGIC, fstatfs};
 use procfs::process::Process;
 
-use super::{Host, STATE};
+use super::{BOOT_ID, Host, STATE};
 
 const MARKERS: [&str; 3] = ["/.dockerenv", "/run/.containerenv", "/run/systemd/container"];
 const RAMFS_MAGIC: FsType = FsType(0x8584_58f6);
@@ -30,7 +30,7 @@ pub enum Namespace {
 pub enum Storage {
     /// The host's init finds the same file there.
     Hosts,
-    /// A disk that was mounted in from outside, or one that init's view cannot be held against.
+    /// A disk that init's view cannot be held against, or that only this mount namespace has there.
     Mounted,
     /// It ends with this container or mount namespace.
     Private,
@@ -45,7 +45,7 @@ enum Init {
     Hidden,
 }
 
-pub(super) struct Standpoint {
+pub(super) struct HostView {
     init: Init,
     in_container: bool,
 }
@@ -78,8 +78,8 @@ impl Host {
         link.ok().is_none_or(|link| link == format!("{name}:[{first}]"))
     }
 
-    fn standpoint(&self) -> &Standpoint {
-        self.standpoint.get_or_init(|| {
+    fn view(&self) -> &HostView {
+        self.view.get_or_init(|| {
             let init = self.find_init();
             let has_own_root = match &init {
                 Init::Root(root) => !self.is_same_under(root, "/"),
@@ -88,7 +88,7 @@ impl Host {
             };
             // WSL runs a whole machine in a PID namespace, and systemd there calls itself a container.
             let is_wsl = self.exists("/run/WSL") == Ok(true);
-            Standpoint { init, in_container: !is_wsl && (has_own_root || self.has_container_marker()) }
+            HostView { init, in_container: !is_wsl && (has_own_root || self.has_container_marker()) }
         })
     }
 
@@ -124,7 +124,7 @@ impl Host {
             return Storage::Hosts;
         }
         let Ok((path, file)) = self.nearest(path) else { return Storage::Private };
-        let Standpoint { init, in_container } = self.standpoint();
+        let HostView { init, in_container } = self.view();
         match init {
             Init::Root(root) if self.is_same_under(root, &path) => return Storage::Hosts,
             Init::Closed if !in_container => return Storage::Hosts,
@@ -132,12 +132,17 @@ impl Host {
         }
         let fleeting = [TMPFS_MAGIC, RAMFS_MAGIC, OVERLAYFS_SUPER_MAGIC];
         if fstatfs(&file).is_ok_and(|fs| fleeting.contains(&fs.filesystem_type()))
-            || (*in_container && self.is_same_mount(&path, "/"))
-            || is_scratch_volume(&file)
+            || (*in_container && (self.is_same_mount(&path, "/") || !is_mounted_from_same_path(&file)))
         {
             return Storage::Private;
         }
         Storage::Mounted
+    }
+
+    /// systemd-nspawn and LXC mount a boot id of their own over the kernel's.
+    pub fn has_containers_boot_id(&self) -> bool {
+        let file_system = self.open(BOOT_ID, OFlag::O_PATH).and_then(|file| Ok(fstatfs(file)?.filesystem_type()));
+        self.has_real_kernel() && file_system.is_ok_and(|it| it != PROC_SUPER_MAGIC) && self.view().in_container
     }
 
     pub fn is_same_mount(&self, a: &str, b: &str) -> bool {
@@ -156,17 +161,18 @@ impl Host {
     }
 }
 
-fn mount_id(file: &File) -> Option<i32> {
+pub(super) fn mount_id(file: &File) -> Option<i32> {
     let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd())).ok()?;
     info.lines().find_map(|line| line.strip_prefix("mnt_id:")?.trim().parse().ok())
 }
 
-/// A pod's emptyDir, or a volume of Docker's that has no name. Each is a disk, and is deleted with its container.
-fn is_scratch_volume(file: &File) -> bool {
+/// Whether a mount puts `file` where the host has it. A volume is a disk too, but the host never looks there.
+fn is_mounted_from_same_path(file: &File) -> bool {
     let Ok(mounts) = Process::myself().and_then(|process| process.mountinfo()) else { return false };
     let id = mount_id(file);
     let Some(mount) = mounts.into_iter().find(|mount| Some(mount.mnt_id) == id) else { return false };
-    let volume = mount.root.strip_suffix("/_data").and_then(|folder| folder.rsplit('/').next()).unwrap_or_default();
-    mount.root.contains("kubernetes.io~empty-dir")
-        || (volume.len() == 64 && volume.chars().all(|c| c.is_ascii_hexdigit()))
+    // The source is given within its own file system, which may be the host's /var, or hold its / in a subvolume.
+    let source = Path::new(mount.root.trim_start_matches('/'));
+    let target = mount.mount_point.strip_prefix("/").unwrap_or(&mount.mount_point);
+    source.as_os_str().is_empty() || source.ends_with(target) || target.ends_with(source)
 }

@@ -42,7 +42,7 @@ pub const STATE: &str = "/var/lib/dgx-tune";
 
 pub struct Host {
     tree: Option<Tree>,
-    standpoint: OnceCell<container::Standpoint>,
+    view: OnceCell<container::HostView>,
     pub nvml: nvml::Client,
 }
 
@@ -56,7 +56,7 @@ impl Host {
     pub fn new(root: Option<&Path>, nvml: nvml::Options) -> Result<Self, Failure> {
         let tree = root.map(Tree::open).transpose()?.filter(|tree| tree.path != Path::new("/"));
         let nvml = nvml::Client::new(nvml, tree.is_none())?;
-        Ok(Self { tree, standpoint: OnceCell::new(), nvml })
+        Ok(Self { tree, view: OnceCell::new(), nvml })
     }
 
     /// The directory given with `--root`; none on the live machine.

@@ -13,6 +13,7 @@ use nix::sys::stat::Mode;
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 use nix::unistd::{UnlinkatFlags, geteuid, unlinkat};
 
+use super::container::mount_id;
 use super::trust::{MOST_LINKS, is_callers, is_guarded};
 
 pub struct Destination {
@@ -87,7 +88,9 @@ fn find(path: &Path) -> io::Result<Place> {
         let found = next.metadata()?;
         let trusted = is_callers(&found) && (!geteuid().is_root() || is_guarded(&folder.metadata()?));
         if !found.is_symlink() {
-            if is_last {
+            if is_last && found.is_file() && mount_id(&next) != mount_id(&folder) {
+                return Err(io::Error::other("it is a mount point, which cannot be replaced; mount its folder"));
+            } else if is_last {
                 return existing(folder, name, &found, trusted);
             }
         } else if !trusted && is_last {

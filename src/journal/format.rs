@@ -6,7 +6,7 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
-use super::{Cause, Entry, Journal, Outcome, Prior, Rule};
+use super::{Cause, Entry, Journal, Outcome, Prior, Rule, Target};
 use crate::knob::{Key, Knob, UnknownKnob, Value};
 
 pub const NEWEST: u32 = 2;
@@ -17,7 +17,11 @@ impl Journal {
     /// The oldest format that holds all of it, so that an older version can undo whatever it understands.
     pub(super) fn oldest_format(&self) -> u32 {
         let mut rules = self.history.iter().flat_map(|step| &step.target.rules);
-        if rules.any(|rule| rule.precedence > 0 || !rule.unknown.is_empty()) {
+        let mut steps = self.history.iter();
+        if rules.any(|rule| rule.precedence > 0 || !rule.unknown.is_empty())
+            || steps.any(|step| !step.unknown.is_empty() || !step.target.unknown.is_empty())
+            || !self.unknown.is_empty()
+        {
             return 2;
         }
         self.knobs().map(Knob::format).max().unwrap_or(1)
@@ -111,6 +115,18 @@ pub fn write_priors_if_any<S: Serializer>(priors: &Option<Vec<Prior>>, serialize
 
 pub fn priors_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Prior>>, D::Error> {
     Option::<Json>::deserialize(deserializer)?.map(priors).transpose().map_err(D::Error::custom)
+}
+
+/// A boot program that this version lacks is kept as an unknown field.
+pub fn target<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Target, D::Error> {
+    let mut fields = UnknownFields::deserialize(deserializer)?;
+    if let Ok(target) = Target::deserialize(&fields) {
+        return Ok(target);
+    }
+    let boot = fields.remove_entry("boot");
+    let mut target = Target::deserialize(&fields).map_err(D::Error::custom)?;
+    target.unknown.extend(boot);
+    Ok(target)
 }
 
 /// A rule with a bound or a scope that this version lacks keeps all but its key and value as unknown fields.

@@ -5,7 +5,7 @@ use std::mem::take;
 
 use super::{Cause, Entry, Journal, Outcome, Prior};
 use crate::host::Host;
-use crate::knob::{Knob, Value, Whereabouts};
+use crate::knob::{Knob, Lookup, Value};
 
 impl Journal {
     pub fn follow_interfaces(&mut self, host: &Host) {
@@ -23,15 +23,17 @@ impl Journal {
     }
 
     /// Gives an entry to each interface that has inherited our value of the default `knob`, and returns those.
-    /// Every interface that was there before us has one already.
+    ///
+    /// Every interface that was there before us has a witness. One that has taken our value since has inherited it
+    /// too, as after a stay in another namespace.
     pub fn adopt_heirs(&mut self, host: &Host, knob: &Knob, entry: &Entry) -> Vec<Knob> {
         // A folder that cannot be listed makes the default itself unknown, when its companions are looked for.
         let mut heirs = knob.heirs(host).unwrap_or_default();
-        heirs.retain(|heir| !self.entries.contains_key(heir));
         if heirs.is_empty() {
             return heirs;
         }
         let Some(ours) = entry.observed().cloned().or_else(|| knob.read(host).ok()) else { return vec![] };
+        heirs.retain(|heir| self.entries.get(heir).is_none_or(|own| own.is_witness(heir) && own.baseline != ours));
         heirs.retain(|heir| ours != entry.baseline && heir.read(host).as_ref() == Ok(&ours));
         for heir in &heirs {
             let cause = Cause { key: entry.cause.key.clone(), companion: true };
@@ -40,27 +42,42 @@ impl Journal {
         }
         heirs
     }
-}
 
-fn trace(host: &Host, knob: &Knob, ours: Option<&Value>) -> Option<Knob> {
-    match knob.whereabouts(host, ours) {
-        Whereabouts::At(knob) => Some(knob),
-        Whereabouts::Gone => None,
+    /// The first release kept no witnesses, so an interface with our value may have had it before.
+    pub(super) fn doubt_heirs(&mut self, host: &Host) {
+        follow_entries(host, &mut self.entries);
+        for (knob, entry) in self.entries.clone() {
+            for heir in self.adopt_heirs(host, &knob, &entry) {
+                self.entries.entry(heir).and_modify(doubt);
+            }
+        }
     }
 }
 
+/// No knob ever reads as this, so rollback calls it a conflict and leaves the choice to the user.
+fn doubt(entry: &mut Entry) {
+    entry.outcome = Outcome::Observed(Value::new("unknown"));
+}
+
 fn follow_entries(host: &Host, entries: &mut BTreeMap<Knob, Entry>) {
-    for (knob, entry) in take(entries) {
-        if let Some(knob) = trace(host, &knob, entry.observed()) {
-            entries.insert(knob, entry);
-        }
+    for (knob, mut entry) in take(entries) {
+        let knob = match knob.look_up(host, entry.observed()) {
+            Lookup::At(knob) => knob,
+            Lookup::PerhapsAt(knob) => {
+                doubt(&mut entry);
+                knob
+            }
+            Lookup::Gone => continue,
+        };
+        entries.insert(knob, entry);
     }
 }
 
 fn follow_priors(host: &Host, priors: &mut Vec<Prior>) {
     for prior in take(priors) {
-        if let Some(knob) = trace(host, &prior.knob, prior.left.as_ref()) {
-            priors.push(Prior { knob, ..prior });
+        match prior.knob.look_up(host, prior.left.as_ref()) {
+            Lookup::At(knob) | Lookup::PerhapsAt(knob) => priors.push(Prior { knob, ..prior }),
+            Lookup::Gone => {}
         }
     }
 }

@@ -1,12 +1,14 @@
 //! What we changed and what was there before: the stored format, its lock and its durable writes.
 
 mod edits;
+mod forget;
 mod format;
 mod interfaces;
 mod lock;
 mod program;
 mod store;
 mod target;
+mod upgrade;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -20,10 +22,10 @@ use crate::machine::Identity;
 use format::UnknownFields;
 use target::is_default;
 
-pub use edits::{copy_path, disown, is_disowned, keep_copy, was_forgotten};
+pub use edits::{copy_path, keep_copy};
+pub use forget::{Forgotten, set_aside};
 pub use lock::{Activity, Lock};
 pub use program::Program;
-pub use store::set_aside;
 pub use target::{About, Bound, Reach, Rule, Target};
 
 const MOST_STEPS: usize = 16;
@@ -130,6 +132,7 @@ pub struct Trial {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub time: Timestamp,
+    #[serde(deserialize_with = "format::target")]
     pub target: Target,
     /// The values that it replaced, for as long as they describe the way back.
     #[serde(default, serialize_with = "format::write_priors_if_any", deserialize_with = "format::priors_if_any")]

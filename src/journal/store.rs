@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::edits::{DISOWNED, disowned_path};
+use super::forget::{Forgotten, NOTES};
 use super::format::NEWEST;
-use super::{FOLDER, Journal, Program, Reach};
+use super::upgrade::{UP_TO_DATE, is_up_to_date};
+use super::{FOLDER, Journal, Program};
 use crate::error::{Failure, Kind};
-use crate::host::{Access, BOOT_ID, Host, cause, if_present, is_missing};
-use crate::knob::{BACKUPS, Content, Knob, ManagedFile, Name, NcclConf, Receipt, Value, recover_receipt};
+use crate::host::{Access, BOOT_ID, Host, Storage, cause, is_missing};
+use crate::knob::{BACKUPS, Content, Knob, ManagedFile, Name, Receipt, Value};
 use crate::machine::Identity;
 
 pub const PATH: &str = "/var/lib/dgx-tune/journal.json";
@@ -20,7 +20,7 @@ fn forget(host: &Host) -> String {
     format!("`{}` sets it aside without touching the machine", host.hints().own("rollback --forget"))
 }
 
-enum Flaw {
+pub(super) enum Flaw {
     Damaged(String),
     Newer(u32),
 }
@@ -43,7 +43,7 @@ impl Flaw {
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<Journal, Flaw> {
+pub(super) fn parse(bytes: &[u8]) -> Result<Journal, Flaw> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
@@ -98,6 +98,11 @@ impl Journal {
 
     /// Without a boot id, only a tree that no kernel runs on can be taken to have lost the kernel's values.
     fn require_boot_id(&self, host: &Host, identity: &Identity) -> Result<(), Failure> {
+        if host.has_containers_boot_id() && host.storage(FOLDER) != Storage::Private {
+            let message =
+                "this container has its own boot id, with which the host's journal would seem to be out of date";
+            return Err(Failure::new(Kind::Journal, message, "run it on the host"));
+        }
         if identity.boot.is_some() || self.boot.is_none() {
             return Ok(());
         }
@@ -111,6 +116,9 @@ impl Journal {
     fn loaded(mut self, host: &Host, identity: Identity) -> Result<Self, Failure> {
         self.require_boot_id(host, &identity)?;
         self.move_to(identity);
+        if self.depends_on_release() && !is_up_to_date(host) {
+            self.doubt_heirs(host);
+        }
         self.follow_interfaces(host);
         // Only root can read these, and only root needs them.
         for content in self.contents() {
@@ -118,18 +126,6 @@ impl Journal {
             content.bytes = backup.filter(|bytes| Name::digest(bytes) == content.sha256).map(Into::into);
         }
         Ok(self)
-    }
-
-    /// Supplies what an earlier version did not keep beside its journal. It takes the lock.
-    pub fn upgrade(&self, host: &Host) {
-        let (Some(entry), Some(active)) = (self.entries.get(&Knob::NcclBlock), self.active()) else { return };
-        let in_block =
-            active.below("env").filter(|(name, rule)| name.starts_with("NCCL_") && rule.scope == Reach::Host);
-        let lines: String = in_block.map(|(name, rule)| format!("{name}={}\n", rule.value)).collect();
-        if entry.observed() == Some(&NcclConf::block(&lines)) {
-            // Without a receipt, the markers still tell our lines.
-            recover_receipt(host, &lines).ok();
-        }
     }
 
     /// The files that a rollback may have to write.
@@ -151,14 +147,7 @@ impl Journal {
 
     /// Returns once the journal and all that it refers to would survive a power cut.
     pub fn save(&mut self, host: &Host) -> Result<(), Failure> {
-        self.write(host).map_err(|error| {
-            let message = format!("cannot write the journal {PATH}: {}", cause(&error));
-            Failure::new(
-                Kind::Journal,
-                message,
-                format!("make room in {FOLDER} or make it writable, then run the command again"),
-            )
-        })
+        self.write(host).map_err(|error| unwritable(&format!("the journal {PATH}"), &error))
     }
 
     fn write(&mut self, host: &Host) -> io::Result<()> {
@@ -174,19 +163,29 @@ impl Journal {
                 host.replace(&path, bytes, Access::PRIVATE)?;
             }
         }
+        self.mark_up_to_date(host)?;
         self.format = self.oldest_format();
         let mut text = serde_json::to_vec_pretty(self)?;
         text.push(b'\n');
-        host.replace(PATH, &text, Access::PUBLIC)
+        host.replace(PATH, &text, Access::PUBLIC)?;
+        // An entry takes over from the note on a forgotten file. A trial's entries do not last.
+        for knob in self.entries.keys().filter(|knob| knob.is_on_disk() && self.trial.is_none()) {
+            Forgotten::clear(host, knob);
+        }
+        Ok(())
     }
 
     /// Removes what killed runs left, and all that this journal, once saved, no longer needs.
     pub fn sweep(&mut self, host: &Host) {
         ManagedFile::paths().chain([PATH, Program::Copy.path()]).for_each(|path| host.discard_draft(path));
         let mut needed: BTreeSet<String> = self.contents().map(|content| content.sha256.to_string()).collect();
-        for knob in self.entries.keys().filter(|knob| knob.is_on_disk()) {
-            needed.extend(knob.path().as_deref().map(Receipt::name));
-            host.remove(&disowned_path(knob)).ok();
+        for (knob, _) in Knob::files() {
+            if self.entries.contains_key(&knob) || Forgotten::of(host, &knob).is_some() {
+                needed.extend(knob.path().as_deref().map(Receipt::name));
+            }
+        }
+        if self.depends_on_release() {
+            needed.insert(UP_TO_DATE.to_owned());
         }
         // There is no telling which backups the record of an unknown knob refers to.
         if !self.knobs().any(|knob| matches!(knob, Knob::Unknown(_))) {
@@ -201,7 +200,7 @@ impl Journal {
         {
             host.remove(Program::Copy.path()).ok();
         }
-        for folder in [BACKUPS, DISOWNED, FOLDER] {
+        for folder in [BACKUPS, NOTES, FOLDER] {
             if host.list(folder).is_ok_and(|names| names.is_empty()) {
                 host.remove_folder(folder).ok();
             }
@@ -209,28 +208,9 @@ impl Journal {
     }
 }
 
-/// Renames the journal and its backups, whatever they hold. Returns the journal's new path.
-pub fn set_aside(host: &Host) -> Result<Option<String>, Failure> {
-    host.require_trusted(FOLDER)?;
-    if if_present(PATH, host.link_metadata(PATH))?.is_none() {
-        return Ok(None);
-    }
-    let stamps = (Timestamp::now().as_second()..).map(|second| format!("forgotten-{second}"));
-    let suffix =
-        stamps.into_iter().find(|suffix| host.exists(&format!("{PATH}.{suffix}")) != Ok(true)).unwrap_or_default();
-    let has_backups = host.exists(BACKUPS)?;
-    let rename = || {
-        host.rename(PATH, &format!("journal.json.{suffix}"))?;
-        if has_backups { host.rename(BACKUPS, &format!("backups.{suffix}")) } else { Ok(()) }
-    };
-    rename().map_err(|error| {
-        Failure::new(
-            Kind::Journal,
-            format!("cannot set {PATH} aside: {}", cause(&error)),
-            format!("make {FOLDER} writable"),
-        )
-    })?;
-    Ok(Some(format!("{PATH}.{suffix}")))
+pub(super) fn unwritable(what: &str, error: &io::Error) -> Failure {
+    let hint = format!("make room in {FOLDER} or make it writable, then run the command again");
+    Failure::new(Kind::Journal, format!("cannot write {what}: {}", cause(error)), hint)
 }
 
 #[cfg(test)]

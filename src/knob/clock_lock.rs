@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::{Effect, Value};
-use crate::config::nvidia_smi::{self, Setting};
+use crate::config::nvidia_smi::{self, SmiOption};
 use crate::error::Invalid;
 use crate::host::Host;
 use crate::host::nvml::{Call, Identity};
@@ -26,7 +26,7 @@ pub(super) fn owners_lock(host: &Host, gpu: &Identity) -> Option<OwnersLock> {
         let (min, max) = call.value.split_once(',').unwrap_or((&call.value, &call.value));
         if let (Ok(min), Ok(max)) = (min.parse(), max.parse())
             && min <= max
-            && call.setting == Setting::LockedClocks
+            && call.setting == SmiOption::LockedClocks
             && call.reaches(gpu)
         {
             locks.push(OwnersLock { range: ClockRange { min: Megahertz(min), max: Megahertz(max) }, unit: call.unit });

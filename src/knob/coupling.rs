@@ -61,9 +61,7 @@ impl Knob {
                 .map(|key| Self::Sysctl { key, ifindex: *ifindex })
                 .into_iter()
                 .collect(),
-            Self::Gpu { uuid, what: GpuKnob::Persistence } => {
-                GpuKnob::NEED_PERSISTENCE.map(|what| Self::Gpu { uuid: uuid.clone(), what }).into()
-            }
+            Self::Gpu { .. } => self.wipes(&Value::new(0)),
             Self::File { .. } | Self::NcclBlock => {
                 Folder::above(&self.path().unwrap_or_default()).map(|path| Self::Folder { path }).collect()
             }

@@ -2,7 +2,7 @@
 
 use super::{Fault, GpuKnob, Knob, ManagedFile, Syntax, SysctlKey, Value, clock_lock, gpu, nccl_block};
 use crate::config::limits::{self, Limit};
-use crate::host::Host;
+use crate::host::{Host, decode};
 
 /// Why a knob that reads right may still not do what was asked.
 pub enum Effect {
@@ -21,6 +21,10 @@ impl Knob {
             Self::NcclBlock => nccl_block::effect(host),
             Self::File { file: file @ (ManagedFile::Limits | ManagedFile::EarlyLimits) } => {
                 Ok(overruled_limit(&limits::read(host)?, file.path()))
+            }
+            Self::File { file: ManagedFile::Unit } => missing_program(host, value),
+            Self::Hugetlbfs { .. } if !host.is_beside_state(&self.path().unwrap_or_default()) => {
+                Ok(Some(Effect::Limited("it is mounted only in this mount namespace, and ends with it".to_owned())))
             }
             Self::Sysctl { key, .. } => overruled_by_all(host, key, value),
             _ => Ok(None),
@@ -63,9 +67,15 @@ impl Knob {
         clock_lock::owners_lock(host, host.nvml.find(uuid).ok()?)
     }
 
-    /// Whether writing `wanted` over `now` would end a clock lock of someone else's that nothing can tell of.
-    pub fn may_end_unknown_lock(&self, host: &Host, now: &Value, wanted: &Value) -> bool {
-        (self.is_blind() && *now == Value::Absent && self.owners_lock(host).is_none()) || !self.wipes(wanted).is_empty()
+    /// Whether it may hold a clock lock of someone else's that nothing tells of.
+    pub fn may_hide_a_lock(&self, host: &Host) -> bool {
+        self.is_blind() && self.owners_lock(host).is_none()
+    }
+
+    /// What the knob is left with, where that is more than `value` says.
+    pub fn left_after_undo(&self, host: &Host, value: &Value) -> Option<String> {
+        let theirs = self.owners_lock(host).filter(|_| *value == Value::Absent)?;
+        Some(format!("the clock is locked to {}, as {} sets it", theirs.range, theirs.unit))
     }
 
     /// What a plan must say beforehand about undoing a write over `now`.
@@ -106,6 +116,16 @@ impl Knob {
             Err(unreadable) => Some(unreadable.to_string()),
         }
     }
+}
+
+/// systemd skips the unit without a word if its program has gone. An image may be given the program later.
+fn missing_program(host: &Host, unit: &Value) -> Result<Option<Effect>, Fault> {
+    let text = decode(unit.content().and_then(|unit| unit.bytes.as_deref()).unwrap_or_default());
+    let Some(program) = text.lines().find_map(|line| line.strip_prefix("ConditionFileIsExecutable=")) else {
+        return Ok(None);
+    };
+    let is_missing = host.has_real_kernel() && !host.exists(program)?;
+    Ok(is_missing.then(|| Effect::Overruled(format!("it runs {program}, which is gone"))))
 }
 
 /// For these keys the kernel uses the larger of the interface's value and `all`.

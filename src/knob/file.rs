@@ -34,7 +34,7 @@ pub enum ManagedFile {
 }
 
 impl ManagedFile {
-    pub const ALL: [Self; 10] = [
+    pub(super) const ALL: [Self; 10] = [
         Self::Env,
         Self::Shell,
         Self::EnrootEnv,
@@ -70,7 +70,7 @@ impl ManagedFile {
     }
 
     /// The setting that writes it.
-    pub fn key(self) -> Key {
+    pub(super) fn key(self) -> Key {
         match self {
             Self::Env | Self::Shell | Self::EnrootEnv | Self::EnrootMounts => Tuner::Env.into(),
             Self::EarlyLimits | Self::Limits => Key::new("devices.limits"),

@@ -4,8 +4,10 @@ use super::{Fault, Knob, Name, SysctlKey, Value};
 use crate::host::{Host, Namespace, Reading};
 
 /// What has become of a knob since it was journaled.
-pub enum Whereabouts {
+pub enum Lookup {
     At(Knob),
+    /// An interface of the same name has our value: ours may have come back under a new index.
+    PerhapsAt(Knob),
     /// Its interface no longer exists, and neither does our value.
     Gone,
 }
@@ -78,13 +80,18 @@ impl Knob {
     pub fn inherits_from(&self) -> Option<Self> {
         let Self::Sysctl { key, .. } = self else { return None };
         key.interface()?;
-        Some(Self::Sysctl { key: key.on_interface("default")?, ifindex: None })
+        Some(Self::Sysctl { key: key.on_interface("default")?, ifindex: None }).filter(Self::is_inherited)
+    }
+
+    /// Whether it is a default that new interfaces start with. IPv6's MTU comes from the link instead.
+    pub fn is_inherited(&self) -> bool {
+        matches!(self, Self::Sysctl { key, .. } if key.is_default() && !key.name().ends_with(".mtu"))
     }
 
     /// The knobs that inherit from this one.
     pub fn heirs(&self, host: &Host) -> Reading<Vec<Self>> {
         match self {
-            Self::Sysctl { key, .. } if key.is_default() && host.shares(Namespace::Network) => {
+            Self::Sysctl { key, .. } if self.is_inherited() && host.shares(Namespace::Network) => {
                 key.on_every_interface(host)
             }
             _ => Ok(vec![]),
@@ -92,25 +99,30 @@ impl Knob {
     }
 
     /// `ours` is what we left in it, if that is known. A knob that cannot be traced stays as it is.
-    pub fn whereabouts(&self, host: &Host, ours: Option<&Value>) -> Whereabouts {
-        let unchanged = || Whereabouts::At(self.clone());
+    pub fn look_up(&self, host: &Host, ours: Option<&Value>) -> Lookup {
+        let unchanged = || Lookup::At(self.clone());
         let Some((name, index)) = self.interface() else { return unchanged() };
         if !host.shares(Namespace::Network) {
             return unchanged();
         }
         let namesake = self.on_interface(&name, host.interface_index(&name).unwrap_or(index));
         // Format 1 has only the name.
-        let Some(index) = index else { return namesake.map_or_else(unchanged, Whereabouts::At) };
+        let Some(index) = index else { return namesake.map_or_else(unchanged, Lookup::At) };
         match (host.interface_name(index), self) {
             (Err(_), _) => unchanged(),
-            (Ok(Some(name)), _) => self.on_interface(&name, Some(index)).map_or_else(unchanged, Whereabouts::At),
+            (Ok(Some(name)), _) => self.on_interface(&name, Some(index)).map_or_else(unchanged, Lookup::At),
             // An interface that moves to another namespace keeps its MTU, and may come back under a new index.
-            (Ok(None), Self::Mtu { .. }) => match (namesake.map(|knob| knob.read(host)), ours) {
-                (Some(Ok(mtu)), Some(ours)) if mtu != *ours => Whereabouts::Gone,
-                _ => unchanged(),
+            (Ok(None), Self::Mtu { .. }) => match namesake.and_then(|knob| Some((knob.read(host).ok()?, knob))) {
+                Some((mtu, _)) if ours.is_some_and(|ours| *ours != mtu) => Lookup::Gone,
+                Some((_, namesake)) => Lookup::PerhapsAt(namesake),
+                None => unchanged(),
             },
-            (Ok(None), _) => Whereabouts::Gone,
+            (Ok(None), _) => Lookup::Gone,
         }
+    }
+
+    pub fn is_gone(&self, host: &Host) -> bool {
+        matches!(self.look_up(host, None), Lookup::Gone)
     }
 
     pub(super) fn require_its_interface(&self, host: &Host) -> Result<(), Fault> {

@@ -73,7 +73,12 @@ impl Key {
 
     /// A file goes by the key above the settings that share it, so asking for one asks for the file.
     pub fn reaches(&self, other: &Self) -> bool {
-        self.covers(other) || (["env", "devices.limits"].contains(&&**other) && other.covers(self))
+        self.covers(other) || self.shared_file().as_ref() == Some(other)
+    }
+
+    /// The key of the file that this setting shares with others.
+    pub fn shared_file(&self) -> Option<Self> {
+        ["env", "devices.limits"].into_iter().find(|file| self.below(file).is_some()).map(Self::new)
     }
 }
 

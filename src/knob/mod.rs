@@ -27,7 +27,7 @@ pub use coupling::Stage;
 pub use effect::Effect;
 pub use file::{Folder, ManagedFile};
 pub use gpu::{COMPUTE_MODES, GpuKnob};
-pub use interface::Whereabouts;
+pub use interface::Lookup;
 pub use key::{Key, Scope, Tuner};
 pub use nccl_block::recover_receipt;
 pub use nccl_conf::NcclConf;
@@ -118,6 +118,12 @@ pub enum Knob {
 }
 
 impl Knob {
+    /// Every file that can be ours in whole or in part, with the setting that writes it.
+    pub fn files() -> impl Iterator<Item = (Self, Key)> {
+        let whole = ManagedFile::ALL.into_iter().map(|file| (Self::File { file }, file.key()));
+        whole.chain([(Self::NcclBlock, Tuner::Env.into())])
+    }
+
     /// Whether its value is still there after a reboot.
     pub fn is_on_disk(&self) -> bool {
         matches!(self, Self::File { .. } | Self::NcclBlock | Self::Folder { .. })

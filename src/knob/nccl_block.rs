@@ -57,6 +57,14 @@ impl Holders {
         require_hosts_path(host, PATH)?;
         let receipt = Receipt::read(host, PATH)?;
         let current = Holder::at(host, PATH)?;
+        if let Some(receipt) = &receipt
+            && current.access.is_none()
+            && (current.place != PATH && current.place == receipt.place && !receipt.theirs.is_empty())
+        {
+            let why =
+                format!("{PATH} leads to {}, which has gone; if its disk is not mounted, mount it", current.place);
+            return Err(Fault::Failed(why));
+        }
         let former = receipt.as_ref().map(|receipt| Holder::at(host, &receipt.place)).transpose()?;
         Ok(Self { former: former.filter(|former| former.place != current.place), current, receipt })
     }
@@ -118,9 +126,12 @@ pub(super) fn effect(host: &Host) -> Result<Option<Effect>, Fault> {
         let why = format!("our block is in {}, but the link now leads to {}", former.place, holders.current.place);
         return Ok(Some(Effect::Lapsed(why)));
     }
-    Ok(conf.overruling().map(|theirs| {
-        Effect::Lapsed(format!("{PATH}:{} sets {} above our block, and the first one wins", theirs.line, theirs.name))
-    }))
+    if let Some(theirs) = conf.overruling() {
+        let why = format!("{PATH}:{} sets {} above our block, and the first one wins", theirs.line, theirs.name);
+        return Ok(Some(Effect::Lapsed(why)));
+    }
+    let is_private = holders.current.access.is_some_and(|access| access.mode & 0o004 == 0);
+    Ok(is_private.then(|| Effect::Limited("it reaches only the users who can read this file".to_owned())))
 }
 
 /// Makes up for the receipt that the version which wrote `lines` did not leave, if they are still to be found.

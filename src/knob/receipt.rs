@@ -24,7 +24,16 @@ pub struct Receipt {
 impl Receipt {
     /// Its name in [`BACKUPS`].
     pub fn name(file: &str) -> String {
-        format!("{}.receipt", file.trim_start_matches('/').replace('/', "_"))
+        format!("{}.receipt", Self::stem(file))
+    }
+
+    pub fn is_name(name: &str) -> bool {
+        name.ends_with(".receipt")
+    }
+
+    /// A file's whole path as one name.
+    pub fn stem(file: &str) -> String {
+        file.trim_start_matches('/').replace('/', "_")
     }
 
     fn path(file: &str) -> String {

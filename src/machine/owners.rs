@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Machine;
-use crate::config::limits::{self, Side};
+use crate::config::limits::{self, SoftOrHard};
 use crate::config::{nvidia_smi, systemd};
 use crate::knob::{GpuKnob, ManagedFile, NcclConf, SysctlKey};
 
@@ -126,9 +126,9 @@ impl Machine<'_> {
         }
         for call in nvidia_smi::calls(self.host) {
             let knob = match call.setting {
-                nvidia_smi::Setting::LockedClocks => GpuKnob::LockedClocks,
-                nvidia_smi::Setting::PowerLimit => GpuKnob::PowerLimit,
-                nvidia_smi::Setting::Persistence => GpuKnob::Persistence,
+                nvidia_smi::SmiOption::LockedClocks => GpuKnob::LockedClocks,
+                nvidia_smi::SmiOption::PowerLimit => GpuKnob::PowerLimit,
+                nvidia_smi::SmiOption::Persistence => GpuKnob::Persistence,
             };
             claims.push(Claim { key: knob.key().into(), value: call.value, source: call.unit });
         }
@@ -150,7 +150,7 @@ impl Machine<'_> {
     fn limit_claims(&self) -> Vec<Claim> {
         let mut claims = vec![];
         for limit in self.or_gap(limits::read(self.host)) {
-            if limit.domain == "*" && limit.side == Side::Soft && !ManagedFile::is_ours(&limit.file) {
+            if limit.domain == "*" && limit.side == SoftOrHard::Soft && !ManagedFile::is_ours(&limit.file) {
                 let key = format!("devices.limits.{}", limit.item);
                 claims.push(Claim { key, value: limit.amount.to_string(), source: limit.source() });
             }

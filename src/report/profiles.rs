@@ -95,6 +95,8 @@ pub struct ProfileCheck {
     pub file: String,
     pub valid: bool,
     pub count: usize,
+    #[serde(skip)]
+    pub plan_command: String,
 }
 
 impl Report for ProfileCheck {
@@ -104,7 +106,7 @@ impl Report for ProfileCheck {
             Tone::Plain,
             &format!("{file} is valid, with {count} setting{}.", if *count == 1 { "" } else { "s" }),
         );
-        page.line(Tone::Plain, &format!("To see what it would change here: dgx-tune plan -p {file}"));
+        page.line(Tone::Plain, &format!("To see what it would change here: {}", self.plan_command));
     }
 }
 

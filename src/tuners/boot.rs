@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::config::systemd;
 use crate::engine::Setting;
-use crate::host::nvml::Patience;
+use crate::host::nvml::Deadlines;
 use crate::journal::{FOLDER, Program, Target};
 use crate::knob::{Knob, ManagedFile, Tuner, Value};
 use crate::machine::Machine;
@@ -21,7 +21,7 @@ const WORKLOADS: [&str; 4] = ["docker.service", "containerd.service", "kubelet.s
 /// These all come after our unit.
 const END_OF_BOOT: [&str; 4] = ["multi-user.target", "graphical.target", "default.target", "cloud-final.service"];
 /// The driver may have to be started twice, if one GPU hangs. All the rest takes seconds.
-const TIMEOUT: Duration = Patience::START.saturating_mul(3);
+const TIMEOUT: Duration = Deadlines::START.saturating_mul(3);
 const FORMER_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {

@@ -1,7 +1,7 @@
 //! The limits of logins, as one file for pam_limits.
 
 use super::field::{Count, canonical};
-use crate::config::limits::{self, Amount, Limit, Side};
+use crate::config::limits::{self, Limit, LimitValue, SoftOrHard};
 use crate::engine::{Aim, Setting};
 use crate::error::Invalid;
 use crate::host::Reading;
@@ -11,14 +11,14 @@ use crate::machine::Machine;
 
 const KEY: &str = "devices.limits";
 /// systemd's, which logins get where no file says otherwise.
-const SOFT_NOFILE: Amount = Amount::Count(1024);
-const HARD_NOFILE: Amount = Amount::Count(524_288);
+const SOFT_NOFILE: LimitValue = LimitValue::Count(1024);
+const HARD_NOFILE: LimitValue = LimitValue::Count(524_288);
 /// The kernel's since Linux 5.16, in KiB.
-const MEMLOCK: Amount = Amount::Count(8192);
+const MEMLOCK: LimitValue = LimitValue::Count(8192);
 
 pub fn value(text: &str) -> Result<String, Invalid> {
     if ["unlimited", "infinity", "-1"].contains(&text.to_lowercase().as_str()) {
-        return Ok(Amount::Unlimited.to_string());
+        return Ok(LimitValue::Unlimited.to_string());
     }
     canonical::<Count>(text).map_err(|invalid| Invalid {
         hint: "write \"unlimited\", or a number of files or of KiB".to_owned(),
@@ -47,10 +47,10 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
 
 fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Aim> {
     let text = value(&rule.value).map_err(Aim::Refused)?;
-    let asked = text.parse().map_or(Amount::Unlimited, Amount::Count);
+    let asked = text.parse().map_or(LimitValue::Unlimited, LimitValue::Count);
     if item == "nofile" {
         let most = machine.host.parsed("/proc/sys/fs/nr_open")?.unwrap_or(1 << 20);
-        if asked > Amount::Count(most) {
+        if asked > LimitValue::Count(most) {
             let message = format!("a nofile of {asked} is above fs.nr_open, so logins could fail");
             return Err(Aim::Refused(Invalid::new(message, format!("use at most {most}"))));
         }
@@ -60,7 +60,7 @@ fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Aim> {
 
     let mut lines = String::new();
     for domain in ["*", "root"] {
-        for side in [Side::Soft, Side::Hard] {
+        for side in [SoftOrHard::Soft, SoftOrHard::Hard] {
             let configured = theirs.iter().rfind(|line| line.sets(domain, side, item));
             if let Some(amount) = amount(item, side, asked, rule.bound, configured, machine)? {
                 lines.push_str(&format!("{domain} {side} {item} {amount}\n"));
@@ -73,23 +73,23 @@ fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Aim> {
 /// What one line of ours has to say; none where a login is better off without it.
 fn amount(
     item: &str,
-    side: Side,
-    asked: Amount,
+    side: SoftOrHard,
+    asked: LimitValue,
     bound: Bound,
     configured: Option<&Limit>,
     machine: &Machine,
-) -> Reading<Option<Amount>> {
+) -> Reading<Option<LimitValue>> {
     let pick = match bound {
         Bound::Exactly => return Ok(Some(asked)),
-        Bound::AtLeast => Amount::max,
-        Bound::AtMost => Amount::min,
+        Bound::AtLeast => LimitValue::max,
+        Bound::AtMost => LimitValue::min,
     };
     if let Some(line) = configured {
         return Ok(Some(pick(asked, line.amount)));
     }
     let default = match (item, side) {
-        ("nofile", Side::Soft) => SOFT_NOFILE,
-        ("nofile", Side::Hard) => HARD_NOFILE,
+        ("nofile", SoftOrHard::Soft) => SOFT_NOFILE,
+        ("nofile", SoftOrHard::Hard) => HARD_NOFILE,
         _ => match limits::memlock_of(machine.host, "1", side)? {
             // Ubuntu's pam_limits hands down init's limit, and Debian's does not. Neither may be lowered.
             Some(of_init) if bound == Bound::AtLeast && of_init > MEMLOCK => {
@@ -102,9 +102,9 @@ fn amount(
 }
 
 /// systemd derives its limit from the amount of memory, which can differ a little from boot to boot.
-fn steady(amount: Amount) -> Amount {
+fn steady(amount: LimitValue) -> LimitValue {
     match amount {
-        Amount::Count(kib) => kib.checked_next_power_of_two().map_or(Amount::Unlimited, Amount::Count),
-        Amount::Unlimited => Amount::Unlimited,
+        LimitValue::Count(kib) => kib.checked_next_power_of_two().map_or(LimitValue::Unlimited, LimitValue::Count),
+        LimitValue::Unlimited => LimitValue::Unlimited,
     }
 }

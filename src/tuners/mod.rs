@@ -70,7 +70,11 @@ pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Settin
         let why = "this dgx-tune does not know this stored setting; upgrade it, or apply the profile again";
         settings.push(Setting::new(rule, Aim::Unknown(why.to_owned())));
     }
-    settings.retain(|setting| scope.includes(&setting.key));
+    // A setting outside the scope can still keep a file within it from being written.
+    settings.retain(|setting| {
+        scope.includes(&setting.key)
+            || (setting.is_undecided() && setting.key.shared_file().is_some_and(|file| scope.includes(&file)))
+    });
     settings
 }
 

@@ -39,13 +39,19 @@ fn names_secret(name: &str) -> bool {
 
 /// A known kind of token, a URL with a password, or a `name=value` within the value whose name says so.
 fn carries_secret(text: &str) -> bool {
-    let host = text.split_once("://").map_or(text, |(_, rest)| rest).split('/').next().unwrap_or_default();
-    let login = host.rsplit_once('@').map(|(login, _)| login).unwrap_or_default();
+    let url = text.split_once("://").map(|(_, rest)| rest);
+    let login = url.unwrap_or(text).split_once('@').map(|(login, _)| login).unwrap_or_default();
     let is_token = |text: &str| text.len() >= SHORTEST_TOKEN && PREFIXES.iter().any(|start| text.starts_with(start));
-    // An image's `name:tag@sha256:…` is no login.
-    let has_password = login.contains(':') && !host.contains("@sha256:");
+    let has_password = match login.split_once(':') {
+        // Neither `host:8080/path@tag` nor an image's `name:tag@sha256:…` is a login.
+        Some((user, password)) => {
+            let is_port = password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+            !user.contains('/') && !is_port && !text.contains("@sha256:")
+        }
+        None => url.is_some() && login.len() >= SHORTEST_TOKEN && !login.contains('/'),
+    };
     let mut pairs = text.split(['?', '&']).filter_map(|pair| pair.split_once('='));
-    is_token(text) || is_token(login) || has_password || pairs.any(|(name, _)| names_secret(name))
+    is_token(text) || text == "Bearer" || has_password || pairs.any(|(name, _)| names_secret(name))
 }
 
 fn secrets(target: &Target) -> impl Iterator<Item = (&str, &Rule)> {
@@ -80,6 +86,9 @@ mod tests {
             "https_proxy=http://me:pw@proxy:3128",
             "https_proxy=me:pw@proxy:3128",
             "INDEXES=https://a/x https://me:pw@b/x",
+            "INDEX=https://me:p/w@b/x",
+            "REMOTE=https://0123456789abcdef01234567@host/repo",
+            "HEADER=Authorization: Bearer abc",
             "DATA=https://store/x?sv=1&sig=abc",
             "ANYTHING=hf_abcdefghijklmnopqrstuvwxyz",
         ] {
@@ -94,6 +103,7 @@ mod tests {
             "GOOGLE_APPLICATION_CREDENTIALS=/etc/account.json",
             "https_proxy=http://proxy:3128",
             "REMOTE=ssh://git@host:22/repo",
+            "MODEL=https://host:8080/models/llama@main",
             "IMAGE=pytorch:25.01@sha256:abc",
             "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
         ] {

@@ -15,11 +15,14 @@ const LONGEST_LINE: usize = 1022;
 /// MAX_ARG_STRLEN, less the final NUL. With a longer variable, no program can be started.
 const LONGEST_VARIABLE: usize = (128 << 10) - 1;
 
-/// bash, zsh or ksh keeps these for itself. Assigning one is an error, or arithmetic, in which `a[$(cmd)]` runs `cmd`.
-const SHELLS_OWN: &str = "OPTIND RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME LINENO SHLVL LINES COLUMNS TMOUT \
-    HISTCMD HISTSIZE HISTFILESIZE SAVEHIST MAILCHECK FUNCNEST KEYTIMEOUT LISTMAX JOBMAX TTYIDLE ERRNO ARGC \
-    LOGCHECK PERIOD REPORTTIME REPORTMEMORY DIRSTACKSIZE BAUD TRY_BLOCK_* ZSH_* ZLE_* KSH* \
-    UID EUID GID EGID USER_ID PPID PGRP PIPESTATUS PROMPT PROMPT? RPROMPT* RPS? SPROMPT NULLCMD READNULLCMD \
+/// bash, zsh or ksh takes what is assigned to these for arithmetic, in which `a[$(cmd)]` runs `cmd`.
+const ARITHMETIC: &str = "OPTIND RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME SHLVL LINES COLUMNS TMOUT \
+    HISTSIZE HISTFILESIZE SAVEHIST MAILCHECK FUNCNEST KEYTIMEOUT LISTMAX JOBMAX ERRNO \
+    LOGCHECK PERIOD REPORTTIME REPORTMEMORY DIRSTACKSIZE BAUD TRY_BLOCK_* ZLE_*";
+
+/// A shell keeps these for itself: assigning one is an error, changes the user, or runs a command at the next prompt.
+const SHELLS_OWN: &str = "UID EUID GID EGID USER_ID PPID PGRP LINENO HISTCMD TTYIDLE ARGC PIPESTATUS ZSH_* KSH* \
+    PROMPT PROMPT? RPROMPT* RPS? SPROMPT NULLCMD READNULLCMD \
     path fpath cdpath manpath mailpath module_path prompt status argv *_functions";
 
 /// These make a loader, a shell or an interpreter run code from a place of the profile's choosing.
@@ -29,6 +32,10 @@ const LOAD_CODE: &str = "LD_* PATH ENV IFS BASH* SHELL SHELLOPTS PS? PROMPT_COMM
     PERL5* PERLLIB RUBYOPT RUBYLIB NODE_OPTIONS NODE_PATH LUA_INIT* LUA_*PATH CLASSPATH *JAVA*_OPTIONS \
     EDITOR VISUAL *PAGER LESSOPEN LESSCLOSE *_ASKPASS GIT_SSH* GIT_EXEC_PATH GIT_CONFIG* \
     CUDA_INJECTION*_PATH NVTX_INJECTION*_PATH NCCL_IBVERBS_LIB";
+
+fn is_among(patterns: &str, name: &str) -> bool {
+    patterns.split_whitespace().any(|pattern| WildMatch::new(pattern).matches(name))
+}
 
 pub fn key(path: &[&str]) -> Result<Key, Invalid> {
     let name = path.join(".");
@@ -40,11 +47,11 @@ pub fn key(path: &[&str]) -> Result<Key, Invalid> {
             "use letters, digits and _, and no digit first",
         ));
     }
-    if LOAD_CODE.split_whitespace().any(|pattern| WildMatch::new(pattern).matches(&name)) {
+    if is_among(LOAD_CODE, &name) {
         let message = format!("{name} is refused: it makes programs load or run code, and a profile runs none");
         return Err(Invalid::new(message, "remove it from the profile, and set it in the job that needs it"));
     }
-    if SHELLS_OWN.split_whitespace().any(|pattern| WildMatch::new(pattern).matches(&name)) {
+    if is_among(SHELLS_OWN, &name) {
         let message = format!("{name} is refused: shells keep it for themselves, and may run its value");
         return Err(Invalid::new(message, "remove it from the profile"));
     }
@@ -79,6 +86,8 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
         refuse("has a backslash, a leading quote or outer spaces, which Docker keeps and systemd drops", elsewhere)
     } else if is_nccl(name) && name.len() + 1 + text.len() > LONGEST_LINE {
         refuse("is longer than the 1023 bytes of a line that NCCL reads", "shorten it")
+    } else if is_among(ARITHMETIC, name) && !text.bytes().all(|byte| byte.is_ascii_digit()) {
+        refuse("is arithmetic to a shell, which may run its value", "give it a plain number")
     } else if name.len() + 1 + text.len() > LONGEST_VARIABLE {
         refuse("is longer than the kernel's 128 KiB, so no program could start", "put it in a file, and name that")
     } else if is_nccl(name) && name.ends_with("_PLUGIN") && text.contains('/') {

@@ -181,3 +181,12 @@ fn a_server_left_in_the_background_can_still_write_after_the_bench() {
     machine.outside.set("go", "");
     assert_eq!(answer.join().unwrap(), "yes\n");
 }
+
+#[test]
+fn only_reaches_its_setting_after_a_kill() {
+    let machine = workstation("sysctl.vm.swappiness = 10");
+    machine.run("apply -p test.toml").exits(0);
+    kill_in_the_warm_up(&machine);
+    machine.run("rollback --only vm.swappiness").exits(0);
+    assert_eq!(machine.sysctl("vm.swappiness"), "60");
+}

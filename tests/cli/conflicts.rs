@@ -113,3 +113,15 @@ fn a_value_that_apply_never_wrote_is_not_ours() {
     machine.run("rollback").exits(0);
     assert_eq!(machine.sysctl("vm.swappiness"), "33");
 }
+
+#[test]
+fn their_value_stays_when_the_next_profile_has_no_use_for_the_knob() {
+    let machine = workstation("sysctl.vm.swappiness = 10");
+    machine.install_profile("other", "numa.balancing = false");
+    machine.run("apply -p test.toml").exits(0);
+    machine.set_sysctl("vm.swappiness", "33");
+    for command in ["apply -p other", "verify", "rollback"] {
+        machine.run(command).exits(0);
+    }
+    assert_eq!(machine.sysctl("vm.swappiness"), "33");
+}

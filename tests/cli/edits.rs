@@ -1,4 +1,4 @@
-//! Our files after an editor has been there, or after the journal has been lost.
+//! Our files after an editor has been there.
 
 use std::fs;
 
@@ -11,7 +11,7 @@ const FILES: &str = "env = { NCCL_DEBUG = 'WARN', NCCL_ALGO = 'Ring', MODEL_CACH
 const THEIRS: &str = "NCCL_ALGO=Ring\nNCCL_IB_HCA=mlx5\n";
 
 /// A tuned machine whose nccl.conf has one of our lines of its own, and the machine as it was.
-fn tuned() -> (Machine, Snapshot) {
+pub fn tuned() -> (Machine, Snapshot) {
     let machine = workstation(FILES);
     machine.write(NCCL_CONF, THEIRS);
     machine.install_profile("other", "sysctl.vm.swappiness = 10");
@@ -53,48 +53,6 @@ fn an_edit_is_still_a_conflict_after_an_apply_that_failed() {
 
     machine.json("rollback").exits(1).has(SHELL_FILE, "conflict");
     machine.run("rollback --force").exits(0);
-    machine.assert_is_apart_from_state(&before);
-}
-
-#[test]
-fn files_that_outlived_their_journal_still_go() {
-    for commands in [&[][..], &["apply -p test.toml --persist"], &["apply -p other"]] {
-        let (machine, before) = tuned();
-        machine.run("rollback --forget").exits(0);
-        for command in commands {
-            machine.run(command).exits(0);
-        }
-        machine.run("rollback").exits(0);
-        machine.assert_is_apart_from_state(&before);
-    }
-}
-
-#[test]
-fn the_bare_env_file_is_known_without_a_header() {
-    const JOB_ONLY: &str = "env.UCX_TLS = { value = 'rc', scope = 'job' }";
-    let machine = workstation(JOB_ONLY);
-    machine.run("apply -p test.toml").exits(0);
-    machine.run("rollback --forget").exits(0);
-    machine.json("rollback").exits(0).has(ENV_FILE, "restored");
-
-    machine.run("apply -p test.toml").exits(0);
-    machine.remove("/var/lib/dgx-tune");
-    machine.run("apply -p test.toml").exits(0);
-    machine.run("rollback").exits(0);
-    assert!(!machine.has(ENV_FILE));
-}
-
-#[test]
-fn a_file_that_was_given_up_stays_until_an_apply_writes_it_again() {
-    let (machine, before) = tuned();
-    machine.append(SHELL_FILE, "export MINE=1");
-    machine.run("rollback").exits(1);
-    machine.run("rollback --forget --only env").exits(0);
-    machine.json("rollback").exits(0).has(SHELL_FILE, "kept");
-    assert!(machine.read(SHELL_FILE).contains("MINE"));
-
-    machine.run("apply -p test.toml").exits(0);
-    machine.run("rollback").exits(0);
     machine.assert_is_apart_from_state(&before);
 }
 
@@ -188,4 +146,36 @@ fn a_file_behind_a_repointed_folder_is_not_taken_for_gone() {
     point_at("/opt/a");
     machine.run("rollback").exits(0);
     assert!(!machine.has("/opt/a/dgx-tune.sh"));
+}
+
+#[test]
+fn a_block_on_a_disk_that_is_not_mounted_is_not_taken_for_gone() {
+    let machine = workstation(FILES);
+    machine.set("/opt/site/nccl.conf", "A=1");
+    machine.link(NCCL_CONF, "/opt/site/nccl.conf");
+    machine.run("apply -p test.toml").exits(0);
+    let rename = |from, to| fs::rename(machine.path(from), machine.path(to)).unwrap();
+    rename("/opt/site", "/opt/away");
+    machine.folder("/opt/site");
+    machine.json("rollback").exits(2).has(NCCL_CONF, "unknown");
+    rename("/opt/away", "/opt/site");
+    machine.run("rollback").exits(0);
+    assert_eq!(machine.read("/opt/site/nccl.conf"), "A=1\n");
+}
+
+#[test]
+fn their_original_is_copied_when_our_deleted_file_is_written_again() {
+    let machine = workstation(FILES);
+    machine.set(ENV_FILE, "THEIRS=1");
+    machine.run("apply -p test.toml").exits(0);
+    machine.remove(ENV_FILE);
+    assert!(copies(&machine, &machine.run("apply").exits(0).stdout).contains("THEIRS=1"));
+}
+
+#[test]
+fn a_private_nccl_conf_is_pointed_out() {
+    let machine = workstation(FILES);
+    machine.set(NCCL_CONF, "A=1");
+    machine.chmod(NCCL_CONF, 0o600);
+    machine.run("apply -p test.toml").exits(0).says("reaches only the users who can read this file");
 }

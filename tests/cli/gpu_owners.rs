@@ -27,7 +27,7 @@ fn a_bench_never_runs_above_a_units_cap_and_puts_it_back() {
     {
         let machine = capped_spark(service);
         let before = machine.snapshot();
-        machine.run("bench --ab -p cool --rounds 2 -- /bin/true").exits(0).says("The machine is as it was.");
+        machine.run("bench --ab -p cool --rounds 2 -- /bin/true").exits(0).says("as cap.service sets it");
         assert_eq!(tops(&machine).into_iter().max(), Some(2000));
         machine.assert_is(&before);
     }
@@ -61,8 +61,10 @@ fn a_lock_that_cannot_be_known_is_warned_of_before_the_first_write() {
     machine.run("rollback").exits(0);
 
     machine.run("bench --ab -p cool --rounds 2 -- /bin/true").exits(0).omits("as it was").says("set by hand");
-    machine.run("apply -p cool").exits(0).says("warning: the driver cannot show a GPU clock lock");
-    machine.run("apply").exits(0).omits("warning");
+    for command in ["apply -p cool", "apply", "bench --ab --rounds 2 -- /bin/true", "rollback"] {
+        machine.run(command).exits(0).says("warning: the driver cannot show a GPU clock lock");
+    }
+    machine.run("apply -p dgx-spark").exits(0).omits("warning");
 }
 
 #[test]
@@ -122,4 +124,46 @@ fn verify_sees_what_an_earlier_profile_could_not_release() {
     machine.run("verify --skip gpu").exits(0);
     machine.run("apply").exits(0);
     machine.run("verify").exits(0);
+}
+
+#[test]
+fn their_limit_is_still_kept_after_an_apply_has_made_it_the_baseline() {
+    for way_back in ["rollback", "apply -p other"] {
+        let machine = workstation("gpu = { persistence = true, power_limit = '300W' }");
+        machine.install_profile("other", "numa.balancing = false");
+        machine.run("apply -p test.toml").exits(0);
+        machine.change_gpu(1, |gpu| gpu.power.as_mut().unwrap().limit_mw = 150_000);
+        machine.run("apply").exits(0);
+
+        machine.run(way_back).exits(1).says("would drop someone else's gpu.power_limit");
+        assert_eq!(machine.gpus()[1].power.unwrap().limit_mw, 150_000);
+    }
+}
+
+#[test]
+fn a_bench_does_not_turn_persistence_off_under_their_limit() {
+    let machine = workstation("gpu.persistence = true");
+    machine.run("apply -p test.toml").exits(0);
+    machine.change_gpu(1, |gpu| gpu.power.as_mut().unwrap().limit_mw = 150_000);
+    let before = machine.snapshot();
+    machine.run("bench --ab --rounds 2 -- /bin/true").exits(1).says("someone else's gpu.power_limit");
+    machine.assert_is(&before);
+}
+
+#[test]
+fn a_cap_whose_unit_came_after_the_apply_survives_the_rollback() {
+    let machine = workstation("gpu = { persistence = true, locked_clocks = '2200MHz' }");
+    machine.run("apply -p test.toml").exits(0);
+    machine.enable_unit("cap.service", "ExecStart=/usr/bin/nvidia-smi -lgc 300,2000");
+    machine.run("rollback").exits(1).says("as cap.service sets it").says("someone else's gpu.locked_clocks");
+    assert_eq!(machine.gpus()[0].locked_clocks_mhz, THEIR_CAP);
+}
+
+#[test]
+fn a_cap_that_a_timer_sets_at_night_is_not_put_in_force() {
+    let machine = Machine::new(SPARK);
+    machine.set("/etc/systemd/system/night.service", "[Service]\nExecStart=/usr/bin/nvidia-smi -lgc 300,900");
+    machine.set("/etc/systemd/system/night.timer", "[Timer]\nOnCalendar=22:00");
+    machine.link("/etc/systemd/system/timers.target.wants/night.timer", "../night.timer");
+    machine.round_trip_with("-p cool", |_| assert_eq!(machine.gpus()[0].locked_clocks_mhz, Some((0, 2200))));
 }

@@ -28,3 +28,9 @@ fn doctors_next_steps_name_the_tree() {
     machine.set("/usr/bin/dockerd", "");
     keeps_the_root(&machine, &machine.run("doctor"), "reclaim");
 }
+
+#[test]
+fn the_next_step_after_a_check_names_the_tree() {
+    let machine = Machine::new(SPARK).with_profile("sysctl.vm.swappiness = 10");
+    keeps_the_root(&machine, &machine.run("profile check test.toml"), "plan -p test.toml");
+}

@@ -56,7 +56,7 @@ fn an_mtu_waits_until_its_interface_is_back_or_replaced() {
 
     machine.add_interface("rdma0", 50);
     machine.set("/sys/class/net/rdma0/mtu", 9000);
-    machine.run("rollback").exits(1);
+    assert_eq!(machine.json("rollback").exits(1).instances("devices.rdma_mtu", "conflict"), ["rdma0"]);
     machine.set("/sys/class/net/rdma0/mtu", 1500);
     machine.run("rollback").exits(0);
 }
@@ -81,10 +81,18 @@ fn a_new_interface_loses_our_default_on_every_way_back() {
 #[test]
 fn an_interface_that_we_only_watched_is_no_conflict_and_no_row() {
     let machine = tuned(DEFAULT);
-    machine.set_sysctl("net.ipv4.conf.eth0.arp_ignore", "1");
+    machine.set_sysctl("net.ipv4.conf.eth0.arp_ignore", "2");
     machine.json("status").exits(0).lacks("net.ipv4.conf.eth0.arp_ignore");
     machine.run("rollback").exits(0);
-    assert_eq!(arp_ignore(&machine, "eth0"), "1");
+    assert_eq!(arp_ignore(&machine, "eth0"), "2");
+}
+
+#[test]
+fn an_interface_that_was_lent_and_came_back_with_our_default_loses_it() {
+    let machine = tuned(DEFAULT);
+    machine.set_sysctl("net.ipv4.conf.eth0.arp_ignore", "1");
+    machine.run("rollback").exits(0);
+    assert_eq!(arp_ignore(&machine, "eth0"), "0");
 }
 
 #[test]
@@ -129,4 +137,12 @@ fn ipv6s_all_takes_over_what_the_profile_before_it_had_set() {
     machine.run("verify").exits(0);
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
+}
+
+#[test]
+fn only_finds_a_setting_under_its_interfaces_new_name() {
+    let machine = tuned("sysctl.net.ipv4.conf.eth0.arp_ignore = 1");
+    machine.rename_interface("eth0", "uplink");
+    machine.run("rollback --only net.ipv4.conf.uplink.arp_ignore").exits(0);
+    assert_eq!(arp_ignore(&machine, "uplink"), "0");
 }

@@ -27,6 +27,7 @@ mod edits;
 mod env;
 mod exactness;
 mod fake_driver;
+mod forgetting;
 mod gpu;
 mod gpu_owners;
 mod gpu_settings;

@@ -187,6 +187,7 @@ impl World {
         match (&words[..], run.status.code()) {
             (["rollback"] | ["rollback", "--force"], Some(0)) if !run.stdout.contains("only the interrupted bench") => {
                 self.assert_nothing_of_ours_is_left(&run);
+                self.is_disturbed = !self.machine.kernel.rejects.is_empty();
             }
             (["apply", ..], Some(0)) if !command.contains("--only") => _ = self.machine.run("verify").exits(0),
             (["apply", ..], Some(1)) if run.stdout.contains("all undone") && !was_interrupted => {

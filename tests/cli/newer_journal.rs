@@ -8,13 +8,16 @@ fn journal(machine: &Machine) -> Value {
     serde_json::from_str(&machine.read(JOURNAL)).unwrap()
 }
 
-/// Applies a profile, and then adds `item` to a list in the journal.
-fn tuned_with(pointer: &str, item: &Value) -> Machine {
+fn add_to_journal(machine: &Machine, list: &str, item: &Value) {
+    let mut stored = journal(machine);
+    stored.pointer_mut(list).unwrap().as_array_mut().unwrap().push(item.clone());
+    machine.set(JOURNAL, stored);
+}
+
+fn tuned_with(list: &str, item: &Value) -> Machine {
     let machine = workstation("sysctl.vm.swappiness = 10");
     machine.run("apply -p test.toml --persist").exits(0);
-    let mut stored = journal(&machine);
-    stored.pointer_mut(pointer).unwrap().as_array_mut().unwrap().push(item.clone());
-    machine.set(JOURNAL, stored);
+    add_to_journal(&machine, list, item);
     machine
 }
 
@@ -38,7 +41,11 @@ fn an_unknown_kind_is_kept_and_reported_and_the_rest_is_undone() {
 #[test]
 fn an_unknown_kind_in_the_history_keeps_last_unfinished() {
     let prior = json!({"knob": {"kind": "warp"}, "key": "drive.warp", "value": 3});
-    let machine = tuned_with("/history/0/before", &prior);
+    let machine = workstation("sysctl.vm.swappiness = 10");
+    machine.install_profile("first", "numa.balancing = false");
+    machine.run("apply -p first").exits(0);
+    machine.run("apply -p test.toml").exits(0);
+    add_to_journal(&machine, "/history/1/before", &prior);
     machine.json("rollback --last").exits(2).has("vm.swappiness", "restored").has("warp", "unknown");
 }
 
@@ -87,4 +94,16 @@ fn format_2_is_written_only_while_format_1_cannot_hold_the_journal() {
         machine.run("rollback --last").exits(0);
         assert_eq!(journal(&machine)["format"], 1, "{setting}");
     }
+}
+
+#[test]
+fn an_unknown_boot_program_does_not_stop_the_undo() {
+    let machine = workstation("sysctl.vm.swappiness = 10");
+    let before = machine.snapshot();
+    machine.run("apply -p test.toml --persist").exits(0);
+    let mut stored = journal(&machine);
+    stored["history"][0]["target"]["boot"] = json!({"snap": "dgx-tune"});
+    machine.set(JOURNAL, stored);
+    machine.run("rollback").exits(0);
+    machine.assert_is(&before);
 }

@@ -168,3 +168,16 @@ fn a_vendor_unit_that_starts_late_makes_no_ordering_cycle() {
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }
+
+#[test]
+fn last_also_undoes_what_only_the_boot_run_had_to_change() {
+    let machine = workstation("sysctl.vm.swappiness = 10");
+    machine.install_profile("first", "numa.balancing = false");
+    machine.run("apply -p first").exits(0);
+    machine.set_sysctl("vm.swappiness", "10");
+    machine.run("apply -p test.toml --persist").exits(0);
+    machine.set_sysctl("vm.swappiness", "33");
+    machine.run("boot").exits(0);
+    machine.run("rollback --last").exits(0);
+    assert_eq!(machine.sysctl("vm.swappiness"), "33");
+}

@@ -110,6 +110,7 @@ fn variables_whose_value_a_shell_evaluates() {
     for name in ["OPTIND", "RANDOM", "SRANDOM", "HISTCMD", "MAILCHECK", "SECONDS", "COLUMNS", "SHLVL", "UID", "path"] {
         refused("env", &format!("{name} = 'a[$(touch ran)]'")).says("may run its value");
     }
+    workstation("env = { TMOUT = 900, COLUMNS = 200 }").run("apply -p test.toml").exits(0);
 }
 
 #[test]

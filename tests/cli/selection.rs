@@ -73,3 +73,11 @@ fn a_misspelt_selection_is_refused_with_the_nearest_name() {
     machine.run("apply -p test.toml").exits(0);
     machine.refuses("rollback --only sysclt").says("did you mean `sysctl`?");
 }
+
+#[test]
+fn one_gpu_cannot_be_picked_out_of_a_setting_for_all() {
+    let machine = workstation(EVERY_TUNER);
+    machine.refuses("apply -p test.toml --skip gpu.0.power_limit").says("gpu.power_limit is set for all");
+    machine.run("apply -p test.toml").exits(0);
+    machine.run("rollback --only gpu.0.power_limit").exits(2).says("gpu.power_limit is set for all");
+}

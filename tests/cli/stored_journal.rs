@@ -3,7 +3,8 @@
 use std::fs;
 
 use nix::unistd::{getegid, geteuid};
-use serde_json::Value;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::harness::{ENV_FILE, JOURNAL, Machine, NCCL_CONF, SHELL_FILE, THP, workstation};
 use crate::nvml::TargetTemperature;
@@ -183,4 +184,53 @@ fn a_block_of_format_1_is_found_without_its_markers() {
     machine.json("rollback").exits(1).has(NCCL_CONF, "conflict");
     machine.run("rollback --force").exits(0);
     machine.assert_is(&before);
+}
+
+fn change_journal(machine: &Machine, change: impl FnOnce(&mut Vec<Value>)) {
+    let mut journal: Value = serde_json::from_str(&machine.read(JOURNAL)).unwrap();
+    change(journal["entries"].as_array_mut().unwrap());
+    machine.set(JOURNAL, journal);
+}
+
+/// Makes `text` the baseline of one of our files, as the first release did with whatever it found there.
+fn take_for_baseline(machine: &Machine, file: &str, text: &str) {
+    let sha256 = Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().concat();
+    machine.write(&format!("/var/lib/dgx-tune/backups/{sha256}"), text);
+    change_journal(machine, |entries| {
+        let entry = entries.iter_mut().find(|entry| entry["knob"]["file"] == file).unwrap();
+        entry["baseline"] = json!({"sha256": sha256, "access": entry["outcome"]["observed"]["access"]});
+    });
+}
+
+#[test]
+fn our_own_env_file_is_no_baseline_in_format_1() {
+    for (env, shell_too, is_ours) in
+        [("NCCL_DEBUG=WARN\nMINE=1\n", false, true), ("OLD=1\n", true, true), ("THEIRS=1\n", false, false)]
+    {
+        let machine = before_the_run();
+        replay(&machine, "journal-1-boot-unit");
+        take_for_baseline(&machine, "env", env);
+        if shell_too {
+            take_for_baseline(&machine, "shell", &format!("{}# old\n", machine.read(SHELL_FILE)));
+        }
+        machine.run("rollback").exits(0);
+        assert_eq!(machine.has(ENV_FILE), !is_ours, "{env}");
+        assert!(!machine.has(SHELL_FILE) && machine.snapshot().holds(env.lines().last().unwrap()), "{env}");
+    }
+}
+
+#[test]
+fn format_1_cannot_tell_whether_an_interface_has_inherited_our_default() {
+    let [default, eth0] = ["default", "eth0"].map(|name| format!("net.ipv4.conf.{name}.arp_ignore"));
+    let machine = before_the_run();
+    replay(&machine, "journal-1-boot-unit");
+    let knob = json!({"kind": "sysctl", "key": default});
+    let entry = json!({"knob": knob, "key": default, "baseline": "0", "outcome": {"observed": "1"}});
+    change_journal(&machine, |entries| entries.push(entry));
+    machine.set_sysctl(&default, "1");
+    machine.set_sysctl(&eth0, "1");
+
+    machine.json("rollback").exits(1).has(&default, "restored").has(&eth0, "conflict");
+    machine.run("rollback --force").exits(0);
+    assert_eq!(machine.sysctl(&eth0), "0");
 }

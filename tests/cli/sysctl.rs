@@ -140,3 +140,11 @@ fn a_set_is_the_same_however_it_is_listed() {
         machine.json("verify -p test.toml").exits(0).has(key, "ok");
     }
 }
+
+#[test]
+fn the_two_names_of_conntracks_limit_are_one_setting() {
+    const KEY: &str = "net.netfilter.nf_conntrack_max";
+    let machine = workstation("sysctl.net.nf_conntrack_max = 1000000");
+    machine.set_sysctl(KEY, "262144");
+    machine.round_trip(|report| _ = report.has(KEY, "changed"));
+}

@@ -16,14 +16,12 @@ use cudarc::driver::{CudaContext, DriverError, result as cuda};
 use serde::{Deserialize, Serialize};
 
 use crate::bench::{Better, Measurement, Measurements};
-use crate::host::nvml::Patience;
+use crate::host::nvml::Deadlines;
 use crate::host::{OWN_PROGRAM, cause, child};
 use crate::machine::Machine;
 use crate::units::Bytes;
 
-/// For the measuring. The start of CUDA has a deadline of its own.
-const DEADLINE: Duration = Duration::from_secs(20);
-/// The line that the child prints between the two.
+/// The line that the child prints before it measures, which has a deadline of its own.
 const STARTED: &str = "CUDA has started";
 const EACH: Duration = Duration::from_millis(250);
 const LARGEST_COPY: usize = 256 << 20;
@@ -38,7 +36,7 @@ struct Answer {
 }
 
 pub fn measure(machine: &Machine, found: &mut Measurements, go_on: &dyn Fn() -> bool) {
-    let Answer { address, found: own } = match ask_child(&machine.host.nvml.patience, go_on) {
+    let Answer { address, found: own } = match ask_child(&machine.host.nvml.deadlines, go_on) {
         Ok(answer) => answer,
         Err(why) => return found.record("gpu", Err(why)),
     };
@@ -52,7 +50,7 @@ pub fn measure(machine: &Machine, found: &mut Measurements, go_on: &dyn Fn() -> 
     found.skipped.extend(own.skipped);
 }
 
-fn ask_child(patience: &Patience, go_on: &dyn Fn() -> bool) -> Result<Answer, String> {
+fn ask_child(deadlines: &Deadlines, go_on: &dyn Fn() -> bool) -> Result<Answer, String> {
     let launched = Instant::now();
     let mut started: Option<Instant> = None;
     let mut has_told = false;
@@ -60,13 +58,13 @@ fn ask_child(patience: &Patience, go_on: &dyn Fn() -> bool) -> Result<Answer, St
     let run = child::run(Command::new(OWN_PROGRAM).arg("cuda-worker"), &mut |output| {
         started = started.or_else(|| output.so_far().contains(STARTED).then(Instant::now));
         if let Some(started) = started {
-            overdue =
-                (started.elapsed() > DEADLINE).then(|| format!("CUDA gave no answer in {} s", DEADLINE.as_secs()));
-        } else if launched.elapsed() > patience.start {
-            overdue = Some(Patience::ran_out("cuInit", patience.start));
-        } else if launched.elapsed() > Patience::NOTICEABLE && !has_told {
+            let deadline = 2 * deadlines.call;
+            overdue = (started.elapsed() > deadline).then(|| Deadlines::ran_out("CUDA", deadline));
+        } else if launched.elapsed() > deadlines.start {
+            overdue = Some(Deadlines::ran_out("cuInit", deadlines.start));
+        } else if launched.elapsed() > Deadlines::NOTICEABLE && !has_told {
             has_told = true;
-            (patience.on_slow_start)();
+            (deadlines.on_slow_start)();
         }
         overdue.is_none() && go_on()
     });

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::Patience;
+use super::Deadlines;
 use super::protocol::{Error, Message, Request};
 use crate::host::OWN_PROGRAM;
 use crate::host::child::ignore_requests_to_stop;
@@ -19,7 +19,7 @@ use crate::host::child::ignore_requests_to_stop;
 pub struct Worker {
     process: Child,
     socket: BufReader<UnixStream>,
-    patience: Patience,
+    deadlines: Deadlines,
     has_started: bool,
 }
 
@@ -27,7 +27,7 @@ pub struct Worker {
 pub struct Lost(pub Error);
 
 impl Worker {
-    pub fn start(library: &Path, patience: Patience) -> io::Result<Self> {
+    pub fn start(library: &Path, deadlines: Deadlines) -> io::Result<Self> {
         tracing::debug!("starting NVML from {}", library.display());
         let (ours, theirs) = UnixStream::pair()?;
         // It shares no output with us, since a stuck one would hold the caller's pipe open.
@@ -41,7 +41,7 @@ impl Worker {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        Ok(Self { process, socket: BufReader::new(ours), patience, has_started: false })
+        Ok(Self { process, socket: BufReader::new(ours), deadlines, has_started: false })
     }
 
     pub fn ask(&mut self, request: &Request) -> Result<Result<Value, Error>, Lost> {
@@ -50,7 +50,7 @@ impl Worker {
             self.process.kill().ok();
             self.socket.get_ref().shutdown(Shutdown::Both).ok();
             Lost(Error::Failed(match error.kind() {
-                io::ErrorKind::WouldBlock => Patience::ran_out(&call, self.deadline()),
+                io::ErrorKind::WouldBlock => Deadlines::ran_out(&call, self.deadline()),
                 _ => format!("{call} crashed"),
             }))
         })
@@ -68,16 +68,16 @@ impl Worker {
     }
 
     fn deadline(&self) -> Duration {
-        if self.has_started { self.patience.call } else { self.patience.start }
+        if self.has_started { self.deadlines.call } else { self.deadlines.start }
     }
 
     fn receive(&mut self) -> io::Result<Message> {
         let mut left = self.deadline();
-        if !self.has_started && left > Patience::NOTICEABLE {
-            self.socket.get_ref().set_read_timeout(Some(Patience::NOTICEABLE))?;
+        if !self.has_started && left > Deadlines::NOTICEABLE {
+            self.socket.get_ref().set_read_timeout(Some(Deadlines::NOTICEABLE))?;
             if self.socket.fill_buf().is_err() {
-                (self.patience.on_slow_start)();
-                left -= Patience::NOTICEABLE;
+                (self.deadlines.on_slow_start)();
+                left -= Deadlines::NOTICEABLE;
             }
         }
         self.socket.get_ref().set_read_timeout(Some(left))?;

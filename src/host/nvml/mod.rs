@@ -1,9 +1,9 @@
 //! NVML, kept in a child process so that a hung driver can be abandoned.
 
 mod child;
+mod deadlines;
 mod details;
 mod library;
-mod patience;
 mod protocol;
 mod raw;
 mod survey;
@@ -19,8 +19,8 @@ use crate::error::Failure;
 use child::{Lost, Worker};
 use protocol::Request;
 
+pub use deadlines::Deadlines;
 pub use details::{Details, Ecc, Fabric, FabricState, FarEnd, Load, Pcie, RemappedRows, RetiredPages, Versions};
-pub use patience::Patience;
 pub use protocol::{Call, Error, Identity, PowerRange};
 pub use worker::serve;
 
@@ -30,7 +30,7 @@ const MOST_HANGS: usize = 2;
 #[derive(Default)]
 pub struct Options {
     pub library: Option<PathBuf>,
-    pub patience: Patience,
+    pub deadlines: Deadlines,
 }
 
 /// A GPU that does not answer keeps its place, so that it cannot hide the others.
@@ -40,7 +40,7 @@ pub struct Client {
     /// None under `--root`, unless one was named.
     library: Option<PathBuf>,
     named: bool,
-    pub patience: Patience,
+    pub deadlines: Deadlines,
     worker: RefCell<Option<Worker>>,
     /// By GPU index; under `None`, the driver as a whole.
     hangs: RefCell<BTreeMap<Option<u32>, Error>>,
@@ -57,7 +57,7 @@ impl Client {
         Ok(Self {
             named: named.is_some(),
             library: named.or_else(|| live.then(|| "libnvidia-ml.so.1".into())),
-            patience: options.patience,
+            deadlines: options.deadlines,
             worker: RefCell::default(),
             hangs: RefCell::default(),
             gpus: OnceCell::new(),
@@ -123,7 +123,7 @@ impl Client {
 
     fn start(&self) -> Result<Worker, Error> {
         let hidden = || Error::Failed("under --root, GPUs are seen only through --nvml-library".to_owned());
-        Worker::start(self.library.as_ref().ok_or_else(hidden)?, self.patience.clone())
+        Worker::start(self.library.as_ref().ok_or_else(hidden)?, self.deadlines.clone())
             .map_err(|error| Error::Failed(format!("cannot start the NVML worker: {}", super::cause(&error))))
     }
 }

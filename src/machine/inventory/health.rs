@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Variable;
-use crate::config::limits::{self, Amount, Side};
+use crate::config::limits::{self, LimitValue, SoftOrHard};
 use crate::config::systemd::Unit;
 use crate::host::cause;
 use crate::machine::{Machine, Module, PciDevice};
@@ -131,11 +131,11 @@ impl Machine<'_> {
     fn memlock(&self) -> Vec<(&'static str, Option<Bytes>)> {
         const DEFAULT: Bytes = Bytes(8 << 20);
         let lines = self.or_gap(limits::read(self.host));
-        let configured = lines.iter().rfind(|line| line.sets("*", Side::Soft, "memlock")).map(|line| line.amount);
+        let configured = lines.iter().rfind(|line| line.sets("*", SoftOrHard::Soft, "memlock")).map(|line| line.amount);
         // Our own limit says little when a service runs us.
-        let login = match configured.or_else(|| self.or_gap(limits::memlock_of(self.host, "self", Side::Soft))) {
-            Some(Amount::Count(kib)) => Some(Bytes::from_kib(kib)),
-            Some(Amount::Unlimited) => None,
+        let login = match configured.or_else(|| self.or_gap(limits::memlock_of(self.host, "self", SoftOrHard::Soft))) {
+            Some(LimitValue::Count(kib)) => Some(Bytes::from_kib(kib)),
+            Some(LimitValue::Unlimited) => None,
             None => Some(DEFAULT),
         };
         let last = |text: &str, key: &str| text.lines().rev().find_map(|line| line.trim().strip_prefix(key)).map(limit);

@@ -22,9 +22,8 @@ privileged() {
 HOSTS_JOURNAL="mkdir -p $STATE \$1$STATE; mount --bind $STATE \$1$STATE"
 
 test_a_journal_that_would_go_with_the_container_stops_the_apply() {
-  local volume setup
+  local volume=/opt/work/volumes/state/_data setup
   profile '[sysctl]' 'vm.swappiness = 7'
-  volume=/opt/work/volumes/$(printf '%064d' 0)/_data
   mkdir -p "$volume"
   for setup in : "mount --bind $volume \$1/var/lib"; do
     expect 2 privileged "$setup" dgx-tune apply -p ./p.toml
@@ -87,5 +86,25 @@ test_the_hosts_disk_without_its_proc_is_no_rebooted_machine() {
   mkdir -p /run/host
   mount --bind / /run/host
   expect 2 dgx-tune --root /run/host rollback
+  rolls_back_exactly
+}
+
+test_a_containers_own_boot_id_is_no_reboot() {
+  local random=/proc/sys/kernel/random
+  profile '[sysctl]' 'vm.swappiness = 7'
+  expect 0 dgx-tune apply -p ./p.toml
+  expect 2 privileged "$HOSTS_JOURNAL; cat $random/uuid >\$1/run/id; mount --bind \$1/run/id \$1$random/boot_id" \
+    dgx-tune rollback
+  says 'its own boot id'
+  rolls_back_exactly
+}
+
+test_a_volume_on_our_folder_is_not_the_hosts_folder() {
+  profile '[env]' 'MODEL_CACHE = "/data"'
+  expect 0 dgx-tune apply -p ./p.toml
+  mkdir -p /opt/work/config
+  expect 2 privileged "$HOSTS_JOURNAL; mkdir \$1/etc/dgx-tune; mount --bind /opt/work/config \$1/etc/dgx-tune" \
+    dgx-tune rollback --format json
+  reports /etc/dgx-tune/env unknown
   rolls_back_exactly
 }

@@ -27,21 +27,57 @@ test_swapped_interfaces_each_get_their_own_mtu_back() {
   holds 1500 /sys/class/net/rdma1/mtu net.ipv6.conf.rdma1.mtu
 }
 
+# lend NAME: moves an interface into a network namespace, whose process is then $container.
+lend() {
+  unshare --net sleep 600 &
+  container=$!
+  eventually test ! /proc/$container/ns/net -ef /proc/self/ns/net
+  ip link set "$1" netns $container
+}
+
+take_back() {
+  nsenter -t $container --net busybox ip link set "$1" netns $$
+  kill $container
+}
+
 test_an_mtu_waits_while_its_interface_is_in_a_container() {
   rdma_interfaces lent
   profile '[devices]' 'rdma_mtu = 9000'
   expect 0 dgx-tune apply -p ./p.toml
-  unshare --net sleep 600 &
-  local container=$!
-  eventually test ! /proc/$container/ns/net -ef /proc/self/ns/net
-  ip link set lent netns $container
+  lend lent
   expect 1 dgx-tune rollback
   says pending
-  nsenter -t $container --net busybox ip link set lent netns $$
-  kill $container
+  take_back lent
   holds 9000 /sys/class/net/lent/mtu
   expect 0 dgx-tune rollback
   holds 1500 /sys/class/net/lent/mtu
+}
+
+test_an_interface_that_comes_back_from_a_container_loses_our_default() {
+  ip link add back type dummy
+  profile '[sysctl]' 'net.ipv6.conf.default.hop_limit = 99'
+  expect 0 dgx-tune apply -p ./p.toml
+  lend back
+  take_back back
+  holds 99 net.ipv6.conf.back.hop_limit
+  expect 0 dgx-tune rollback
+  holds 64 net.ipv6.conf.back.hop_limit
+}
+
+test_interfaces_that_come_and_go_during_a_run_do_not_fail_it() {
+  local round
+  profile '[sysctl.net]' 'ipv4.conf.default.arp_ignore = 2' 'ipv6.conf.default.hop_limit = 99'
+  while [[ ! -e enough ]]; do
+    ip link add passing type dummy
+    sleep 0.2
+    ip link delete passing
+  done &
+  for ((round = 0; round < 5; round++)); do
+    expect 0 dgx-tune apply -p ./p.toml
+    expect 0 dgx-tune rollback
+  done
+  touch enough
+  wait $!
 }
 
 # An interface's values, and what they are without us.

@@ -53,10 +53,13 @@ test_output_is_not_led_astray_by_another_user() {
   as_nobody ln -s "$PWD" theirs/folder
   as_nobody ln -s "$PWD/disk" theirs/link
   as_nobody mkfifo theirs/pipe
-  for place in theirs/folder/file theirs/pipe disk; do
+  touch mounted
+  mount --bind file mounted
+  for place in theirs/folder/file theirs/pipe disk mounted; do
     expect 2 timeout -s KILL 60 dgx-tune apply -p ./p.toml --output $place
-    says 'another user|block device'
+    says 'another user|block device|mount point'
   done
+  umount mounted
   holds precious "$PWD/file"
   unchanged
   expect 0 dgx-tune plan -p ./p.toml --output theirs/link

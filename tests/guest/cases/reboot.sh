@@ -106,6 +106,13 @@ test_the_boot_tunes_after_vendors_and_before_workloads() {
   expect 0 dgx-tune verify
 }
 
+test_verify_sees_that_the_units_program_has_gone() {
+  mv "$(boot_program)" /var/tmp/program
+  expect 1 dgx-tune verify
+  says 'which is gone'
+  mv /var/tmp/program "$(boot_program)"
+}
+
 test_a_vendors_rewrite_of_nccl_conf_is_followed() {
   has_line /etc/nccl.conf NCCL_IB_TC=106
   has_line /etc/nccl.conf NCCL_DEBUG=WARN

@@ -6,7 +6,7 @@ use std::time::Duration;
 const CALL: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub struct Patience {
+pub struct Deadlines {
     pub call: Duration,
     /// nvmlInit and cuInit start every GPU that is not persistent, which took over 25 s on a board of eight.
     pub start: Duration,
@@ -14,7 +14,7 @@ pub struct Patience {
     pub on_slow_start: Rc<dyn Fn()>,
 }
 
-impl Patience {
+impl Deadlines {
     pub const START: Duration = Duration::from_secs(120);
     pub const NOTICEABLE: Duration = Duration::from_secs(2);
 
@@ -32,7 +32,7 @@ impl Patience {
     }
 }
 
-impl Default for Patience {
+impl Default for Deadlines {
     fn default() -> Self {
         Self::new(None, Box::new(|| {}))
     }
