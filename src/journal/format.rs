@@ -44,17 +44,41 @@ struct Record<K, R> {
     rest: R,
 }
 
+/// One record as it was read. Each is converted by itself, since all of them as JSON would double the memory used.
+#[derive(Deserialize)]
+#[serde(try_from = "Json", bound = "T: DeserializeOwned")]
+enum Loaded<T> {
+    Known(T),
+    Unknown(Knob, Cause),
+}
+
+impl<T: DeserializeOwned> TryFrom<Json> for Loaded<T> {
+    type Error = &'static str;
+
+    fn try_from(record: Json) -> Result<Self, Self::Error> {
+        if let Some(known) = understood(&record) {
+            return Ok(Self::Known(known));
+        }
+        let kind = record["knob"]["kind"].as_str().ok_or("a record names no kind of knob")?;
+        let cause = Cause { key: Key::new(record["key"].as_str().unwrap_or(kind)), companion: false };
+        Ok(Self::Unknown(Knob::Unknown(UnknownKnob { kind: kind.to_owned(), record: record.to_string() }), cause))
+    }
+}
+
+impl From<Loaded<Prior>> for Prior {
+    fn from(record: Loaded<Self>) -> Self {
+        match record {
+            Loaded::Known(prior) => prior,
+            Loaded::Unknown(knob, cause) => Self { knob, cause, value: Value::Absent, left: None },
+        }
+    }
+}
+
 /// None for a record of another kind, or one that tells its knob apart by a field that this version lacks.
 fn understood<T: DeserializeOwned>(record: &Json) -> Option<T> {
     let fields = json!(Knob::deserialize(&record["knob"]).ok()?);
     let has_all = record["knob"].as_object()?.iter().all(|(name, value)| value.is_null() || fields.get(name).is_some());
     if has_all { T::deserialize(record).ok() } else { None }
-}
-
-fn unknown<E: Error>(record: &Json) -> Result<(Knob, Cause), E> {
-    let kind = record["knob"]["kind"].as_str().ok_or_else(|| E::custom("a record names no kind of knob"))?;
-    let cause = Cause { key: Key::new(record["key"].as_str().unwrap_or(kind)), companion: false };
-    Ok((Knob::Unknown(UnknownKnob { kind: kind.to_owned(), record: record.to_string() }), cause))
 }
 
 /// Writes the record of an unknown knob as it was read.
@@ -78,13 +102,13 @@ pub fn write_entries<S: Serializer>(entries: &BTreeMap<Knob, Entry>, serializer:
 
 pub fn entries<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Knob, Entry>, D::Error> {
     let mut entries = BTreeMap::new();
-    for record in Vec::<Json>::deserialize(deserializer)? {
-        if let Some(Record { knob, rest }) = understood(&record) {
-            entries.insert(knob, rest);
-        } else {
-            let (knob, cause) = unknown(&record)?;
-            entries.insert(knob, Entry { cause, baseline: Value::Absent, outcome: Outcome::Interrupted });
-        }
+    for record in Vec::<Loaded<Record<Knob, Entry>>>::deserialize(deserializer)? {
+        match record {
+            Loaded::Known(Record { knob, rest }) => entries.insert(knob, rest),
+            Loaded::Unknown(knob, cause) => {
+                entries.insert(knob, Entry { cause, baseline: Value::Absent, outcome: Outcome::Interrupted })
+            }
+        };
     }
     Ok(entries)
 }
@@ -94,16 +118,8 @@ pub fn write_priors<S: Serializer>(priors: &[Prior], serializer: S) -> Result<S:
 }
 
 pub fn priors<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Prior>, D::Error> {
-    let mut priors = vec![];
-    for record in Vec::<Json>::deserialize(deserializer)? {
-        if let Some(prior) = understood(&record) {
-            priors.push(prior);
-        } else {
-            let (knob, cause) = unknown(&record)?;
-            priors.push(Prior { knob, cause, value: Value::Absent, left: None });
-        }
-    }
-    Ok(priors)
+    let records = Vec::<Loaded<Prior>>::deserialize(deserializer)?;
+    Ok(records.into_iter().map(Prior::from).collect())
 }
 
 pub fn write_priors_if_any<S: Serializer>(priors: &Option<Vec<Prior>>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -114,7 +130,8 @@ pub fn write_priors_if_any<S: Serializer>(priors: &Option<Vec<Prior>>, serialize
 }
 
 pub fn priors_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Prior>>, D::Error> {
-    Option::<Json>::deserialize(deserializer)?.map(priors).transpose().map_err(D::Error::custom)
+    let records = Option::<Vec<Loaded<Prior>>>::deserialize(deserializer)?;
+    Ok(records.map(|records| records.into_iter().map(Prior::from).collect()))
 }
 
 /// A boot program that this version lacks is kept as an unknown field.
