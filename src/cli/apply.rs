@@ -6,9 +6,10 @@ use crate::config::systemd;
 use crate::engine::{self, Ending, OnFailure, Reconciled, Status};
 use crate::error::{Failure, Kind};
 use crate::host::hold_signals;
-use crate::journal::{Run, Target};
+use crate::journal::{Reach, Run, Target};
 use crate::knob::{ManagedFile, Tuner};
 use crate::report::{Exit, Settings, View};
+use crate::tuners;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -132,12 +133,26 @@ fn advise(context: &Context, report: &mut Settings, target: &Target, before: Opt
             ),
         );
     }
-    report.note_if(has_env, format!("Variables reach new logins. For containers: docker run --env-file {env}"));
+    if has_env {
+        report.notes.push(who_gets_variables(context, target));
+        let docker = context.host.hints().other_as_user(&format!("docker run --env-file {env}"));
+        report.notes.push(format!("For containers: {docker}"));
+    }
     report.note_if(
         pools && context.machine.has("/var/lib/kubelet"),
         "Restart kubelet, so that it sees the new huge page pool.",
     );
     report.notes.push(format!("Undo with: {}", context.command("rollback")));
+}
+
+fn who_gets_variables(context: &Context, target: &Target) -> String {
+    let any = |reach| tuners::variables(target).any(|(_, rule)| rule.scope == reach);
+    let run = context.host.hints().reading("run -- COMMAND");
+    match (any(Reach::Host), any(Reach::Job)) {
+        (true, false) => "Variables reach new logins.".to_owned(),
+        (true, true) => format!("Variables reach new logins, except those for jobs. A job gets all with: {run}"),
+        (false, _) => format!("Logins get no variables. A job gets them with: {run}"),
+    }
 }
 
 fn apologise(context: &Context, report: &mut Settings, cause: &str, advice: &str) {

@@ -37,6 +37,11 @@ impl Hints {
     pub fn other(&self, words: &str) -> String {
         if self.root.is_none() { format!("sudo {words}") } else { format!("on that machine, {words}") }
     }
+
+    /// Another program's that needs no root.
+    pub fn other_as_user(&self, words: &str) -> String {
+        if self.root.is_none() { words.to_owned() } else { self.other(words) }
+    }
 }
 
 impl Host {

@@ -15,7 +15,7 @@ const LARGEST_TOTAL: usize = 1 << 20;
 
 type Variable<'a> = (&'a str, &'a Rule);
 
-fn variables(target: &Target) -> impl Iterator<Item = Variable<'_>> {
+pub fn variables(target: &Target) -> impl Iterator<Item = Variable<'_>> {
     target.below("env").filter(|(_, rule)| &*rule.key != ENROOT)
 }
 

@@ -26,7 +26,7 @@ use crate::knob::{Key, Scope, Tuner, Twins};
 use crate::machine::Machine;
 use field::Field;
 
-pub use env::job_variables;
+pub use env::{job_variables, variables};
 pub use field::{Switch, Written};
 pub use rivals::{Rival, rivals};
 pub use secrets::{is_secret, require_publishable};

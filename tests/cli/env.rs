@@ -173,3 +173,17 @@ fn verify_in_a_container_cannot_see_the_hosts_files() {
     machine.json("verify -p test.toml").exits(2).has(ENV_FILE, "unknown").says("container");
     machine.run("verify -p test.toml --skip env").exits(0);
 }
+
+#[test]
+fn apply_says_that_logins_get_a_variable_only_if_they_do() {
+    let for_host = "UCX_TLS = \"rc\"";
+    let for_jobs = "OMP_NUM_THREADS = { value = 4, scope = \"job\" }";
+    for (variables, advice) in [
+        (for_host.to_owned(), "Variables reach new logins.\n"),
+        (format!("{for_host}\n{for_jobs}"), "Variables reach new logins, except those for jobs."),
+        (format!("{for_jobs}\nenroot = true"), "Logins get no variables."),
+    ] {
+        let machine = workstation(&format!("[env]\n{variables}\n"));
+        machine.run("apply -p test.toml").exits(0).says(advice);
+    }
+}
