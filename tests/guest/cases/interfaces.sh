@@ -36,8 +36,8 @@ lend() {
 }
 
 take_back() {
-  nsenter -t $container --net busybox ip link set "$1" netns $$
-  kill $container
+  nsenter -t "$container" --net busybox ip link set "$1" netns $$
+  kill "$container"
 }
 
 test_an_mtu_waits_while_its_interface_is_in_a_container() {
