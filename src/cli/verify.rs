@@ -30,7 +30,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     };
     let choice = select.choose(context, &journal, Origin::Stored)?;
     choice.warn(context);
-    let settings = choice.settings(context);
+    let settings: Vec<_> = choice.settings(context).into_iter().map(|it| it.into_journaled(&journal)).collect();
     let mut rows = engine::compare(context.host, &journal, &settings);
     if journal.is_empty() && rows.iter().any(is_missing_file) && context.machine.is_container() {
         for row in rows.iter_mut().filter(|row| is_missing_file(row)) {

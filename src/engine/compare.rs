@@ -24,7 +24,7 @@ pub(super) struct Sight {
 
 /// What `verify` reports.
 pub fn compare(host: &Host, journal: &Journal, settings: &[Setting]) -> Vec<Row> {
-    let row = |setting: &Setting| match look(host, journal, &setting.as_journaled(journal)) {
+    let row = |setting: &Setting| match look(host, journal, setting) {
         // A floor is met by anything above it, whoever put it there.
         Ok(sight) => Sight { wanted: setting.bound.resolve(&sight.wanted, &sight.now), ..sight }.verdict(host),
         Err(row) if row.status == Status::Refused => Row { status: Status::Failed, ..*row },
@@ -35,9 +35,8 @@ pub fn compare(host: &Host, journal: &Journal, settings: &[Setting]) -> Vec<Row>
 
 /// What is still ours on the machine, although `settings` no longer ask for it.
 pub fn leftovers(host: &Host, journal: &Journal, settings: &[Setting], scope: &Scope) -> Vec<Row> {
-    let settings: Vec<Setting> = settings.iter().map(|setting| setting.as_journaled(journal).into_owned()).collect();
     let mut rows = vec![];
-    for (knob, entry) in unwanted(host, journal, &settings, scope) {
+    for (knob, entry) in unwanted(host, journal, settings, scope) {
         let is_folder = entry.cause.companion && knob.is_on_disk();
         if is_folder || entry.is_witness(knob) || knob.reason_to_keep(host, &entry.baseline).is_some() {
             continue;

@@ -1,10 +1,8 @@
 //! What a tuner asks of the engine.
 
-use std::borrow::Cow;
-
 use crate::error::{Invalid, Location};
 use crate::host::Unreadable;
-use crate::journal::{Bound, Entry, Journal, Outcome, Rule};
+use crate::journal::{Bound, Entry, Journal, Rule};
 use crate::knob::{Key, Knob, Value};
 
 #[derive(Debug, Clone)]
@@ -75,14 +73,14 @@ impl Setting {
     }
 
     /// The setting in its former form, if that is what the journal says we left.
-    pub(super) fn as_journaled(&self, journal: &Journal) -> Cow<'_, Self> {
+    pub fn into_journaled(self, journal: &Journal) -> Self {
         if let Some((knob, value)) = &self.former
-            && let Some(Entry { outcome: Outcome::Observed(ours), .. }) = journal.entries.get(knob)
+            && let Some(ours) = journal.entries.get(knob).and_then(Entry::observed)
             && knob.holds(ours, value)
         {
-            return Cow::Owned(Self { aim: Aim::Set(knob.clone(), value.clone()), ..self.clone() });
+            return Self { aim: Aim::Set(knob.clone(), value.clone()), ..self };
         }
-        Cow::Borrowed(self)
+        self
     }
 
     pub fn noting(self, note: impl Into<String>) -> Self {

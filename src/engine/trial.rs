@@ -76,12 +76,11 @@ impl Plan {
 /// Puts the machine and the entries back as they were. None if no trial is open.
 pub fn end_trial(host: &Host, journal: &mut Journal) -> Option<Reconciled> {
     journal.follow_interfaces(host);
-    let plan = Plan::after_trial(host, journal)?;
+    let trial = journal.trial.as_mut()?;
+    trial.before = way_back(host, trial);
+    let plan = Plan::for_values(host, journal, &journal.trial.as_ref()?.before, Intent::EndTrial);
     // A full disk must not keep the trial's settings in force.
     let uncopied = plan.keep_edits(host).err();
-    if let Some(trial) = &mut journal.trial {
-        trial.before = way_back(host, trial);
-    }
     plan.mark(journal);
     // Without this, a kill would leave the values that are back looking like someone else's.
     journal.save(host).ok();

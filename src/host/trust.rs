@@ -11,7 +11,7 @@ use nix::unistd::geteuid;
 use super::{Host, is_missing, shell_word};
 use crate::error::{Failure, Kind};
 
-const WRITABLE_BY_OTHERS: u32 = 0o022;
+pub(super) const WRITABLE_BY_OTHERS: u32 = 0o022;
 const STICKY: u32 = 0o1000;
 pub(super) const MOST_LINKS: usize = 40;
 

@@ -17,9 +17,17 @@ impl Journal {
             follow_entries(host, &mut trial.entries);
             follow_priors(host, &mut trial.before);
         }
-        for (knob, entry) in self.entries.clone() {
-            self.adopt_heirs(host, &knob, &entry);
+        self.adopt_all_heirs(host);
+    }
+
+    fn adopt_all_heirs(&mut self, host: &Host) -> Vec<Knob> {
+        let defaults = self.entries.iter().filter(|(knob, _)| knob.is_inherited());
+        let defaults: Vec<(Knob, Entry)> = defaults.map(|(knob, entry)| (knob.clone(), entry.clone())).collect();
+        let mut heirs = vec![];
+        for (knob, entry) in defaults {
+            heirs.extend(self.adopt_heirs(host, &knob, &entry));
         }
+        heirs
     }
 
     /// Gives an entry to each interface that has inherited our value of the default `knob`, and returns those.
@@ -46,10 +54,8 @@ impl Journal {
     /// The first release kept no witnesses, so an interface with our value may have had it before.
     pub(super) fn doubt_heirs(&mut self, host: &Host) {
         follow_entries(host, &mut self.entries);
-        for (knob, entry) in self.entries.clone() {
-            for heir in self.adopt_heirs(host, &knob, &entry) {
-                self.entries.entry(heir).and_modify(doubt);
-            }
+        for heir in self.adopt_all_heirs(host) {
+            self.entries.entry(heir).and_modify(doubt);
         }
     }
 }

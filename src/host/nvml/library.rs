@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::error::{Failure, Kind};
+use crate::host::trust::WRITABLE_BY_OTHERS;
 use crate::host::{cause, open_own};
 
 pub fn open(path: &Path) -> Result<File, Failure> {
@@ -18,7 +19,7 @@ pub fn open(path: &Path) -> Result<File, Failure> {
         Err(refuse(Kind::Usage, "it is not a regular file"))
     } else if found.uid() != nix::unistd::geteuid().as_raw() {
         Err(refuse(Kind::Permission, "it is not owned by you"))
-    } else if found.mode() & 0o022 != 0 {
+    } else if found.mode() & WRITABLE_BY_OTHERS != 0 {
         Err(refuse(Kind::Permission, "others can write to it"))
     } else {
         Ok(file)
