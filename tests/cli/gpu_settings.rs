@@ -52,6 +52,9 @@ fn a_lock_is_unverifiable_until_the_clock_rises_above_it() {
     assert_eq!(verify.instances("gpu.locked_clocks", "drift"), [&machine.gpus()[1].uuid]);
 
     machine.run("apply").exits(0);
+    let mut writes = machine.gpu_writes();
+    writes.sort();
+    assert_eq!(writes, ["nvmlDeviceSetGpuLockedClocks gpu0 0 2200", "nvmlDeviceSetGpuLockedClocks gpu1 0 2200"]);
     assert_eq!(machine.gpus()[1].locked_clocks_mhz, Some((0, 2200)));
 }
 

@@ -28,6 +28,6 @@ tune() { dgx-tune apply -p ./p.toml >/dev/null; }
 
 test_apply_and_rollback_killed_at_every_point() {
   start
-  sweep devices empty_run_folder dgx-tune apply -p ./p.toml
-  sweep devices tune dgx-tune rollback
+  sweep devices 8 empty_run_folder dgx-tune apply -p ./p.toml
+  sweep devices 8 tune dgx-tune rollback
 }

@@ -13,12 +13,12 @@ tune() { "${APPLY[@]}" >/dev/null; }
 
 test_apply_killed_at_every_point() {
   start
-  sweep narrow_snapshot empty_run_folder "${APPLY[@]}"
+  sweep narrow_snapshot 15 empty_run_folder "${APPLY[@]}"
 }
 
 test_rollback_killed_at_every_point() {
   start
-  sweep narrow_snapshot tune dgx-tune rollback
+  sweep narrow_snapshot 15 tune dgx-tune rollback
 }
 
 # What is on the disk changes at each fsync, so these are all the states that a cut can leave.

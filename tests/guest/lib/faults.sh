@@ -41,12 +41,13 @@ killed_at() {
 POINTS='^(write|pwrite64|writev|fsync|fdatasync|rename|unlink|rmdir|mkdir|symlink|mount|umount)'
 CHANGES_MACHINE='^write\([0-9]+</(proc|sys)/|^(rename|unlink).*/etc.* = 0$|^u?mount'
 
-# sweep JUDGE PREPARE COMMAND..: kills the command before each of its calls in turn, and rolls back.
+# sweep JUDGE SPAN PREPARE COMMAND..: kills the command before each of its calls in turn, and rolls back.
 # JUDGE is a snapshot function that is quick enough to run after each.
+# The first and the last change to the machine must be more than SPAN calls apart.
 sweep() {
-  local judge=$1 prepare=$2 calls point call first=-1 last
+  local judge=$1 span=$2 prepare=$3 calls point call first=-1 last
   local -A seen
-  shift 2
+  shift 3
   $judge >swept
   $prepare
   expect 0 traced "$@"
@@ -57,7 +58,7 @@ sweep() {
     ((first >= 0)) || first=$point
     last=$point
   done
-  ((first >= 0 && last - first > 8)) || fail "the trace misses most writes: $(<trace)"
+  ((first >= 0 && last - first > span)) || fail "the trace misses most writes: $(<trace)"
 
   for point in "${!calls[@]}"; do
     call=${calls[point]%%(*}
