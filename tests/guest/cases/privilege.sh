@@ -65,3 +65,22 @@ test_output_is_not_led_astray_by_another_user() {
   expect 0 dgx-tune plan -p ./p.toml --output theirs/link
   [[ -f theirs/link && ! -L theirs/link ]] || fail "their link was not replaced"
 }
+
+test_a_secret_from_a_private_profile_is_stored_nowhere() {
+  profile '[env]' 'HF_TOKEN = "made_up"'
+  chmod 600 p.toml
+  expect 2 dgx-tune apply -p ./p.toml
+  does_not_say made_up
+  unchanged
+  absent "$STATE"
+}
+
+test_what_a_user_cannot_read_is_unknown() {
+  profile '[cpu]' 'governor = "performance"' '[sysctl]' 'vm.swappiness = 7'
+  expect 0 dgx-tune apply -p ./p.toml
+  expect 0 as_nobody dgx-tune verify
+  chmod 700 "$CPU/cpufreq"
+  expect 2 as_nobody dgx-tune verify
+  chmod 755 "$CPU/cpufreq"
+  rolls_back_exactly
+}
