@@ -24,7 +24,8 @@ impl Move {
         let Sight { knob, wanted, .. } = &self.sight;
         // An earlier write of this run may have moved it, either way.
         let now = if knob.is_blind() { self.sight.now.clone() } else { knob.read(host)? };
-        if matches!(self.action, Action::Renew | Action::Repeat) || !knob.holds(&now, wanted) {
+        let is_unfinished = self.action == Action::Restore && knob.unfinished_undo(host).is_some();
+        if matches!(self.action, Action::Renew | Action::Repeat) || is_unfinished || !knob.holds(&now, wanted) {
             knob.write(host, wanted)
         } else {
             Ok(())

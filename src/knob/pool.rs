@@ -44,6 +44,7 @@ impl Pool {
 
     /// The kernel reports success however few pages it found.
     pub(super) fn write(&self, host: &Host, pages: u64) -> Result<(), Fault> {
+        self.take_back_idle_surplus(host)?;
         let mut granted = 0;
         for attempt in 0..=COMPACTIONS {
             if attempt > 0 {
@@ -58,6 +59,17 @@ impl Pool {
         Err(Fault::Failed(format!(
             "granted {granted} of {pages}: memory is too fragmented; ask for fewer, or apply at boot"
         )))
+    }
+
+    /// While another node's pages are in use, a shrinking pool can mark its free pages as surplus, and then keeps them.
+    /// Only as part of the pool can they be freed.
+    fn take_back_idle_surplus(&self, host: &Host) -> Result<(), Fault> {
+        let free: u64 = host.parsed(&self.file("free_hugepages"))?.unwrap_or(0);
+        let idle = free.min(self.unreleased(host)?);
+        if idle == 0 {
+            return Ok(());
+        }
+        write_attribute(host, &self.file("nr_hugepages"), &Value::new(self.read(host)? + idle))
     }
 
     /// Pages that a shrunken pool gives up only when their users exit.

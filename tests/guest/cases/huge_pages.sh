@@ -40,15 +40,16 @@ test_an_uneven_pool_comes_back_uneven() {
   rolls_back_exactly
 }
 
+# use_huge_pages COUNT NODE: that node's pages are taken first.
 use_huge_pages() {
   mkdir -p huge
   mount -t hugetlbfs -o pagesize=2M none huge
-  fallocate -l $(($1 * 2))M huge/held
+  taskset -c "$(<"$NODE/node$2/cpulist")" fallocate -l $(($1 * 2))M huge/held
 }
 
 test_pages_in_use_at_rollback() {
   expect 0 dgx-tune apply -p "$EVERYTHING"
-  use_huge_pages 6
+  use_huge_pages 6 1
   expect 1 dgx-tune rollback --format json
   reports hugepages.pools.2MiB pending
   holds 60 vm.swappiness
@@ -57,11 +58,20 @@ test_pages_in_use_at_rollback() {
   rolls_back_exactly
 }
 
+# Once node 0's pages are surplus, the kernel calls node 1's free ones surplus too, and keeps them.
+test_free_pages_that_the_kernel_kept_are_released() {
+  expect 0 dgx-tune apply -p "$EVERYTHING"
+  use_huge_pages 6 0
+  expect 1 dgx-tune rollback
+  rm huge/held
+  rolls_back_exactly
+}
+
 # The count in sysfs includes surplus pages; writing it back would make them permanent.
 test_surplus_pages_are_no_baseline() {
   put 2 vm.nr_overcommit_hugepages
   remember
-  use_huge_pages 2
+  use_huge_pages 2 0
   expect 0 dgx-tune apply -p "$EVERYTHING"
   rm huge/held
   rolls_back_exactly
