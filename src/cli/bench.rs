@@ -129,7 +129,9 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
 
 fn settled_journal(context: &Context) -> Result<Journal, Failure> {
     let mut journal = context.journal()?;
-    if journal.unfinished.is_some() {
+    // A later run can finish while it leaves such an entry, and the driver cannot say what that knob holds.
+    let has_unknown_lock = journal.entries.iter().any(|(knob, entry)| knob.is_blind() && entry.observed().is_none());
+    if journal.unfinished.is_some() || has_unknown_lock {
         return Err(Failure::new(
             Kind::Journal,
             "an earlier run was interrupted, so there is no known state to come back to",

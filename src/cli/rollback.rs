@@ -52,8 +52,13 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     context.tell_of(&activity, &journal);
     let report = match end_bench(context, &mut journal, &activity, args.dry_run) {
         // Settings that were named still have to go.
-        Some(bench) if args.only.is_empty() || args.dry_run || bench.exit() != Exit::Fine => bench,
-        Some(_) | None => roll_back(context, args, &mut journal)?,
+        Some(bench) if !args.only.is_empty() && !args.dry_run && !args.forget && bench.exit() == Exit::Fine => {
+            let mut report = roll_back(context, args, &mut journal)?;
+            report.notes.insert(0, "The interrupted bench was undone first.".to_owned());
+            report
+        }
+        Some(bench) => bench,
+        None => roll_back(context, args, &mut journal)?,
     };
     Ok(context.console.print(&report))
 }
@@ -80,8 +85,14 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
         names if journal.is_empty() && !args.forget && names.iter().all(|name| name.contains('.')) => {
             Extent::Only(names.iter().map(Key::new).collect())
         }
-        [name] if args.forget && name == Tuner::Boot.name() => Extent::Only(vec![Tuner::Boot.into()]),
-        names => Extent::Only(keys(context, names, &active.clone().unwrap_or_default(), journal)?),
+        names => {
+            // The boot unit is no setting, so it can only be given up.
+            let (boot, names): (Vec<String>, Vec<String>) =
+                names.iter().cloned().partition(|name| args.forget && name == Tuner::Boot.name());
+            let mut keys = keys(context, &names, &active.clone().unwrap_or_default(), journal)?;
+            keys.extend(boot.iter().map(Key::new));
+            Extent::Only(keys)
+        }
     };
     if let (true, Extent::Only(keys)) = (args.forget, &extent) {
         return forget_some(context, journal, keys);

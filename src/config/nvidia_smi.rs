@@ -82,21 +82,24 @@ fn script(host: &Host, word: &str) -> Option<String> {
     String::from_utf8(read_bounded(&file, LARGEST_SCRIPT).ok()?).ok()
 }
 
-/// A script without the branches of its `case` that `command` has no argument for.
+/// A script with only the branch of its `case $1` that `command` names. Where that is not plain, all of it:
+/// a cap that is missed does more harm than one too many.
 fn taken_branches(script: &str, command: &str) -> String {
-    let mut taken = String::new();
-    for part in script.split_inclusive(";;") {
-        let label = part.split_whitespace().find(|word| word.ends_with(')') && !word.contains(['(', '$']));
-        let Some((label, (before, body))) = label.and_then(|label| Some((label, part.split_once(label)?))) else {
-            taken.push_str(part);
-            continue;
-        };
-        let mut names = label.trim_end_matches(')').split('|').map(|name| name.trim_matches(['"', '\'']));
-        let is_taken =
-            !part.ends_with(";;") || names.any(|name| name == "*" || command.split(' ').any(|it| it == name));
-        taken.push_str(&format!("{before}\n{}\n", if is_taken { body } else { "" }));
+    let lines: Vec<&str> = script.lines().map(|line| line.split('#').next().unwrap_or_default()).collect();
+    let code = lines.join("\n").replace(['"', '\''], "");
+    with_named_branch(&code, command).unwrap_or(code)
+}
+
+fn with_named_branch(code: &str, command: &str) -> Option<String> {
+    let (before, rest) = code.split_once("case $1").or_else(|| code.split_once("case ${1"))?;
+    let (branches, after) = rest.split_once(" in")?.1.split_once("esac")?;
+    if branches.contains("case ") {
+        return None;
     }
-    taken
+    let is_argument = |name: &str| command.split(' ').any(|word| word == name.trim());
+    let mut branches = branches.split(";;").filter_map(|branch| branch.split_once(')'));
+    let (_, body) = branches.find(|(label, _)| label.split('|').any(is_argument))?;
+    Some(format!("{before}\n{body}\n{after}"))
 }
 
 /// Finds the calls in shell text, with the variables that the same text sets.
@@ -165,6 +168,10 @@ mod tests {
             ("TOP=${TOP:-1900}\nnvidia-smi -lgc 0,$TOP>/dev/null", &[("0,1900", None)]),
             ("echo 'try: nvidia-smi -lgc 0,900'", &[]),
             ("case $1 in\n quiet) nvidia-smi -lgc 900;;\n up|start) nvidia-smi -lgc 2000 ;;\nesac", &[("2000", None)]),
+            ("# A cap (for heat)\ncase \"$1\" in\n start) nvidia-smi -lgc 2000;;\nesac", &[("2000", None)]),
+            ("N=$(ls | wc -l)\nnvidia-smi -lgc 2000\ncase $1 in\n stop) true;;\nesac", &[("2000", None)]),
+            ("case $MODE in\n quiet) nvidia-smi -lgc 900;;\nesac", &[("900", None)]),
+            ("case ${1:-up} in\n up) nvidia-smi -lgc 900;;\nesac", &[("900", None)]),
             ("# nvidia-smi -lgc 300,2000\nother -lgc 5", &[]),
         ] {
             let calls = parse("cap.service", &taken_branches(text, "/opt/cap start"));

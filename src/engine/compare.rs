@@ -43,7 +43,7 @@ pub fn leftovers(host: &Host, journal: &Journal, settings: &[Setting], scope: &S
         }
         let row = |status| Row::of(host, &entry.cause.key, knob, &entry.baseline, status);
         let row = match observe(host, journal, knob, None) {
-            Ok(Observation { now, owner: Ownership::Us | Ownership::Edited, baseline })
+            Ok(Observation { now, owner: Ownership::Us | Ownership::Edited | Ownership::Doubtful, baseline })
                 if !knob.holds(&now, &baseline) =>
             {
                 Row { actual: Some(knob.show(&now, &baseline)), ..row(Status::Drift) }

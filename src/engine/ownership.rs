@@ -15,6 +15,8 @@ pub(super) enum Ownership {
     Stray,
     /// Someone else's later value. Apply takes it as the baseline, and rollback calls it a conflict.
     Other,
+    /// Our value, on an interface that may not be ours. Apply keeps the baseline, and rollback calls it a conflict.
+    Doubtful,
 }
 
 /// What the machine says of a value, besides the value itself.
@@ -40,6 +42,8 @@ pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign)
         Ownership::Us
     } else if knob.holds(now, &entry.baseline) && sign != Sign::Marked {
         Ownership::Machine
+    } else if entry.doubted().as_ref() == Some(now) {
+        Ownership::Doubtful
     } else if knob.is_on_disk() && !knob.holds(now, &Value::Absent) {
         Ownership::Edited
     } else {
@@ -51,7 +55,7 @@ pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign)
 pub(super) fn baseline(knob: &Knob, entry: Option<&Entry>, now: &Value, owner: Ownership) -> Value {
     match (owner, entry) {
         (Ownership::Machine | Ownership::Other, _) => now.clone(),
-        (Ownership::Us | Ownership::Edited, Some(entry)) => first_value(knob, entry),
+        (Ownership::Us | Ownership::Edited | Ownership::Doubtful, Some(entry)) => first_value(knob, entry),
         (Ownership::Stray, _) | (_, None) => Value::Absent,
     }
 }

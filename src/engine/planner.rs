@@ -211,12 +211,18 @@ impl<'a> Planner<'a> {
             if is_known || !scope.includes(&key) || undecided.iter().any(|open| open.reaches(&key)) {
                 continue;
             }
-            let Ok(seen) = observe(self.host, self.journal, &knob, None) else { continue };
-            if seen.owner != Ownership::Stray {
-                continue;
-            }
+            let fate = Forgotten::of(self.host, &knob);
+            let seen = match observe(self.host, self.journal, &knob, None) {
+                Ok(seen) if seen.owner == Ownership::Stray => seen,
+                Err(fault) if fate == Some(Forgotten::ToRemove) => {
+                    let row = Row::of(self.host, &key, &knob, &Value::Absent, Status::Unknown);
+                    self.plan.settled.push(row.saying(fault.to_string()));
+                    continue;
+                }
+                Ok(_) | Err(_) => continue,
+            };
             let sight = Sight::new(&knob, Cause { key, companion: false }, seen, Value::Absent);
-            if Forgotten::of(self.host, &knob) != Some(Forgotten::ToKeep) {
+            if fate != Some(Forgotten::ToKeep) {
                 self.add(sight, Action::Restore);
             } else if self.intent != Intent::Apply {
                 let why = "it was given up with --forget --only".to_owned();
@@ -248,15 +254,17 @@ impl<'a> Planner<'a> {
             }
         };
         let entry = self.journal.entries.get(knob);
+        // A knob that moves by itself can read as someone else's while our value is still set.
+        let takes_theirs = self.intent == Intent::Apply && !cause.companion && !knob.moves_by_itself();
         let is_conflict = match (sight.owner, goal) {
             (Ownership::Us | Ownership::Stray, _) => false,
             (Ownership::Edited, _) => self.intent != Intent::Apply,
-            (Ownership::Other, Goal::Baseline(_)) if self.intent == Intent::Apply && !cause.companion => {
+            (Ownership::Other, Goal::Baseline(_)) if takes_theirs => {
                 // Their value has become the baseline, and is in force already.
                 sight.wanted = sight.now.clone();
                 return self.add(sight, Action::Restore);
             }
-            (Ownership::Other, _) => true,
+            (Ownership::Other | Ownership::Doubtful, _) => true,
             (Ownership::Machine, Goal::Baseline(_)) => {
                 // It is back already, or it was only watched, and may since have been set by anyone.
                 sight.wanted = sight.now.clone();

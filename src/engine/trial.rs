@@ -86,7 +86,13 @@ pub fn end_trial(host: &Host, journal: &mut Journal) -> Option<Reconciled> {
     journal.save(host).ok();
     let rows = plan.read_back(host, journal, &plan.write(host, |_| true)).rows;
     if let Some(trial) = journal.trial.take_if(|_| !rows.iter().any(|row| row.status.is_unfinished())) {
-        journal.entries = trial.entries;
+        let mut during = std::mem::replace(&mut journal.entries, trial.entries);
+        // What a guard kept from going back is still ours to undo.
+        for Prior { knob, .. } in &trial.before {
+            if !plan.moves.contains_key(knob) {
+                journal.entries.extend(during.remove_entry(knob));
+            }
+        }
         journal.unfinished = None;
     }
     Some(Reconciled { rows, ending: Ending::Done, unrecorded: conclude(host, journal).or(uncopied) })

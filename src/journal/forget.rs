@@ -38,15 +38,27 @@ impl Forgotten {
         let path = self.path(knob);
         host.replace(&path, b"", Access::PUBLIC).map_err(|error| unwritable(&path, &error))
     }
+}
 
-    pub(super) fn clear(host: &Host, knob: &Knob) {
-        for fate in Self::ALL {
-            host.remove(&fate.path(knob)).ok();
-        }
-    }
+fn is_gone(host: &Host, knob: &Knob) -> bool {
+    knob.read(host).is_ok_and(|now| knob.holds(&now, &Value::Absent))
 }
 
 impl Journal {
+    /// Only once a run has ended is it known that an entry has taken over from a note. A trial's entries do not last.
+    pub(super) fn clear_notes(&self, host: &Host) {
+        if self.trial.is_some() {
+            return;
+        }
+        for (knob, _) in Knob::files() {
+            if Forgotten::of(host, &knob).is_some() && (self.entries.contains_key(&knob) || is_gone(host, &knob)) {
+                for fate in Forgotten::ALL {
+                    host.remove(&fate.path(&knob)).ok();
+                }
+            }
+        }
+    }
+
     /// Drops the entries of these settings, and says how many there were.
     pub fn forget(&mut self, host: &Host, keys: &[Key]) -> Result<usize, Failure> {
         let mut count = 0;
@@ -99,7 +111,7 @@ fn note_files(host: &Host) -> Result<(), Failure> {
             // These have no header that could tell later.
             None => knob == Knob::File { file: ManagedFile::Env } || knob == Knob::NcclBlock,
         };
-        if is_ours && knob.read(host).is_ok_and(|now| !knob.holds(&now, &Value::Absent)) {
+        if is_ours && !is_gone(host, &knob) {
             Forgotten::ToRemove.note(host, &knob)?;
         }
     }

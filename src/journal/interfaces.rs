@@ -7,6 +7,21 @@ use super::{Cause, Entry, Journal, Outcome, Prior};
 use crate::host::Host;
 use crate::knob::{Knob, Lookup, Value};
 
+/// No knob reads with this in front, so no version takes the value behind it for ours.
+const DOUBT: &str = "doubted: ";
+
+impl Entry {
+    /// The value that may be ours, if nothing tells whether it is.
+    pub fn doubted(&self) -> Option<Value> {
+        self.observed()?.text()?.strip_prefix(DOUBT).map(Value::new)
+    }
+
+    fn doubt(&mut self, host: &Host, knob: &Knob) {
+        let now = knob.read(host).unwrap_or(Value::Absent);
+        self.outcome = Outcome::Observed(Value::new(format!("{DOUBT}{}", now.text().unwrap_or_default())));
+    }
+}
+
 impl Journal {
     pub fn follow_interfaces(&mut self, host: &Host) {
         follow_entries(host, &mut self.entries);
@@ -55,22 +70,17 @@ impl Journal {
     pub(super) fn doubt_heirs(&mut self, host: &Host) {
         follow_entries(host, &mut self.entries);
         for heir in self.adopt_all_heirs(host) {
-            self.entries.entry(heir).and_modify(doubt);
+            self.entries.entry(heir.clone()).and_modify(|entry| entry.doubt(host, &heir));
         }
     }
 }
 
-/// No knob ever reads as this, so rollback calls it a conflict and leaves the choice to the user.
-fn doubt(entry: &mut Entry) {
-    entry.outcome = Outcome::Observed(Value::new("unknown"));
-}
-
 fn follow_entries(host: &Host, entries: &mut BTreeMap<Knob, Entry>) {
     for (knob, mut entry) in take(entries) {
-        let knob = match knob.look_up(host, entry.observed()) {
+        let knob = match knob.look_up(host, entry.doubted().as_ref().or(entry.observed())) {
             Lookup::At(knob) => knob,
             Lookup::PerhapsAt(knob) => {
-                doubt(&mut entry);
+                entry.doubt(host, &knob);
                 knob
             }
             Lookup::Gone => continue,

@@ -52,6 +52,8 @@ pub struct Journal {
     /// Whether it was last written before this boot.
     #[serde(skip)]
     pub rebooted: bool,
+    #[serde(skip)]
+    is_from_first_release: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -170,6 +172,7 @@ impl Journal {
             trial: None,
             unknown: UnknownFields::new(),
             rebooted: false,
+            is_from_first_release: false,
         }
     }
 

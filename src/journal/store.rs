@@ -116,7 +116,8 @@ impl Journal {
     fn loaded(mut self, host: &Host, identity: Identity) -> Result<Self, Failure> {
         self.require_boot_id(host, &identity)?;
         self.move_to(identity);
-        if self.depends_on_release() && !is_up_to_date(host) {
+        self.is_from_first_release = self.depends_on_release() && !is_up_to_date(host);
+        if self.is_from_first_release {
             self.doubt_heirs(host);
         }
         self.follow_interfaces(host);
@@ -163,21 +164,21 @@ impl Journal {
                 host.replace(&path, bytes, Access::PRIVATE)?;
             }
         }
-        self.mark_up_to_date(host)?;
+        // The mark must neither be missing beside a journal of ours, nor stand beside one of the first release.
+        if !self.is_from_first_release {
+            self.mark_up_to_date(host)?;
+        }
         self.format = self.oldest_format();
         let mut text = serde_json::to_vec_pretty(self)?;
         text.push(b'\n');
         host.replace(PATH, &text, Access::PUBLIC)?;
-        // An entry takes over from the note on a forgotten file. A trial's entries do not last.
-        for knob in self.entries.keys().filter(|knob| knob.is_on_disk() && self.trial.is_none()) {
-            Forgotten::clear(host, knob);
-        }
-        Ok(())
+        self.mark_up_to_date(host)
     }
 
     /// Removes what killed runs left, and all that this journal, once saved, no longer needs.
     pub fn sweep(&mut self, host: &Host) {
         ManagedFile::paths().chain([PATH, Program::Copy.path()]).for_each(|path| host.discard_draft(path));
+        self.clear_notes(host);
         let mut needed: BTreeSet<String> = self.contents().map(|content| content.sha256.to_string()).collect();
         for (knob, _) in Knob::files() {
             if self.entries.contains_key(&knob) || Forgotten::of(host, &knob).is_some() {

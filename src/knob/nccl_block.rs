@@ -1,5 +1,7 @@
 //! Our lines in /etc/nccl.conf, as a knob.
 
+use std::os::unix::fs::MetadataExt;
+
 use super::file::{bytes_of, file_fault, read_file};
 use super::namespace::require_hosts_path;
 use super::nccl_conf::END;
@@ -31,6 +33,10 @@ impl Holder {
         Ok(Self { place, bytes, access })
     }
 
+    fn leave_receipt(&self, host: &Host, conf: &NcclConf, block: &[u8]) -> Result<(), Fault> {
+        Receipt { folder: folder_of(host, &self.place), ..conf.receipt(&self.place, block) }.write(host, PATH)
+    }
+
     /// Puts `block` in the place of our lines. `may_go` lets a file go that holds nothing else.
     fn write(&self, host: &Host, conf: &NcclConf, block: &[u8], may_go: bool) -> Result<(), Fault> {
         let new = conf.with_block(block);
@@ -45,6 +51,11 @@ impl Holder {
     }
 }
 
+fn folder_of(host: &Host, place: &str) -> Option<u64> {
+    let (folder, _) = place.rsplit_once('/')?;
+    host.metadata(&format!("{folder}/")).ok().map(|folder| folder.ino())
+}
+
 struct Holders {
     current: Holder,
     /// Where a link has been pointed elsewhere, or replaced by a file.
@@ -57,15 +68,17 @@ impl Holders {
         require_hosts_path(host, PATH)?;
         let receipt = Receipt::read(host, PATH)?;
         let current = Holder::at(host, PATH)?;
-        if let Some(receipt) = &receipt
-            && current.access.is_none()
-            && (current.place != PATH && current.place == receipt.place && !receipt.theirs.is_empty())
-        {
-            let why =
-                format!("{PATH} leads to {}, which has gone; if its disk is not mounted, mount it", current.place);
-            return Err(Fault::Failed(why));
-        }
         let former = receipt.as_ref().map(|receipt| Holder::at(host, &receipt.place)).transpose()?;
+        if let (Some(receipt), Some(Holder { access: None, .. })) = (&receipt, &former)
+            && receipt.place != PATH
+            && receipt.folder.is_some_and(|folder| folder_of(host, &receipt.place) != Some(folder))
+        {
+            return Err(Fault::Failed(format!(
+                "our block went into {}, whose folder has gone; mount its disk, or if it is gone for good, remove {}",
+                receipt.place,
+                Receipt::path(PATH)
+            )));
+        }
         Ok(Self { former: former.filter(|former| former.place != current.place), current, receipt })
     }
 
@@ -111,9 +124,9 @@ pub(super) fn write(host: &Host, value: &Value) -> Result<(), Fault> {
         return Receipt::remove(host, PATH);
     }
     // Until the file is replaced, it has our old lines, and perhaps no markers around them.
-    conf.receipt(&holders.current.place, &[&conf.ours(), block].concat()).write(host, PATH)?;
+    holders.current.leave_receipt(host, &conf, &[&conf.ours(), block].concat())?;
     holders.current.write(host, &conf, block, may_go)?;
-    conf.receipt(&holders.current.place, block).write(host, PATH)
+    holders.current.leave_receipt(host, &conf, block)
 }
 
 pub(super) fn effect(host: &Host) -> Result<Option<Effect>, Fault> {
@@ -141,5 +154,5 @@ pub fn recover_receipt(host: &Host, lines: &str) -> Result<(), Fault> {
         return Ok(());
     }
     let ours = Receipt { ours: lines.lines().map(str::to_owned).collect(), ..Receipt::default() };
-    NcclConf::knowing(&current.bytes, &ours).receipt(&current.place, lines.as_bytes()).write(host, PATH)
+    current.leave_receipt(host, &NcclConf::knowing(&current.bytes, &ours), lines.as_bytes())
 }

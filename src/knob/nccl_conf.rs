@@ -154,7 +154,7 @@ impl<'a> NcclConf<'a> {
         let ours = NcclConf::new(block).lines.into_iter().filter(|line| line.marker.is_none());
         let rest = self.with_block(b"");
         let theirs = NcclConf::new(&rest).lines.iter().map(Line::gist).collect();
-        Receipt { place: place.to_owned(), ours: ours.map(|line| line.gist()).collect(), theirs }
+        Receipt { place: place.to_owned(), folder: None, ours: ours.map(|line| line.gist()).collect(), theirs }
     }
 
     pub(super) fn has_ours(&self) -> bool {

@@ -16,6 +16,8 @@ pub const BACKUPS: &str = "/var/lib/dgx-tune/backups";
 pub struct Receipt {
     /// The path without links.
     pub place: String,
+    /// The inode of its folder, which tells a deleted file from one whose disk is not mounted.
+    pub folder: Option<u64>,
     /// For a file that is shared: our definitions, and every line of the others.
     pub ours: Vec<String>,
     pub theirs: Vec<String>,
@@ -36,7 +38,7 @@ impl Receipt {
         file.trim_start_matches('/').replace('/', "_")
     }
 
-    fn path(file: &str) -> String {
+    pub(super) fn path(file: &str) -> String {
         format!("{BACKUPS}/{}", Self::name(file))
     }
 

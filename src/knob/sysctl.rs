@@ -88,6 +88,10 @@ impl FromStr for SysctlKey {
         if !key.contains('.') || key.contains([' ', '*', '?', '=']) {
             return Err(Invalid::new(format!("`{text}` is not the name of one sysctl"), example));
         }
+        // The kernel has two names for this one value.
+        if key == "net.nf_conntrack_max" {
+            return Ok(Self("net.netfilter.nf_conntrack_max".to_owned()));
+        }
         Ok(Self(key))
     }
 }

@@ -40,7 +40,10 @@ fn names_secret(name: &str) -> bool {
 /// A known kind of token, a URL with a password, or a `name=value` within the value whose name says so.
 fn carries_secret(text: &str) -> bool {
     let url = text.split_once("://").map(|(_, rest)| rest);
-    let login = url.unwrap_or(text).split_once('@').map(|(login, _)| login).unwrap_or_default();
+    let rest = url.unwrap_or(text);
+    // A user's name may hold an @, and a password a /.
+    let host = rest.split('/').next().unwrap_or_default();
+    let (login, _) = host.rsplit_once('@').or(rest.split_once('@')).unwrap_or_default();
     let is_token = |text: &str| text.len() >= SHORTEST_TOKEN && PREFIXES.iter().any(|start| text.starts_with(start));
     let has_password = match login.split_once(':') {
         // Neither `host:8080/path@tag` nor an image's `name:tag@sha256:…` is a login.
@@ -87,6 +90,7 @@ mod tests {
             "https_proxy=me:pw@proxy:3128",
             "INDEXES=https://a/x https://me:pw@b/x",
             "INDEX=https://me:p/w@b/x",
+            "INDEX=https://me@example.org:pw@b/x",
             "REMOTE=https://0123456789abcdef01234567@host/repo",
             "HEADER=Authorization: Bearer abc",
             "DATA=https://store/x?sv=1&sig=abc",

@@ -29,8 +29,6 @@ pub fn key(path: &[&str], machine: &Machine) -> Result<Key, Invalid> {
             };
             format!("hugepages.pools.{page}")
         }
-        // Two names for one value.
-        "net.nf_conntrack_max" => "net.netfilter.nf_conntrack_max".to_owned(),
         name => name.to_owned(),
     }))
 }

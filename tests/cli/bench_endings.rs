@@ -187,6 +187,18 @@ fn only_reaches_its_setting_after_a_kill() {
     let machine = workstation("sysctl.vm.swappiness = 10");
     machine.run("apply -p test.toml").exits(0);
     kill_in_the_warm_up(&machine);
-    machine.run("rollback --only vm.swappiness").exits(0);
+    machine.run("rollback --only vm.swappiness").exits(0).says("The interrupted bench was undone first");
     assert_eq!(machine.sysctl("vm.swappiness"), "60");
+}
+
+#[test]
+fn forget_does_not_call_a_machine_untouched_whose_bench_it_undid() {
+    let machine = workstation("sysctl.vm.swappiness = 10");
+    machine.run("apply -p test.toml").exits(0);
+    kill_in_the_warm_up(&machine);
+    machine
+        .run("rollback --forget --only sysctl")
+        .exits(0)
+        .says("undoes only the interrupted bench")
+        .omits("not touched");
 }

@@ -125,3 +125,17 @@ fn their_value_stays_when_the_next_profile_has_no_use_for_the_knob() {
     }
     assert_eq!(machine.sysctl("vm.swappiness"), "33");
 }
+
+#[test]
+fn a_passing_thermal_limit_is_not_taken_for_their_value() {
+    const CAP: &str = "/sys/devices/system/cpu/cpufreq/policy0/scaling_max_freq";
+    let machine = workstation("cpu.max_frequency = '2.4GHz'");
+    machine.install_profile("other", "numa.balancing = false");
+    let before = machine.snapshot();
+    machine.run("apply -p test.toml").exits(0);
+    machine.set(CAP, 1_800_000);
+    assert_eq!(machine.json("apply -p other").exits(1).instances("cpu.max_frequency", "conflict"), ["policy0"]);
+    machine.set(CAP, 2_400_000);
+    machine.run("rollback").exits(0);
+    machine.assert_is(&before);
+}

@@ -179,3 +179,42 @@ fn a_private_nccl_conf_is_pointed_out() {
     machine.chmod(NCCL_CONF, 0o600);
     machine.run("apply -p test.toml").exits(0).says("reaches only the users who can read this file");
 }
+
+#[test]
+fn a_block_in_a_folder_that_is_away_is_waited_for_whatever_else_happened() {
+    for meanwhile in ["nothing", "repoint", "forget"] {
+        let machine = workstation(FILES);
+        machine.write("/opt/site/nccl.conf", "");
+        machine.link(NCCL_CONF, "/opt/site/nccl.conf");
+        machine.run("apply -p test.toml").exits(0);
+        let rename = |from, to| fs::rename(machine.path(from), machine.path(to)).unwrap();
+        rename("/opt/site", "/opt/away");
+        if meanwhile == "repoint" {
+            machine.remove(NCCL_CONF);
+            machine.set(NCCL_CONF, "A=1");
+        } else if meanwhile == "forget" {
+            machine.run("rollback --forget").exits(0);
+        }
+        machine.json("rollback").exits(2).has(NCCL_CONF, "unknown");
+        rename("/opt/away", "/opt/site");
+        machine.run("rollback --force").exits(0);
+        assert!(!machine.has("/opt/site/nccl.conf") || machine.read("/opt/site/nccl.conf").is_empty(), "{meanwhile}");
+    }
+}
+
+#[test]
+fn a_block_that_is_gone_for_good_does_not_hold_the_rollback_up() {
+    const RECEIPT: &str = "/var/lib/dgx-tune/backups/etc_nccl.conf.receipt";
+    for deleted in ["/opt/site/nccl.conf", "/opt/site"] {
+        let machine = workstation(FILES);
+        machine.set("/opt/site/nccl.conf", "A=1");
+        machine.link(NCCL_CONF, "/opt/site/nccl.conf");
+        machine.run("apply -p test.toml").exits(0);
+        machine.remove(deleted);
+        if deleted == "/opt/site" {
+            machine.run("rollback").exits(2).says(RECEIPT);
+            machine.remove(RECEIPT);
+        }
+        machine.run("rollback").exits(0);
+    }
+}

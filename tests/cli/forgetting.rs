@@ -96,3 +96,23 @@ fn only_removes_no_forgotten_file_that_it_does_not_name() {
     machine.run("rollback --only vm.swappiness").exits(0);
     assert!(machine.has(ENV_FILE) && machine.has(UNIT));
 }
+
+#[test]
+fn a_failed_apply_leaves_a_forgotten_file_as_it_was() {
+    for (forget, status) in [("rollback --forget", "restored"), ("rollback --forget --only env", "kept")] {
+        let mut machine = workstation("env.UCX_TLS = { value = 'rc', scope = 'job' }");
+        machine.install_profile("next", "env.UCX_TLS = { value = 'dc', scope = 'job' }\nsysctl.vm.swappiness = 10");
+        machine.run("apply -p test.toml").exits(0);
+        machine.run(forget).exits(0);
+        machine.kernel.rejects.insert("/proc/sys/vm/swappiness".into(), nix::libc::EINVAL);
+        machine.run("apply -p next").exits(1).says("all undone");
+        machine.json("rollback").exits(0).has(ENV_FILE, status);
+    }
+}
+
+#[test]
+fn the_boot_unit_can_be_given_up_together_with_a_setting() {
+    let (machine, _) = tuned();
+    machine.run("rollback --forget --only env,boot").exits(0);
+    machine.json("rollback").exits(0).has(UNIT, "kept").has(ENV_FILE, "kept");
+}

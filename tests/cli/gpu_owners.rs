@@ -1,5 +1,7 @@
 //! The GPU settings of other people, which tuning and its undo must not lose.
 
+use nix::sys::signal::Signal;
+
 use crate::fixtures::platforms::SPARK;
 use crate::harness::{Machine, Run, workstation};
 use crate::nvml::Effect;
@@ -166,4 +168,30 @@ fn a_cap_that_a_timer_sets_at_night_is_not_put_in_force() {
     machine.set("/etc/systemd/system/night.timer", "[Timer]\nOnCalendar=22:00");
     machine.link("/etc/systemd/system/timers.target.wants/night.timer", "../night.timer");
     machine.round_trip_with("-p cool", |_| assert_eq!(machine.gpus()[0].locked_clocks_mhz, Some((0, 2200))));
+}
+
+#[test]
+fn persistence_that_a_bench_had_to_leave_on_stays_in_the_journal() {
+    let machine = workstation("gpu.persistence = true");
+    let before = machine.snapshot();
+    let kill_once_on = "case $(/bin/cat root/var/lib/dgx-tune/journal.json) in *persistence*) kill -9 $PPID; esac";
+    Run::of(machine.command("bench --ab -p test.toml --").args(["/bin/sh", "-c", kill_once_on]));
+    machine.change_gpu(1, |gpu| gpu.compute_mode = 3);
+
+    machine.run("rollback").exits(0).says("another rollback undoes that");
+    machine.json("rollback").exits(1).has("gpu.persistence", "pending");
+    machine.run("rollback --force").exits(0);
+    machine.assert_is(&before);
+}
+
+#[test]
+fn a_bench_does_not_start_from_a_lock_that_may_or_may_not_be_set() {
+    let machine = workstation("gpu = { persistence = true, locked_clocks = '2200MHz' }");
+    machine.install_profile("other", "overlay = true\nnuma.balancing = false");
+    machine.run("apply -p test.toml").exits(0);
+    let last_save = machine.steps().iter().rposition(|step| step.contains("journal")).unwrap();
+    machine.run("rollback").exits(0);
+    Run::of(&mut machine.interrupted("apply -p test.toml", last_save - 1, Signal::SIGKILL));
+    machine.run("apply -p other --only numa").exits(0);
+    machine.refuses("bench --ab --rounds 2 -- /bin/true").says("interrupted");
 }

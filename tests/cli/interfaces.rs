@@ -146,3 +146,18 @@ fn only_finds_a_setting_under_its_interfaces_new_name() {
     machine.run("rollback --only net.ipv4.conf.uplink.arp_ignore").exits(0);
     assert_eq!(arp_ignore(&machine, "uplink"), "0");
 }
+
+#[test]
+fn an_mtu_that_may_be_ours_is_not_given_away_by_an_apply() {
+    for (apply, code) in [("apply -p test.toml", 0), ("apply -p other", 1)] {
+        let machine = Machine::new(SPARK).with_profile("devices.rdma_mtu = 9000");
+        machine.install_profile("other", "numa.balancing = false");
+        machine.run("apply -p test.toml").exits(0);
+        machine.set("/sys/class/net/rdma0/ifindex", 50);
+        machine.run(apply).exits(code);
+        machine.set("/sys/class/net/rdma0/ifindex", 51);
+        machine.run("rollback").exits(1);
+        machine.run("rollback --force").exits(0);
+        assert_eq!(machine.get("/sys/class/net/rdma0/mtu"), "1500", "{apply}");
+    }
+}

@@ -179,8 +179,11 @@ impl World {
     /// Runs a command, and holds its exit code to what is on the machine.
     fn run(&mut self, command: &str) -> Run {
         self.may_have_overruled |= command.contains("--force");
-        let before = self.machine.snapshot().without("/var/lib/dgx-tune");
-        let was_interrupted = self.machine.has(JOURNAL) && self.machine.read(JOURNAL).contains("\"unfinished\"");
+        // Any run that writes also removes the drafts that a killed one left.
+        let before = self.machine.snapshot().without("/var/lib/dgx-tune").without_drafts();
+        let journal = if self.machine.has(JOURNAL) { self.machine.read(JOURNAL) } else { String::new() };
+        let was_interrupted = journal.contains("\"unfinished\"");
+        let has_half_a_lock = journal.contains("\"interrupted\"") && journal.contains("\"locked_clocks\"");
         let run = self.machine.run(command);
         let words: Vec<&str> = command.split_whitespace().collect();
         let is_as_before = || before.differences(&self.machine.snapshot().without("/var/lib/dgx-tune"));
@@ -194,7 +197,7 @@ impl World {
                 assert_eq!(is_as_before(), "", "{run}");
             }
             (["bench", ..], Some(0)) => assert_eq!(is_as_before(), "", "{run}"),
-            (["bench", ..], Some(2)) => assert!(was_interrupted, "{run}"),
+            (["bench", ..], Some(2)) => assert!(was_interrupted || has_half_a_lock, "{run}"),
             (_, Some(0)) => {}
             (_, Some(1)) => assert!(self.is_disturbed, "{command}: {run}"),
             _ => assert!(self.is_disturbed && run.stderr.contains("bench could not be undone"), "{command}: {run}"),

@@ -2,11 +2,12 @@
 
 use std::fs;
 
+use nix::sys::signal::Signal;
 use nix::unistd::{getegid, geteuid};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::harness::{ENV_FILE, JOURNAL, Machine, NCCL_CONF, SHELL_FILE, THP, workstation};
+use crate::harness::{ENV_FILE, JOURNAL, Machine, NCCL_CONF, Run, SHELL_FILE, THP, workstation};
 use crate::nvml::TargetTemperature;
 
 const FORMAT_1: &str = include_str!("stored/journal-1.json");
@@ -233,4 +234,40 @@ fn format_1_cannot_tell_whether_an_interface_has_inherited_our_default() {
     machine.json("rollback").exits(1).has(&default, "restored").has(&eth0, "conflict");
     machine.run("rollback --force").exits(0);
     assert_eq!(machine.sysctl(&eth0), "0");
+}
+
+#[test]
+fn a_kill_does_not_make_a_journal_of_format_1_pass_for_corrected() {
+    for step in 0..32 {
+        let machine = before_the_run();
+        replay(&machine, "journal-1-boot-unit");
+        take_for_baseline(&machine, "env", "NCCL_DEBUG=WARN\nMINE=1\n");
+        let key = "net.ipv4.conf.default.arp_ignore";
+        let knob = json!({"kind": "sysctl", "key": key});
+        let entry = json!({"knob": knob, "key": key, "baseline": "0", "outcome": {"observed": "1"}});
+        change_journal(&machine, |entries| entries.push(entry));
+        machine.set_sysctl(key, "1");
+        Run::of(&mut machine.interrupted("rollback", step, Signal::SIGKILL));
+        machine.run("rollback").exits(0);
+        assert!(!machine.has(ENV_FILE), "killed at step {step}");
+    }
+}
+
+#[test]
+fn an_entry_under_conntracks_other_name_is_the_same_knob() {
+    const KEY: &str = "net.netfilter.nf_conntrack_max";
+    const OLD: &str = "net.nf_conntrack_max";
+    let machine = before_the_run();
+    machine.install_profile("conntrack", &format!("sysctl.{OLD} = 500"));
+    replay(&machine, "journal-1-boot-unit");
+    let knob = json!({"kind": "sysctl", "key": OLD});
+    let entry = json!({"knob": knob, "key": OLD, "baseline": "100", "outcome": {"observed": "500"}});
+    change_journal(&machine, |entries| entries.push(entry));
+    machine.set_sysctl(KEY, "500");
+    machine.link("/proc/sys/net/nf_conntrack_max", "netfilter/nf_conntrack_max");
+
+    machine.run("apply -p conntrack").exits(0);
+    assert_eq!(machine.sysctl(KEY), "500");
+    machine.run("rollback").exits(0);
+    assert_eq!(machine.sysctl(KEY), "100");
 }

@@ -33,6 +33,11 @@ impl Snapshot {
         self
     }
 
+    pub fn without_drafts(mut self) -> Self {
+        self.0.retain(|name, _| !name.ends_with(".dgx-tune-new"));
+        self
+    }
+
     /// Whether any file holds `text`.
     pub fn holds(&self, text: &str) -> bool {
         self.0.values().any(|entry| entry.contains(text))
