@@ -52,7 +52,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     context.tell_of(&activity, &journal);
     let report = match end_bench(context, &mut journal, &activity, args.dry_run) {
         // Settings that were named still have to go.
-        Some(bench) if !args.only.is_empty() && !args.dry_run && !args.forget && bench.exit() == Exit::Fine => {
+        Some(bench) if !args.only.is_empty() && !args.dry_run && bench.exit() == Exit::Fine => {
             let mut report = roll_back(context, args, &mut journal)?;
             report.notes.insert(0, "The interrupted bench was undone first.".to_owned());
             report
@@ -227,7 +227,7 @@ fn forget_some(context: &Context, journal: &mut Journal, keys: &[Key]) -> Result
     Extent::Only(keys.to_vec()).update(journal, true);
     journal.save(context.host)?;
     journal.sweep(context.host);
-    let notes = vec![format!("Entries forgotten: {forgotten}. The machine was not touched.")];
+    let notes = vec![format!("Entries forgotten: {forgotten}. Their values stay on the machine.")];
     Ok(Settings { notes, ..context.report(View::Done, vec![]) })
 }
 

@@ -4,7 +4,7 @@ use super::Context;
 use crate::engine::{Row, Setting, Status};
 use crate::error::{Failure, Invalid, Kind};
 use crate::journal::{Journal, Target};
-use crate::knob::{Key, Scope, SysctlKey, Tuner};
+use crate::knob::{Key, Knob, Scope, SysctlKey, Tuner};
 use crate::profile::Trust;
 use crate::report::{Origin, Settings, View};
 use crate::tuners;
@@ -127,12 +127,12 @@ pub fn keys(context: &Context, names: &[String], target: &Target, journal: &Jour
     Ok(keys)
 }
 
-/// Whatever the journal holds can be named, even if no profile could set it now, or its interface has a new name.
+/// Whatever the journal holds can be named, even if no profile could set it now, or its sysctl has a new name.
 fn journaled(name: &str, journal: &Journal) -> Option<Key> {
     let rules = journal.active().into_iter().flat_map(|active| &active.rules).map(|rule| &rule.key);
     let stored = rules.chain(journal.entries.values().map(|entry| &entry.cause.key)).find(|key| ***key == *name);
     let mut leaders =
-        journal.entries.iter().filter(|(knob, entry)| knob.inherits_from().is_some() && !entry.cause.companion);
+        journal.entries.iter().filter(|(knob, entry)| matches!(knob, Knob::Sysctl { .. }) && !entry.cause.companion);
     let renamed = leaders.find(|(knob, entry)| knob.name(&entry.baseline) == name).map(|(_, entry)| &entry.cause.key);
     stored.or(renamed).filter(|key| key.tuner() != Tuner::Boot).cloned()
 }

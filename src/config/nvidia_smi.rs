@@ -1,6 +1,7 @@
 //! The GPU settings that services make with nvidia-smi. For a clock cap, this is the only trace that there is.
 
 use nix::fcntl::OFlag;
+use wildmatch::WildMatch;
 
 use super::systemd::{self, Unit};
 use crate::host::nvml::Identity;
@@ -82,24 +83,41 @@ fn script(host: &Host, word: &str) -> Option<String> {
     String::from_utf8(read_bounded(&file, LARGEST_SCRIPT).ok()?).ok()
 }
 
-/// A script with only the branch of its `case $1` that `command` names. Where that is not plain, all of it:
+/// A script with only the branches of its `case $1` that `command` reaches. Where that is not plain, all of it:
 /// a cap that is missed does more harm than one too many.
 fn taken_branches(script: &str, command: &str) -> String {
     let lines: Vec<&str> = script.lines().map(|line| line.split('#').next().unwrap_or_default()).collect();
     let code = lines.join("\n").replace(['"', '\''], "");
-    with_named_branch(&code, command).unwrap_or(code)
+    with_reached_branches(&code, command).unwrap_or(code)
 }
 
-fn with_named_branch(code: &str, command: &str) -> Option<String> {
+fn with_reached_branches(code: &str, command: &str) -> Option<String> {
     let (before, rest) = code.split_once("case $1").or_else(|| code.split_once("case ${1"))?;
-    let (branches, after) = rest.split_once(" in")?.1.split_once("esac")?;
+    let (subject, rest) = rest.split_once(" in")?;
+    let (branches, after) = rest.split_once("esac")?;
     if branches.contains("case ") {
         return None;
     }
-    let is_argument = |name: &str| command.split(' ').any(|word| word == name.trim());
-    let mut branches = branches.split(";;").filter_map(|branch| branch.split_once(')'));
-    let (_, body) = branches.find(|(label, _)| label.split('|').any(is_argument))?;
-    Some(format!("{before}\n{body}\n{after}"))
+    let default = subject.trim_start_matches(":-").trim_end_matches('}');
+    // Options are read in a loop, so the arguments can reach several branches.
+    let mut choices = [command, default, "*"].into_iter().map(|words| bodies_named_by(words, branches));
+    let bodies = choices.find(|bodies| !bodies.is_empty())?;
+    Some(format!("{before}\n{}\n{after}", bodies.join("\n")))
+}
+
+/// The branch for all other words is named only by `*` itself.
+fn bodies_named_by<'a>(words: &str, branches: &'a str) -> Vec<&'a str> {
+    let mut bodies = vec![];
+    for (label, body) in branches.split(";;").filter_map(|branch| branch.split_once(')')) {
+        let is_named = |name: &str| match name.trim() {
+            "*" => words == "*",
+            pattern => words.split_whitespace().any(|word| WildMatch::new(pattern).matches(word)),
+        };
+        if label.split('|').any(is_named) {
+            bodies.push(body);
+        }
+    }
+    bodies
 }
 
 /// Finds the calls in shell text, with the variables that the same text sets.
@@ -172,9 +190,12 @@ mod tests {
             ("N=$(ls | wc -l)\nnvidia-smi -lgc 2000\ncase $1 in\n stop) true;;\nesac", &[("2000", None)]),
             ("case $MODE in\n quiet) nvidia-smi -lgc 900;;\nesac", &[("900", None)]),
             ("case ${1:-up} in\n up) nvidia-smi -lgc 900;;\nesac", &[("900", None)]),
+            ("case $1 in\n start) true;;\n --cap=*) nvidia-smi -lgc 900;;\nesac", &[("900", None)]),
+            ("case $1 in\n quiet) nvidia-smi -lgc 900;;\n *) nvidia-smi -lgc 2000;;\nesac", &[("2000", None)]),
+            ("case ${1:-up} in\n up) nvidia-smi -lgc 900;;\n *) exit 1;;\nesac", &[("900", None)]),
             ("# nvidia-smi -lgc 300,2000\nother -lgc 5", &[]),
         ] {
-            let calls = parse("cap.service", &taken_branches(text, "/opt/cap start"));
+            let calls = parse("cap.service", &taken_branches(text, "/opt/cap start --cap=on"));
             let caps = calls.iter().filter(|call| call.setting == SmiOption::LockedClocks);
             assert_eq!(caps.map(|call| (&*call.value, call.gpus.as_deref())).collect::<Vec<_>>(), expected, "{text}");
         }

@@ -216,7 +216,7 @@ impl<'a> Planner<'a> {
                 Ok(seen) if seen.owner == Ownership::Stray => seen,
                 Err(fault) if fate == Some(Forgotten::ToRemove) => {
                     let row = Row::of(self.host, &key, &knob, &Value::Absent, Status::Unknown);
-                    self.plan.settled.push(row.saying(fault.to_string()));
+                    self.plan.settled.push(row.saying(format!("{fault}; rollback --forget --only {key} gives it up")));
                     continue;
                 }
                 Ok(_) | Err(_) => continue,

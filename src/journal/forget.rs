@@ -34,9 +34,15 @@ impl Forgotten {
         format!("{NOTES}/{}.{ending}", Receipt::stem(&knob.path().unwrap_or_default()))
     }
 
+    /// Takes the place of an earlier note.
     fn note(self, host: &Host, knob: &Knob) -> Result<(), Failure> {
         let path = self.path(knob);
-        host.replace(&path, b"", Access::PUBLIC).map_err(|error| unwritable(&path, &error))
+        let earlier = match self {
+            Self::ToRemove => Self::ToKeep,
+            Self::ToKeep => Self::ToRemove,
+        };
+        let noted = host.replace(&path, b"", Access::PUBLIC).and_then(|()| host.remove(&earlier.path(knob)));
+        noted.map_err(|error| unwritable(&path, &error))
     }
 }
 
@@ -68,6 +74,11 @@ impl Journal {
                 Forgotten::ToKeep.note(host, &knob)?;
             }
             count += usize::from(!entry.is_witness(&knob));
+        }
+        for (knob, file) in Knob::files() {
+            if keys.iter().any(|key| key.covers(&file)) && Forgotten::of(host, &knob).is_some() {
+                Forgotten::ToKeep.note(host, &knob)?;
+            }
         }
         for step in &mut self.history {
             step.target.boot.take_if(|_| keys.contains(&Tuner::Boot.into()));
@@ -109,7 +120,10 @@ fn note_files(host: &Host) -> Result<(), Failure> {
         let is_ours = match &journal {
             Some(journal) => journal.entries.contains_key(&knob),
             // These have no header that could tell later.
-            None => knob == Knob::File { file: ManagedFile::Env } || knob == Knob::NcclBlock,
+            None => {
+                let has_no_header = knob == Knob::File { file: ManagedFile::Env } || knob == Knob::NcclBlock;
+                has_no_header && Forgotten::of(host, &knob).is_none()
+            }
         };
         if is_ours && !is_gone(host, &knob) {
             Forgotten::ToRemove.note(host, &knob)?;

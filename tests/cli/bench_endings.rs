@@ -192,13 +192,11 @@ fn only_reaches_its_setting_after_a_kill() {
 }
 
 #[test]
-fn forget_does_not_call_a_machine_untouched_whose_bench_it_undid() {
+fn forget_reaches_its_setting_after_a_kill() {
     let machine = workstation("sysctl.vm.swappiness = 10");
     machine.run("apply -p test.toml").exits(0);
     kill_in_the_warm_up(&machine);
-    machine
-        .run("rollback --forget --only sysctl")
-        .exits(0)
-        .says("undoes only the interrupted bench")
-        .omits("not touched");
+    machine.run("rollback --forget --only sysctl").exits(0).says("bench was undone first").omits("not touched");
+    machine.run("rollback").exits(0);
+    assert_eq!(machine.sysctl("vm.swappiness"), "10");
 }

@@ -1,7 +1,9 @@
 //! Our files after `rollback --forget`, or after the journal has been lost.
 
+use nix::sys::signal::Signal;
+
 use crate::edits::tuned;
-use crate::harness::{ENV_FILE, JOURNAL, NCCL_CONF, SHELL_FILE, UNIT, workstation};
+use crate::harness::{ENV_FILE, JOURNAL, NCCL_CONF, Run, SHELL_FILE, UNIT, workstation};
 
 #[test]
 fn files_that_outlived_their_journal_still_go() {
@@ -115,4 +117,29 @@ fn the_boot_unit_can_be_given_up_together_with_a_setting() {
     let (machine, _) = tuned();
     machine.run("rollback --forget --only env,boot").exits(0);
     machine.json("rollback").exits(0).has(UNIT, "kept").has(ENV_FILE, "kept");
+}
+
+#[test]
+fn a_forgotten_file_that_cannot_be_read_can_be_given_up() {
+    let (machine, _) = tuned();
+    machine.remove(NCCL_CONF);
+    machine.folder(NCCL_CONF);
+    machine.run("rollback --forget").exits(0);
+    machine.json("rollback").exits(2).has(NCCL_CONF, "unknown").says("--forget --only env");
+    machine.run("rollback --forget --only env").exits(0);
+    machine.run("rollback").exits(0);
+}
+
+#[test]
+fn a_file_that_a_killed_apply_wrote_again_is_no_longer_given_up() {
+    for step in 0..40 {
+        let machine = workstation("env.UCX_TLS = { value = 'rc', scope = 'job' }");
+        machine.install_profile("next", "env.UCX_TLS = { value = 'dc', scope = 'job' }");
+        machine.run("apply -p test.toml").exits(0);
+        machine.run("rollback --forget --only env").exits(0);
+        Run::of(&mut machine.interrupted("apply -p next", step, Signal::SIGKILL));
+        machine.run("rollback --forget").exits(0);
+        machine.run("rollback").exits(0);
+        assert!(!machine.has(ENV_FILE) || machine.get(ENV_FILE) == "UCX_TLS=rc", "killed at step {step}");
+    }
 }

@@ -266,6 +266,7 @@ fn an_entry_under_conntracks_other_name_is_the_same_knob() {
     machine.set_sysctl(KEY, "500");
     machine.link("/proc/sys/net/nf_conntrack_max", "netfilter/nf_conntrack_max");
 
+    machine.json(&format!("rollback --dry-run --only {KEY}")).exits(0).has(KEY, "drift");
     machine.run("apply -p conntrack").exits(0);
     assert_eq!(machine.sysctl(KEY), "500");
     machine.run("rollback").exits(0);
