@@ -7,7 +7,8 @@ use serde::Serialize;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+#[schemars(rename = "Kind")]
+pub enum FailureKind {
     Usage,
     Profile,
     Permission,
@@ -35,7 +36,7 @@ impl fmt::Display for Location {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Failure {
-    pub kind: Kind,
+    pub kind: FailureKind,
     pub message: String,
     pub hint: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,8 +44,13 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn new(kind: Kind, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: hint.into(), location: None }
+    pub fn new(kind: FailureKind, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            hint: hint.into(),
+            location: None,
+        }
     }
 }
 
@@ -58,9 +64,13 @@ impl std::error::Error for Failure {}
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        error
-            .downcast()
-            .unwrap_or_else(|other| Self::new(Kind::Io, format!("{other:#}"), "fix that, then run the command again"))
+        error.downcast().unwrap_or_else(|other| {
+            Self::new(
+                FailureKind::Io,
+                format!("{other:#}"),
+                "fix that, then run the command again",
+            )
+        })
     }
 }
 
@@ -73,7 +83,10 @@ pub struct Invalid {
 
 impl Invalid {
     pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into() }
+        Self {
+            message: message.into(),
+            hint: hint.into(),
+        }
     }
 
     /// `name` is not among `known`: offers the nearest one, else all of them.
@@ -85,12 +98,15 @@ impl Invalid {
         Self::new(format!("unknown {what} `{name}`"), hint)
     }
 
-    pub fn of(self, kind: Kind) -> Failure {
+    pub fn of(self, kind: FailureKind) -> Failure {
         Failure::new(kind, self.message, self.hint)
     }
 
     pub fn at(self, location: Option<Location>) -> Failure {
-        Failure { location, ..self.of(Kind::Profile) }
+        Failure {
+            location,
+            ..self.of(FailureKind::Profile)
+        }
     }
 }
 
@@ -111,7 +127,11 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         let known = known.to_lowercase();
         let spelling = strsim::normalized_damerau_levenshtein(&name, &known);
         let shortened = name.len() >= 3 && known.contains(&name);
-        if shortened { spelling.max(0.6) } else { spelling }
+        if shortened {
+            spelling.max(0.6)
+        } else {
+            spelling
+        }
     };
     candidates
         .into_iter()

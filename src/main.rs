@@ -20,6 +20,8 @@ mod engine;
 
 mod journal;
 
+mod target;
+
 mod machine;
 
 mod knob;
@@ -40,5 +42,9 @@ fn main() -> std::process::ExitCode {
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
-    Config { rng_seed: RngSeed::Fixed(0x2e12), failure_persistence: None, ..Config::with_cases(1024) }
+    Config {
+        rng_seed: RngSeed::Fixed(0x2e12),
+        failure_persistence: None,
+        ..Config::with_cases(1024)
+    }
 }

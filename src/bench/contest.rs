@@ -1,11 +1,11 @@
 //! What is held against the baselines: the whole profile, or each tuner's part of it.
 
 use super::Variables;
-use crate::engine::{Intent, Plan, Setting, Status};
+use crate::engine::{Intent, Plan, Status};
 use crate::error::Failure;
 use crate::host::Host;
-use crate::journal::{Journal, Target};
-use crate::knob::{Scope, Tuner};
+use crate::journal::Journal;
+use crate::target::{Scope, Setting, Target, Tuner};
 use crate::tuners;
 
 pub struct Side {
@@ -21,8 +21,16 @@ pub struct Contest {
 }
 
 impl Contest {
-    pub fn whole(journal: &Journal, target: &Target, scope: &Scope, settings: Vec<Setting>) -> Result<Self, Failure> {
-        let (wanted, active) = (tuners::job_variables(target, scope)?, active_variables(journal, scope)?);
+    pub fn whole(
+        journal: &Journal,
+        target: &Target,
+        scope: &Scope,
+        settings: Vec<Setting>,
+    ) -> Result<Self, Failure> {
+        let (wanted, active) = (
+            tuners::job_variables(target, scope)?,
+            active_variables(journal, scope)?,
+        );
         // A login shell may have handed us the profile's variables.
         let without: Variables = wanted
             .iter()
@@ -32,14 +40,23 @@ impl Contest {
             .collect();
         Ok(Self {
             tuner: None,
-            tuned: Side { settings, variables: with(&without, wanted) },
-            untuned: Side { settings: vec![], variables: without },
+            tuned: Side {
+                settings,
+                variables: with(&without, wanted),
+            },
+            untuned: Side {
+                settings: vec![],
+                variables: without,
+            },
         })
     }
 
     /// What a job had before the bench began.
     pub fn usual_variables(&self, journal: &Journal, scope: &Scope) -> Result<Variables, Failure> {
-        Ok(with(&self.untuned.variables, active_variables(journal, scope)?))
+        Ok(with(
+            &self.untuned.variables,
+            active_variables(journal, scope)?,
+        ))
     }
 
     /// The switch to the tuned side, if it can be made.
@@ -50,34 +67,66 @@ impl Contest {
     }
 
     /// What people have to hear before the first switch, to either side.
-    pub fn warning(host: &Host, journal: &Journal, scope: &Scope, tuned: &Plan) -> Option<&'static str> {
-        tuned.warning(host).or_else(|| Plan::for_settings(host, journal, &[], scope, Intent::Apply).warning(host))
+    pub fn warning(
+        host: &Host,
+        journal: &Journal,
+        scope: &Scope,
+        tuned: &Plan,
+    ) -> Option<&'static str> {
+        tuned
+            .warning(host)
+            .or_else(|| Plan::for_settings(host, journal, &[], scope, Intent::Apply).warning(host))
     }
 
     /// The profile's tuners: those that set its sides apart, and those that change nothing here.
     pub fn tuners(&self, host: &Host, journal: &Journal, plan: &Plan) -> (Vec<Tuner>, Vec<Tuner>) {
         let settings = &self.tuned.settings;
-        let would_change = plan.preview(host).into_iter().filter(|row| row.status == Status::Drift);
-        let has_changed = journal.entries.values().map(|entry| entry.cause.key.tuner());
-        let moving: Vec<Tuner> = would_change.map(|row| row.tuner).chain(has_changed).collect();
+        let would_change = plan
+            .preview(host)
+            .into_iter()
+            .filter(|row| row.status == Status::Drift);
+        let has_changed = journal
+            .entries
+            .values()
+            .map(|entry| entry.cause.key.tuner());
+        let moving: Vec<Tuner> = would_change
+            .map(|row| row.tuner)
+            .chain(has_changed)
+            .collect();
         let is_used = |tuner: &Tuner| settings.iter().any(|it| it.key.tuner() == *tuner);
         let tuners = Tuner::SECTIONS.into_iter().filter(is_used);
         tuners.partition(|tuner| moving.contains(tuner))
     }
 
     pub fn part(&self, tuner: Tuner) -> Self {
-        let settings = self.tuned.settings.iter().filter(|setting| setting.key.tuner() == tuner);
-        let Side { variables, .. } = if tuner == Tuner::Env { &self.tuned } else { &self.untuned };
+        let settings = self
+            .tuned
+            .settings
+            .iter()
+            .filter(|setting| setting.key.tuner() == tuner);
+        let Side { variables, .. } = if tuner == Tuner::Env {
+            &self.tuned
+        } else {
+            &self.untuned
+        };
         Self {
             tuner: Some(tuner),
-            untuned: Side { settings: vec![], variables: self.untuned.variables.clone() },
-            tuned: Side { settings: settings.cloned().collect(), variables: variables.clone() },
+            untuned: Side {
+                settings: vec![],
+                variables: self.untuned.variables.clone(),
+            },
+            tuned: Side {
+                settings: settings.cloned().collect(),
+                variables: variables.clone(),
+            },
         }
     }
 }
 
 fn active_variables(journal: &Journal, scope: &Scope) -> Result<Vec<(String, String)>, Failure> {
-    journal.active().map_or(Ok(vec![]), |active| tuners::job_variables(active, scope))
+    journal
+        .active()
+        .map_or(Ok(vec![]), |active| tuners::job_variables(active, scope))
 }
 
 fn with(base: &Variables, more: Vec<(String, String)>) -> Variables {

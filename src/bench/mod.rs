@@ -14,7 +14,9 @@ pub use rounds::{Experiment, Outcome, Round};
 pub use statistics::{Estimate, Verdict};
 pub use workload::{Metric, Variables, Workload};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Better {
     Higher,
@@ -45,11 +47,20 @@ pub struct Measurements {
 
 impl Measurement {
     fn new(name: impl Into<String>, value: f64, unit: &str, better: Better) -> Self {
-        Self { name: name.into(), value, unit: unit.to_owned(), better, detail: None }
+        Self {
+            name: name.into(),
+            value,
+            unit: unit.to_owned(),
+            better,
+            detail: None,
+        }
     }
 
     fn on(self, detail: impl Into<String>) -> Self {
-        Self { detail: Some(detail.into()), ..self }
+        Self {
+            detail: Some(detail.into()),
+            ..self
+        }
     }
 }
 
@@ -57,7 +68,10 @@ impl Measurements {
     fn record(&mut self, name: &str, result: Result<Measurement, String>) {
         match result {
             Ok(measurement) => self.metrics.push(measurement),
-            Err(reason) => self.skipped.push(Skipped { name: name.to_owned(), reason }),
+            Err(reason) => self.skipped.push(Skipped {
+                name: name.to_owned(),
+                reason,
+            }),
         }
     }
 }
@@ -73,8 +87,12 @@ mod tests {
 
     #[test]
     fn a_stored_report_keeps_all_of_its_measurements() {
-        let stored: Value = serde_json::from_str(include_str!("../../tests/cli/stored/bench-1.json")).unwrap();
+        let stored: Value =
+            serde_json::from_str(include_str!("../../tests/cli/stored/bench-1.json")).unwrap();
         let read: Measurements = serde_json::from_value(stored.clone()).unwrap();
-        assert_eq!(json!(read), json!({"metrics": stored["metrics"], "skipped": stored["skipped"]}));
+        assert_eq!(
+            json!(read),
+            json!({"metrics": stored["metrics"], "skipped": stored["skipped"]})
+        );
     }
 }

@@ -10,13 +10,13 @@ use super::contest::Side;
 use super::statistics::{self, Estimate};
 use super::workload::{self, Variables};
 use super::{Better, Contest, Measurement, Progress, Workload};
-use crate::engine::{self, Intent, Plan, Row, Setting, Status};
-use crate::error::{Failure, Kind};
+use crate::engine::{self, Intent, Plan, Row, Status};
+use crate::error::{Failure, FailureKind};
 use crate::host::Host;
 use crate::host::nvml::{Call, Load};
 use crate::journal::Journal;
-use crate::knob::{Scope, Tuner};
 use crate::machine::Machine;
+use crate::target::{Scope, Setting, Tuner};
 
 const SAMPLE_GPUS_EVERY: Duration = Duration::from_secs(1);
 
@@ -58,12 +58,19 @@ impl Experiment<'_> {
     pub const DEFAULT_ROUNDS: u16 = 10;
 
     /// The caller ends the trial, however this returns.
-    pub fn run(&self, journal: &mut Journal, contests: &[Contest], progress: Progress) -> Result<Vec<Round>, Failure> {
+    pub fn run(
+        &self,
+        journal: &mut Journal,
+        contests: &[Contest],
+        progress: Progress,
+    ) -> Result<Vec<Round>, Failure> {
         let total = contests.len() * (2 * usize::from(self.rounds) + 1);
         let (mut rounds, mut step) = (vec![], 0);
         for contest in contests {
             let pairs = statistics::order(self.rounds.into(), &mut fastrand::Rng::new());
-            let sides = pairs.into_iter().flat_map(|tuned_first| [tuned_first, !tuned_first]);
+            let sides = pairs
+                .into_iter()
+                .flat_map(|tuned_first| [tuned_first, !tuned_first]);
             // The first round only warms the caches and the silicon.
             for (index, tuned) in [true].into_iter().chain(sides).enumerate() {
                 let side = if tuned { "tuned" } else { "untuned" };
@@ -80,7 +87,10 @@ impl Experiment<'_> {
     ///
     /// The trial stays open meanwhile: after a kill here, too, rollback undoes only the bench.
     pub fn wind_down(&self, journal: &mut Journal, variables: &Variables) -> Result<(), Failure> {
-        let Some(back) = self.setup.and_then(|_| Plan::after_trial(self.host, journal)) else {
+        let Some(back) = self
+            .setup
+            .and_then(|_| Plan::after_trial(self.host, journal))
+        else {
             return Ok(());
         };
         engine::try_out(self.host, journal, &back)?;
@@ -92,12 +102,30 @@ impl Experiment<'_> {
     }
 
     fn unless_stopped(&self) -> Result<(), Failure> {
-        let stopped = || Failure::new(Kind::Command, "the bench was stopped", "run it again");
+        let stopped = || {
+            Failure::new(
+                FailureKind::Command,
+                "the bench was stopped",
+                "run it again",
+            )
+        };
         self.go_on().then_some(()).ok_or_else(stopped)
     }
 
-    fn round(&self, journal: &mut Journal, contest: &Contest, tuned: bool) -> Result<Round, Failure> {
-        let Side { settings, variables } = if tuned { &contest.tuned } else { &contest.untuned };
+    fn round(
+        &self,
+        journal: &mut Journal,
+        contest: &Contest,
+        tuned: bool,
+    ) -> Result<Round, Failure> {
+        let Side {
+            settings,
+            variables,
+        } = if tuned {
+            &contest.tuned
+        } else {
+            &contest.untuned
+        };
         self.switch(journal, contest, settings)?;
         self.unless_stopped()?;
         // Even where the side stays the same, or only some rounds would meet a fresh server.
@@ -108,33 +136,59 @@ impl Experiment<'_> {
                 (gpus, sampled) = (self.gpu_loads(), Instant::now());
             }
         };
-        let measurements = self.workload.measure(variables, &|| self.go_on(), &mut watch)?;
+        let measurements = self
+            .workload
+            .measure(variables, &|| self.go_on(), &mut watch)?;
         self.unless_stopped()?;
         Ok(Round {
             tuner: contest.tuner,
             tuned,
             measurements,
-            gpus: if gpus.is_empty() { self.gpu_loads() } else { gpus },
+            gpus: if gpus.is_empty() {
+                self.gpu_loads()
+            } else {
+                gpus
+            },
         })
     }
 
     fn set_up(&self, variables: &Variables) -> Result<(), Failure> {
-        self.setup
-            .iter()
-            .try_for_each(|setup| workload::run(&["/bin/sh", "-c", setup], variables, &mut || self.go_on()).map(drop))
+        self.setup.iter().try_for_each(|setup| {
+            workload::run(&["/bin/sh", "-c", setup], variables, &mut || self.go_on()).map(drop)
+        })
     }
 
-    fn switch(&self, journal: &mut Journal, contest: &Contest, settings: &[Setting]) -> Result<(), Failure> {
+    fn switch(
+        &self,
+        journal: &mut Journal,
+        contest: &Contest,
+        settings: &[Setting],
+    ) -> Result<(), Failure> {
         journal.follow_interfaces(self.host);
         let plan = Plan::for_settings(self.host, journal, settings, self.scope, Intent::Apply);
         plan.refusal.clone().map_or(Ok(()), Err)?;
         // A round on a half-switched machine would measure neither side.
-        let is_contested = |row: &Row| contest.tuned.settings.iter().any(|it| it.key == row.setting);
-        let is_stuck = |row: &Row| row.status == Status::Failed || (row.status == Status::Pending && is_contested(row));
-        match engine::try_out(self.host, journal, &plan)?.into_iter().find(is_stuck) {
+        let is_contested = |row: &Row| {
+            contest
+                .tuned
+                .settings
+                .iter()
+                .any(|it| it.key == row.setting)
+        };
+        let is_stuck = |row: &Row| {
+            row.status == Status::Failed || (row.status == Status::Pending && is_contested(row))
+        };
+        match engine::try_out(self.host, journal, &plan)?
+            .into_iter()
+            .find(is_stuck)
+        {
             Some(row) => Err(Failure::new(
-                Kind::Command,
-                format!("cannot switch {}: {}", row.knob, row.detail.unwrap_or_default()),
+                FailureKind::Command,
+                format!(
+                    "cannot switch {}: {}",
+                    row.knob,
+                    row.detail.unwrap_or_default()
+                ),
                 format!("leave it out with --skip {}", row.setting),
             )),
             None => Ok(()),
@@ -154,32 +208,55 @@ impl Experiment<'_> {
 impl Outcome {
     pub fn of(rounds: &[Round]) -> Vec<Self> {
         let mut outcomes: Vec<Self> = vec![];
-        for (round, Measurement { name, value, unit, better, .. }) in
-            rounds.iter().flat_map(|round| round.measurements.iter().map(move |it| (round, it)))
+        for (
+            round,
+            Measurement {
+                name,
+                value,
+                unit,
+                better,
+                ..
+            },
+        ) in rounds
+            .iter()
+            .flat_map(|round| round.measurements.iter().map(move |it| (round, it)))
         {
-            let at = outcomes.iter().position(|it| it.tuner == round.tuner && it.name == *name).unwrap_or_else(|| {
-                outcomes.push(Self {
-                    name: name.clone(),
-                    tuner: round.tuner,
-                    unit: unit.clone(),
-                    better: *better,
-                    untuned: vec![],
-                    tuned: vec![],
-                    estimate: None,
+            let at = outcomes
+                .iter()
+                .position(|it| it.tuner == round.tuner && it.name == *name)
+                .unwrap_or_else(|| {
+                    outcomes.push(Self {
+                        name: name.clone(),
+                        tuner: round.tuner,
+                        unit: unit.clone(),
+                        better: *better,
+                        untuned: vec![],
+                        tuned: vec![],
+                        estimate: None,
+                    });
+                    outcomes.len() - 1
                 });
-                outcomes.len() - 1
-            });
-            if round.tuned { &mut outcomes[at].tuned } else { &mut outcomes[at].untuned }.push(*value);
+            if round.tuned {
+                &mut outcomes[at].tuned
+            } else {
+                &mut outcomes[at].untuned
+            }
+            .push(*value);
         }
         // A sample that is missing would shift the pairs after it.
         let paired = |it: &Self| {
-            [&it.tuned, &it.untuned]
-                .iter()
-                .all(|side| 2 * side.len() == rounds.iter().filter(|round| round.tuner == it.tuner).count())
+            [&it.tuned, &it.untuned].iter().all(|side| {
+                2 * side.len()
+                    == rounds
+                        .iter()
+                        .filter(|round| round.tuner == it.tuner)
+                        .count()
+            })
         };
         let claims = outcomes.iter().filter(|it| paired(it)).count();
         for outcome in outcomes.iter_mut().filter(|it| paired(it)) {
-            outcome.estimate = statistics::estimate(&outcome.untuned, &outcome.tuned, outcome.better, claims);
+            outcome.estimate =
+                statistics::estimate(&outcome.untuned, &outcome.tuned, outcome.better, claims);
         }
         outcomes
     }

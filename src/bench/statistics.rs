@@ -39,17 +39,29 @@ pub fn order(pairs: usize, random: &mut fastrand::Rng) -> Vec<bool> {
 
 /// `claims` is the number of metrics that share the 5%, so that having many buys no false win.
 pub fn estimate(untuned: &[f64], tuned: &[f64], better: Better, claims: usize) -> Option<Estimate> {
-    let logs: Vec<f64> = tuned.iter().zip(untuned).map(|(tuned, untuned)| (tuned / untuned).ln()).collect();
-    let freedom = logs.len().checked_sub(1).filter(|freedom| *freedom > 0 && logs.iter().all(|log| log.is_finite()))?;
+    let logs: Vec<f64> = tuned
+        .iter()
+        .zip(untuned)
+        .map(|(tuned, untuned)| (tuned / untuned).ln())
+        .collect();
+    let freedom = logs
+        .len()
+        .checked_sub(1)
+        .filter(|freedom| *freedom > 0 && logs.iter().all(|log| log.is_finite()))?;
     let mean = logs.iter().sum::<f64>() / logs.len() as f64;
     let variance = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / freedom as f64;
-    let margin = critical_t(freedom, 1.0 - FALSE_CLAIMS / claims as f64) * (variance / logs.len() as f64).sqrt();
+    let margin = critical_t(freedom, 1.0 - FALSE_CLAIMS / claims as f64)
+        * (variance / logs.len() as f64).sqrt();
     let verdict = match (mean > 0.0) == (better == Better::Higher) {
         _ if mean.abs() <= margin => Verdict::NoMeasurableDifference,
         true => Verdict::Faster,
         false => Verdict::Slower,
     };
-    Some(Estimate { ratio: mean.exp(), interval: ((mean - margin).exp(), (mean + margin).exp()), verdict })
+    Some(Estimate {
+        ratio: mean.exp(),
+        interval: ((mean - margin).exp(), (mean + margin).exp()),
+        verdict,
+    })
 }
 
 /// The t within which `confidence` of the distribution lies.
@@ -58,8 +70,13 @@ pub fn estimate(untuned: &[f64], tuned: &[f64], better: Better, claims: usize) -
 fn critical_t(freedom: usize, confidence: f64) -> f64 {
     const STEPS: usize = 4096;
     let width = FRAC_PI_2 / STEPS as f64;
-    let slices: Vec<f64> =
-        (0..STEPS).map(|step| ((step as f64 + 0.5) * width).cos().powf(freedom as f64 - 1.0)).collect();
+    let slices: Vec<f64> = (0..STEPS)
+        .map(|step| {
+            ((step as f64 + 0.5) * width)
+                .cos()
+                .powf(freedom as f64 - 1.0)
+        })
+        .collect();
     let (mut left, mut steps) = (confidence * slices.iter().sum::<f64>(), 0.0);
     for slice in slices.into_iter().take_while(|slice| *slice > 0.0) {
         steps += (left / slice).clamp(0.0, 1.0);
@@ -82,38 +99,61 @@ mod tests {
     }
 
     /// One run of the default length. `time` gives a round's duration from its number, before the gain.
-    fn verdict(random: &mut Rng, gain: f64, claims: usize, time: impl Fn(&mut Rng, f64) -> f64) -> Verdict {
+    fn verdict(
+        random: &mut Rng,
+        gain: f64,
+        claims: usize,
+        time: impl Fn(&mut Rng, f64) -> f64,
+    ) -> Verdict {
         let (mut untuned, mut tuned, mut round) = (vec![], vec![], 0.0);
         for tuned_first in order(Experiment::DEFAULT_ROUNDS.into(), random) {
             for is_tuned in [tuned_first, !tuned_first] {
                 round += 1.0;
                 let sample = time(random, round);
-                if is_tuned { tuned.push(sample / gain) } else { untuned.push(sample) }
+                if is_tuned {
+                    tuned.push(sample / gain)
+                } else {
+                    untuned.push(sample)
+                }
             }
         }
-        estimate(&untuned, &tuned, Better::Lower, claims).unwrap().verdict
+        estimate(&untuned, &tuned, Better::Lower, claims)
+            .unwrap()
+            .verdict
     }
 
     /// A machine that warms up, wanders, and now and then stalls.
     fn drifting_and_skewed(random: &mut Rng, round: f64) -> f64 {
-        let stall = if random.f64() < 0.05 { 0.3 * random.f64() } else { 0.0 };
+        let stall = if random.f64() < 0.05 {
+            0.3 * random.f64()
+        } else {
+            0.0
+        };
         1.0 + 0.004 * round + 0.02 * (round / 5.0).sin() + 0.01 * normal(random).exp() + stall
     }
 
     #[test]
     fn t_matches_the_tables() {
-        for (freedom, confidence, t) in
-            [(1, 0.95, 12.706), (2, 0.95, 4.303), (9, 0.95, 2.262), (9, 0.999, 4.781), (120, 0.99, 2.617)]
-        {
-            assert!((critical_t(freedom, confidence) - t).abs() < 0.002, "{freedom} {confidence}");
+        for (freedom, confidence, t) in [
+            (1, 0.95, 12.706),
+            (2, 0.95, 4.303),
+            (9, 0.95, 2.262),
+            (9, 0.999, 4.781),
+            (120, 0.99, 2.617),
+        ] {
+            assert!(
+                (critical_t(freedom, confidence) - t).abs() < 0.002,
+                "{freedom} {confidence}"
+            );
         }
     }
 
     #[test]
     fn equal_sides_are_rarely_told_apart() {
         let mut random = Rng::with_seed(1);
-        let claims =
-            (0..RUNS).filter(|_| verdict(&mut random, 1.0, 1, drifting_and_skewed) != Verdict::NoMeasurableDifference);
+        let claims = (0..RUNS).filter(|_| {
+            verdict(&mut random, 1.0, 1, drifting_and_skewed) != Verdict::NoMeasurableDifference
+        });
         assert!(claims.count() <= RUNS / 20);
     }
 
@@ -121,7 +161,9 @@ mod tests {
     fn many_metrics_buy_no_false_win() {
         let mut random = Rng::with_seed(2);
         let noise = |random: &mut Rng, _| 1.0 + 0.02 * normal(random);
-        let mut run = || (0..12).any(|_| verdict(&mut random, 1.0, 12, noise) != Verdict::NoMeasurableDifference);
+        let mut run = || {
+            (0..12).any(|_| verdict(&mut random, 1.0, 12, noise) != Verdict::NoMeasurableDifference)
+        };
         // Uncorrected, 46% of runs would claim something.
         assert!((0..200).filter(|_| run()).count() <= 16);
     }
@@ -131,19 +173,34 @@ mod tests {
         let mut random = Rng::with_seed(3);
         let noise = |random: &mut Rng, _| 1.0 + 0.02 * normal(random);
         for claims in [1, 10] {
-            let found = (0..RUNS).filter(|_| verdict(&mut random, 1.05, claims, noise) == Verdict::Faster).count();
+            let found = (0..RUNS)
+                .filter(|_| verdict(&mut random, 1.05, claims, noise) == Verdict::Faster)
+                .count();
             assert!(found >= RUNS * 9 / 10, "{found} with {claims} metrics");
         }
     }
 
     #[test]
     fn the_direction_decides_which_way_is_faster() {
-        let verdict = |better| estimate(&[10.0, 10.1, 9.9], &[20.0, 20.1, 20.1], better, 1).unwrap().verdict;
-        assert_eq!([verdict(Better::Higher), verdict(Better::Lower)], [Verdict::Faster, Verdict::Slower]);
+        let verdict = |better| {
+            estimate(&[10.0, 10.1, 9.9], &[20.0, 20.1, 20.1], better, 1)
+                .unwrap()
+                .verdict
+        };
+        assert_eq!(
+            [verdict(Better::Higher), verdict(Better::Lower)],
+            [Verdict::Faster, Verdict::Slower]
+        );
     }
 
     #[test]
     fn each_side_goes_first_equally_often() {
-        assert_eq!(order(10, &mut Rng::with_seed(4)).into_iter().filter(|first| *first).count(), 5);
+        assert_eq!(
+            order(10, &mut Rng::with_seed(4))
+                .into_iter()
+                .filter(|first| *first)
+                .count(),
+            5
+        );
     }
 }

@@ -8,13 +8,16 @@ use regex_lite::Regex;
 
 use super::probes::Probes;
 use super::{Better, Measurement, Measurements};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::cause;
 use crate::host::child::{self, Finished};
 
 pub enum Workload<'a> {
     Probes(Probes<'a>),
-    Command { words: &'a [OsString], metric: Option<Metric> },
+    Command {
+        words: &'a [OsString],
+        metric: Option<Metric>,
+    },
 }
 
 /// A number in a command's output.
@@ -43,8 +46,15 @@ impl Workload<'_> {
             go_on()
         })?;
         Ok(vec![match metric {
-            Some(metric) => Measurement::new("metric", metric.find(&finished.output)?, "", metric.better),
-            None => Measurement::new("wall_time", finished.elapsed.as_secs_f64(), "s", Better::Lower),
+            Some(metric) => {
+                Measurement::new("metric", metric.find(&finished.output)?, "", metric.better)
+            }
+            None => Measurement::new(
+                "wall_time",
+                finished.elapsed.as_secs_f64(),
+                "s",
+                Better::Lower,
+            ),
         }])
     }
 }
@@ -52,8 +62,11 @@ impl Workload<'_> {
 fn measured(found: Measurements) -> Result<Vec<Measurement>, Failure> {
     match (&found.metrics[..], &found.skipped[..]) {
         ([], [first, ..]) => Err(Failure::new(
-            Kind::Command,
-            format!("there is nothing to compare: {} is skipped ({})", first.name, first.reason),
+            FailureKind::Command,
+            format!(
+                "there is nothing to compare: {} is skipped ({})",
+                first.name, first.reason
+            ),
             "choose another --probe, or give a command of your own after --",
         )),
         _ => Ok(found.metrics),
@@ -65,20 +78,33 @@ impl Metric {
     fn find(&self, output: &str) -> Result<f64, Failure> {
         let fail = |message: String| {
             Failure::new(
-                Kind::Command,
+                FailureKind::Command,
                 message,
                 "give --metric a pattern with one group around a positive number, like '([0-9.]+) tok/s'",
             )
         };
-        let found = self.pattern.captures_iter(output).last().and_then(|found| found.get(1).or(found.get(0)));
+        let found = self
+            .pattern
+            .captures_iter(output)
+            .last()
+            .and_then(|found| found.get(1).or(found.get(0)));
         let text = found
-            .ok_or_else(|| fail(format!("--metric matches nothing in the output, which ends: {}", last_lines(output))))?
+            .ok_or_else(|| {
+                fail(format!(
+                    "--metric matches nothing in the output, which ends: {}",
+                    last_lines(output)
+                ))
+            })?
             .as_str()
             .trim();
         text.parse()
             .ok()
             .filter(|number: &f64| number.is_finite() && *number > 0.0)
-            .ok_or_else(|| fail(format!("--metric picked `{text}`, which is not a positive number")))
+            .ok_or_else(|| {
+                fail(format!(
+                    "--metric picked `{text}`, which is not a positive number"
+                ))
+            })
     }
 }
 
@@ -87,7 +113,11 @@ pub fn run(
     variables: &Variables,
     go_on: &mut dyn FnMut() -> bool,
 ) -> Result<Finished, Failure> {
-    let shown = words.iter().map(|word| word.as_ref().to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let shown = words
+        .iter()
+        .map(|word| word.as_ref().to_string_lossy())
+        .collect::<Vec<_>>()
+        .join(" ");
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     for (name, value) in variables {
@@ -96,18 +126,26 @@ pub fn run(
             None => command.env_remove(name),
         };
     }
-    let finished =
-        child::as_caller(&mut command).and_then(|()| child::run(&mut command, &mut |_| go_on())).map_err(|error| {
+    let finished = child::as_caller(&mut command)
+        .and_then(|()| child::run(&mut command, &mut |_| go_on()))
+        .map_err(|error| {
             Failure::new(
-                Kind::Command,
+                FailureKind::Command,
                 format!("cannot run `{shown}`: {}", cause(&error)),
                 "sudo has its own PATH, so give the program's full path",
             )
         })?;
     if !finished.status.success() {
-        let message =
-            format!("`{shown}` failed ({}); its output ends: {}", finished.status, last_lines(&finished.output));
-        return Err(Failure::new(Kind::Command, message, "make it pass by itself first"));
+        let message = format!(
+            "`{shown}` failed ({}); its output ends: {}",
+            finished.status,
+            last_lines(&finished.output)
+        );
+        return Err(Failure::new(
+            FailureKind::Command,
+            message,
+            "make it pass by itself first",
+        ));
     }
     Ok(finished)
 }
@@ -121,5 +159,9 @@ fn last_lines(output: &str) -> String {
         .map(|line| line.chars().take(200).collect())
         .collect();
     lines.reverse();
-    if lines.is_empty() { "(nothing)".to_owned() } else { lines.join(" | ") }
+    if lines.is_empty() {
+        "(nothing)".to_owned()
+    } else {
+        lines.join(" | ")
+    }
 }

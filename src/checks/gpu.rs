@@ -24,18 +24,19 @@ pub const CHECKS: &[Check] = &[
 ];
 
 fn visible(facts: &Facts) -> Verdict {
-    if let Some(error) = facts
-        .machine
-        .nvml_error
-        .as_ref()
-        .filter(|_| facts.machine.gpus.is_empty() || !facts.machine.gpus.iter().all(Gpu::is_passed_through))
-    {
+    if let Some(error) = facts.machine.nvml_error.as_ref().filter(|_| {
+        facts.machine.gpus.is_empty() || !facts.machine.gpus.iter().all(Gpu::is_passed_through)
+    }) {
         return Unknown
             .because(format!("NVML does not work: {error}"))
             .then("install or load the NVIDIA driver; after an upgrade, reboot");
     }
     let judge = |gpu: &Gpu| {
-        let errors = || gpu.error.iter().chain(gpu.details.iter().flat_map(|details| &details.errors));
+        let errors = || {
+            gpu.error
+                .iter()
+                .chain(gpu.details.iter().flat_map(|details| &details.errors))
+        };
         match (errors().find(|error| error.contains("is lost")), &gpu.error) {
             (Some(lost), _) => Fail
                 .because(format!("{}: {lost}", gpu.label()))
@@ -43,15 +44,24 @@ fn visible(facts: &Facts) -> Verdict {
             (_, Some(error)) if error.contains("no permission") => {
                 NotChecked.because(format!("{} is not this job's", gpu.label()))
             }
-            (_, Some(error)) => Unknown.because(format!("{}: {error}", gpu.label())).then(RESET),
-            _ if gpu.index.is_some() => Ok.because(format!("NVML sees {}", facts.answering().count())),
+            (_, Some(error)) => Unknown
+                .because(format!("{}: {error}", gpu.label()))
+                .then(RESET),
+            _ if gpu.index.is_some() => {
+                Ok.because(format!("NVML sees {}", facts.answering().count()))
+            }
             _ if gpu.is_passed_through() => NotApplicable.because("passed through to a VM"),
             _ if facts.health.in_scheduler_job && gpu.driver.as_deref() == Some("nvidia") => {
                 NotChecked.because("a scheduler hides the GPUs that are not this job's")
             }
-            _ if facts.machine.provenance.container => NotApplicable.because("not given to this container"),
+            _ if facts.machine.provenance.container => {
+                NotApplicable.because("not given to this container")
+            }
             _ => Fail
-                .because(format!("{} is on PCI, but NVML does not list it", gpu.label()))
+                .because(format!(
+                    "{} is on PCI, but NVML does not list it",
+                    gpu.label()
+                ))
                 .then("look for NVRM lines in dmesg"),
         }
     };
@@ -61,12 +71,20 @@ fn visible(facts: &Facts) -> Verdict {
 fn ecc(facts: &Facts) -> Verdict {
     facts.each_gpu("EccErrors", |_, gpu| {
         Some(match gpu.ecc? {
-            Ecc { uncorrected: count @ 1.., .. } => {
-                Fail.because(format!("{count} uncorrected errors since the driver loaded")).then(RESET)
-            }
-            Ecc { corrected: count @ 1000.., .. } => {
-                Warn.because(format!("{count} corrected errors since the driver loaded")).then("run dcgmi diag -r 3")
-            }
+            Ecc {
+                uncorrected: count @ 1..,
+                ..
+            } => Fail
+                .because(format!(
+                    "{count} uncorrected errors since the driver loaded"
+                ))
+                .then(RESET),
+            Ecc {
+                corrected: count @ 1000..,
+                ..
+            } => Warn
+                .because(format!("{count} corrected errors since the driver loaded"))
+                .then("run dcgmi diag -r 3"),
             _ => Ok.because("no uncorrected errors since the driver loaded"),
         })
     })
@@ -76,12 +94,15 @@ fn retired_pages(facts: &Facts) -> Verdict {
     facts.each_gpu("RetiredPages", |_, gpu| {
         Some(match gpu.retired_pages? {
             // The table has room for 64.
-            RetiredPages { count: count @ 60.., .. } => {
-                Fail.because(format!("{count} pages are retired")).then(REPLACE)
-            }
-            RetiredPages { pending: true, .. } => {
-                Fail.because("a bad page is still in use, waiting to be retired").then(RESET)
-            }
+            RetiredPages {
+                count: count @ 60..,
+                ..
+            } => Fail
+                .because(format!("{count} pages are retired"))
+                .then(REPLACE),
+            RetiredPages { pending: true, .. } => Fail
+                .because("a bad page is still in use, waiting to be retired")
+                .then(RESET),
             _ => Ok.because("none waiting"),
         })
     })
@@ -90,8 +111,12 @@ fn retired_pages(facts: &Facts) -> Verdict {
 fn row_remapping(facts: &Facts) -> Verdict {
     facts.each_gpu("RemappedRows", |_, gpu| {
         Some(match gpu.remapped_rows? {
-            RemappedRows { failed: true, .. } => Fail.because("a bad row could not be remapped").then(REPLACE),
-            RemappedRows { pending: true, .. } => Fail.because("a bad row is waiting to be remapped").then(RESET),
+            RemappedRows { failed: true, .. } => Fail
+                .because("a bad row could not be remapped")
+                .then(REPLACE),
+            RemappedRows { pending: true, .. } => Fail
+                .because("a bad row is waiting to be remapped")
+                .then(RESET),
             _ => Ok.because("none waiting or failed"),
         })
     })
@@ -102,9 +127,19 @@ fn throttle(facts: &Facts) -> Verdict {
     facts.each_gpu("ThrottleReasons", |_, gpu| {
         let reasons = gpu.load.throttle_reasons?;
         let harmful = [
-            (0x80, Fail, "the power brake is on", "check the power supplies and their cables"),
+            (
+                0x80,
+                Fail,
+                "the power brake is on",
+                "check the power supplies and their cables",
+            ),
             (0x40, Fail, "hardware thermal slowdown", COOLING),
-            (0x08, Fail, "hardware slowdown", "check cooling and the power supplies"),
+            (
+                0x08,
+                Fail,
+                "hardware slowdown",
+                "check cooling and the power supplies",
+            ),
             (0x20, Warn, "software thermal slowdown", COOLING),
         ];
         let found = harmful.into_iter().find(|(bit, ..)| reasons & bit != 0);
@@ -116,12 +151,22 @@ fn throttle(facts: &Facts) -> Verdict {
 }
 
 fn temperature(facts: &Facts) -> Verdict {
-    let hottest = facts.answering().filter_map(|(_, gpu)| gpu.load.celsius).max().unwrap_or_default();
+    let hottest = facts
+        .answering()
+        .filter_map(|(_, gpu)| gpu.load.celsius)
+        .max()
+        .unwrap_or_default();
     facts.each_gpu("GetTemperature:", |_, gpu| {
         // Newer GPUs give a small margin in place of a threshold.
-        let (now, slowdown) = (gpu.load.celsius?, gpu.slowdown_celsius.filter(|limit| (60..150).contains(&limit.0)));
+        let (now, slowdown) = (
+            gpu.load.celsius?,
+            gpu.slowdown_celsius
+                .filter(|limit| (60..150).contains(&limit.0)),
+        );
         Some(match slowdown {
-            Some(limit) if now >= limit => Fail.because(format!("{now}, and it slows down at {limit}")).then(COOLING),
+            Some(limit) if now >= limit => Fail
+                .because(format!("{now}, and it slows down at {limit}"))
+                .then(COOLING),
             _ if now >= slowdown.map_or(Celsius(90), |limit| Celsius(limit.0 - 3)) => {
                 Warn.because(now.to_string()).then(COOLING)
             }
@@ -133,8 +178,14 @@ fn temperature(facts: &Facts) -> Verdict {
 /// Only the width: an idle GPU lowers its speed to save power.
 fn pcie(facts: &Facts) -> Verdict {
     facts.each_gpu("PcieLink", |gpu, details| {
-        let Pcie { width, max_width, .. } = details.pcie?;
-        let max_width = max_width.min(gpu.slot_width.filter(|lanes| *lanes > 0).unwrap_or(max_width));
+        let Pcie {
+            width, max_width, ..
+        } = details.pcie?;
+        let max_width = max_width.min(
+            gpu.slot_width
+                .filter(|lanes| *lanes > 0)
+                .unwrap_or(max_width),
+        );
         Some(match width < max_width {
             _ if gpu.is_superchip() => NotApplicable.because("its data goes over NVLink-C2C"),
             true if facts.is_virtual() => Warn
@@ -163,7 +214,9 @@ fn c2c(facts: &Facts) -> Verdict {
 fn in_log(facts: &Facts, judge: impl Fn(&[String]) -> Verdict) -> Verdict {
     match &facts.health.kernel_log {
         Result::Ok(lines) if !lines.is_empty() || !facts.machine.gpus.is_empty() => judge(lines),
-        Err(why) if !facts.machine.gpus.is_empty() => NotChecked.because(why).then("run it with sudo, on the host"),
+        Err(why) if !facts.machine.gpus.is_empty() => NotChecked
+            .because(why)
+            .then("run it with sudo, on the host"),
         _ => NotApplicable.because("no NVIDIA GPU"),
     }
 }
@@ -182,7 +235,11 @@ fn xid(facts: &Facts) -> Verdict {
         let (device, rest) = line.split_once("Xid (")?.1.split_once("): ")?;
         let code: u32 = rest.split([',', ' ']).next()?.parse().ok()?;
         let of_switch = line.contains("SXid");
-        let seen = format!("{}Xid {code} on {}", if of_switch { "S" } else { "" }, device.trim_start_matches("PCI:"));
+        let seen = format!(
+            "{}Xid {code} on {}",
+            if of_switch { "S" } else { "" },
+            device.trim_start_matches("PCI:")
+        );
         Some(match if of_switch { rest.contains(" Fatal") } else { HARDWARE.contains(&code) } {
             true => fatal(seen),
             false => Warn
@@ -191,15 +248,27 @@ fn xid(facts: &Facts) -> Verdict {
         })
     };
     in_log(facts, |lines| {
-        Verdict::worst(lines.iter().filter_map(judge)).unwrap_or_else(|| Ok.because("none in the kernel log"))
+        Verdict::worst(lines.iter().filter_map(judge))
+            .unwrap_or_else(|| Ok.because("none in the kernel log"))
     })
 }
 
 fn no_memory(facts: &Facts) -> Verdict {
-    in_log(facts, |lines| match lines.iter().filter(|line| line.contains("NV_ERR_NO_MEMORY")).count() {
-        0 => Ok.because("none in the kernel log"),
-        count => Warn
-            .because(format!("NV_ERR_NO_MEMORY is in the kernel log ({count} lines)"))
-            .then(format!("leave more memory free, and run `{}` before loading a model", facts.hints.own("reclaim"))),
+    in_log(facts, |lines| {
+        match lines
+            .iter()
+            .filter(|line| line.contains("NV_ERR_NO_MEMORY"))
+            .count()
+        {
+            0 => Ok.because("none in the kernel log"),
+            count => Warn
+                .because(format!(
+                    "NV_ERR_NO_MEMORY is in the kernel log ({count} lines)"
+                ))
+                .then(format!(
+                    "leave more memory free, and run `{}` before loading a model",
+                    facts.hints.own("reclaim")
+                )),
+        }
     })
 }

@@ -32,8 +32,15 @@ pub const UNREADABLE: &str = "files.readable";
 
 type Check = (&'static str, fn(&Facts) -> Verdict);
 
-const FAMILIES: [&[Check]; 7] =
-    [gpu::CHECKS, fabric::CHECKS, software::CHECKS, system::CHECKS, spark::CHECKS, variables::CHECKS, topology::CHECKS];
+const FAMILIES: [&[Check]; 7] = [
+    gpu::CHECKS,
+    fabric::CHECKS,
+    software::CHECKS,
+    system::CHECKS,
+    spark::CHECKS,
+    variables::CHECKS,
+    topology::CHECKS,
+];
 
 /// In rising order of weight, so that the worst of several speaks for them all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -65,7 +72,12 @@ pub struct Finding {
 }
 
 pub fn names() -> Vec<&'static str> {
-    FAMILIES.into_iter().flatten().map(|(name, _)| *name).chain([UNREADABLE]).collect()
+    FAMILIES
+        .into_iter()
+        .flatten()
+        .map(|(name, _)| *name)
+        .chain([UNREADABLE])
+        .collect()
 }
 
 /// Whether `asked` is this check, or its family: `nvlink` covers `nvlink.errors`.
@@ -75,29 +87,46 @@ pub fn covers(asked: &str, name: &str) -> bool {
 
 /// One finding for all that the other checks could not read; none if they could read it all.
 pub fn unreadable(gaps: &[Unreadable]) -> Option<Finding> {
-    let verdicts =
-        gaps.iter().map(|gap| Grade::NotChecked.because(gap.to_string()).then("run it as root, on the host"));
-    Verdict::worst(verdicts).map(|verdict| Finding { name: UNREADABLE, verdict })
+    let verdicts = gaps.iter().map(|gap| {
+        Grade::NotChecked
+            .because(gap.to_string())
+            .then("run it as root, on the host")
+    });
+    Verdict::worst(verdicts).map(|verdict| Finding {
+        name: UNREADABLE,
+        verdict,
+    })
 }
 
 pub fn run(facts: &Facts, skip: &[String]) -> Vec<Finding> {
     let skipped = |name| skip.iter().any(|asked| covers(asked, name));
     let finding = |(name, check): &Check| Finding {
         name,
-        verdict: if skipped(name) { Grade::Skipped.because("--skip") } else { check(facts) },
+        verdict: if skipped(name) {
+            Grade::Skipped.because("--skip")
+        } else {
+            check(facts)
+        },
     };
     FAMILIES.into_iter().flatten().map(finding).collect()
 }
 
 impl Grade {
     fn because(self, evidence: impl Into<String>) -> Verdict {
-        Verdict { status: self, evidence: evidence.into(), next_step: None }
+        Verdict {
+            status: self,
+            evidence: evidence.into(),
+            next_step: None,
+        }
     }
 }
 
 impl Verdict {
     fn then(self, next_step: impl Into<String>) -> Self {
-        Self { next_step: Some(next_step.into()), ..self }
+        Self {
+            next_step: Some(next_step.into()),
+            ..self
+        }
     }
 
     /// The gravest of several, with the evidence of all that are as grave.
@@ -107,7 +136,11 @@ impl Verdict {
         let gravest = verdicts.iter().filter(|verdict| verdict.status == status);
         let evidence = distinct(gravest.clone().map(|verdict| verdict.evidence.as_str()));
         let steps = distinct(gravest.filter_map(|verdict| verdict.next_step.as_deref()));
-        Some(Self { status, evidence: evidence.join("; "), next_step: (!steps.is_empty()).then(|| steps.join("; ")) })
+        Some(Self {
+            status,
+            evidence: evidence.join("; "),
+            next_step: (!steps.is_empty()).then(|| steps.join("; ")),
+        })
     }
 }
 
@@ -118,13 +151,19 @@ fn distinct<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 
 impl Facts<'_> {
     fn answering(&self) -> impl Iterator<Item = (&Gpu, &Details)> {
-        self.machine.gpus.iter().filter_map(|gpu| Some((gpu, gpu.details.as_ref()?)))
+        self.machine
+            .gpus
+            .iter()
+            .filter_map(|gpu| Some((gpu, gpu.details.as_ref()?)))
     }
 
     /// Judges each GPU. `judge` gives none where the GPU has no answer: `call` then tells a failure from a lack.
     fn each_gpu(&self, call: &str, judge: impl Fn(&Gpu, &Details) -> Option<Verdict>) -> Verdict {
         let named = |gpu: &Gpu, verdict: Verdict| match verdict.status > Grade::NotChecked {
-            true => Verdict { evidence: format!("{}: {}", gpu.label(), verdict.evidence), ..verdict },
+            true => Verdict {
+                evidence: format!("{}: {}", gpu.label(), verdict.evidence),
+                ..verdict
+            },
             false => verdict,
         };
         let verdicts = self.answering().map(|(gpu, details)| {

@@ -19,7 +19,11 @@ pub const CHECKS: &[Check] = &[
 ];
 
 fn on_spark(facts: &Facts, check: fn(&Facts) -> Verdict) -> Verdict {
-    if facts.machine.memory.kind == MemoryKind::Unified { check(facts) } else { NotApplicable.because("not a Spark") }
+    if facts.machine.memory.kind == MemoryKind::Unified {
+        check(facts)
+    } else {
+        NotApplicable.because("not a Spark")
+    }
 }
 
 /// By the clock under load. Low watts alone misfire, and so does the power cap reason, which healthy units show.
@@ -30,12 +34,18 @@ fn low_power(facts: &Facts) -> Verdict {
         let explained = load.throttle_reasons.unwrap_or(0) & EXPLAINS_A_SLOW_CLOCK != 0
             || facts.clock_cap.is_some_and(|cap| cap < Load::CRAWL);
         Some(match load.is_crawling() {
-            true if explained => Ok.because(format!("{clock}, from a clock cap or a throttle reason")),
+            true if explained => {
+                Ok.because(format!("{clock}, from a clock cap or a throttle reason"))
+            }
             true => Fail
-                .because(format!("stuck at {clock} under load, with no throttle reason"))
+                .because(format!(
+                    "stuck at {clock} under load, with no throttle reason"
+                ))
                 .then("shut down and unplug the power supply for a minute or more"),
             false if load.is_busy() => Ok.because(format!("{clock} under load")),
-            false => NotChecked.because("this shows only under load").then("run it again during a job"),
+            false => NotChecked
+                .because("this shows only under load")
+                .then("run it again during a job"),
         })
     })
 }
@@ -45,11 +55,18 @@ fn page_cache(facts: &Facts) -> Verdict {
     let Some((free, available)) = memory.cpu_free_bytes.zip(memory.cpu_available_bytes) else {
         return NotChecked.because("cannot read /proc/meminfo");
     };
-    let seen = format!("CUDA sees {} free of the {} available", free.rounded(), available.rounded());
+    let seen = format!(
+        "CUDA sees {} free of the {} available",
+        free.rounded(),
+        available.rounded()
+    );
     match available.minus(free) > free.max(Bytes(8 << 30)) {
         true => Warn
             .because(format!("{seen}; the page cache holds the rest"))
-            .then(format!("run `{}` before loading a large model", facts.hints.own("reclaim"))),
+            .then(format!(
+                "run `{}` before loading a large model",
+                facts.hints.own("reclaim")
+            )),
         false => Ok.because(seen),
     }
 }
@@ -69,22 +86,44 @@ fn cma(facts: &Facts) -> Verdict {
 }
 
 fn reserved(facts: &Facts) -> Verdict {
-    let pools: Bytes = facts.machine.memory.huge_pages.iter().map(|pool| pool.page_bytes.times(pool.count)).sum();
+    let pools: Bytes = facts
+        .machine
+        .memory
+        .huge_pages
+        .iter()
+        .map(|pool| pool.page_bytes.times(pool.count))
+        .sum();
     let pools = (pools > MUCH_RESERVE).then(|| {
-        Warn.because(format!("huge page pools keep {} from the GPU", pools.rounded()))
-            .then("empty them, unless a program uses them")
+        Warn.because(format!(
+            "huge page pools keep {} from the GPU",
+            pools.rounded()
+        ))
+        .then("empty them, unless a program uses them")
     });
-    let reserve = facts.health.min_free.filter(|size| *size > MUCH_RESERVE).map(|size| {
-        Warn.because(format!("vm.min_free_kbytes keeps {} from the GPU", size.rounded()))
+    let reserve = facts
+        .health
+        .min_free
+        .filter(|size| *size > MUCH_RESERVE)
+        .map(|size| {
+            Warn.because(format!(
+                "vm.min_free_kbytes keeps {} from the GPU",
+                size.rounded()
+            ))
             .then("lower it; on a 64K kernel, THP raises it")
-    });
-    Verdict::worst(pools.into_iter().chain(reserve)).unwrap_or_else(|| Ok.because("no large pool or reserve"))
+        });
+    Verdict::worst(pools.into_iter().chain(reserve))
+        .unwrap_or_else(|| Ok.because("no large pool or reserve"))
 }
 
 /// Without a cable, the chip leaves the bus soon after boot.
 fn connectx(facts: &Facts) -> Verdict {
     match facts.machine.rdma.iter().filter(|port| port.active).count() {
-        0 if facts.machine.pci.iter().all(|device| device.id.vendor != MELLANOX) => {
+        0 if facts
+            .machine
+            .pci
+            .iter()
+            .all(|device| device.id.vendor != MELLANOX) =>
+        {
             NotApplicable.because("no cable, so the ConnectX-7 is off the bus")
         }
         0 => NotApplicable.because("no cable, or the other end is off"),

@@ -9,10 +9,18 @@ use crate::machine::inventory::Variable;
 use crate::tuners::nccl_doubt;
 
 pub const CHECKS: &[Check] = &[
-    ("variables.names", |facts| each(facts, "no misspelt NCCL names", misspelt)),
-    ("variables.nccl_conf", |facts| each(facts, "no quoted or repeated values", misread)),
-    ("variables.gid_index", |facts| each(facts, "no GID index is pinned", pinned_gid)),
-    ("variables.visible_devices", |facts| each(facts, "no GPU is hidden from everyone", hidden_gpus)),
+    ("variables.names", |facts| {
+        each(facts, "no misspelt NCCL names", misspelt)
+    }),
+    ("variables.nccl_conf", |facts| {
+        each(facts, "no quoted or repeated values", misread)
+    }),
+    ("variables.gid_index", |facts| {
+        each(facts, "no GID index is pinned", pinned_gid)
+    }),
+    ("variables.visible_devices", |facts| {
+        each(facts, "no GPU is hidden from everyone", hidden_gpus)
+    }),
 ];
 
 const MOST_NAMED: usize = 50;
@@ -25,28 +33,61 @@ fn each(facts: &Facts, fine: &str, complain: fn(&Variable, &Variable) -> Complai
     let mut first_lines = HashMap::new();
     let mut verdicts = vec![];
     for variable in &facts.health.variables {
-        let first = *first_lines.entry((&variable.file, &variable.name)).or_insert(variable);
-        let Some((wrong, next)) = complain(variable, first) else { continue };
+        let first = *first_lines
+            .entry((&variable.file, &variable.name))
+            .or_insert(variable);
+        let Some((wrong, next)) = complain(variable, first) else {
+            continue;
+        };
         if verdicts.len() == MOST_NAMED {
             verdicts.push(Warn.because("and more"));
             break;
         }
-        verdicts.push(Warn.because(format!("{}:{}: {wrong}", variable.file, variable.line)).then(next));
+        verdicts.push(
+            Warn.because(format!("{}:{}: {wrong}", variable.file, variable.line))
+                .then(next),
+        );
     }
     Verdict::worst(verdicts).unwrap_or_else(|| Ok.because(fine))
 }
 
 fn misspelt(variable: &Variable, _: &Variable) -> Complaint {
     // Build scripts, PyTorch and the clouds' network plugins read these.
-    const OTHERS: [&str; 11] =
-        ["HOME", "ROOT", "PATH", "DIR", "VERSION", "INCLUDE", "LIB", "ASYNC_ERROR", "BLOCKING_WAIT", "FASTRAK", "OFI"];
-    let is_others =
-        |name: &str| name.strip_prefix("NCCL_").is_some_and(|rest| OTHERS.iter().any(|start| rest.starts_with(start)));
-    let name = Some(variable.name.as_str()).filter(|name| !name.contains(char::is_whitespace) && !is_others(name))?;
-    Some((nccl_doubt(name, &variable.value)?, "correct or remove the line"))
+    const OTHERS: [&str; 11] = [
+        "HOME",
+        "ROOT",
+        "PATH",
+        "DIR",
+        "VERSION",
+        "INCLUDE",
+        "LIB",
+        "ASYNC_ERROR",
+        "BLOCKING_WAIT",
+        "FASTRAK",
+        "OFI",
+    ];
+    let is_others = |name: &str| {
+        name.strip_prefix("NCCL_")
+            .is_some_and(|rest| OTHERS.iter().any(|start| rest.starts_with(start)))
+    };
+    let name = Some(variable.name.as_str())
+        .filter(|name| !name.contains(char::is_whitespace) && !is_others(name))?;
+    Some((
+        nccl_doubt(name, &variable.value)?,
+        "correct or remove the line",
+    ))
 }
 
-fn misread(Variable { name, value, file, line, .. }: &Variable, first: &Variable) -> Complaint {
+fn misread(
+    Variable {
+        name,
+        value,
+        file,
+        line,
+        ..
+    }: &Variable,
+    first: &Variable,
+) -> Complaint {
     if file != NcclConf::PATH {
         return None;
     }
@@ -56,11 +97,17 @@ fn misread(Variable { name, value, file, line, .. }: &Variable, first: &Variable
             "write NAME=value, with no export and no spaces",
         ))
     } else if value.starts_with(['"', '\'']) || value.contains(" #") || value.trim() != value {
-        Some((format!("NCCL keeps the quotes, comment or spaces in the value of {name}"), "write the bare value"))
+        Some((
+            format!("NCCL keeps the quotes, comment or spaces in the value of {name}"),
+            "write the bare value",
+        ))
     } else {
         // Overriding other lines is what our block is for.
         (first.line != *line && !first.ours).then(|| {
-            (format!("{name} is ignored, since line {} sets it first", first.line), "keep one line for each name")
+            (
+                format!("{name} is ignored, since line {} sets it first", first.line),
+                "keep one line for each name",
+            )
         })
     }
 }
@@ -68,7 +115,10 @@ fn misread(Variable { name, value, file, line, .. }: &Variable, first: &Variable
 fn pinned_gid(variable: &Variable, _: &Variable) -> Complaint {
     (variable.name == "NCCL_IB_GID_INDEX" && variable.value != "-1").then(|| {
         (
-            format!("the GID index is pinned to {}, but it differs between nodes and boots", variable.value),
+            format!(
+                "the GID index is pinned to {}, but it differs between nodes and boots",
+                variable.value
+            ),
             "remove it: NCCL finds the index itself",
         )
     })
@@ -77,7 +127,8 @@ fn pinned_gid(variable: &Variable, _: &Variable) -> Complaint {
 fn hidden_gpus(variable: &Variable, _: &Variable) -> Complaint {
     (variable.name == "CUDA_VISIBLE_DEVICES" && !variable.value.contains('$')).then(|| {
         (
-            "CUDA_VISIBLE_DEVICES is set for everyone, which hides GPUs and overrides schedulers".to_owned(),
+            "CUDA_VISIBLE_DEVICES is set for everyone, which hides GPUs and overrides schedulers"
+                .to_owned(),
             "set it in the job that needs it",
         )
     })

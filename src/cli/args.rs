@@ -5,14 +5,20 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand};
 
-use super::{apply, bench, compare, doctor, env, generate, inspect, profile, rollback, run, select, topo, verify};
-use crate::error::{Failure, Kind};
+use super::{
+    apply, bench, compare, doctor, env, generate, inspect, profile, rollback, run, select, topo,
+    verify,
+};
+use crate::error::{Failure, FailureKind};
 use crate::host::nvml;
 use crate::report::{Console, Detail, Format};
 
 /// Tunes NVIDIA machines for AI work, and can always take it back.
 #[derive(Parser)]
-#[command(version, after_help = "Exit codes: 0 fine, 1 drift or a failed knob, 2 could not start or could not tell.")]
+#[command(
+    version,
+    after_help = "Exit codes: 0 fine, 1 drift or a failed knob, 2 could not start or could not tell."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -65,13 +71,28 @@ impl Command {
     pub fn require_format(&self, format: Format) -> Result<(), Failure> {
         let (fits, commands) = match format {
             Format::Text | Format::Json => return Ok(()),
-            Format::Junit | Format::Prometheus | Format::Oneline => {
-                (matches!(self, Self::Verify(_) | Self::Doctor(_)), "verify and doctor")
-            }
-            Format::Markdown => (matches!(self, Self::Inspect(_) | Self::Compare(_)), "inspect and compare"),
+            Format::Junit | Format::Prometheus | Format::Oneline => (
+                matches!(self, Self::Verify(_) | Self::Doctor(_)),
+                "verify and doctor",
+            ),
+            Format::Markdown => (
+                matches!(self, Self::Inspect(_) | Self::Compare(_)),
+                "inspect and compare",
+            ),
         };
-        let message = format!("only {commands} have --format {}", format!("{format:?}").to_lowercase());
-        if fits { Ok(()) } else { Err(Failure::new(Kind::Usage, message, "use text or json")) }
+        let message = format!(
+            "only {commands} have --format {}",
+            format!("{format:?}").to_lowercase()
+        );
+        if fits {
+            Ok(())
+        } else {
+            Err(Failure::new(
+                FailureKind::Usage,
+                message,
+                "use text or json",
+            ))
+        }
     }
 }
 
@@ -105,8 +126,13 @@ pub struct Global {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let number = text.parse().ok().filter(|seconds| (0.01..=86400.0).contains(seconds));
-    number.map(Duration::from_secs_f64).ok_or("give a number of seconds from 0.01 to 86400")
+    let number = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.01..=86400.0).contains(seconds));
+    number
+        .map(Duration::from_secs_f64)
+        .ok_or("give a number of seconds from 0.01 to 86400")
 }
 
 impl Global {

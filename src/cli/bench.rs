@@ -11,12 +11,12 @@ use super::{Context, apply};
 use crate::bench::probes::{Probe, Probes};
 use crate::bench::{Better, Contest, Experiment, Metric, Outcome, Workload};
 use crate::engine::{self, Status};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::{Host, hold_signals, nvml};
 use crate::journal::{Journal, Run};
-use crate::knob::Tuner;
 use crate::machine::Machine;
 use crate::report::{Contested, Exit, Origin, Probed};
+use crate::target::Tuner;
 use crate::units::Bytes;
 
 #[derive(clap::Args)]
@@ -24,7 +24,13 @@ use crate::units::Bytes;
 #[command(mut_arg("only", |arg| arg.requires("ab")), mut_arg("skip", |arg| arg.requires("ab")))]
 pub struct Args {
     /// Run only these probes
-    #[arg(long = "probe", value_enum, value_name = "PROBE,..", value_delimiter = ',', conflicts_with = "command")]
+    #[arg(
+        long = "probe",
+        value_enum,
+        value_name = "PROBE,..",
+        value_delimiter = ',',
+        conflicts_with = "command"
+    )]
     probes: Vec<Probe>,
     /// The probes' buffer [default: four times the caches, from 512MiB to 2GiB]
     #[arg(long, value_name = "SIZE", value_parser = size, conflicts_with = "command")]
@@ -56,20 +62,45 @@ pub struct Args {
 }
 
 fn size(text: &str) -> Result<Bytes, String> {
-    text.parse().map_err(|invalid: crate::error::Invalid| invalid.hint)
+    text.parse()
+        .map_err(|invalid: crate::error::Invalid| invalid.hint)
 }
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     // The probes run on this machine, whatever tree is being switched.
-    let live_host = Host::new(None, nvml::Options { library: None, deadlines: context.host.nvml.deadlines.clone() })?;
+    let live_host = Host::new(
+        None,
+        nvml::Options {
+            library: None,
+            deadlines: context.host.nvml.deadlines.clone(),
+        },
+    )?;
     let live = Machine::new(&live_host);
-    let live = if context.host.is_live() { context.machine } else { &live };
-    let probes = |duration| Probes::new(live, &args.probes, args.buffer, Duration::from_millis(duration));
+    let live = if context.host.is_live() {
+        context.machine
+    } else {
+        &live
+    };
+    let probes = |duration| {
+        Probes::new(
+            live,
+            &args.probes,
+            args.buffer,
+            Duration::from_millis(duration),
+        )
+    };
     if !args.ab {
         let found = probes(500)?.measure(&context.console.progress(), &|| true);
-        return Ok(context.console.print(&Probed { machine: live.summary(), found }));
+        return Ok(context.console.print(&Probed {
+            machine: live.summary(),
+            found,
+        }));
     }
-    let metric = args.metric.clone().zip(args.direction).map(|(pattern, better)| Metric { pattern, better });
+    let metric = args
+        .metric
+        .clone()
+        .zip(args.direction)
+        .map(|(pattern, better)| Metric { pattern, better });
     let workload = match &args.command[..] {
         [] => Workload::Probes(probes(200)?),
         words => Workload::Command { words, metric },
@@ -78,8 +109,15 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
 }
 
 fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Result<Exit> {
-    let Context { host, machine, console } = *context;
-    context.require_root("bench --ab", "plain `dgx-tune bench` measures the machine as it is")?;
+    let Context {
+        host,
+        machine,
+        console,
+    } = *context;
+    context.require_root(
+        "bench --ab",
+        "plain `dgx-tune bench` measures the machine as it is",
+    )?;
     let stop = hold_signals()?;
     let _lock = context.lock(Run::Bench)?;
     let mut journal = settled_journal(context)?;
@@ -98,7 +136,15 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
     }
     let (moving, idle) = whole.tuners(host, &journal, &plan);
     let (contests, mut notes) = line_up(whole, &moving, &idle, args.each);
-    let experiment = Experiment { host, machine, scope, workload, setup, rounds: args.rounds, stop: &stop };
+    let experiment = Experiment {
+        host,
+        machine,
+        scope,
+        workload,
+        setup,
+        rounds: args.rounds,
+        stop: &stop,
+    };
     let rounds = experiment.run(&mut journal, &contests, &console.progress());
 
     // It takes a second signal to stop the last setup.
@@ -112,28 +158,57 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
             notes.push(format!("The machine {state}."));
             let (machine, profile) = (machine.summary(), choice.target.profile);
             let metrics = Outcome::of(&rounds);
-            console.print(&Contested { machine, profile, metrics, rounds, notes })
+            console.print(&Contested {
+                machine,
+                profile,
+                metrics,
+                rounds,
+                notes,
+            })
         }
         Err(failure) => {
-            let Failure { kind, message, hint, location } = if stopped {
-                Failure::new(Kind::Command, "a signal stopped the bench", "run it again")
+            let Failure {
+                kind,
+                message,
+                hint,
+                location,
+            } = if stopped {
+                Failure::new(
+                    FailureKind::Command,
+                    "a signal stopped the bench",
+                    "run it again",
+                )
             } else {
                 failure
             };
             let hint = format!("{hint}; the machine {state}");
-            console.fail(Failure { kind, message, hint, location }).max(Exit::Fault)
+            console
+                .fail(Failure {
+                    kind,
+                    message,
+                    hint,
+                    location,
+                })
+                .max(Exit::Fault)
         }
     };
-    Ok(if journal.trial.is_some() { exit.max(Exit::Fault) } else { exit })
+    Ok(if journal.trial.is_some() {
+        exit.max(Exit::Fault)
+    } else {
+        exit
+    })
 }
 
 fn settled_journal(context: &Context) -> Result<Journal, Failure> {
     let mut journal = context.journal()?;
     // A later run can finish while it leaves such an entry, and the driver cannot say what that knob holds.
-    let has_unknown_lock = journal.entries.iter().any(|(knob, entry)| knob.is_blind() && entry.observed().is_none());
+    let has_unknown_lock = journal
+        .entries
+        .iter()
+        .any(|(knob, entry)| knob.is_blind() && entry.observed().is_none());
     if journal.unfinished.is_some() || has_unknown_lock {
         return Err(Failure::new(
-            Kind::Journal,
+            FailureKind::Journal,
             "an earlier run was interrupted, so there is no known state to come back to",
             format!("finish with `{}` first", context.command("rollback")),
         ));
@@ -143,13 +218,26 @@ fn settled_journal(context: &Context) -> Result<Journal, Failure> {
 }
 
 /// The contests to run, and notes on what is pointless here.
-fn line_up(whole: Contest, moving: &[Tuner], idle: &[Tuner], each: bool) -> (Vec<Contest>, Vec<String>) {
+fn line_up(
+    whole: Contest,
+    moving: &[Tuner],
+    idle: &[Tuner],
+    each: bool,
+) -> (Vec<Contest>, Vec<String>) {
     let same = "This profile changes nothing here, so both sides were the same.";
-    let untried = |tuner: &Tuner| format!("{} changes nothing here, so it was not tried.", tuner.name());
+    let untried = |tuner: &Tuner| {
+        format!(
+            "{} changes nothing here, so it was not tried.",
+            tuner.name()
+        )
+    };
     match (moving, each) {
         ([], _) => (vec![whole], vec![same.to_owned()]),
         (_, false) => (vec![whole], vec![]),
-        (_, true) => (moving.iter().map(|tuner| whole.part(*tuner)).collect(), idle.iter().map(untried).collect()),
+        (_, true) => (
+            moving.iter().map(|tuner| whole.part(*tuner)).collect(),
+            idle.iter().map(untried).collect(),
+        ),
     }
 }
 
@@ -164,14 +252,24 @@ fn put_back(context: &Context, journal: &mut Journal, may_have_ended_a_lock: boo
             context.console.warn(format!("{}: {copy}", row.knob));
         }
     }
-    let left: Vec<_> = rows.iter().filter(|row| row.status.is_unfinished() || row.status == Status::Kept).collect();
+    let left: Vec<_> = rows
+        .iter()
+        .filter(|row| row.status.is_unfinished() || row.status == Status::Kept)
+        .collect();
     for row in &left {
         let why = row.detail.as_deref().unwrap_or_default();
-        context.console.warn(format!("{} is not back: {why}", row.knob));
+        context
+            .console
+            .warn(format!("{} is not back: {why}", row.knob));
     }
-    unrecorded.iter().for_each(|failure| context.console.warn(failure.message.clone()));
+    unrecorded
+        .iter()
+        .for_each(|failure| context.console.warn(failure.message.clone()));
     if journal.trial.is_some() || unrecorded.is_some() {
-        format!("needs `{}` to finish undoing the bench", context.command("rollback"))
+        format!(
+            "needs `{}` to finish undoing the bench",
+            context.command("rollback")
+        )
     } else if !left.is_empty() {
         "is as it was, but for what cannot be undone".to_owned()
     } else if may_have_ended_a_lock {

@@ -3,7 +3,7 @@
 use nix::unistd::geteuid;
 
 use crate::engine::{self, Row};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::Host;
 use crate::journal::{Activity, Journal, Lock, Run};
 use crate::machine::Machine;
@@ -18,7 +18,10 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn library(&self) -> Library<'a> {
-        Library { host: self.host, machine: self.machine }
+        Library {
+            host: self.host,
+            machine: self.machine,
+        }
     }
 
     pub fn report(&self, view: View, rows: Vec<Row>) -> Settings {
@@ -41,7 +44,8 @@ impl<'a> Context<'a> {
     pub fn tell_of(&self, activity: &Activity, journal: &Journal) -> bool {
         let run = match (activity, journal.unfinished) {
             (Activity::Running(holder), _) => {
-                self.console.warn(format!("{holder} is changing this machine right now"));
+                self.console
+                    .warn(format!("{holder} is changing this machine right now"));
                 return false;
             }
             (Activity::Idle, None) => return false,
@@ -55,15 +59,19 @@ impl<'a> Context<'a> {
             (_, Some(run)) => format!("the last {run} run"),
             (Activity::Interrupted, None) => "the last run".to_owned(),
         };
-        self.console
-            .warn(format!("{run} was interrupted; `{}` restores all that it changed", self.command("rollback")));
+        self.console.warn(format!(
+            "{run} was interrupted; `{}` restores all that it changed",
+            self.command("rollback")
+        ));
         true
     }
 
     /// For a command that holds the lock.
     pub fn upgrade(&self, journal: &mut Journal) -> Result<(), Failure> {
         if let Some(copy) = journal.upgrade(self.host)? {
-            self.console.warn(format!("an earlier version took our own env file for the original; that is now {copy}"));
+            self.console.warn(format!(
+                "an earlier version took our own env file for the original; that is now {copy}"
+            ));
         }
         Ok(())
     }
@@ -72,7 +80,7 @@ impl<'a> Context<'a> {
     pub fn end_any_bench(&self, journal: &mut Journal) -> Result<(), Failure> {
         if engine::end_trial(self.host, journal).is_some() && journal.trial.is_some() {
             return Err(Failure::new(
-                Kind::Journal,
+                FailureKind::Journal,
                 "an interrupted bench could not be undone whole",
                 format!("`{}` shows what is left", self.command("rollback")),
             ));
@@ -82,15 +90,22 @@ impl<'a> Context<'a> {
 
     /// `instead` is what can be done without root.
     pub fn require_root(&self, command: &str, instead: &str) -> Result<(), Failure> {
-        if geteuid().is_root() || !self.host.is_live() {
+        if geteuid().is_root() || !self.host.needs_root() {
             return Ok(());
         }
         let message = format!("{command} changes the machine, so it needs root");
-        Err(Failure::new(Kind::Permission, message, format!("run it with sudo; without root, {instead}")))
+        Err(Failure::new(
+            FailureKind::Permission,
+            message,
+            format!("run it with sudo; without root, {instead}"),
+        ))
     }
 
     pub fn lock(&self, run: Run) -> Result<Lock<'a>, Failure> {
-        self.require_root(&run.to_string(), "`dgx-tune rollback --dry-run` shows what is to be undone")?;
+        self.require_root(
+            &run.to_string(),
+            "`dgx-tune rollback --dry-run` shows what is to be undone",
+        )?;
         Lock::take(self.host, run)
     }
 

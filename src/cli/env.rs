@@ -4,10 +4,10 @@ use std::num::NonZeroU16;
 
 use super::select::{Choice, Select};
 use super::{Context, topo};
-use crate::error::{Failure, Invalid, Kind};
+use crate::error::{Failure, FailureKind, Invalid};
 use crate::job::{Consumer, Cores, Job, Launcher, Placement};
 use crate::journal::Journal;
-use crate::machine::Identity;
+use crate::machine::MachineIdentity;
 use crate::report::{Environment, Exit, Origin};
 use crate::tuners;
 
@@ -41,16 +41,26 @@ impl JobArgs {
     pub fn choose(&self, context: &Context) -> Result<Choice, Failure> {
         let journal = match context.journal() {
             Err(failure) if !self.profiles.is_empty() => {
-                context.console.warn(format!("{failure}; going on as if no profile were active"));
-                Journal::new(Identity::default())
+                context
+                    .console
+                    .warn(format!("{failure}; going on as if no profile were active"));
+                Journal::new(MachineIdentity::default())
             }
             other => other?,
         };
-        let select = Select { profiles: self.profiles.clone(), ..Select::default() };
+        let select = Select {
+            profiles: self.profiles.clone(),
+            ..Select::default()
+        };
         select.choose_in_private(context, &journal, Origin::Stored)
     }
 
-    pub fn placement(&self, context: &Context, job: &Job, launcher: &Launcher) -> Result<Placement, Failure> {
+    pub fn placement(
+        &self,
+        context: &Context,
+        job: &Job,
+        launcher: &Launcher,
+    ) -> Result<Placement, Failure> {
         let topology = || context.machine.topology(job.topology_file.as_deref());
         Placement::new(context.machine, topology, launcher, self.gpu, self.cores).map_err(usage)
     }
@@ -60,20 +70,27 @@ impl JobArgs {
 pub fn job(context: &Context, choice: &Choice) -> Result<Job, Failure> {
     let job = Job::new(&choice.target, &choice.scope, context.machine)?;
     context.warn_of_gaps();
-    job.warnings.iter().for_each(|warning| context.console.warn(warning));
+    job.warnings
+        .iter()
+        .for_each(|warning| context.console.warn(warning));
     Ok(job)
 }
 
 fn usage(invalid: Invalid) -> Failure {
-    invalid.of(Kind::Usage)
+    invalid.of(FailureKind::Usage)
 }
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let placed = args.job.gpu.is_some() || args.job.cores != Cores::All;
-    if (placed && args.consumer != Consumer::Docker) || (args.ranks.is_some() && args.consumer != Consumer::Slurm) {
+    if (placed && args.consumer != Consumer::Docker)
+        || (args.ranks.is_some() && args.consumer != Consumer::Slurm)
+    {
         return Err(usage(Invalid::new(
             "--gpu and --cores go with --for docker, and --ranks with --for slurm",
-            format!("elsewhere, start the job with `{}`", context.host.hints().reading("run")),
+            format!(
+                "elsewhere, start the job with `{}`",
+                context.host.hints().reading("run")
+            ),
         ))
         .into());
     }
@@ -85,15 +102,25 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         Consumer::Shell => job.for_shell(),
         Consumer::Systemd => job.for_systemd(),
         Consumer::Kubernetes => job.for_kubernetes(),
-        Consumer::Docker => {
-            job.for_docker(args.job.gpu, &args.job.placement(context, &job, &Launcher::default())?).map_err(usage)?
-        }
+        Consumer::Docker => job
+            .for_docker(
+                args.job.gpu,
+                &args.job.placement(context, &job, &Launcher::default())?,
+            )
+            .map_err(usage)?,
         Consumer::Slurm => {
             let topology = context.machine.topology(job.topology_file.as_deref());
-            let bind =
-                (!topology.gpus.is_empty()).then(|| topo::cpu_bind(context, &topology, args.ranks)).transpose()?;
-            job.for_slurm(bind.map(|bind| bind.cpu_bind)).map_err(usage)?
+            let bind = (!topology.gpus.is_empty())
+                .then(|| topo::cpu_bind(context, &topology, args.ranks))
+                .transpose()?;
+            job.for_slurm(bind.map(|bind| bind.cpu_bind))
+                .map_err(usage)?
         }
     };
-    Ok(context.console.print(&Environment { profile, consumer: args.consumer, variables: job.variables, text }))
+    Ok(context.console.print(&Environment {
+        profile,
+        consumer: args.consumer,
+        variables: job.variables,
+        text,
+    }))
 }

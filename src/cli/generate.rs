@@ -18,16 +18,25 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    write_all(&args.folder).with_context(|| format!("cannot write into {}", args.folder.display()))?;
+    write_all(&args.folder)
+        .with_context(|| format!("cannot write into {}", args.folder.display()))?;
     Ok(Exit::Fine)
 }
 
 fn write_all(folder: &Path) -> std::io::Result<()> {
-    let [man, completions, schemas] = ["man", "completions", "schemas"].map(|name| folder.join(name));
-    [&man, &completions, &schemas].into_iter().try_for_each(fs::create_dir_all)?;
-    let outputs = report::schemas().into_iter().map(|(name, schema)| (name, schema.to_value()));
+    let [man, completions, schemas] =
+        ["man", "completions", "schemas"].map(|name| folder.join(name));
+    [&man, &completions, &schemas]
+        .into_iter()
+        .try_for_each(fs::create_dir_all)?;
+    let outputs = report::schemas()
+        .into_iter()
+        .map(|(name, schema)| (name, schema.to_value()));
     for (name, schema) in outputs.chain([("profile", profile::schema())]) {
-        fs::write(schemas.join(format!("{name}.json")), format!("{schema:#}\n"))?;
+        fs::write(
+            schemas.join(format!("{name}.json")),
+            format!("{schema:#}\n"),
+        )?;
     }
     clap_mangen::generate_to(Cli::command(), man)?;
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
@@ -37,13 +46,22 @@ fn write_all(folder: &Path) -> std::io::Result<()> {
     top.build();
     let preface = "# Commands\n\nThis page is generated from the program's own help. \
                    The global options work with every command.\n";
-    fs::write(folder.join("commands.md"), format!("{preface}{}", reference(top, true)))
+    fs::write(
+        folder.join("commands.md"),
+        format!("{preface}{}", reference(top, true)),
+    )
 }
 
 fn reference(command: clap::Command, is_top: bool) -> String {
-    let inner: String =
-        command.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| reference(it.clone(), false)).collect();
-    let name = command.get_bin_name().unwrap_or(command.get_name()).to_owned();
+    let inner: String = command
+        .get_subcommands()
+        .filter(|it| !it.is_hide_set())
+        .map(|it| reference(it.clone(), false))
+        .collect();
+    let name = command
+        .get_bin_name()
+        .unwrap_or(command.get_name())
+        .to_owned();
     let mut own = command.mut_args(|arg| {
         let hidden = !is_top && (arg.is_global_set() || arg.get_id() == "help");
         arg.hide(hidden)
@@ -51,7 +69,11 @@ fn reference(command: clap::Command, is_top: bool) -> String {
     let help = own.render_long_help().to_string();
     format!(
         "\n## {name}\n\n```text\n{}\n```\n{inner}",
-        help.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim_end()
+        help.lines()
+            .map(str::trim_end)
+            .collect::<Vec<_>>()
+            .join("\n")
+            .trim_end()
     )
 }
 
@@ -61,7 +83,10 @@ mod tests {
 
     #[test]
     fn the_generated_docs_are_current() {
-        let (fresh, docs) = (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("docs"));
+        let (fresh, docs) = (
+            tempfile::tempdir().unwrap(),
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("docs"),
+        );
         write_all(fresh.path()).unwrap();
         let schemas = fs::read_dir(fresh.path().join("schemas"))
             .unwrap()
@@ -71,8 +96,13 @@ mod tests {
             if std::env::var_os("UPDATE_DOCS").is_some() {
                 fs::write(docs.join(&file), &text).unwrap();
             }
-            let current = fs::read_to_string(docs.join(&file)).is_ok_and(|committed| committed == text);
-            assert!(current, "docs/{} is stale: run UPDATE_DOCS=1 cargo test generated", file.display());
+            let current =
+                fs::read_to_string(docs.join(&file)).is_ok_and(|committed| committed == text);
+            assert!(
+                current,
+                "docs/{} is stale: run UPDATE_DOCS=1 cargo test generated",
+                file.display()
+            );
         }
     }
 }

@@ -16,6 +16,13 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     if args.mask {
         inventory.mask();
     }
-    let knobs = tuners::survey(context.machine).into_iter().map(|(key, values)| (key, values.join(", "))).collect();
-    Ok(context.console.print(&Inspection { machine: context.machine.summary(), inventory, knobs }))
+    let knobs = tuners::survey(context.machine)
+        .into_iter()
+        .map(|(key, values)| (key, values.join(", ")))
+        .collect();
+    Ok(context.console.print(&Inspection {
+        machine: context.machine.summary(),
+        inventory,
+        knobs,
+    }))
 }

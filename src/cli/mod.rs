@@ -22,7 +22,7 @@ mod verify;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::{Host, nvml};
 use crate::machine::Machine;
 use crate::report::{Console, Detail, Exit, Format};
@@ -30,12 +30,15 @@ use args::{Cli, Command};
 use context::Context;
 
 pub fn main() -> Exit {
-    let parsed = Cli::command().try_get_matches().and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let parsed = Cli::command()
+        .try_get_matches()
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     let (cli, matches) = match parsed {
         Ok(parsed) => parsed,
         Err(error) => return usage(&error),
     };
-    let words = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand()).map(|(word, _)| word);
+    let words = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand())
+        .map(|(word, _)| word);
     if let Err(failure) = cli.command.require_format(cli.global.format) {
         return Console::new(String::new(), Format::Text, Detail::Normal).fail(failure);
     }
@@ -50,7 +53,11 @@ pub fn main() -> Exit {
 
 fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> {
     let host = Host::new(global.root.as_deref(), global.nvml(console))?;
-    let context = Context { host: &host, machine: &Machine::new(&host), console };
+    let context = Context {
+        host: &host,
+        machine: &Machine::new(&host),
+        console,
+    };
     match command {
         Command::Plan(args) => plan::run(&context, &args, None),
         Command::Apply(args) => apply::run(&context, &args),
@@ -76,17 +83,27 @@ fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> 
 /// A caller that asked for JSON gets JSON, even when the rest of its arguments make no sense.
 fn usage(error: &clap::Error) -> Exit {
     let arguments: Vec<_> = std::env::args_os().collect();
-    let json = arguments.windows(2).any(|pair| pair == ["--format", "json"])
+    let json = arguments
+        .windows(2)
+        .any(|pair| pair == ["--format", "json"])
         || arguments.iter().any(|word| word == "--format=json");
     if json && error.use_stderr() {
         let text = error.to_string();
-        let message = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        let message = text
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
         return Console::new(String::new(), Format::Json, Detail::Normal).fail(Failure::new(
-            Kind::Usage,
+            FailureKind::Usage,
             message,
             "see dgx-tune --help",
         ));
     }
     error.print().ok();
-    if error.use_stderr() { Exit::CouldNotTell } else { Exit::Fine }
+    if error.use_stderr() {
+        Exit::CouldNotTell
+    } else {
+        Exit::Fine
+    }
 }

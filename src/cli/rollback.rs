@@ -3,11 +3,12 @@
 use super::Context;
 use super::select::keys;
 use crate::engine::{self, Intent, Plan, Status};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::{Storage, hold_signals};
-use crate::journal::{self, Activity, Journal, Run, Target};
-use crate::knob::{Key, Knob, Scope, Tuner};
+use crate::journal::{self, Activity, Journal, Run};
+use crate::knob::Knob;
 use crate::report::{Exit, Report, Settings, View};
+use crate::target::{Key, Scope, Target, Tuner};
 use crate::tuners;
 
 #[derive(clap::Args)]
@@ -38,23 +39,35 @@ enum Extent {
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     // A rollback always finishes.
     let _signals = hold_signals()?;
-    let lock = if args.dry_run { None } else { Some(context.lock(Run::Rollback)?) };
+    let lock = if args.dry_run {
+        None
+    } else {
+        Some(context.lock(Run::Rollback)?)
+    };
     if args.forget && args.only.is_empty() {
         return Ok(context.console.print(&forget_all(context)?));
     }
-    let load = if args.force { Journal::adopt } else { Journal::load };
+    let load = if args.force {
+        Journal::adopt
+    } else {
+        Journal::load
+    };
     let mut journal = load(context.host, context.machine.identity()?)?;
     if !args.dry_run {
         require_a_journal_in_sight(context, &journal)?;
         context.upgrade(&mut journal)?;
     }
-    let activity = lock.as_ref().map_or_else(|| Activity::of(context.host), |lock| lock.previous.clone());
+    let activity = lock
+        .as_ref()
+        .map_or_else(|| Activity::of(context.host), |lock| lock.previous.clone());
     context.tell_of(&activity, &journal);
     let report = match end_bench(context, &mut journal, &activity, args.dry_run) {
         // Settings that were named still have to go.
         Some(bench) if !args.only.is_empty() && !args.dry_run && bench.exit() == Exit::Fine => {
             let mut report = roll_back(context, args, &mut journal)?;
-            report.notes.insert(0, "The interrupted bench was undone first.".to_owned());
+            report
+                .notes
+                .insert(0, "The interrupted bench was undone first.".to_owned());
             report
         }
         Some(bench) => bench,
@@ -70,9 +83,12 @@ fn require_a_journal_in_sight(context: &Context, journal: &Journal) -> Result<()
     }
     let message = "this container has no journal of its own, and the host's is not visible from it";
     Err(Failure::new(
-        Kind::Journal,
+        FailureKind::Journal,
         message,
-        format!("run it on the host, or mount the host's {} here", journal::FOLDER),
+        format!(
+            "run it on the host, or mount the host's {} here",
+            journal::FOLDER
+        ),
     ))
 }
 
@@ -82,14 +98,25 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
         [] if args.last && active.is_some() => Extent::Last,
         [] => Extent::All,
         // With no journal, nothing knows a setting's name.
-        names if journal.is_empty() && !args.forget && names.iter().all(|name| name.contains('.')) => {
+        names
+            if journal.is_empty()
+                && !args.forget
+                && names.iter().all(|name| name.contains('.')) =>
+        {
             Extent::Only(names.iter().map(Key::new).collect())
         }
         names => {
             // The boot unit is no setting, so it can only be given up.
-            let (boot, names): (Vec<String>, Vec<String>) =
-                names.iter().cloned().partition(|name| args.forget && name == Tuner::Boot.name());
-            let mut keys = keys(context, &names, &active.clone().unwrap_or_default(), journal)?;
+            let (boot, names): (Vec<String>, Vec<String>) = names
+                .iter()
+                .cloned()
+                .partition(|name| args.forget && name == Tuner::Boot.name());
+            let mut keys = keys(
+                context,
+                &names,
+                &active.clone().unwrap_or_default(),
+                journal,
+            )?;
             keys.extend(boot.iter().map(Key::new));
             Extent::Only(keys)
         }
@@ -97,20 +124,37 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
     if let (true, Extent::Only(keys)) = (args.forget, &extent) {
         return forget_some(context, journal, keys);
     }
-    let last = journal.history.last().filter(|_| matches!(extent, Extent::Last));
-    let undoes = last.map(|step| format!("This undoes the apply of {} at {}.", step.target.profile, step.time));
+    let last = journal
+        .history
+        .last()
+        .filter(|_| matches!(extent, Extent::Last));
+    let undoes = last.map(|step| {
+        format!(
+            "This undoes the apply of {} at {}.",
+            step.target.profile, step.time
+        )
+    });
     let plan = extent.plan(context, journal, args.force);
     let mut report = if args.dry_run {
         context.report(View::Preview, plan.preview(context.host))
     } else {
         if let (Extent::Last, [.., previous, _]) = (&extent, &journal.history[..]) {
-            previous.target.boot.iter().try_for_each(|program| program.install(context.host))?;
+            previous
+                .target
+                .boot
+                .iter()
+                .try_for_each(|program| program.install(context.host))?;
         }
         if let Some(warning) = plan.warning(context.host) {
             context.console.warn(warning);
         }
-        let done = engine::undo(context.host, journal, &plan, |journal, finished| extent.update(journal, finished))?;
-        let mut report = Settings { failure: done.unrecorded, ..context.report(View::Done, done.rows) };
+        let done = engine::undo(context.host, journal, &plan, |journal, finished| {
+            extent.update(journal, finished)
+        })?;
+        let mut report = Settings {
+            failure: done.unrecorded,
+            ..context.report(View::Done, done.rows)
+        };
         advise(context, &mut report, journal.active());
         report
     };
@@ -123,24 +167,46 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
 impl Extent {
     fn plan(&self, context: &Context, journal: &Journal, force: bool) -> Plan {
         let toward = |settings: &[_], scope: &Scope| {
-            Plan::for_settings(context.host, journal, settings, scope, Intent::Undo { force })
+            Plan::for_settings(
+                context.host,
+                journal,
+                settings,
+                scope,
+                Intent::Undo { force },
+            )
         };
         match (self, &journal.history[..]) {
             (Self::Only(keys), _) => {
                 // What is left of a file that these settings shared with others is written anew.
-                let scope = Scope { only: keys.clone(), skip: vec![] };
+                let scope = Scope {
+                    only: keys.clone(),
+                    skip: vec![],
+                };
                 let mut rest = journal.active().cloned().unwrap_or_default();
                 rest.withdraw(keys);
                 let mut files = tuners::settings(&rest, context.machine, &scope);
-                files.retain(|setting| setting.knob().map_or(setting.is_undecided(), Knob::is_on_disk));
+                files.retain(|setting| {
+                    setting
+                        .knob()
+                        .map_or(setting.is_undecided(), Knob::is_on_disk)
+                });
                 toward(&files, &scope)
             }
-            (Self::Last, [.., _, journal::Step { before: Some(values), .. }]) => {
-                Plan::for_values(context.host, journal, values, Intent::Undo { force })
-            }
-            (Self::Last, [.., previous, _]) => {
-                toward(&tuners::settings(&previous.target, context.machine, &Scope::default()), &Scope::default())
-            }
+            (
+                Self::Last,
+                [
+                    ..,
+                    _,
+                    journal::Step {
+                        before: Some(values),
+                        ..
+                    },
+                ],
+            ) => Plan::for_values(context.host, journal, values, Intent::Undo { force }),
+            (Self::Last, [.., previous, _]) => toward(
+                &tuners::settings(&previous.target, context.machine, &Scope::default()),
+                &Scope::default(),
+            ),
             (Self::Last | Self::All, _) => toward(&[], &Scope::default()),
         }
     }
@@ -155,7 +221,11 @@ impl Extent {
             },
             Self::Only(keys) => {
                 // The boot unit is no setting, so it cannot be excluded.
-                let keys: Vec<Key> = keys.iter().filter(|key| key.tuner() != Tuner::Boot).cloned().collect();
+                let keys: Vec<Key> = keys
+                    .iter()
+                    .filter(|key| key.tuner() != Tuner::Boot)
+                    .cloned()
+                    .collect();
                 for step in &mut journal.history {
                     step.target.withdraw(&keys);
                     step.before = None;
@@ -177,7 +247,10 @@ fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
         "Running programs and existing containers keep the old values of the variables \
          until they are restarted or recreated.",
     );
-    report.note_if(waiting, "The journal keeps what is unfinished: run the same command again later.");
+    report.note_if(
+        waiting,
+        "The journal keeps what is unfinished: run the same command again later.",
+    );
     report.note_if(
         conflicts,
         format!(
@@ -186,12 +259,23 @@ fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
         ),
     );
     if let Some(active) = active {
-        let boot = if active.boot.is_some() { ", and the boot copy is the same" } else { "" };
-        report.notes.push(format!("Profile {} is active{boot}.", active.profile));
+        let boot = if active.boot.is_some() {
+            ", and the boot copy is the same"
+        } else {
+            ""
+        };
+        report
+            .notes
+            .push(format!("Profile {} is active{boot}.", active.profile));
     }
 }
 
-fn end_bench(context: &Context, journal: &mut Journal, activity: &Activity, dry_run: bool) -> Option<Settings> {
+fn end_bench(
+    context: &Context,
+    journal: &mut Journal,
+    activity: &Activity,
+    dry_run: bool,
+) -> Option<Settings> {
     let closed = journal.trial.is_none() && journal.unfinished.is_none();
     let mut report = if closed && *activity == Activity::InterruptedBench {
         // Killed before its first switch or after its last, it has left at most a draft. The profile still has to stay.
@@ -200,35 +284,54 @@ fn end_bench(context: &Context, journal: &mut Journal, activity: &Activity, dry_
         }
         context.report(View::Done, vec![])
     } else if dry_run {
-        context.report(View::Preview, Plan::after_trial(context.host, journal)?.preview(context.host))
+        context.report(
+            View::Preview,
+            Plan::after_trial(context.host, journal)?.preview(context.host),
+        )
     } else {
         let done = engine::end_trial(context.host, journal)?;
-        Settings { failure: done.unrecorded, ..context.report(View::Done, done.rows) }
+        Settings {
+            failure: done.unrecorded,
+            ..context.report(View::Done, done.rows)
+        }
     };
-    report.notes.push("This undoes only the interrupted bench.".to_owned());
+    report
+        .notes
+        .push("This undoes only the interrupted bench.".to_owned());
     match journal.active() {
-        Some(active) => {
-            report.notes.push(format!("Profile {} stays active; another rollback undoes that.", active.profile))
-        }
-        None => {
-            report.note_if(!dry_run && !journal.is_empty(), "The journal holds more; another rollback undoes that.")
-        }
+        Some(active) => report.notes.push(format!(
+            "Profile {} stays active; another rollback undoes that.",
+            active.profile
+        )),
+        None => report.note_if(
+            !dry_run && !journal.is_empty(),
+            "The journal holds more; another rollback undoes that.",
+        ),
     }
     Some(report)
 }
 
-fn forget_some(context: &Context, journal: &mut Journal, keys: &[Key]) -> Result<Settings, Failure> {
+fn forget_some(
+    context: &Context,
+    journal: &mut Journal,
+    keys: &[Key],
+) -> Result<Settings, Failure> {
     if let Some((key, file)) = keys.iter().find_map(|key| Some((key, key.shared_file()?))) {
-        context
-            .console
-            .warn(format!("the next apply or boot writes its file without {key}; to keep the file, forget {file}"));
+        context.console.warn(format!(
+            "the next apply or boot writes its file without {key}; to keep the file, forget {file}"
+        ));
     }
     let forgotten = journal.forget(context.host, keys)?;
     Extent::Only(keys.to_vec()).update(journal, true);
     journal.save(context.host)?;
     journal.sweep(context.host);
-    let notes = vec![format!("Entries forgotten: {forgotten}. Their values stay on the machine.")];
-    Ok(Settings { notes, ..context.report(View::Done, vec![]) })
+    let notes = vec![format!(
+        "Entries forgotten: {forgotten}. Their values stay on the machine."
+    )];
+    Ok(Settings {
+        notes,
+        ..context.report(View::Done, vec![])
+    })
 }
 
 fn forget_all(context: &Context) -> Result<Settings, Failure> {

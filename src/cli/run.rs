@@ -9,7 +9,7 @@ use std::process::Command;
 
 use super::Context;
 use super::env::{JobArgs, job};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::{affinity, cause};
 use crate::job::Launcher;
 use crate::knob::NcclConf;
@@ -28,27 +28,68 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     let job = job(context, &args.job.choose(context)?)?;
-    let variable = |name: &str| env::var(name).ok().or_else(|| job.variables.get(name).cloned());
-    let placement = args.job.placement(context, &job, &Launcher::from_environment(variable))?;
+    let variable = |name: &str| {
+        env::var(name)
+            .ok()
+            .or_else(|| job.variables.get(name).cloned())
+    };
+    let placement = args
+        .job
+        .placement(context, &job, &Launcher::from_environment(variable))?;
     context.host.nvml.stop();
-    bind(context, "CPUs", placement.cpus, affinity::allowed_cpus(), affinity::bind_cpus);
-    bind(context, "memory nodes", placement.nodes, affinity::allowed_nodes(), affinity::bind_memory);
+    bind(
+        context,
+        "CPUs",
+        placement.cpus,
+        affinity::allowed_cpus(),
+        affinity::bind_cpus,
+    );
+    bind(
+        context,
+        "memory nodes",
+        placement.nodes,
+        affinity::allowed_nodes(),
+        affinity::bind_memory,
+    );
 
-    let own_conf = own_nccl_conf().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+    let own_conf = own_nccl_conf()
+        .and_then(|path| std::fs::read(path).ok())
+        .unwrap_or_default();
     let in_conf = NcclConf::new(&own_conf).definitions();
-    let is_users = |name: &&str| env::var_os(name).is_some() || in_conf.iter().any(|line| line.name == **name);
-    let variables = job.variables.iter().filter(|(name, _)| !yields_to(name).iter().any(is_users));
-    let error = Command::new(&args.command[0]).args(&args.command[1..]).envs(variables).exec();
+    let is_users =
+        |name: &&str| env::var_os(name).is_some() || in_conf.iter().any(|line| line.name == **name);
+    let variables = job
+        .variables
+        .iter()
+        .filter(|(name, _)| !yields_to(name).iter().any(is_users));
+    let error = Command::new(&args.command[0])
+        .args(&args.command[1..])
+        .envs(variables)
+        .exec();
 
-    let message = format!("cannot run {}: {}", args.command[0].display(), cause(&error));
-    context.console.fail(Failure::new(Kind::Usage, message, "check its name, and that it is executable"));
-    Ok(if error.kind() == io::ErrorKind::NotFound { Exit::CommandNotFound } else { Exit::CommandNotRunnable })
+    let message = format!(
+        "cannot run {}: {}",
+        args.command[0].display(),
+        cause(&error)
+    );
+    context.console.fail(Failure::new(
+        FailureKind::Usage,
+        message,
+        "check its name, and that it is executable",
+    ));
+    Ok(if error.kind() == io::ErrorKind::NotFound {
+        Exit::CommandNotFound
+    } else {
+        Exit::CommandNotRunnable
+    })
 }
 
 /// The file that NCCL reads before /etc/nccl.conf.
 fn own_nccl_conf() -> Option<PathBuf> {
     let named = env::var_os("NCCL_CONF_FILE").filter(|path| !path.is_empty());
-    named.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".nccl.conf")))
+    named
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".nccl.conf")))
 }
 
 /// Stays inside what a scheduler or taskset has given. A job that cannot be bound still runs.
@@ -63,10 +104,12 @@ fn bind(
     let given = given.unwrap_or_else(|| wanted.clone());
     let both: IdSet = wanted.intersection(&given).copied().collect();
     if both.is_empty() {
+        context.console.warn(format!(
+            "the right {what} are {wanted}, but this process was given only {given}; it stays there"
+        ));
+    } else if let Err(error) = bind(&both) {
         context
             .console
-            .warn(format!("the right {what} are {wanted}, but this process was given only {given}; it stays there"));
-    } else if let Err(error) = bind(&both) {
-        context.console.warn(format!("cannot bind to {what} {both}: {}", cause(&error)));
+            .warn(format!("cannot bind to {what} {both}: {}", cause(&error)));
     }
 }

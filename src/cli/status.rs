@@ -5,5 +5,7 @@ use crate::report::{Exit, JournalStatus};
 
 pub fn run(context: &Context) -> anyhow::Result<Exit> {
     let (journal, interrupted) = context.observe()?;
-    Ok(context.console.print(&JournalStatus::new(&journal, interrupted)))
+    Ok(context
+        .console
+        .print(&JournalStatus::new(&journal, interrupted)))
 }

@@ -20,7 +20,11 @@ impl LimitValue {
         if ["-1", "-", "unlimited", "infinity"].contains(&text.to_lowercase().as_str()) {
             return Some(Self::Unlimited);
         }
-        let digits: String = text.trim_start_matches('+').chars().take_while(char::is_ascii_digit).collect();
+        let digits: String = text
+            .trim_start_matches('+')
+            .chars()
+            .take_while(char::is_ascii_digit)
+            .collect();
         if digits.is_empty() {
             return None;
         }
@@ -93,9 +97,18 @@ pub fn read(host: &Host) -> Reading<Vec<Limit>> {
 fn parse(file: &str, text: &str) -> Vec<Limit> {
     let mut limits = vec![];
     for (line, number) in text.lines().zip(1..) {
-        let words: Vec<&str> = line.split('#').next().unwrap_or_default().split_whitespace().collect();
-        let [domain, sides, item, value, ..] = words[..] else { continue };
-        let Some(amount) = LimitValue::parse(value) else { continue };
+        let words: Vec<&str> = line
+            .split('#')
+            .next()
+            .unwrap_or_default()
+            .split_whitespace()
+            .collect();
+        let [domain, sides, item, value, ..] = words[..] else {
+            continue;
+        };
+        let Some(amount) = LimitValue::parse(value) else {
+            continue;
+        };
         let sides: &[SoftOrHard] = match sides.to_lowercase().as_str() {
             "soft" => &[SoftOrHard::Soft],
             "hard" => &[SoftOrHard::Hard],
@@ -104,7 +117,14 @@ fn parse(file: &str, text: &str) -> Vec<Limit> {
         };
         for &side in sides {
             let item = item.to_lowercase();
-            limits.push(Limit { domain: domain.to_owned(), side, item, amount, file: file.to_owned(), line: number });
+            limits.push(Limit {
+                domain: domain.to_owned(),
+                side,
+                item,
+                amount,
+                file: file.to_owned(),
+                line: number,
+            });
         }
     }
     limits
@@ -114,18 +134,27 @@ fn parse(file: &str, text: &str) -> Vec<Limit> {
 pub fn memlock_of(host: &Host, process: &str, side: SoftOrHard) -> Reading<Option<LimitValue>> {
     let path = format!("/proc/{process}/limits");
     let table = match host.text(&path)? {
-        None if host.has_real_kernel() => return Err(Unreadable::because(&path, "this /proc hides that process")),
+        None if host.has_real_kernel() => {
+            return Err(Unreadable::because(&path, "this /proc hides that process"));
+        }
         table => table.unwrap_or_default(),
     };
-    let row = table.lines().find_map(|line| line.strip_prefix("Max locked memory")).unwrap_or_default();
+    let row = table
+        .lines()
+        .find_map(|line| line.strip_prefix("Max locked memory"))
+        .unwrap_or_default();
     let column = match side {
         SoftOrHard::Soft => 0,
         SoftOrHard::Hard => 1,
     };
-    Ok(row.split_whitespace().nth(column).and_then(LimitValue::parse).map(|amount| match amount {
-        LimitValue::Count(bytes) => LimitValue::Count(bytes / 1024),
-        LimitValue::Unlimited => LimitValue::Unlimited,
-    }))
+    Ok(row
+        .split_whitespace()
+        .nth(column)
+        .and_then(LimitValue::parse)
+        .map(|amount| match amount {
+            LimitValue::Count(bytes) => LimitValue::Count(bytes / 1024),
+            LimitValue::Unlimited => LimitValue::Unlimited,
+        }))
 }
 
 #[cfg(test)]
@@ -135,17 +164,24 @@ mod tests {
     #[test]
     fn a_line_is_read_as_pam_limits_reads_it() {
         for (line, expected) in [
-            ("* hard nofile 1000000# big jobs", &["* hard nofile 1000000"][..]),
+            (
+                "* hard nofile 1000000# big jobs",
+                &["* hard nofile 1000000"][..],
+            ),
             ("  *\tHARD NoFile 64k\r", &["* hard nofile 64"]),
-            ("@ai - memlock Infinity", &["@ai soft memlock unlimited", "@ai hard memlock unlimited"]),
+            (
+                "@ai - memlock Infinity",
+                &["@ai soft memlock unlimited", "@ai hard memlock unlimited"],
+            ),
             ("#* hard nofile 5", &[]),
             ("* hard nofile # 5", &[]),
             ("* hard nofile lots", &[]),
             ("* firm nofile 5", &[]),
         ] {
             let found = parse("file", line).into_iter();
-            let found: Vec<_> =
-                found.map(|it| format!("{} {} {} {}", it.domain, it.side, it.item, it.amount)).collect();
+            let found: Vec<_> = found
+                .map(|it| format!("{} {} {} {}", it.domain, it.side, it.item, it.amount))
+                .collect();
             assert_eq!(found, expected, "{line}");
         }
     }

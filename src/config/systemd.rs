@@ -33,7 +33,9 @@ impl Unit {
             names.push(format!("{prefix}@.{ending}"));
             text = text.or(find(host, &names[1])?);
         }
-        let Some(mut text) = text.filter(|text| !text.is_empty()) else { return Ok(None) };
+        let Some(mut text) = text.filter(|text| !text.is_empty()) else {
+            return Ok(None);
+        };
         for path in drop_ins(host, &names)? {
             text.push('\n');
             text.push_str(&content(host, &path)?);
@@ -42,7 +44,11 @@ impl Unit {
     }
 
     fn parse(text: &str) -> Self {
-        let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])).collect();
+        let lines: Vec<&str> = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.starts_with(['#', ';']))
+            .collect();
         let mut directives = vec![];
         for line in lines.join("\n").replace("\\\n", " ").lines() {
             if let Some((key, value)) = line.split_once('=') {
@@ -54,14 +60,23 @@ impl Unit {
 
     /// Every value that is given to `key`, in order.
     pub fn values(&self, key: &str) -> Vec<&str> {
-        self.directives.iter().filter(|(name, _)| name == key).map(|(_, value)| value.as_str()).collect()
+        self.directives
+            .iter()
+            .filter(|(name, _)| name == key)
+            .map(|(_, value)| value.as_str())
+            .collect()
     }
 
     /// What it runs when it starts. An empty value drops the commands above it.
     pub fn start_commands(&self) -> Vec<&str> {
         let mut commands = vec![];
         for key in ["ExecStartPre", "ExecStart", "ExecStartPost"] {
-            commands.extend(self.values(key).rsplit(|value| value.is_empty()).next().unwrap_or_default());
+            commands.extend(
+                self.values(key)
+                    .rsplit(|value| value.is_empty())
+                    .next()
+                    .unwrap_or_default(),
+            );
         }
         commands
     }
@@ -82,7 +97,11 @@ fn is_masked(host: &Host, path: &str) -> bool {
 }
 
 fn content(host: &Host, path: &str) -> Reading<String> {
-    if is_masked(host, path) { Ok(String::new()) } else { Ok(host.text(path)?.unwrap_or_default()) }
+    if is_masked(host, path) {
+        Ok(String::new())
+    } else {
+        Ok(host.text(path)?.unwrap_or_default())
+    }
 }
 
 /// In the order of their names, whichever folder each is in.
@@ -91,7 +110,11 @@ fn drop_ins(host: &Host, units: &[String]) -> Reading<Vec<String>> {
     for folder in FOLDERS {
         for unit in units {
             let folder = format!("{folder}/{unit}.d");
-            for name in host.list(&folder)?.into_iter().filter(|name| name.ends_with(".conf")) {
+            for name in host
+                .list(&folder)?
+                .into_iter()
+                .filter(|name| name.ends_with(".conf"))
+            {
                 let path = format!("{folder}/{name}");
                 by_name.entry(name).or_insert(path);
             }
@@ -101,7 +124,9 @@ fn drop_ins(host: &Host, units: &[String]) -> Reading<Vec<String>> {
 }
 
 pub fn is_installed(host: &Host) -> Reading<bool> {
-    Ok(host.exists(FOLDERS[1])? || host.exists("/lib/systemd/systemd")? || host.exists("/usr/lib/systemd/systemd")?)
+    Ok(host.exists(FOLDERS[1])?
+        || host.exists("/lib/systemd/systemd")?
+        || host.exists("/usr/lib/systemd/systemd")?)
 }
 
 /// The services that are enabled or running, or that a timer starts after each boot.
@@ -113,14 +138,26 @@ pub fn services_in_use(host: &Host) -> Reading<BTreeSet<String>> {
             units.extend(host.list(&format!("{}/{name}", FOLDERS[0]))?);
         }
     }
-    units.extend(host.list(ACTIVE)?.iter().filter_map(|name| name.strip_prefix("invocation:")).map(str::to_owned));
+    units.extend(
+        host.list(ACTIVE)?
+            .iter()
+            .filter_map(|name| name.strip_prefix("invocation:"))
+            .map(str::to_owned),
+    );
 
     let mut services = BTreeSet::new();
     for unit in units {
         if let Some(stem) = unit.strip_suffix(".timer") {
-            let Ok(Some(timer)) = Unit::read(host, &unit) else { continue };
+            let Ok(Some(timer)) = Unit::read(host, &unit) else {
+                continue;
+            };
             if timer.values("OnCalendar").is_empty() {
-                services.insert(timer.values("Unit").pop().map_or_else(|| format!("{stem}.service"), str::to_owned));
+                services.insert(
+                    timer
+                        .values("Unit")
+                        .pop()
+                        .map_or_else(|| format!("{stem}.service"), str::to_owned),
+                );
             }
         } else if unit.ends_with(".service") {
             services.insert(unit);
@@ -135,8 +172,14 @@ pub fn starts_after(host: &Host, unit: &str, others: &[&str]) -> Reading<bool> {
     let mut seen = BTreeSet::new();
     let mut ahead = vec![unit.to_owned()];
     while let Some(name) = ahead.pop() {
-        let Some(unit) = Unit::read(host, &name)? else { continue };
-        for earlier in unit.values("After").into_iter().flat_map(str::split_whitespace) {
+        let Some(unit) = Unit::read(host, &name)? else {
+            continue;
+        };
+        for earlier in unit
+            .values("After")
+            .into_iter()
+            .flat_map(str::split_whitespace)
+        {
             if seen.insert(earlier.to_owned()) {
                 ahead.push(earlier.to_owned());
             }

@@ -9,7 +9,8 @@ use super::plan::{Action, Move};
 use super::planner::Planner;
 use super::{Intent, Status};
 use crate::journal::{Cause, Outcome};
-use crate::knob::{Fault, Key, Knob, Stage};
+use crate::knob::{Fault, Knob, Stage};
+use crate::target::Key;
 
 /// What a companion's leader is about to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +25,12 @@ enum Leader {
 impl Planner<'_> {
     /// The moves that would write.
     fn leaders(&self) -> Vec<Move> {
-        self.plan.moves.values().filter(|step| step.action != Action::Follow && step.sight.differs()).cloned().collect()
+        self.plan
+            .moves
+            .values()
+            .filter(|step| step.action != Action::Follow && step.sight.differs())
+            .cloned()
+            .collect()
     }
 
     /// An interface that has our default follows it to its next value. The kernel would leave most of them behind.
@@ -33,15 +39,26 @@ impl Planner<'_> {
             if !entry.cause.companion || self.plan.moves.contains_key(knob) {
                 continue;
             }
-            let Some(Move { sight: default, action, .. }) =
-                knob.inherits_from().and_then(|it| self.plan.moves.get(&it))
+            let Some(Move {
+                sight: default,
+                action,
+                ..
+            }) = knob.inherits_from().and_then(|it| self.plan.moves.get(&it))
             else {
                 continue;
             };
-            let Ok(seen) = observe(self.host, self.journal, knob, None) else { continue };
+            let Ok(seen) = observe(self.host, self.journal, knob, None) else {
+                continue;
+            };
             if seen.owner == Ownership::Us && seen.now == default.now && default.differs() {
-                let cause = Cause { key: default.cause.key.clone(), companion: true };
-                self.add(Sight::new(knob, cause, seen, default.wanted.clone()), *action);
+                let cause = Cause {
+                    key: default.cause.key.clone(),
+                    companion: true,
+                };
+                self.add(
+                    Sight::new(knob, cause, seen, default.wanted.clone()),
+                    *action,
+                );
             }
         }
     }
@@ -64,7 +81,11 @@ impl Planner<'_> {
             for (knob, seen) in companions {
                 let leader = match action {
                     Action::Restore | Action::HandOver => Leader::Returns {
-                        holds: sight.knob.holds_on_undo([&sight.now, &sight.wanted], &knob, &seen.now),
+                        holds: sight.knob.holds_on_undo(
+                            [&sight.now, &sight.wanted],
+                            &knob,
+                            &seen.now,
+                        ),
                     },
                     _ => Leader::Sets,
                 };
@@ -76,7 +97,12 @@ impl Planner<'_> {
         }
         // Companions from earlier runs can move again: a governor that returns brings its tunables.
         let set: BTreeSet<&Key> = leaders.iter().map(|step| &step.sight.cause.key).collect();
-        for (knob, entry) in self.journal.entries.iter().filter(|(_, entry)| entry.cause.companion) {
+        for (knob, entry) in self
+            .journal
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.cause.companion)
+        {
             if self.intent == Intent::Apply
                 && (set.contains(&entry.cause.key) || entry.outcome == Outcome::Interrupted)
                 && let Ok(seen) = observe_companion(self.host, self.journal, knob)
@@ -106,9 +132,17 @@ impl Planner<'_> {
 
     /// A knob that the old profile lets go of ends as if the new one had been applied to an untuned machine.
     fn hand_over(&mut self, knob: &Knob, key: &Key) {
-        if let Some(planned) = self.plan.moves.get_mut(knob).filter(|planned| planned.action == Action::Restore) {
+        if let Some(planned) = self
+            .plan
+            .moves
+            .get_mut(knob)
+            .filter(|planned| planned.action == Action::Restore)
+        {
             planned.action = Action::HandOver;
-            planned.sight.cause = Cause { key: key.clone(), companion: true };
+            planned.sight.cause = Cause {
+                key: key.clone(),
+                companion: true,
+            };
         }
     }
 
@@ -128,10 +162,23 @@ impl Planner<'_> {
                 Action::Restore
             }
             (Some(_), Leader::Returns { .. }) if seen.owner == Ownership::Us => Action::Follow,
-            (Some(_), Leader::Returns { .. }) | (None, Leader::Returns { holds: true }) => Action::Hold,
+            (Some(_), Leader::Returns { .. }) | (None, Leader::Returns { holds: true }) => {
+                Action::Hold
+            }
             (None, Leader::Returns { .. }) if knob.is_on_disk() => Action::Follow,
             (None, Leader::Returns { .. }) => return,
         };
-        self.add(Sight::new(knob, Cause { key: key.clone(), companion: true }, seen, wanted), action);
+        self.add(
+            Sight::new(
+                knob,
+                Cause {
+                    key: key.clone(),
+                    companion: true,
+                },
+                seen,
+                wanted,
+            ),
+            action,
+        );
     }
 }

@@ -17,15 +17,26 @@ pub(super) struct Writes {
 
 impl Move {
     fn stage(&self) -> Stage {
-        if self.action == Action::HandOver { Stage::Prepare } else { self.sight.knob.stage(&self.sight.wanted) }
+        if self.action == Action::HandOver {
+            Stage::Prepare
+        } else {
+            self.sight.knob.stage(&self.sight.wanted)
+        }
     }
 
     fn write_if_needed(&self, host: &Host) -> Result<(), Fault> {
         let Sight { knob, wanted, .. } = &self.sight;
         // An earlier write of this run may have moved it, either way.
-        let now = if knob.is_blind() { self.sight.now.clone() } else { knob.read(host)? };
+        let now = if knob.is_blind() {
+            self.sight.now.clone()
+        } else {
+            knob.read(host)?
+        };
         let is_unfinished = self.action == Action::Restore && knob.unfinished_undo(host).is_some();
-        if matches!(self.action, Action::Renew | Action::Repeat) || is_unfinished || !knob.holds(&now, wanted) {
+        if matches!(self.action, Action::Renew | Action::Repeat)
+            || is_unfinished
+            || !knob.holds(&now, wanted)
+        {
             knob.write(host, wanted)
         } else {
             Ok(())
@@ -36,8 +47,11 @@ impl Move {
 impl Plan {
     /// Writes stage by stage. Before each write, `go_on` hears whether one has failed.
     pub(super) fn write(&self, host: &Host, go_on: impl Fn(bool) -> bool) -> Writes {
-        let mut order: Vec<&Move> =
-            self.moves.values().filter(|step| !matches!(step.action, Action::Leave | Action::Follow)).collect();
+        let mut order: Vec<&Move> = self
+            .moves
+            .values()
+            .filter(|step| !matches!(step.action, Action::Leave | Action::Follow))
+            .collect();
         // Within a stage, what is given back comes first: one pool's pages can then go to another.
         order.sort_by_key(|step| (step.stage(), step.action == Action::Set));
         let mut results = BTreeMap::new();
@@ -49,7 +63,10 @@ impl Plan {
                 let mut refused = vec![];
                 for step in ahead {
                     if !go_on(failed) {
-                        return Writes { results, cut_short: true };
+                        return Writes {
+                            results,
+                            cut_short: true,
+                        };
                     }
                     let result = step.write_if_needed(host);
                     match (&result, &step.sight.knob) {
@@ -65,9 +82,16 @@ impl Plan {
                     results.insert(step.sight.knob.clone(), result);
                 }
                 failed |= refused.len() == tried;
-                ahead = if refused.len() < tried { refused } else { vec![] };
+                ahead = if refused.len() < tried {
+                    refused
+                } else {
+                    vec![]
+                };
             }
         }
-        Writes { results, cut_short: false }
+        Writes {
+            results,
+            cut_short: false,
+        }
     }
 }

@@ -4,10 +4,11 @@ use super::compare::Sight;
 use super::observe::observe;
 use super::plan::{Action, Move};
 use super::planner::Planner;
-use super::{Intent, Setting, Status};
+use super::{Intent, Status};
 use crate::journal::Cause;
 use crate::knob::{Knob, Value};
 use crate::machine::Machine;
+use crate::target::Setting;
 use crate::units::Bytes;
 
 impl Planner<'_> {
@@ -16,25 +17,62 @@ impl Planner<'_> {
         let pinned = |Move { sight, .. }: &Move| {
             let (leader, pinning) = sight.knob.pinned_by(&sight.wanted)?;
             let planned = self.plan.moves.get(&leader).map(|step| &step.sight);
-            let value = planned.map(|sight| sight.wanted.clone()).or_else(|| leader.read(self.host).ok())?;
-            let cause =
-                planned.map(|sight| &sight.cause).or(self.journal.entries.get(&leader).map(|entry| &entry.cause));
-            let why = format!("cannot be {} while {} is {}", sight.wanted.text()?, leader.name(&value), value.text()?);
+            let value = planned
+                .map(|sight| sight.wanted.clone())
+                .or_else(|| leader.read(self.host).ok())?;
+            let cause = planned.map(|sight| &sight.cause).or(self
+                .journal
+                .entries
+                .get(&leader)
+                .map(|entry| &entry.cause));
+            let why = format!(
+                "cannot be {} while {} is {}",
+                sight.wanted.text()?,
+                leader.name(&value),
+                value.text()?
+            );
             (value == pinning).then(|| (sight.clone(), cause.map(|cause| cause.key.clone()), why))
         };
-        for (sight, leader, why) in self.plan.moves.values().filter_map(pinned).collect::<Vec<_>>() {
-            if let Some(setting) = settings.iter().find(|setting| setting.key == sight.cause.key) {
+        for (sight, leader, why) in self
+            .plan
+            .moves
+            .values()
+            .filter_map(pinned)
+            .collect::<Vec<_>>()
+        {
+            if let Some(setting) = settings
+                .iter()
+                .find(|setting| setting.key == sight.cause.key)
+            {
                 self.plan.moves.remove(&sight.knob);
-                self.settle(setting, sight.row(self.host, Status::Refused).saying(format!("{} {why}", setting.key)));
+                self.settle(
+                    setting,
+                    sight
+                        .row(self.host, Status::Refused)
+                        .with_detail(format!("{} {why}", setting.key)),
+                );
             } else if let Some(key) = leader {
-                self.add(Sight { cause: Cause { key, companion: true }, ..sight }, Action::Follow);
+                self.add(
+                    Sight {
+                        cause: Cause {
+                            key,
+                            companion: true,
+                        },
+                        ..sight
+                    },
+                    Action::Follow,
+                );
             }
         }
     }
 
     /// The restores that would write.
     fn restores(&self) -> Vec<Sight> {
-        let restores = self.plan.moves.values().filter(|step| step.action == Action::Restore && step.sight.differs());
+        let restores = self
+            .plan
+            .moves
+            .values()
+            .filter(|step| step.action == Action::Restore && step.sight.differs());
         restores.map(|step| step.sight.clone()).collect()
     }
 
@@ -44,26 +82,41 @@ impl Planner<'_> {
             return;
         }
         for sight in self.restores() {
-            let Some(theirs) = sight.knob.wipes(&sight.wanted).into_iter().find(|knob| self.is_someone_elses(knob))
+            let Some(theirs) = sight
+                .knob
+                .wipes(&sight.wanted)
+                .into_iter()
+                .find(|knob| self.is_someone_elses(knob))
             else {
                 continue;
             };
-            let why = format!("restoring it would drop someone else's {}", theirs.name(&Value::Absent));
+            let why = format!(
+                "restoring it would drop someone else's {}",
+                theirs.name(&Value::Absent)
+            );
             if self.intent == Intent::EndTrial {
                 self.give_up(&sight.knob, Status::Kept, why);
             } else {
-                self.give_up(&sight.knob, Status::Pending, format!("{why} (rollback --force does that)"));
+                self.give_up(
+                    &sight.knob,
+                    Status::Pending,
+                    format!("{why} (rollback --force does that)"),
+                );
             }
         }
     }
 
     /// Whether `knob`, once our own value is out of it, holds something that a wipe would lose.
     fn is_someone_elses(&self, knob: &Knob) -> bool {
-        let Ok(seen) = observe(self.host, self.journal, knob, None) else { return false };
+        let Ok(seen) = observe(self.host, self.journal, knob, None) else {
+            return false;
+        };
         match (self.intent, self.plan.moves.get(knob)) {
             // A unit's cap was no better protected before the trial.
             (Intent::EndTrial, _) if knob.is_blind() => false,
-            (Intent::EndTrial, Some(planned)) => knob.has_something_to_lose(self.host, &planned.sight.wanted),
+            (Intent::EndTrial, Some(planned)) => {
+                knob.has_something_to_lose(self.host, &planned.sight.wanted)
+            }
             _ => knob.has_something_to_lose(self.host, &seen.baseline),
         }
     }
@@ -81,9 +134,13 @@ impl Planner<'_> {
         let growth = after.minus(now);
         let (status, why) = match Machine::new(self.host).pool_shortage(growth) {
             Ok(None) => return,
-            Ok(Some(shortage)) => {
-                (Status::Pending, format!("the pools would take {} more, and {shortage}", growth.rounded()))
-            }
+            Ok(Some(shortage)) => (
+                Status::Pending,
+                format!(
+                    "the pools would take {} more, and {shortage}",
+                    growth.rounded()
+                ),
+            ),
             Err(unreadable) => (Status::Unknown, unreadable.to_string()),
         };
         for sight in growing {

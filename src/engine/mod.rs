@@ -14,12 +14,10 @@ mod planner;
 mod reconcile;
 mod record;
 mod row;
-mod setting;
 mod trial;
 
 pub use compare::{compare, leftovers};
 pub use plan::{Intent, Plan};
 pub use reconcile::{Ending, OnFailure, Reconciled, apply, undo};
 pub use row::{Row, Status};
-pub use setting::{Aim, Setting};
 pub use trial::{end_trial, try_out};

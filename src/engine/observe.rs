@@ -22,10 +22,15 @@ pub(super) fn observe(
 ) -> Result<Observation, Fault> {
     let now = current(host, journal, knob)?;
     let entry = journal.entries.get(knob);
-    let sign = if knob.bears_our_mark(&now) || (entry.is_none() && is_unmarked_stray(host, journal, knob, &now, wanted))
+    let sign = if knob.bears_our_mark(&now)
+        || (entry.is_none() && is_unmarked_stray(host, journal, knob, &now, wanted))
     {
         Sign::Marked
-    } else if entry.and_then(|entry| entry.observed()).is_some_and(|ours| *ours != now) && knob.was_wiped(host, &now) {
+    } else if entry
+        .and_then(|entry| entry.observed())
+        .is_some_and(|ours| *ours != now)
+        && knob.was_wiped(host, &now)
+    {
         Sign::Wiped
     } else {
         Sign::None
@@ -34,7 +39,11 @@ pub(super) fn observe(
 }
 
 /// A companion may be missing for now: a tunable comes and goes with its governor.
-pub(super) fn observe_companion(host: &Host, journal: &Journal, knob: &Knob) -> Result<Observation, Fault> {
+pub(super) fn observe_companion(
+    host: &Host,
+    journal: &Journal,
+    knob: &Knob,
+) -> Result<Observation, Fault> {
     match observe(host, journal, knob, None) {
         Err(Fault::Missing(_)) => Ok(Observation::new(journal, knob, Value::Absent, Sign::Wiped)),
         other => other,
@@ -45,34 +54,57 @@ impl Observation {
     fn new(journal: &Journal, knob: &Knob, now: Value, sign: Sign) -> Self {
         let entry = journal.entries.get(knob);
         let owner = ownership::owner(knob, entry, &now, sign);
-        Self { baseline: ownership::baseline(knob, entry, &now, owner), now, owner }
+        Self {
+            baseline: ownership::baseline(knob, entry, &now, owner),
+            now,
+            owner,
+        }
     }
 }
 
 /// A knob's value. For one that the hardware cannot show, the journal's word.
 fn current(host: &Host, journal: &Journal, knob: &Knob) -> Result<Value, Fault> {
     let value = knob.read(host)?;
-    Ok(match journal.entries.get(knob).filter(|_| knob.is_blind()).map(|entry| &entry.outcome) {
-        Some(Outcome::Observed(ours)) => ours.clone(),
-        Some(Outcome::Interrupted) => Value::new("perhaps ours"),
-        None => value,
-    })
+    Ok(
+        match journal
+            .entries
+            .get(knob)
+            .filter(|_| knob.is_blind())
+            .map(|entry| &entry.outcome)
+        {
+            Some(Outcome::Observed(ours)) => ours.clone(),
+            Some(Outcome::Interrupted) => Value::new("perhaps ours"),
+            None => value,
+        },
+    )
 }
 
 /// The env file and the units' links have no room for a header, and a header can be stripped.
-fn is_unmarked_stray(host: &Host, journal: &Journal, knob: &Knob, now: &Value, wanted: Option<&Value>) -> bool {
-    if knob.is_on_disk() && !knob.holds(now, &Value::Absent) && Forgotten::of(host, knob).is_some() {
+fn is_unmarked_stray(
+    host: &Host,
+    journal: &Journal,
+    knob: &Knob,
+    now: &Value,
+    wanted: Option<&Value>,
+) -> bool {
+    if knob.is_on_disk() && !knob.holds(now, &Value::Absent) && Forgotten::of(host, knob).is_some()
+    {
         return true;
     }
-    let Knob::File { file } = knob else { return false };
-    let is_stray = |knob: &Knob| observe(host, journal, knob, None).is_ok_and(|seen| seen.owner == Ownership::Stray);
+    let Knob::File { file } = knob else {
+        return false;
+    };
+    let is_stray = |knob: &Knob| {
+        observe(host, journal, knob, None).is_ok_and(|seen| seen.owner == Ownership::Stray)
+    };
     match (file.enables(), now) {
         (Some(unit), Value::Link { link }) if link == unit.path() => {
             let unit = Knob::File { file: unit };
             is_stray(&unit) || unit.read(host) == Ok(Value::Absent)
         }
         (None, Value::File(_)) if *file == ManagedFile::Env => {
-            let [shell, enroot] = [ManagedFile::Shell, ManagedFile::EnrootEnv].map(|file| Knob::File { file });
+            let [shell, enroot] =
+                [ManagedFile::Shell, ManagedFile::EnrootEnv].map(|file| Knob::File { file });
             wanted.is_some_and(|wanted| knob.holds(now, wanted))
                 || [shell, enroot, Knob::NcclBlock].iter().any(is_stray)
         }

@@ -31,9 +31,15 @@ pub(super) enum Sign {
 
 pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign) -> Ownership {
     let Some(entry) = entry else {
-        return if sign == Sign::Marked { Ownership::Stray } else { Ownership::Machine };
+        return if sign == Sign::Marked {
+            Ownership::Stray
+        } else {
+            Ownership::Machine
+        };
     };
-    let Some(ours) = entry.observed() else { return Ownership::Us };
+    let Some(ours) = entry.observed() else {
+        return Ownership::Us;
+    };
     if sign == Sign::Wiped {
         Ownership::Us
     } else if entry.is_witness(knob) {
@@ -55,39 +61,62 @@ pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign)
 pub(super) fn baseline(knob: &Knob, entry: Option<&Entry>, now: &Value, owner: Ownership) -> Value {
     match (owner, entry) {
         (Ownership::Machine | Ownership::Other, _) => now.clone(),
-        (Ownership::Us | Ownership::Edited | Ownership::Doubtful, Some(entry)) => first_value(knob, entry),
+        (Ownership::Us | Ownership::Edited | Ownership::Doubtful, Some(entry)) => {
+            first_value(knob, entry)
+        }
         (Ownership::Stray, _) | (_, None) => Value::Absent,
     }
 }
 
 /// What was there before we came. An earlier version could take our own text for that.
 pub(super) fn first_value(knob: &Knob, entry: &Entry) -> Value {
-    if knob.bears_our_mark(&entry.baseline) { Value::Absent } else { entry.baseline.clone() }
+    if knob.bears_our_mark(&entry.baseline) {
+        Value::Absent
+    } else {
+        entry.baseline.clone()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::journal::{Cause, Outcome};
-    use crate::knob::{Key, ManagedFile};
+    use crate::knob::ManagedFile;
+    use crate::target::Key;
 
     fn entry(baseline: &Value, outcome: Outcome) -> Option<Entry> {
-        Some(Entry { cause: Cause { key: Key::new("any"), companion: false }, baseline: baseline.clone(), outcome })
+        Some(Entry {
+            cause: Cause {
+                key: Key::new("any"),
+                companion: false,
+            },
+            baseline: baseline.clone(),
+            outcome,
+        })
     }
 
     /// Each row is an entry, the value now, a sign, and the owner and baseline that follow.
     #[track_caller]
     fn check(knob: &Knob, table: &[(&Option<Entry>, &Value, Sign, Ownership, &Value)]) {
-        for (row, &(entry, now, sign, expected_owner, expected_baseline)) in table.iter().enumerate() {
+        for (row, &(entry, now, sign, expected_owner, expected_baseline)) in
+            table.iter().enumerate()
+        {
             let found = owner(knob, entry.as_ref(), now, sign);
             let without_us = baseline(knob, entry.as_ref(), now, found);
-            assert_eq!((found, &without_us), (expected_owner, expected_baseline), "row {row}");
+            assert_eq!(
+                (found, &without_us),
+                (expected_owner, expected_baseline),
+                "row {row}"
+            );
         }
     }
 
     #[test]
     fn a_later_kernel_value_is_the_new_baseline() {
-        let knob = Knob::Sysctl { key: "net.ipv4.conf.eth0.arp_ignore".parse().unwrap(), ifindex: Some(2) };
+        let knob = Knob::Sysctl {
+            key: "net.ipv4.conf.eth0.arp_ignore".parse().unwrap(),
+            ifindex: Some(2),
+        };
         let [first, ours, later] = [0, 1, 2].map(Value::new);
         let tuned = entry(&first, Outcome::Observed(ours.clone()));
         let killed = entry(&first, Outcome::Interrupted);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::compare::Sight;
 use super::{Row, Status};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::{Host, Storage};
 use crate::journal::{self, FOLDER};
 use crate::knob::{Content, Knob};
@@ -51,12 +51,23 @@ impl Move {
     }
 
     pub fn with_copy_note(&self, row: Row) -> Row {
-        let paths: Vec<String> = self.edits.iter().map(|edit| journal::copy_path(&self.sight.knob, edit)).collect();
+        let paths: Vec<String> = self
+            .edits
+            .iter()
+            .map(|edit| journal::copy_path(&self.sight.knob, edit))
+            .collect();
         if paths.is_empty() {
             return row;
         }
-        let copy = format!("it may hold someone else's edit, so a copy goes to {}", paths.join(" and "));
-        Row { copy: Some(copy.clone()), ..row }.saying(copy)
+        let copy = format!(
+            "it may hold someone else's edit, so a copy goes to {}",
+            paths.join(" and ")
+        );
+        Row {
+            copy: Some(copy.clone()),
+            ..row
+        }
+        .with_detail(copy)
     }
 }
 
@@ -87,12 +98,15 @@ impl Plan {
             let sight = &step.sight;
             let row = match step.action {
                 Action::Leave | Action::Set | Action::Renew | Action::Repeat => {
-                    let caveat = sight.differs().then(|| sight.knob.caveat(host, &sight.now)).flatten();
-                    sight.verdict(host).saying(caveat)
+                    let caveat = sight
+                        .differs()
+                        .then(|| sight.knob.caveat(host, &sight.now))
+                        .flatten();
+                    sight.verdict(host).with_detail(caveat)
                 }
-                Action::Restore | Action::HandOver if sight.differs() => {
-                    sight.row(host, Status::Drift).saying("goes back to what it was".to_owned())
-                }
+                Action::Restore | Action::HandOver if sight.differs() => sight
+                    .row(host, Status::Drift)
+                    .with_detail("goes back to what it was".to_owned()),
                 Action::Restore | Action::HandOver | Action::Hold | Action::Follow => continue,
             };
             rows.push(step.with_copy_note(row));
@@ -109,7 +123,12 @@ impl Plan {
                 sight.knob.may_hide_a_lock(host) || !sight.knob.wipes(&sight.wanted).is_empty()
             }
             Action::Restore if sight.differs() => sight.knob.may_hide_a_lock(host),
-            Action::Set | Action::Restore | Action::Leave | Action::HandOver | Action::Hold | Action::Follow => false,
+            Action::Set
+            | Action::Restore
+            | Action::Leave
+            | Action::HandOver
+            | Action::Hold
+            | Action::Follow => false,
         };
         self.moves.values().any(ends_lock).then_some(
             "the driver cannot show a GPU clock lock, and none could be read from a unit; \
@@ -122,14 +141,23 @@ impl Plan {
         if host.storage(FOLDER) != Storage::Private {
             return Ok(());
         }
-        let ends_with_it =
-            |knob: &Knob| knob.is_on_disk() && knob.path().is_some_and(|path| host.is_same_mount(&path, FOLDER));
-        if self.work().all(|step| step.sight.cause.companion || ends_with_it(&step.sight.knob)) {
+        let ends_with_it = |knob: &Knob| {
+            knob.is_on_disk()
+                && knob
+                    .path()
+                    .is_some_and(|path| host.is_same_mount(&path, FOLDER))
+        };
+        if self
+            .work()
+            .all(|step| step.sight.cause.companion || ends_with_it(&step.sight.knob))
+        {
             return Ok(());
         }
         Err(Failure::new(
-            Kind::Journal,
-            format!("{FOLDER} is this container's own, so the host would be changed and have no journal of it"),
+            FailureKind::Journal,
+            format!(
+                "{FOLDER} is this container's own, so the host would be changed and have no journal of it"
+            ),
             format!("run it on the host, or mount the host's {FOLDER} there"),
         ))
     }

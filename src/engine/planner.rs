@@ -6,11 +6,12 @@ use super::compare::{Sight, look};
 use super::observe::{observe, observe_companion};
 use super::ownership::{Ownership, first_value};
 use super::plan::{Action, Move};
-use super::{Aim, Intent, Plan, Row, Setting, Status};
+use super::{Intent, Plan, Row, Status};
 use crate::error::Invalid;
 use crate::host::Host;
-use crate::journal::{Cause, Entry, Forgotten, Journal, Prior};
-use crate::knob::{Content, Fault, Key, Knob, Scope, Value};
+use crate::journal::{Cause, Entry, Forgotten, Journal, Replaced};
+use crate::knob::{Content, Fault, Knob, Value};
+use crate::target::{Key, Request, Scope, Setting};
 
 pub(super) struct Planner<'a> {
     pub host: &'a Host,
@@ -25,12 +26,21 @@ enum Goal<'a> {
     /// To before dgx-tune.
     Baseline(&'a Entry),
     /// `left` is what we last left in a knob that may have no entry any more.
-    Value { value: &'a Value, left: Option<&'a Value> },
+    Value {
+        value: &'a Value,
+        left: Option<&'a Value>,
+    },
 }
 
 impl Plan {
     /// Brings `settings` into force, and all else of ours within `scope` back to its baseline.
-    pub fn for_settings(host: &Host, journal: &Journal, settings: &[Setting], scope: &Scope, intent: Intent) -> Self {
+    pub fn for_settings(
+        host: &Host,
+        journal: &Journal,
+        settings: &[Setting],
+        scope: &Scope,
+        intent: Intent,
+    ) -> Self {
         let mut planner = Planner::new(host, journal, intent);
         for setting in settings {
             planner.want(setting);
@@ -41,17 +51,34 @@ impl Plan {
     }
 
     /// Brings back the values that one apply replaced.
-    pub fn for_values(host: &Host, journal: &Journal, priors: &[Prior], intent: Intent) -> Self {
+    pub fn for_values(host: &Host, journal: &Journal, priors: &[Replaced], intent: Intent) -> Self {
         let mut planner = Planner::new(host, journal, intent);
-        for Prior { knob, cause, value, left } in priors {
-            planner.restore(knob, cause, Goal::Value { value, left: left.as_ref() });
+        for Replaced {
+            knob,
+            cause,
+            value,
+            left,
+        } in priors
+        {
+            planner.restore(
+                knob,
+                cause,
+                Goal::Value {
+                    value,
+                    left: left.as_ref(),
+                },
+            );
         }
         planner.finish(&[])
     }
 }
 
 fn undecided(settings: &[Setting]) -> BTreeSet<&Key> {
-    settings.iter().filter(|setting| setting.is_undecided()).map(|setting| &setting.key).collect()
+    settings
+        .iter()
+        .filter(|setting| setting.is_undecided())
+        .map(|setting| &setting.key)
+        .collect()
 }
 
 /// The entries within `scope` that no setting wants any longer.
@@ -67,7 +94,10 @@ pub(super) fn unwanted<'j>(
     let mut unwanted = vec![];
     for (knob, entry) in &journal.entries {
         let key = &entry.cause.key;
-        if !scope.includes(key) || named.contains(knob) || undecided.iter().any(|open| open.reaches(key)) {
+        if !scope.includes(key)
+            || named.contains(knob)
+            || undecided.iter().any(|open| open.reaches(key))
+        {
             continue;
         }
         // A setting that is still wanted keeps its companions, and has not let go of a knob that it cannot reach.
@@ -84,7 +114,12 @@ impl<'a> Planner<'a> {
             host,
             journal,
             intent,
-            plan: Plan { moves: BTreeMap::new(), settled: vec![], dropped: vec![], refusal: None },
+            plan: Plan {
+                moves: BTreeMap::new(),
+                settled: vec![],
+                dropped: vec![],
+                refusal: None,
+            },
         }
     }
 
@@ -99,13 +134,22 @@ impl<'a> Planner<'a> {
 
     pub fn add(&mut self, sight: Sight, action: Action) {
         let edits = self.edits_lost(&sight);
-        self.plan.moves.insert(sight.knob.clone(), Move { sight, action, edits });
+        self.plan.moves.insert(
+            sight.knob.clone(),
+            Move {
+                sight,
+                action,
+                edits,
+            },
+        );
     }
 
     /// Takes a move out of the plan, and says why.
     pub fn give_up(&mut self, knob: &Knob, status: Status, why: String) {
         if let Some(Move { sight, .. }) = self.plan.moves.remove(knob) {
-            self.plan.settled.push(sight.row(self.host, status).saying(why));
+            self.plan
+                .settled
+                .push(sight.row(self.host, status).with_detail(why));
         }
     }
 
@@ -117,9 +161,12 @@ impl<'a> Planner<'a> {
         let entry = self.journal.entries.get(&sight.knob);
         let mut edits = vec![];
         // To say --force is to give an edit up.
-        let is_edited = sight.owner == Ownership::Edited && self.intent != Intent::Undo { force: true };
+        let is_edited =
+            sight.owner == Ownership::Edited && self.intent != Intent::Undo { force: true };
         match &sight.now {
-            Value::File(text) if is_edited || sight.owner == Ownership::Stray => edits.push(text.clone()),
+            Value::File(text) if is_edited || sight.owner == Ownership::Stray => {
+                edits.push(text.clone())
+            }
             Value::Link { link } if is_edited => {
                 edits.push(Content::new(format!("A link to {link}\n").as_bytes(), None))
             }
@@ -132,8 +179,10 @@ impl<'a> Planner<'a> {
         {
             edits.extend(entry.baseline.content().cloned());
         }
-        for ours in
-            [Some(&sight.wanted), entry.and_then(Entry::observed)].into_iter().flatten().filter_map(Value::content)
+        for ours in [Some(&sight.wanted), entry.and_then(Entry::observed)]
+            .into_iter()
+            .flatten()
+            .filter_map(Value::content)
         {
             edits.retain(|edit| edit.sha256 != ours.sha256);
         }
@@ -146,16 +195,27 @@ impl<'a> Planner<'a> {
             Err(row) => return self.settle(setting, *row),
         };
         let entry = self.journal.entries.get(&sight.knob);
-        let is_as_recorded = entry.and_then(Entry::observed).is_some_and(|ours| sight.knob.holds(ours, &sight.wanted));
+        let is_as_recorded = entry
+            .and_then(Entry::observed)
+            .is_some_and(|ours| sight.knob.holds(ours, &sight.wanted));
         if self.intent != Intent::Apply && sight.differs() {
             // A file that this undo would not change is none of its business, whoever has touched it.
             if !(sight.knob.is_on_disk() && is_as_recorded) {
-                self.restore(&sight.knob, &sight.cause, Goal::Value { value: &sight.wanted, left: None });
+                self.restore(
+                    &sight.knob,
+                    &sight.cause,
+                    Goal::Value {
+                        value: &sight.wanted,
+                        left: None,
+                    },
+                );
             }
             return;
         }
         let has_stale_record = match entry {
-            Some(entry) => !is_as_recorded || (entry.cause != sight.cause && !entry.is_witness(&sight.knob)),
+            Some(entry) => {
+                !is_as_recorded || (entry.cause != sight.cause && !entry.is_witness(&sight.knob))
+            }
             None => sight.owner == Ownership::Stray,
         };
         let action = if sight.differs() {
@@ -174,14 +234,16 @@ impl<'a> Planner<'a> {
 
     pub fn settle(&mut self, setting: &Setting, row: Row) {
         if row.status == Status::Refused {
-            let why = match &setting.aim {
-                Aim::Refused(why) => why.clone(),
+            let why = match &setting.request {
+                Request::Refused(why) => why.clone(),
                 _ => Invalid::new(
                     row.detail.clone().unwrap_or_default(),
                     format!("correct it, or leave it out with --skip {}", setting.key),
                 ),
             };
-            self.plan.refusal.get_or_insert(why.at(setting.location.clone()));
+            self.plan
+                .refusal
+                .get_or_insert(why.at(setting.location.clone()));
         }
         self.plan.settled.push(row);
     }
@@ -189,7 +251,8 @@ impl<'a> Planner<'a> {
     /// Sends back each entry that no setting wants any longer. Companions stay for as long as their leader does.
     fn release_the_rest(&mut self, settings: &[Setting], scope: &Scope) {
         let rest = unwanted(self.host, self.journal, settings, scope).into_iter();
-        let (companions, leaders): (Vec<_>, Vec<_>) = rest.partition(|(_, entry)| entry.cause.companion);
+        let (companions, leaders): (Vec<_>, Vec<_>) =
+            rest.partition(|(_, entry)| entry.cause.companion);
         let mut moved = BTreeMap::new();
         for (knob, entry) in leaders {
             self.restore(knob, &entry.cause, Goal::Baseline(entry));
@@ -205,10 +268,11 @@ impl<'a> Planner<'a> {
     /// Removes the files of ours that have outlived their journal.
     fn release_strays(&mut self, settings: &[Setting], scope: &Scope) {
         let undecided = undecided(settings);
-        for (knob, key) in Knob::files() {
-            let is_known =
-                self.journal.entries.contains_key(&knob) || settings.iter().any(|it| it.knob() == Some(&knob));
-            if is_known || !scope.includes(&key) || undecided.iter().any(|open| open.reaches(&key)) {
+        for (knob, key) in Key::of_files() {
+            let is_known = self.journal.entries.contains_key(&knob)
+                || settings.iter().any(|it| it.knob() == Some(&knob));
+            if is_known || !scope.includes(&key) || undecided.iter().any(|open| open.reaches(&key))
+            {
                 continue;
             }
             let fate = Forgotten::of(self.host, &knob);
@@ -216,17 +280,29 @@ impl<'a> Planner<'a> {
                 Ok(seen) if seen.owner == Ownership::Stray => seen,
                 Err(fault) if fate == Some(Forgotten::ToRemove) => {
                     let row = Row::of(self.host, &key, &knob, &Value::Absent, Status::Unknown);
-                    self.plan.settled.push(row.saying(format!("{fault}; rollback --forget --only {key} gives it up")));
+                    self.plan.settled.push(row.with_detail(format!(
+                        "{fault}; rollback --forget --only {key} gives it up"
+                    )));
                     continue;
                 }
                 Ok(_) | Err(_) => continue,
             };
-            let sight = Sight::new(&knob, Cause { key, companion: false }, seen, Value::Absent);
+            let sight = Sight::new(
+                &knob,
+                Cause {
+                    key,
+                    companion: false,
+                },
+                seen,
+                Value::Absent,
+            );
             if fate != Some(Forgotten::ToKeep) {
                 self.add(sight, Action::Restore);
             } else if self.intent != Intent::Apply {
                 let why = "it was given up with --forget --only".to_owned();
-                self.plan.settled.push(sight.row(self.host, Status::Kept).saying(why));
+                self.plan
+                    .settled
+                    .push(sight.row(self.host, Status::Kept).with_detail(why));
             }
         }
     }
@@ -245,17 +321,22 @@ impl<'a> Planner<'a> {
             Err(_) if knob.is_gone(self.host) => return self.plan.dropped.push(knob.clone()),
             Err(fault) => {
                 let (status, why) = match fault {
-                    Fault::Missing(why) | Fault::Away(why) => {
-                        (Status::Pending, format!("{why}; a later rollback finishes this"))
-                    }
+                    Fault::Missing(why) | Fault::Away(why) => (
+                        Status::Pending,
+                        format!("{why}; a later rollback finishes this"),
+                    ),
                     Fault::Failed(why) => (Status::Unknown, why),
                 };
-                return self.plan.settled.push(Row::of(self.host, &cause.key, knob, &wanted, status).saying(why));
+                return self
+                    .plan
+                    .settled
+                    .push(Row::of(self.host, &cause.key, knob, &wanted, status).with_detail(why));
             }
         };
         let entry = self.journal.entries.get(knob);
         // A knob that moves by itself can read as someone else's while our value is still set.
-        let takes_theirs = self.intent == Intent::Apply && !cause.companion && !knob.moves_by_itself();
+        let takes_theirs =
+            self.intent == Intent::Apply && !cause.companion && !knob.moves_by_itself();
         let is_conflict = match (sight.owner, goal) {
             (Ownership::Us | Ownership::Stray, _) => false,
             (Ownership::Edited, _) => self.intent != Intent::Apply,
@@ -271,7 +352,9 @@ impl<'a> Planner<'a> {
                 false
             }
             (Ownership::Machine, Goal::Value { left, .. }) => {
-                let left = entry.and_then(Entry::observed).or(left.filter(|_| !cause.companion));
+                let left = entry
+                    .and_then(Entry::observed)
+                    .or(left.filter(|_| !cause.companion));
                 left.is_some_and(|left| !knob.holds(&sight.now, left))
             }
         };
@@ -282,11 +365,20 @@ impl<'a> Planner<'a> {
         if !sight.differs() {
             self.add(sight, Action::Restore);
         } else if let Some(why) = knob.reason_to_keep(self.host, &sight.wanted) {
-            self.plan.settled.push(sight.row(self.host, Status::Kept).saying(why.to_owned()));
+            self.plan.settled.push(
+                sight
+                    .row(self.host, Status::Kept)
+                    .with_detail(why.to_owned()),
+            );
             self.plan.dropped.push(knob.clone());
         } else if is_conflict && !self.is_forced() {
-            let why = "someone else changed it since; theirs is kept (rollback --force restores it)";
-            self.plan.settled.push(sight.row(self.host, Status::Conflict).saying(why.to_owned()));
+            let why =
+                "someone else changed it since; theirs is kept (rollback --force restores it)";
+            self.plan.settled.push(
+                sight
+                    .row(self.host, Status::Conflict)
+                    .with_detail(why.to_owned()),
+            );
         } else {
             self.add(sight, Action::Restore);
         }

@@ -6,7 +6,8 @@ use super::record::ReadBack;
 use super::{Intent, Plan, Row, Status};
 use crate::error::Failure;
 use crate::host::Host;
-use crate::journal::{Journal, Run, Target};
+use crate::journal::{Journal, Run};
+use crate::target::Target;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OnFailure {
@@ -61,11 +62,17 @@ pub fn apply(
     }
 
     let stopped = || stop.load(Ordering::Relaxed);
-    let writes = plan.write(host, |failed| !stopped() && (!failed || on_failure == OnFailure::KeepGoing));
+    let writes = plan.write(host, |failed| {
+        !stopped() && (!failed || on_failure == OnFailure::KeepGoing)
+    });
     let ReadBack { mut rows, replaced } = plan.read_back(host, journal, &writes);
     let ending = match on_failure {
         _ if stopped() => Ending::Stopped,
-        OnFailure::Undo if writes.cut_short || rows.iter().any(|row| row.status == Status::Failed) => Ending::Failed,
+        OnFailure::Undo
+            if writes.cut_short || rows.iter().any(|row| row.status == Status::Failed) =>
+        {
+            Ending::Failed
+        }
         _ => Ending::Done,
     };
 
@@ -74,7 +81,9 @@ pub fn apply(
         // The journal on disk already covers every one of these knobs.
         let back = Plan::for_values(host, journal, &replaced, Intent::Undo { force: true });
         back.mark(journal);
-        let undone = back.read_back(host, journal, &back.write(host, |_| true)).rows;
+        let undone = back
+            .read_back(host, journal, &back.write(host, |_| true))
+            .rows;
         stands = undone.iter().any(|row| row.status.is_unfinished());
         if !stands {
             // An edit that was a conflict before is one again, and a baseline that was replaced is back.
@@ -91,9 +100,16 @@ pub fn apply(
     }
     journal.trim();
     (journal.unfinished, journal.boot_skipped) = (None, None);
-    let unrecorded =
-        if plan.has_work() || journal.rebooted || *journal != found { conclude(host, journal) } else { None };
-    Ok(Reconciled { rows, ending, unrecorded })
+    let unrecorded = if plan.has_work() || journal.rebooted || *journal != found {
+        conclude(host, journal)
+    } else {
+        None
+    };
+    Ok(Reconciled {
+        rows,
+        ending,
+        unrecorded,
+    })
 }
 
 /// Carries out a rollback. `update` then adjusts the history, knowing whether all was finished.
@@ -112,12 +128,20 @@ pub fn undo(
         plan.mark(journal);
         journal.unfinished = Some(Run::Rollback);
         // A full disk must not block the way back to the baselines.
-        journal.save(host).or_else(|failure| if repeatable { Ok(()) } else { Err(failure) })?;
+        journal
+            .save(host)
+            .or_else(|failure| if repeatable { Ok(()) } else { Err(failure) })?;
     }
-    let rows = plan.read_back(host, journal, &plan.write(host, |_| true)).rows;
+    let rows = plan
+        .read_back(host, journal, &plan.write(host, |_| true))
+        .rows;
     update(journal, !rows.iter().any(|row| row.status.is_unfinished()));
     journal.unfinished = None;
-    Ok(Reconciled { rows, ending: Ending::Done, unrecorded: conclude(host, journal) })
+    Ok(Reconciled {
+        rows,
+        ending: Ending::Done,
+        unrecorded: conclude(host, journal),
+    })
 }
 
 pub(super) fn conclude(host: &Host, journal: &mut Journal) -> Option<Failure> {
@@ -126,18 +150,29 @@ pub(super) fn conclude(host: &Host, journal: &mut Journal) -> Option<Failure> {
 
 /// The rows of a failed apply, once its undo has had the last word on each knob.
 fn after_undo(mut rows: Vec<Row>, undone: Vec<Row>) -> Vec<Row> {
-    let left: Vec<Row> =
-        undone.into_iter().filter(|row| row.status.is_unfinished() || row.status == Status::Kept).collect();
+    let left: Vec<Row> = undone
+        .into_iter()
+        .filter(|row| row.status.is_unfinished() || row.status == Status::Kept)
+        .collect();
     for row in rows.iter_mut().filter(|row| row.previous.is_some()) {
-        if !left.iter().any(|other| other.knob == row.knob && other.instance == row.instance) {
-            let reached = std::mem::replace(&mut row.actual, row.previous.take()).unwrap_or_default();
+        if !left
+            .iter()
+            .any(|other| other.knob == row.knob && other.instance == row.instance)
+        {
+            let reached =
+                std::mem::replace(&mut row.actual, row.previous.take()).unwrap_or_default();
             if row.status == Status::Failed {
-                *row = row.clone().saying(format!("it read {reached}, and was put back"));
+                *row = row
+                    .clone()
+                    .with_detail(format!("it read {reached}, and was put back"));
             } else {
                 (row.status, row.detail) = (Status::Undone, None);
             }
         }
     }
-    rows.extend(left.into_iter().map(|row| row.saying("while undoing this apply".to_owned())));
+    rows.extend(
+        left.into_iter()
+            .map(|row| row.with_detail("while undoing this apply".to_owned())),
+    );
     rows
 }

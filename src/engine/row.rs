@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::host::Host;
-use crate::knob::{Key, Knob, Tuner, Value};
+use crate::knob::{Knob, Value};
+use crate::target::{Key, Tuner};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -30,7 +31,10 @@ pub enum Status {
 impl Status {
     /// Whether an undo has to come back to this knob.
     pub fn is_unfinished(self) -> bool {
-        matches!(self, Self::Pending | Self::Conflict | Self::Failed | Self::Unknown)
+        matches!(
+            self,
+            Self::Pending | Self::Conflict | Self::Failed | Self::Unknown
+        )
     }
 }
 
@@ -92,8 +96,12 @@ impl Row {
     }
 
     /// Adds a line to the detail.
-    pub fn saying(mut self, more: impl Into<Option<String>>) -> Self {
-        self.detail = self.detail.into_iter().chain(more.into()).reduce(|old, new| format!("{old}\n{new}"));
+    pub fn with_detail(mut self, more: impl Into<Option<String>>) -> Self {
+        self.detail = self
+            .detail
+            .into_iter()
+            .chain(more.into())
+            .reduce(|old, new| format!("{old}\n{new}"));
         self
     }
 }

@@ -13,13 +13,18 @@ use crate::units::IdSet;
 fn mask(ids: &IdSet) -> Vec<c_ulong> {
     // One word more, since set_mempolicy reads one bit fewer than it is told.
     let mut words = vec![0; ids.last().map_or(0, |last| (last / c_ulong::BITS) as usize) + 2];
-    ids.iter().for_each(|id| words[(id / c_ulong::BITS) as usize] |= 1 << (id % c_ulong::BITS));
+    ids.iter()
+        .for_each(|id| words[(id / c_ulong::BITS) as usize] |= 1 << (id % c_ulong::BITS));
     words
 }
 
 fn allowed(field: &str) -> Option<IdSet> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?.parse().ok()
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?
+        .parse()
+        .ok()
 }
 
 pub fn allowed_cpus() -> Option<IdSet> {
@@ -34,7 +39,14 @@ pub fn allowed_nodes() -> Option<IdSet> {
 pub fn bind_cpus(cpus: &IdSet) -> io::Result<()> {
     let mask = mask(cpus);
     // SAFETY: the kernel reads `size_of_val` bytes from `mask`, which outlives the call.
-    Errno::result(unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, size_of_val(&*mask), mask.as_ptr()) })?;
+    Errno::result(unsafe {
+        libc::syscall(
+            libc::SYS_sched_setaffinity,
+            0,
+            size_of_val(&*mask),
+            mask.as_ptr(),
+        )
+    })?;
     Ok(())
 }
 
@@ -43,7 +55,12 @@ pub fn bind_memory(nodes: &IdSet) -> io::Result<()> {
     let mask = mask(nodes);
     // SAFETY: the kernel reads at most that many bits from `mask`, which outlives the call.
     Errno::result(unsafe {
-        libc::syscall(libc::SYS_set_mempolicy, libc::MPOL_BIND, mask.as_ptr(), size_of_val(&*mask) * 8)
+        libc::syscall(
+            libc::SYS_set_mempolicy,
+            libc::MPOL_BIND,
+            mask.as_ptr(),
+            size_of_val(&*mask) * 8,
+        )
     })?;
     Ok(())
 }

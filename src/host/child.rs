@@ -27,10 +27,15 @@ pub struct Finished {
 /// `go_on` is asked twenty times a second. Once it says no, the program and its children are ended.
 pub fn run(command: &mut Command, go_on: &mut dyn FnMut(&Tail) -> bool) -> io::Result<Finished> {
     let (tail, pipe) = Tail::new()?;
-    command.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
+    command
+        .stdin(Stdio::null())
+        .stdout(pipe.try_clone()?)
+        .stderr(pipe);
     // Without a terminal, a question for a password fails; in a mere process group it would hang.
     // SAFETY: both are safe between fork and exec. They come last, since a change of user clears the signal.
-    unsafe { command.pre_exec(|| Ok(unistd::setsid().and_then(|_| set_pdeathsig(Signal::SIGTERM))?)) };
+    unsafe {
+        command.pre_exec(|| Ok(unistd::setsid().and_then(|_| set_pdeathsig(Signal::SIGTERM))?))
+    };
     let start = Instant::now();
     let child = command.spawn();
     // This closes our own ends of the pipe.
@@ -48,10 +53,17 @@ pub fn run(command: &mut Command, go_on: &mut dyn FnMut(&Tail) -> bool) -> io::R
             killpg(group, Signal::SIGTERM).ok();
             ended.recv_timeout(GRACE).ok();
             killpg(group, Signal::SIGKILL).ok();
-            return Err(io::Error::new(io::ErrorKind::Interrupted, "it did not finish, and was stopped"));
+            return Err(io::Error::new(
+                io::ErrorKind::Interrupted,
+                "it did not finish, and was stopped",
+            ));
         }
     };
-    Ok(Finished { status: status?, elapsed, output: tail.finish() })
+    Ok(Finished {
+        status: status?,
+        elapsed,
+        output: tail.finish(),
+    })
 }
 
 /// Makes `command` deaf to all but SIGKILL, from its first instruction.
@@ -59,7 +71,12 @@ pub fn ignore_requests_to_stop(command: &mut Command) -> &mut Command {
     // SAFETY: signal(2) is safe between fork and exec, and no handler is installed.
     unsafe {
         command.pre_exec(|| {
-            for request in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT] {
+            for request in [
+                Signal::SIGINT,
+                Signal::SIGTERM,
+                Signal::SIGHUP,
+                Signal::SIGQUIT,
+            ] {
                 signal(request, SigHandler::SigIgn)?;
             }
             Ok(())
@@ -70,7 +87,9 @@ pub fn ignore_requests_to_stop(command: &mut Command) -> &mut Command {
 /// Under sudo, makes `command` run as the user who called it, with their groups and home.
 pub fn as_caller(command: &mut Command) -> io::Result<()> {
     let id = |name| std::env::var(name).ok()?.parse::<u32>().ok();
-    let Some(uid) = id("SUDO_UID").map(Uid::from_raw).filter(|uid| !uid.is_root() && unistd::geteuid().is_root())
+    let Some(uid) = id("SUDO_UID")
+        .map(Uid::from_raw)
+        .filter(|uid| !uid.is_root() && unistd::geteuid().is_root())
     else {
         return Ok(());
     };
@@ -82,12 +101,17 @@ pub fn as_caller(command: &mut Command) -> io::Result<()> {
     let mut groups = vec![gid];
     if let Some(user) = user {
         groups = unistd::getgrouplist(&std::ffi::CString::new(user.name.as_str())?, gid)?;
-        command.env("HOME", user.dir).env("USER", &user.name).env("LOGNAME", &user.name);
+        command
+            .env("HOME", user.dir)
+            .env("USER", &user.name)
+            .env("LOGNAME", &user.name);
     }
     // SAFETY: these three are plain system calls, and nothing is allocated between fork and exec.
     unsafe {
         command.pre_exec(move || {
-            Ok(unistd::setgroups(&groups).and_then(|()| unistd::setgid(gid)).and_then(|()| unistd::setuid(uid))?)
+            Ok(unistd::setgroups(&groups)
+                .and_then(|()| unistd::setgid(gid))
+                .and_then(|()| unistd::setuid(uid))?)
         });
     }
     Ok(())

@@ -28,12 +28,27 @@ pub struct Access {
 }
 
 impl Access {
-    pub const PUBLIC: Self = Self { mode: 0o644, owner: None };
-    pub const PRIVATE: Self = Self { mode: 0o600, owner: None };
-    pub const PROGRAM: Self = Self { mode: 0o755, owner: None };
+    pub const PUBLIC: Self = Self {
+        mode: 0o644,
+        owner: None,
+    };
+    pub const PRIVATE: Self = Self {
+        mode: 0o600,
+        owner: None,
+    };
+    pub const PROGRAM: Self = Self {
+        mode: 0o755,
+        owner: None,
+    };
 
     pub fn of(file: &Metadata) -> Self {
-        Self { mode: file.mode() & 0o7777, owner: Some(Owner { uid: file.uid(), gid: file.gid() }) }
+        Self {
+            mode: file.mode() & 0o7777,
+            owner: Some(Owner {
+                uid: file.uid(),
+                gid: file.gid(),
+            }),
+        }
     }
 }
 
@@ -58,7 +73,11 @@ impl Host {
         if file.write(line.as_bytes())? < line.len() && !self.has_real_kernel() {
             return Err(io::ErrorKind::WriteZero.into());
         }
-        if self.has_real_kernel() { Ok(()) } else { file.set_len(line.len() as u64) }
+        if self.has_real_kernel() {
+            Ok(())
+        } else {
+            file.set_len(line.len() as u64)
+        }
     }
 
     /// Replaces a file atomically and durably, keeping its extended attributes.
@@ -81,10 +100,16 @@ impl Host {
     }
 
     pub fn replace_link(&self, path: &str, target: &str) -> io::Result<()> {
-        self.swap_in(&self.resolve_folder_of(path)?, |folder, draft| Ok(symlinkat(target, folder, draft)?))
+        self.swap_in(&self.resolve_folder_of(path)?, |folder, draft| {
+            Ok(symlinkat(target, folder, draft)?)
+        })
     }
 
-    fn swap_in(&self, path: &str, make: impl FnOnce(&File, &str) -> io::Result<()>) -> io::Result<()> {
+    fn swap_in(
+        &self,
+        path: &str,
+        make: impl FnOnce(&File, &str) -> io::Result<()>,
+    ) -> io::Result<()> {
         tracing::debug!("replace {path}");
         let (folder, name) = split(path);
         self.make_folder(folder, 0o755)?;
@@ -99,7 +124,10 @@ impl Host {
 
     /// Removes what a killed [`Host::replace`] of `path` left behind.
     pub fn discard_draft(&self, path: &str) {
-        for path in [self.resolve(path), self.resolve_folder_of(path)].iter().flatten() {
+        for path in [self.resolve(path), self.resolve_folder_of(path)]
+            .iter()
+            .flatten()
+        {
             let (folder, name) = split(path);
             self.remove(&format!("{folder}/{}", draft_name(name))).ok();
         }
@@ -115,7 +143,10 @@ impl Host {
     }
 
     fn unlink(&self, path: &str, kind: UnlinkatFlags) -> io::Result<()> {
-        if self.link_metadata(path).is_err_and(|error| is_missing(&error)) {
+        if self
+            .link_metadata(path)
+            .is_err_and(|error| is_missing(&error))
+        {
             return Ok(());
         }
         tracing::debug!("remove {path}");
@@ -160,7 +191,10 @@ impl Host {
     /// `path` without any link above it. It may be a link itself.
     pub fn resolve_folder_of(&self, path: &str) -> io::Result<String> {
         let (folder, name) = split(path);
-        Ok(format!("{}/{name}", self.resolve(folder)?.trim_end_matches('/')))
+        Ok(format!(
+            "{}/{name}",
+            self.resolve(folder)?.trim_end_matches('/')
+        ))
     }
 }
 

@@ -12,13 +12,20 @@ fn answer<T>(result: nix::Result<T>) -> Reading<Option<T>> {
     match result {
         Ok(found) => Ok(Some(found)),
         Err(Errno::ENODEV | Errno::ENXIO) => Ok(None),
-        Err(errno) => Err(Unreadable::new("the list of network interfaces", &errno.into())),
+        Err(errno) => Err(Unreadable::new(
+            "the list of network interfaces",
+            &errno.into(),
+        )),
     }
 }
 
 impl Host {
     pub fn interface_index(&self, name: &str) -> Reading<Option<u32>> {
-        if self.has_real_kernel() { answer(if_nametoindex(name)) } else { self.index_in_sysfs(name) }
+        if self.has_real_kernel() {
+            answer(if_nametoindex(name))
+        } else {
+            self.index_in_sysfs(name)
+        }
     }
 
     pub fn index_in_sysfs(&self, name: &str) -> Reading<Option<u32>> {

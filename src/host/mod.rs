@@ -14,6 +14,7 @@ mod read;
 mod shell;
 mod system;
 mod tail;
+mod tree;
 mod trust;
 
 use std::cell::OnceCell;
@@ -27,7 +28,7 @@ use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat2};
 use nix::sys::stat::Mode;
 use nix::sys::statfs::{PROC_SUPER_MAGIC, SYSFS_MAGIC, fstatfs};
 
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 
 pub use container::{Namespace, Storage};
 pub use files::Access;
@@ -54,9 +55,16 @@ struct Tree {
 
 impl Host {
     pub fn new(root: Option<&Path>, nvml: nvml::Options) -> Result<Self, Failure> {
-        let tree = root.map(Tree::open).transpose()?.filter(|tree| tree.path != Path::new("/"));
+        let tree = root
+            .map(Tree::open)
+            .transpose()?
+            .filter(|tree| tree.path != Path::new("/"));
         let nvml = nvml::Client::new(nvml, tree.is_none())?;
-        Ok(Self { tree, view: OnceCell::new(), nvml })
+        Ok(Self {
+            tree,
+            view: OnceCell::new(),
+            nvml,
+        })
     }
 
     /// The directory given with `--root`; none on the live machine.
@@ -79,7 +87,11 @@ impl Host {
         if !flags.contains(OFlag::O_PATH) {
             flags |= OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
         }
-        let mode = if flags.contains(OFlag::O_CREAT) { Mode::S_IRUSR | Mode::S_IWUSR } else { Mode::empty() };
+        let mode = if flags.contains(OFlag::O_CREAT) {
+            Mode::S_IRUSR | Mode::S_IWUSR
+        } else {
+            Mode::empty()
+        };
         let fd = match &self.tree {
             None => open(path, flags, mode),
             Some(tree) => tree.open_inside(path, flags, mode),
@@ -93,10 +105,16 @@ impl Tree {
         let attempt = || -> io::Result<Self> {
             let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
             let fd = open(path, flags, Mode::empty())?;
-            let mut tree = Self { path: path.canonicalize()?, fd, has_real_kernel: false };
+            let mut tree = Self {
+                path: path.canonicalize()?,
+                fd,
+                has_real_kernel: false,
+            };
             tree.open_inside("/", flags, Mode::empty())?;
             for (folder, kernels) in [("/proc/sys", PROC_SUPER_MAGIC), ("/sys", SYSFS_MAGIC)] {
-                let found = tree.open_inside(folder, flags, Mode::empty()).and_then(fstatfs);
+                let found = tree
+                    .open_inside(folder, flags, Mode::empty())
+                    .and_then(fstatfs);
                 tree.has_real_kernel |= found.is_ok_and(|fs| fs.filesystem_type() == kernels);
             }
             Ok(tree)
@@ -106,15 +124,32 @@ impl Tree {
                 io::ErrorKind::Unsupported => "--root needs openat2, which came with Linux 5.6",
                 _ => "give --root a directory that stands in for /",
             };
-            Failure::new(Kind::Usage, format!("cannot use {} as the root: {}", path.display(), cause(&error)), hint)
+            Failure::new(
+                FailureKind::Usage,
+                format!(
+                    "cannot use {} as the root: {}",
+                    path.display(),
+                    cause(&error)
+                ),
+                hint,
+            )
         })
     }
 
     fn open_inside(&self, path: &str, flags: OFlag, mode: Mode) -> nix::Result<OwnedFd> {
         let inside = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS;
-        let attempt = || openat2(&self.fd, path, OpenHow::new().flags(flags).mode(mode).resolve(inside));
+        let attempt = || {
+            openat2(
+                &self.fd,
+                path,
+                OpenHow::new().flags(flags).mode(mode).resolve(inside),
+            )
+        };
         // A rename anywhere on the machine makes the kernel give up on a `..` and ask for a retry.
-        (0..1000).map(|_| attempt()).find(|result| !matches!(result, Err(Errno::EAGAIN))).unwrap_or(Err(Errno::EAGAIN))
+        (0..1000)
+            .map(|_| attempt())
+            .find(|result| !matches!(result, Err(Errno::EAGAIN)))
+            .unwrap_or(Err(Errno::EAGAIN))
     }
 }
 

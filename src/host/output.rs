@@ -25,7 +25,11 @@ enum Place {
     /// A terminal, a pipe or /dev/null, which is simply written.
     Stream(File),
     /// Replaced by renaming, so that a reader never sees half of it.
-    File { folder: File, name: OsString, mode: u32 },
+    File {
+        folder: File,
+        name: OsString,
+        mode: u32,
+    },
 }
 
 impl Destination {
@@ -35,7 +39,10 @@ impl Destination {
             let (name, _) = draft(folder)?;
             unlinkat(folder, name.as_str(), UnlinkatFlags::NoRemoveDir)?;
         }
-        Ok(Self { path: path.to_owned(), place })
+        Ok(Self {
+            path: path.to_owned(),
+            place,
+        })
     }
 
     pub fn write(&self, text: &str) -> io::Result<()> {
@@ -46,7 +53,14 @@ impl Destination {
                 let written = file
                     .write_all(text.as_bytes())
                     .and_then(|()| file.set_permissions(Permissions::from_mode(*mode)))
-                    .and_then(|()| Ok(renameat(folder, draft_name.as_str(), folder, name.as_os_str())?));
+                    .and_then(|()| {
+                        Ok(renameat(
+                            folder,
+                            draft_name.as_str(),
+                            folder,
+                            name.as_os_str(),
+                        )?)
+                    });
                 if written.is_err() {
                     unlinkat(folder, draft_name.as_str(), UnlinkatFlags::NoRemoveDir).ok();
                 }
@@ -58,45 +72,81 @@ impl Destination {
 
 fn draft(folder: &File) -> io::Result<(String, File)> {
     let name = format!(".dgx-tune-{:016x}", fastrand::u64(..));
-    let file = open_in(folder, name.as_ref(), OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL)?;
+    let file = open_in(
+        folder,
+        name.as_ref(),
+        OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL,
+    )?;
     Ok((name, file))
 }
 
 fn open_in(folder: &File, name: &OsStr, flags: OFlag) -> io::Result<File> {
-    Ok(openat(folder, name, flags | OFlag::O_CLOEXEC, Mode::S_IRUSR | Mode::S_IWUSR)?.into())
+    Ok(openat(
+        folder,
+        name,
+        flags | OFlag::O_CLOEXEC,
+        Mode::S_IRUSR | Mode::S_IWUSR,
+    )?
+    .into())
 }
 
 /// The parts of a path, last first. `/` and a final slash each count as one.
 fn parts(path: &Path) -> Vec<OsString> {
-    let final_slash = path.as_os_str().as_bytes().ends_with(b"/").then(|| OsString::from("."));
-    final_slash.into_iter().chain(path.iter().rev().map(OsStr::to_owned)).collect()
+    let final_slash = path
+        .as_os_str()
+        .as_bytes()
+        .ends_with(b"/")
+        .then(|| OsString::from("."));
+    final_slash
+        .into_iter()
+        .chain(path.iter().rev().map(OsStr::to_owned))
+        .collect()
 }
 
 /// Walks from one open folder to the next, so that nothing can be swapped between a check and its use.
 fn find(path: &Path) -> io::Result<Place> {
-    let mut folder = File::from(openat(AT_FDCWD, ".", OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?);
+    let mut folder = File::from(openat(
+        AT_FDCWD,
+        ".",
+        OFlag::O_PATH | OFlag::O_CLOEXEC,
+        Mode::empty(),
+    )?);
     let mut ahead = parts(path);
     let mut links = 0;
     while let Some(name) = ahead.pop() {
         let is_last = ahead.is_empty();
         let mut next = match open_in(&folder, &name, OFlag::O_PATH | OFlag::O_NOFOLLOW) {
             Err(error) if is_last && error.kind() == io::ErrorKind::NotFound => {
-                return Ok(Place::File { folder, name, mode: 0o644 });
+                return Ok(Place::File {
+                    folder,
+                    name,
+                    mode: 0o644,
+                });
             }
             other => other?,
         };
         let found = next.metadata()?;
-        let trusted = is_callers(&found) && (!geteuid().is_root() || is_guarded(&folder.metadata()?));
+        let trusted =
+            is_callers(&found) && (!geteuid().is_root() || is_guarded(&folder.metadata()?));
         if !found.is_symlink() {
             if is_last && found.is_file() && mount_id(&next) != mount_id(&folder) {
-                return Err(io::Error::other("it is a mount point, which cannot be replaced; mount its folder"));
+                return Err(io::Error::other(
+                    "it is a mount point, which cannot be replaced; mount its folder",
+                ));
             } else if is_last {
                 return existing(folder, name, &found, trusted);
             }
         } else if !trusted && is_last {
-            return Ok(Place::File { folder, name, mode: 0o644 });
+            return Ok(Place::File {
+                folder,
+                name,
+                mode: 0o644,
+            });
         } else if !trusted && geteuid().is_root() {
-            return Err(io::Error::other(format!("{} is a link that another user could have planted", name.display())));
+            return Err(io::Error::other(format!(
+                "{} is a link that another user could have planted",
+                name.display()
+            )));
         } else if fstatfs(&folder)?.filesystem_type() == PROC_SUPER_MAGIC {
             // /dev/stdout leads to a link that only the kernel can follow.
             next = open_in(&folder, &name, OFlag::O_PATH)?;
@@ -118,12 +168,18 @@ fn find(path: &Path) -> io::Result<Place> {
 
 fn existing(folder: File, name: OsString, found: &Metadata, trusted: bool) -> io::Result<Place> {
     if found.is_file() {
-        let mode = if found.uid() == geteuid().as_raw() { found.mode() & 0o777 } else { 0o644 };
+        let mode = if found.uid() == geteuid().as_raw() {
+            found.mode() & 0o777
+        } else {
+            0o644
+        };
         Ok(Place::File { folder, name, mode })
     } else if trusted || found.is_dir() {
         stream(&folder, &name, found)
     } else {
-        Err(io::Error::other("it is a pipe or a device that another user could have planted"))
+        Err(io::Error::other(
+            "it is a pipe or a device that another user could have planted",
+        ))
     }
 }
 
@@ -131,5 +187,10 @@ fn stream(folder: &File, name: &OsStr, found: &Metadata) -> io::Result<Place> {
     if found.file_type().is_block_device() {
         return Err(io::Error::other("it is a block device"));
     }
-    open_in(folder, name, OFlag::O_WRONLY | OFlag::O_APPEND | OFlag::O_NOCTTY).map(Place::Stream)
+    open_in(
+        folder,
+        name,
+        OFlag::O_WRONLY | OFlag::O_APPEND | OFlag::O_NOCTTY,
+    )
+    .map(Place::Stream)
 }

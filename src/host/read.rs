@@ -12,7 +12,7 @@ use nix::errno::Errno;
 use nix::fcntl::{OFlag, readlinkat};
 
 use super::{Host, cause};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::units::Bytes;
 
 /// The largest file that is read whole; /proc/kallsyms has about 20 MiB.
@@ -30,12 +30,20 @@ pub type Reading<T> = Result<T, Unreadable>;
 
 impl Unreadable {
     pub fn new(path: &str, error: &io::Error) -> Self {
-        Self { path: path.to_owned(), cause: cause(error), errno: error.raw_os_error().map(Errno::from_raw) }
+        Self {
+            path: path.to_owned(),
+            cause: cause(error),
+            errno: error.raw_os_error().map(Errno::from_raw),
+        }
     }
 
     /// For a file that can be read, but lacks what it should say.
     pub fn because(path: &str, cause: impl Into<String>) -> Self {
-        Self { path: path.to_owned(), cause: cause.into(), errno: None }
+        Self {
+            path: path.to_owned(),
+            cause: cause.into(),
+            errno: None,
+        }
     }
 }
 
@@ -49,7 +57,11 @@ impl std::error::Error for Unreadable {}
 
 impl From<Unreadable> for Failure {
     fn from(unreadable: Unreadable) -> Self {
-        Self::new(Kind::Io, unreadable.to_string(), "make it readable, or run the command as root on the host")
+        Self::new(
+            FailureKind::Io,
+            unreadable.to_string(),
+            "make it readable, or run the command as root on the host",
+        )
     }
 }
 
@@ -63,27 +75,45 @@ pub fn if_present<T>(path: &str, result: io::Result<T>) -> Reading<Option<T>> {
 }
 
 pub fn is_missing(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
 }
 
 /// Opens a path of the caller's own, outside any `--root`, without waiting for a FIFO's writer.
 pub fn open_own(path: &Path) -> io::Result<File> {
-    File::options().read(true).custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits()).open(path)
+    File::options()
+        .read(true)
+        .custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits())
+        .open(path)
 }
 
 /// Reads a regular file, refusing at once one that could never end.
 pub fn read_bounded(file: &File, limit: Bytes) -> io::Result<Vec<u8>> {
-    let too_large = || io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {}", limit.rounded()));
+    let too_large = || {
+        io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is larger than {}", limit.rounded()),
+        )
+    };
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
+        return Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "it is not a regular file",
+        ));
     }
     if metadata.len() > limit.0 {
         return Err(too_large());
     }
     let mut bytes = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0).max(4096) + 1);
     file.take(limit.0 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit.0 { Err(too_large()) } else { Ok(bytes) }
+    if bytes.len() as u64 > limit.0 {
+        Err(too_large())
+    } else {
+        Ok(bytes)
+    }
 }
 
 /// UTF-8, or UTF-16 by its byte order mark. A stray byte becomes U+FFFD, which is harmless in a comment.
@@ -112,10 +142,15 @@ impl Host {
     }
 
     pub fn parsed<T: FromStr>(&self, path: &str) -> Reading<Option<T>> {
-        let Some(text) = self.text(path)? else { return Ok(None) };
+        let Some(text) = self.text(path)? else {
+            return Ok(None);
+        };
         match text.trim().parse() {
             Ok(value) => Ok(Some(value)),
-            Err(_) => Err(Unreadable::because(path, "it does not hold the kind of value that belongs there")),
+            Err(_) => Err(Unreadable::because(
+                path,
+                "it does not hold the kind of value that belongs there",
+            )),
         }
     }
 
@@ -125,7 +160,8 @@ impl Host {
 
     /// Of the link itself, if `path` is one.
     pub fn link_metadata(&self, path: &str) -> io::Result<Metadata> {
-        self.open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW)?.metadata()
+        self.open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW)?
+            .metadata()
     }
 
     pub fn exists(&self, path: &str) -> Reading<bool> {
@@ -149,7 +185,10 @@ impl Host {
 
     fn names_in(&self, folder: &str) -> io::Result<Vec<String>> {
         let mut names = vec![];
-        for entry in Dir::from_fd(self.open(folder, OFlag::O_RDONLY | OFlag::O_DIRECTORY)?.into())? {
+        for entry in Dir::from_fd(
+            self.open(folder, OFlag::O_RDONLY | OFlag::O_DIRECTORY)?
+                .into(),
+        )? {
             let name = entry?.file_name().to_string_lossy().into_owned();
             if name != "." && name != ".." {
                 names.push(name);
@@ -161,8 +200,11 @@ impl Host {
 
     /// The numbers of a folder's `policy0`, `policy4`, .. in order.
     pub fn numbered(&self, folder: &str, prefix: &str) -> Reading<Vec<u32>> {
-        let mut numbers: Vec<u32> =
-            self.list(folder)?.iter().filter_map(|name| name.strip_prefix(prefix)?.parse().ok()).collect();
+        let mut numbers: Vec<u32> = self
+            .list(folder)?
+            .iter()
+            .filter_map(|name| name.strip_prefix(prefix)?.parse().ok())
+            .collect();
         numbers.sort_unstable();
         Ok(numbers)
     }

@@ -8,7 +8,10 @@ pub fn quoted(text: &str) -> String {
 
 /// Quoted only if it has to be, so that plain output also works unquoted, in `$(…)`.
 pub fn shell_word(text: &str) -> String {
-    let plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.,:/=+@-".contains(c));
+    let plain = !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.,:/=+@-".contains(c));
     if plain { text.to_owned() } else { quoted(text) }
 }
 
@@ -35,22 +38,37 @@ impl Hints {
 
     /// Another program's, which has no `--root`.
     pub fn other(&self, words: &str) -> String {
-        if self.root.is_none() { format!("sudo {words}") } else { format!("on that machine, {words}") }
+        if self.root.is_none() {
+            format!("sudo {words}")
+        } else {
+            format!("on that machine, {words}")
+        }
     }
 
     /// Another program's that needs no root.
     pub fn other_as_user(&self, words: &str) -> String {
-        if self.root.is_none() { words.to_owned() } else { self.other(words) }
+        if self.root.is_none() {
+            words.to_owned()
+        } else {
+            self.other(words)
+        }
     }
 }
 
 impl Host {
     pub fn hints(&self) -> Hints {
-        Hints { root: self.root().map(|root| shell_word(&root.to_string_lossy())) }
+        Hints {
+            root: self.root().map(|root| shell_word(&root.to_string_lossy())),
+        }
     }
 
     /// Where the caller's own shell finds `path`.
     pub fn outside_path(&self, path: &str) -> String {
-        format!("{}{path}", self.root().map(|root| root.to_string_lossy()).unwrap_or_default())
+        format!(
+            "{}{path}",
+            self.root()
+                .map(|root| root.to_string_lossy())
+                .unwrap_or_default()
+        )
     }
 }

@@ -32,9 +32,13 @@ pub fn hold_signals() -> io::Result<Arc<AtomicBool>> {
 impl Host {
     /// The mount flags of `path`, or of the nearest folder above it that exists.
     fn mount_flags(&self, path: &str) -> FsFlags {
-        let mut folders = std::path::Path::new(path).ancestors().filter_map(|part| part.to_str());
+        let mut folders = std::path::Path::new(path)
+            .ancestors()
+            .filter_map(|part| part.to_str());
         let nearest = folders.find_map(|part| self.open(part, OFlag::O_PATH).ok());
-        nearest.and_then(|file| fstatvfs(file).ok()).map_or(FsFlags::empty(), |fs| fs.flags())
+        nearest
+            .and_then(|file| fstatvfs(file).ok())
+            .map_or(FsFlags::empty(), |fs| fs.flags())
     }
 
     pub fn is_read_only(&self, path: &str) -> bool {
@@ -50,7 +54,11 @@ impl Host {
     }
 
     fn require_live(&self) -> io::Result<()> {
-        if self.is_live() { Ok(()) } else { Err(io::Error::other("not done under --root")) }
+        if self.is_live() {
+            Ok(())
+        } else {
+            Err(io::Error::other("not done under --root"))
+        }
     }
 
     /// Open to all like /dev/shm: any user can take from the pool through mmap anyway.
@@ -58,7 +66,13 @@ impl Host {
         self.require_live()?;
         let options = format!("pagesize={}K,mode=1777", page.kib());
         let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
-        Ok(mount(Some("hugetlbfs"), path, Some("hugetlbfs"), flags, Some(options.as_str()))?)
+        Ok(mount(
+            Some("hugetlbfs"),
+            path,
+            Some("hugetlbfs"),
+            flags,
+            Some(options.as_str()),
+        )?)
     }
 
     pub fn unmount(&self, path: &str) -> io::Result<()> {
@@ -74,16 +88,22 @@ impl Host {
             .env("PATH", "/usr/sbin:/sbin:/usr/bin:/bin")
             .stdin(Stdio::null())
             .output()
-            .map_err(|error| io::Error::other(format!("cannot run modprobe: {}", super::cause(&error))))?;
+            .map_err(|error| {
+                io::Error::other(format!("cannot run modprobe: {}", super::cause(&error)))
+            })?;
         match output.status.success() {
             true => Ok(()),
-            false => Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned())),
+            false => Err(io::Error::other(
+                String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+            )),
         }
     }
 
     /// Of the kernel that runs this process, whatever `--root` says.
     pub fn own_boot_id(&self) -> Option<String> {
-        std::fs::read_to_string(BOOT_ID).ok().map(|id| id.trim().to_owned())
+        std::fs::read_to_string(BOOT_ID)
+            .ok()
+            .map(|id| id.trim().to_owned())
     }
 
     pub fn sync(&self) {
@@ -115,6 +135,8 @@ impl Host {
         if !self.is_live() {
             return vec![];
         }
-        sysctl::CtlIter::root().filter_map(|key| key.ok()?.name().ok()).collect()
+        sysctl::CtlIter::root()
+            .filter_map(|key| key.ok()?.name().ok())
+            .collect()
     }
 }

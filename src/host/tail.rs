@@ -34,7 +34,14 @@ impl Tail {
         let kept = Arc::new(Kept::default());
         let shared = Arc::clone(&kept);
         let reader = thread::spawn(move || collect(output, &ended, &shared));
-        Ok((Self { kept, running, reader }, input))
+        Ok((
+            Self {
+                kept,
+                running,
+                reader,
+            },
+            input,
+        ))
     }
 
     pub fn so_far(&self) -> String {
@@ -50,20 +57,28 @@ impl Tail {
 }
 
 fn text(kept: &Kept) -> String {
-    String::from_utf8_lossy(kept.lock().unwrap_or_else(PoisonError::into_inner).make_contiguous()).into_owned()
+    String::from_utf8_lossy(
+        kept.lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .make_contiguous(),
+    )
+    .into_owned()
 }
 
 fn collect(mut output: PipeReader, ended: &PipeReader, kept: &Kept) {
     let mut chunk = vec![0; LARGEST_PIPE];
     loop {
         // The end is looked at first: by then, all that the program wrote is in the pipe, and one read takes it.
-        let mut waits = [ended.as_fd(), output.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let mut waits =
+            [ended.as_fd(), output.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         if poll(&mut waits, PollTimeout::NONE).is_err() {
             continue;
         }
         let [has_ended, has_output] = waits.map(|wait| wait.any() == Some(true));
         if has_output {
-            let Ok(length @ 1..) = output.read(&mut chunk) else { return };
+            let Ok(length @ 1..) = output.read(&mut chunk) else {
+                return;
+            };
             let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
             let excess = (kept.len() + length).saturating_sub(KEPT);
             kept.drain(..excess);
@@ -79,11 +94,18 @@ fn collect(mut output: PipeReader, ended: &PipeReader, kept: &Kept) {
 fn discard_the_rest(output: PipeReader) {
     let mut wait = [PollFd::new(output.as_fd(), PollFlags::POLLIN)];
     poll(&mut wait, PollTimeout::ZERO).ok();
-    if wait[0].revents().is_some_and(|events| events.contains(PollFlags::POLLHUP)) {
+    if wait[0]
+        .revents()
+        .is_some_and(|events| events.contains(PollFlags::POLLHUP))
+    {
         return;
     }
     let mut cat = Command::new("/bin/cat");
-    cat.current_dir("/").stdin(output).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    cat.current_dir("/")
+        .stdin(output)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0);
     if let Ok(mut reader) = cat.spawn() {
         thread::spawn(move || reader.wait());
     }

@@ -9,7 +9,7 @@ use nix::errno::Errno;
 use nix::unistd::geteuid;
 
 use super::{Host, is_missing, shell_word};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 
 pub(super) const WRITABLE_BY_OTHERS: u32 = 0o022;
 const STICKY: u32 = 0o1000;
@@ -20,17 +20,30 @@ pub fn require_unshared(path: &str, file: &Metadata, keeper: u32) -> Result<(), 
     let (problem, fix) = if file.uid() != 0 && file.uid() != keeper {
         (format!("it belongs to user {}", file.uid()), "chown root")
     } else if file.mode() & WRITABLE_BY_OTHERS != 0 {
-        (format!("others can write to it (mode {:o})", file.mode() & 0o7777), "chmod go-w")
+        (
+            format!("others can write to it (mode {:o})", file.mode() & 0o7777),
+            "chmod go-w",
+        )
     } else {
         return Ok(());
     };
-    let hint = format!("check what it holds, then as root: {fix} {}", shell_word(path));
-    Err(Failure::new(Kind::Permission, format!("root will not trust {path}: {problem}"), hint))
+    let hint = format!(
+        "check what it holds, then as root: {fix} {}",
+        shell_word(path)
+    );
+    Err(Failure::new(
+        FailureKind::Permission,
+        format!("root will not trust {path}: {problem}"),
+        hint,
+    ))
 }
 
 /// Whoever called sudo; else root.
 pub fn sudo_caller() -> u32 {
-    std::env::var("SUDO_UID").ok().and_then(|uid| uid.parse().ok()).unwrap_or(0)
+    std::env::var("SUDO_UID")
+        .ok()
+        .and_then(|uid| uid.parse().ok())
+        .unwrap_or(0)
 }
 
 /// Whether it belongs to root, or to whoever runs this command.
@@ -41,7 +54,11 @@ pub(super) fn is_callers(file: &Metadata) -> bool {
 /// Whether no other user can move or replace the caller's files in this folder.
 pub(super) fn is_guarded(folder: &Metadata) -> bool {
     // Ubuntu's umask lets a user's own group write.
-    let others = if folder.gid() == folder.uid() { 0o002 } else { WRITABLE_BY_OTHERS };
+    let others = if folder.gid() == folder.uid() {
+        0o002
+    } else {
+        WRITABLE_BY_OTHERS
+    };
     is_callers(folder) && (folder.mode() & others == 0 || folder.mode() & STICKY != 0)
 }
 
@@ -60,7 +77,7 @@ impl Host {
             Ok(file) => require_unshared(&self.outside_path(path), &file, self.keeper()),
             Err(error) if is_missing(&error) => Ok(()),
             Err(error) => Err(Failure::new(
-                Kind::Permission,
+                FailureKind::Permission,
                 format!("root will not trust {path}: {}", super::cause(&error)),
                 "remove the link, or make it and its folder root's alone",
             )),
@@ -72,7 +89,10 @@ impl Host {
         Path::new(path)
             .ancestors()
             .filter_map(Path::to_str)
-            .all(|part| self.link_metadata(part).is_ok_and(|file| require_unshared(part, &file, self.keeper()).is_ok()))
+            .all(|part| {
+                self.link_metadata(part)
+                    .is_ok_and(|file| require_unshared(part, &file, self.keeper()).is_ok())
+            })
     }
 
     /// `path` without links. Its end need not exist. Fails at a link that another user could have planted.
@@ -101,16 +121,22 @@ impl Host {
                 },
             }
         }
-        Ok(if real.is_empty() { "/".to_owned() } else { real })
+        Ok(if real.is_empty() {
+            "/".to_owned()
+        } else {
+            real
+        })
     }
 
     fn refuse_planted(&self, path: &str, link: &Metadata, folder: &str) -> io::Result<()> {
         let keeper = self.keeper();
-        let trusted =
-            [0, keeper].contains(&link.uid()) && require_unshared(folder, &self.metadata(folder)?, keeper).is_ok();
+        let trusted = [0, keeper].contains(&link.uid())
+            && require_unshared(folder, &self.metadata(folder)?, keeper).is_ok();
         if trusted || !geteuid().is_root() {
             return Ok(());
         }
-        Err(io::Error::other(format!("{path} is a link that another user could have planted")))
+        Err(io::Error::other(format!(
+            "{path} is a link that another user could have planted"
+        )))
     }
 }

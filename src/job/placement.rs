@@ -46,14 +46,19 @@ impl Placement {
             .enumerate()
             .filter(|(rank, _)| (*rank == 0) == (cores == Cores::Performance));
         let chosen = kinds.flat_map(|(_, kind)| kind.cpus.iter().copied());
-        let cpus: IdSet = chosen.filter(|cpu| near.cpus.as_ref().is_none_or(|near| near.contains(cpu))).collect();
+        let cpus: IdSet = chosen
+            .filter(|cpu| near.cpus.as_ref().is_none_or(|near| near.contains(cpu)))
+            .collect();
         if cpus.is_empty() {
             return Err(Invalid::new(
                 "there are no such cores here, or none near that GPU",
                 "leave out --cores; `inspect` lists the kinds",
             ));
         }
-        Ok(Self { cpus: Some(cpus), ..near })
+        Ok(Self {
+            cpus: Some(cpus),
+            ..near
+        })
     }
 
     fn near(topology: &Topology, launcher: &Launcher, gpu: Option<usize>) -> Result<Self, Invalid> {
@@ -65,20 +70,35 @@ impl Placement {
                 } else {
                     "`topo` lists them"
                 };
-                Invalid::new(format!("there is no GPU {index} among the {} visible", visible.len()), hint)
+                Invalid::new(
+                    format!(
+                        "there is no GPU {index} among the {} visible",
+                        visible.len()
+                    ),
+                    hint,
+                )
             })?,
-            (None, Some(rank)) if !visible.is_empty() => std::slice::from_ref(&visible[rank % visible.len()]),
+            (None, Some(rank)) if !visible.is_empty() => {
+                std::slice::from_ref(&visible[rank % visible.len()])
+            }
             // Some nodes have no GPU, as on a DGX A100. A job with every GPU gets those too.
             (None, _) if visible.len() > 1 && visible.len() == topology.gpus.len() => &[],
             (None, _) => &visible,
         };
         let nodes: Option<IdSet> = chosen.iter().map(|gpu| gpu.node).collect();
-        Ok(match nodes.filter(|nodes| !nodes.is_empty() && nodes.len() < topology.nodes.len()) {
-            Some(nodes) => Self {
-                cpus: Some(chosen.iter().flat_map(|gpu| gpu.cpus.iter().copied()).collect()),
-                nodes: Some(nodes),
+        Ok(
+            match nodes.filter(|nodes| !nodes.is_empty() && nodes.len() < topology.nodes.len()) {
+                Some(nodes) => Self {
+                    cpus: Some(
+                        chosen
+                            .iter()
+                            .flat_map(|gpu| gpu.cpus.iter().copied())
+                            .collect(),
+                    ),
+                    nodes: Some(nodes),
+                },
+                None => Self::default(),
             },
-            None => Self::default(),
-        })
+        )
     }
 }

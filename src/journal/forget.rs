@@ -4,9 +4,10 @@ use jiff::Timestamp;
 
 use super::store::{PATH, parse, unwritable};
 use super::{FOLDER, Journal};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::{Access, Host, cause, if_present};
-use crate::knob::{BACKUPS, Key, Knob, ManagedFile, Receipt, Tuner, Value};
+use crate::knob::{BACKUPS, Knob, ManagedFile, Receipt, Value};
+use crate::target::{Key, Tuner};
 
 pub(super) const NOTES: &str = "/var/lib/dgx-tune/forgotten";
 
@@ -23,7 +24,9 @@ impl Forgotten {
     const ALL: [Self; 2] = [Self::ToKeep, Self::ToRemove];
 
     pub fn of(host: &Host, knob: &Knob) -> Option<Self> {
-        Self::ALL.into_iter().find(|fate| host.exists(&fate.path(knob)) == Ok(true))
+        Self::ALL
+            .into_iter()
+            .find(|fate| host.exists(&fate.path(knob)) == Ok(true))
     }
 
     fn path(self, knob: &Knob) -> String {
@@ -31,7 +34,10 @@ impl Forgotten {
             Self::ToRemove => "remove",
             Self::ToKeep => "keep",
         };
-        format!("{NOTES}/{}.{ending}", Receipt::stem(&knob.path().unwrap_or_default()))
+        format!(
+            "{NOTES}/{}.{ending}",
+            Receipt::stem(&knob.path().unwrap_or_default())
+        )
     }
 
     /// Takes the place of an earlier note.
@@ -41,13 +47,16 @@ impl Forgotten {
             Self::ToRemove => Self::ToKeep,
             Self::ToKeep => Self::ToRemove,
         };
-        let noted = host.replace(&path, b"", Access::PUBLIC).and_then(|()| host.remove(&earlier.path(knob)));
+        let noted = host
+            .replace(&path, b"", Access::PUBLIC)
+            .and_then(|()| host.remove(&earlier.path(knob)));
         noted.map_err(|error| unwritable(&path, &error))
     }
 }
 
 fn is_gone(host: &Host, knob: &Knob) -> bool {
-    knob.read(host).is_ok_and(|now| knob.holds(&now, &Value::Absent))
+    knob.read(host)
+        .is_ok_and(|now| knob.holds(&now, &Value::Absent))
 }
 
 impl Journal {
@@ -57,7 +66,9 @@ impl Journal {
             return;
         }
         for (knob, _) in Knob::files() {
-            if Forgotten::of(host, &knob).is_some() && (self.entries.contains_key(&knob) || is_gone(host, &knob)) {
+            if Forgotten::of(host, &knob).is_some()
+                && (self.entries.contains_key(&knob) || is_gone(host, &knob))
+            {
                 for fate in Forgotten::ALL {
                     host.remove(&fate.path(&knob)).ok();
                 }
@@ -68,20 +79,23 @@ impl Journal {
     /// Drops the entries of these settings, and says how many there were.
     pub fn forget(&mut self, host: &Host, keys: &[Key]) -> Result<usize, Failure> {
         let mut count = 0;
-        for (knob, entry) in self.entries.extract_if(.., |_, entry| keys.iter().any(|key| key.covers(&entry.cause.key)))
-        {
+        for (knob, entry) in self.entries.extract_if(.., |_, entry| {
+            keys.iter().any(|key| key.covers(&entry.cause.key))
+        }) {
             if knob.is_on_disk() && !entry.cause.companion {
                 Forgotten::ToKeep.note(host, &knob)?;
             }
             count += usize::from(!entry.is_witness(&knob));
         }
-        for (knob, file) in Knob::files() {
+        for (knob, file) in Key::of_files() {
             if keys.iter().any(|key| key.covers(&file)) && Forgotten::of(host, &knob).is_some() {
                 Forgotten::ToKeep.note(host, &knob)?;
             }
         }
         for step in &mut self.history {
-            step.target.boot.take_if(|_| keys.contains(&Tuner::Boot.into()));
+            step.target
+                .boot
+                .take_if(|_| keys.contains(&Tuner::Boot.into()));
         }
         Ok(count)
     }
@@ -96,32 +110,48 @@ pub fn set_aside(host: &Host) -> Result<Option<String>, Failure> {
     // Giving up has to work on a full disk too. Without its note, a file is still known by its header.
     note_files(host).ok();
     let stamps = (Timestamp::now().as_second()..).map(|second| format!("forgotten-{second}"));
-    let suffix = stamps.into_iter().find(|it| host.exists(&format!("{PATH}.{it}")) != Ok(true)).unwrap_or_default();
+    let suffix = stamps
+        .into_iter()
+        .find(|it| host.exists(&format!("{PATH}.{it}")) != Ok(true))
+        .unwrap_or_default();
     let backups = host.list(BACKUPS)?;
     let rename = || {
         host.rename(PATH, &format!("journal.json.{suffix}"))?;
         // The receipts stay, since they are about files that stay.
         for name in backups.iter().filter(|name| !Receipt::is_name(name)) {
             host.make_folder(&format!("{BACKUPS}.{suffix}"), 0o700)?;
-            host.rename(&format!("{BACKUPS}/{name}"), &format!("../backups.{suffix}/{name}"))?;
+            host.rename(
+                &format!("{BACKUPS}/{name}"),
+                &format!("../backups.{suffix}/{name}"),
+            )?;
         }
         Ok(())
     };
     rename().map_err(|error| {
         let message = format!("cannot set {PATH} aside: {}", cause(&error));
-        Failure::new(Kind::Journal, message, format!("make {FOLDER} writable"))
+        Failure::new(
+            FailureKind::Journal,
+            message,
+            format!("make {FOLDER} writable"),
+        )
     })?;
     Ok(Some(format!("{PATH}.{suffix}")))
 }
 
 fn note_files(host: &Host) -> Result<(), Failure> {
-    let journal = host.read_bytes(PATH).ok().and_then(|bytes| parse(&bytes).ok());
+    let journal = host
+        .read_bytes(PATH)
+        .ok()
+        .and_then(|bytes| parse(&bytes).ok());
     for (knob, _) in Knob::files() {
         let is_ours = match &journal {
             Some(journal) => journal.entries.contains_key(&knob),
             // These have no header that could tell later.
             None => {
-                let has_no_header = knob == Knob::File { file: ManagedFile::Env } || knob == Knob::NcclBlock;
+                let has_no_header =
+                    knob == Knob::File {
+                        file: ManagedFile::Env,
+                    } || knob == Knob::NcclBlock;
                 has_no_header && Forgotten::of(host, &knob).is_none()
             }
         };

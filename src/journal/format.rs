@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::{DeserializeOwned, Error};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
-use super::{Cause, Entry, Journal, Outcome, Prior, Rule, Target};
-use crate::knob::{Key, Knob, UnknownKnob, Value};
+use super::{Cause, Entry, Journal, Outcome, Replaced};
+use crate::knob::{Knob, UnknownKnob, Value};
+use crate::target::Key;
 
 pub const NEWEST: u32 = 2;
-
-pub type UnknownFields = serde_json::Map<String, Json>;
 
 impl Journal {
     /// The oldest format that holds all of it, so that an older version can undo whatever it understands.
@@ -29,9 +28,15 @@ impl Journal {
 
     /// Every knob that it mentions.
     pub(super) fn knobs(&self) -> impl Iterator<Item = &Knob> {
-        let in_steps = self.history.iter().flat_map(|step| step.before.iter().flatten());
+        let in_steps = self
+            .history
+            .iter()
+            .flat_map(|step| step.before.iter().flatten());
         let priors = in_steps.chain(self.trial.iter().flat_map(|trial| &trial.before));
-        let entries = self.entries.keys().chain(self.trial.iter().flat_map(|trial| trial.entries.keys()));
+        let entries = self
+            .entries
+            .keys()
+            .chain(self.trial.iter().flat_map(|trial| trial.entries.keys()));
         entries.chain(priors.map(|prior| &prior.knob))
     }
 }
@@ -59,17 +64,33 @@ impl<T: DeserializeOwned> TryFrom<Json> for Loaded<T> {
         if let Some(known) = understood(&record) {
             return Ok(Self::Known(known));
         }
-        let kind = record["knob"]["kind"].as_str().ok_or("a record names no kind of knob")?;
-        let cause = Cause { key: Key::new(record["key"].as_str().unwrap_or(kind)), companion: false };
-        Ok(Self::Unknown(Knob::Unknown(UnknownKnob { kind: kind.to_owned(), record: record.to_string() }), cause))
+        let kind = record["knob"]["kind"]
+            .as_str()
+            .ok_or("a record names no kind of knob")?;
+        let cause = Cause {
+            key: Key::new(record["key"].as_str().unwrap_or(kind)),
+            companion: false,
+        };
+        Ok(Self::Unknown(
+            Knob::Unknown(UnknownKnob {
+                kind: kind.to_owned(),
+                record: record.to_string(),
+            }),
+            cause,
+        ))
     }
 }
 
-impl From<Loaded<Prior>> for Prior {
+impl From<Loaded<Replaced>> for Replaced {
     fn from(record: Loaded<Self>) -> Self {
         match record {
             Loaded::Known(prior) => prior,
-            Loaded::Unknown(knob, cause) => Self { knob, cause, value: Value::Absent, left: None },
+            Loaded::Unknown(knob, cause) => Self {
+                knob,
+                cause,
+                value: Value::Absent,
+                left: None,
+            },
         }
     }
 }
@@ -77,8 +98,15 @@ impl From<Loaded<Prior>> for Prior {
 /// None for a record of another kind, or one that tells its knob apart by a field that this version lacks.
 fn understood<T: DeserializeOwned>(record: &Json) -> Option<T> {
     let fields = json!(Knob::deserialize(&record["knob"]).ok()?);
-    let has_all = record["knob"].as_object()?.iter().all(|(name, value)| value.is_null() || fields.get(name).is_some());
-    if has_all { T::deserialize(record).ok() } else { None }
+    let has_all = record["knob"]
+        .as_object()?
+        .iter()
+        .all(|(name, value)| value.is_null() || fields.get(name).is_some());
+    if has_all {
+        T::deserialize(record).ok()
+    } else {
+        None
+    }
 }
 
 /// Writes the record of an unknown knob as it was read.
@@ -87,75 +115,68 @@ struct Stored<'a, T>(&'a Knob, T);
 impl<T: Serialize> Serialize for Stored<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
-            Knob::Unknown(knob) => {
-                serde_json::from_str::<Json>(&knob.record).map_err(serde::ser::Error::custom)?.serialize(serializer)
-            }
+            Knob::Unknown(knob) => serde_json::from_str::<Json>(&knob.record)
+                .map_err(serde::ser::Error::custom)?
+                .serialize(serializer),
             _ => self.1.serialize(serializer),
         }
     }
 }
 
 /// JSON has only strings for keys, so the entries are stored as a list.
-pub fn write_entries<S: Serializer>(entries: &BTreeMap<Knob, Entry>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(entries.iter().map(|(knob, rest)| Stored(knob, Record { knob, rest })))
+pub fn write_entries<S: Serializer>(
+    entries: &BTreeMap<Knob, Entry>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(
+        entries
+            .iter()
+            .map(|(knob, rest)| Stored(knob, Record { knob, rest })),
+    )
 }
 
-pub fn entries<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Knob, Entry>, D::Error> {
+pub fn entries<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<Knob, Entry>, D::Error> {
     let mut entries = BTreeMap::new();
     for record in Vec::<Loaded<Record<Knob, Entry>>>::deserialize(deserializer)? {
         match record {
             Loaded::Known(Record { knob, rest }) => entries.insert(knob, rest),
-            Loaded::Unknown(knob, cause) => {
-                entries.insert(knob, Entry { cause, baseline: Value::Absent, outcome: Outcome::Interrupted })
-            }
+            Loaded::Unknown(knob, cause) => entries.insert(
+                knob,
+                Entry {
+                    cause,
+                    baseline: Value::Absent,
+                    outcome: Outcome::Interrupted,
+                },
+            ),
         };
     }
     Ok(entries)
 }
 
-pub fn write_priors<S: Serializer>(priors: &[Prior], serializer: S) -> Result<S::Ok, S::Error> {
+pub fn write_priors<S: Serializer>(priors: &[Replaced], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(priors.iter().map(|prior| Stored(&prior.knob, prior)))
 }
 
-pub fn priors<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Prior>, D::Error> {
-    let records = Vec::<Loaded<Prior>>::deserialize(deserializer)?;
-    Ok(records.into_iter().map(Prior::from).collect())
+pub fn priors<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Replaced>, D::Error> {
+    let records = Vec::<Loaded<Replaced>>::deserialize(deserializer)?;
+    Ok(records.into_iter().map(Replaced::from).collect())
 }
 
-pub fn write_priors_if_any<S: Serializer>(priors: &Option<Vec<Prior>>, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn write_priors_if_any<S: Serializer>(
+    priors: &Option<Vec<Replaced>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     match priors {
         Some(priors) => write_priors(priors, serializer),
         None => serializer.serialize_none(),
     }
 }
 
-pub fn priors_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Prior>>, D::Error> {
-    let records = Option::<Vec<Loaded<Prior>>>::deserialize(deserializer)?;
-    Ok(records.map(|records| records.into_iter().map(Prior::from).collect()))
-}
-
-/// A boot program that this version lacks is kept as an unknown field.
-pub fn target<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Target, D::Error> {
-    let mut fields = UnknownFields::deserialize(deserializer)?;
-    if let Ok(target) = Target::deserialize(&fields) {
-        return Ok(target);
-    }
-    let boot = fields.remove_entry("boot");
-    let mut target = Target::deserialize(&fields).map_err(D::Error::custom)?;
-    target.unknown.extend(boot);
-    Ok(target)
-}
-
-/// A rule with a bound or a scope that this version lacks keeps all but its key and value as unknown fields.
-pub fn rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
-    let mut rules = vec![];
-    for mut fields in Vec::<UnknownFields>::deserialize(deserializer)? {
-        if let Ok(rule) = Rule::deserialize(&fields) {
-            rules.push(rule);
-        } else {
-            let bare = json!({"key": fields.remove("key"), "value": fields.remove("value")});
-            rules.push(Rule { unknown: fields, ..Rule::deserialize(bare).map_err(D::Error::custom)? });
-        }
-    }
-    Ok(rules)
+pub fn priors_if_any<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<Replaced>>, D::Error> {
+    let records = Option::<Vec<Loaded<Replaced>>>::deserialize(deserializer)?;
+    Ok(records.map(|records| records.into_iter().map(Replaced::from).collect()))
 }

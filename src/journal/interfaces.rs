@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::take;
 
-use super::{Cause, Entry, Journal, Outcome, Prior};
+use super::{Cause, Entry, Journal, Outcome, Replaced};
 use crate::host::Host;
 use crate::knob::{Knob, Lookup, Value};
 
@@ -18,14 +18,21 @@ impl Entry {
 
     fn doubt(&mut self, host: &Host, knob: &Knob) {
         let now = knob.read(host).unwrap_or(Value::Absent);
-        self.outcome = Outcome::Observed(Value::new(format!("{DOUBT}{}", now.text().unwrap_or_default())));
+        self.outcome = Outcome::Observed(Value::new(format!(
+            "{DOUBT}{}",
+            now.text().unwrap_or_default()
+        )));
     }
 }
 
 impl Journal {
     pub fn follow_interfaces(&mut self, host: &Host) {
         follow_entries(host, &mut self.entries);
-        for priors in self.history.iter_mut().filter_map(|step| step.before.as_mut()) {
+        for priors in self
+            .history
+            .iter_mut()
+            .filter_map(|step| step.before.as_mut())
+        {
             follow_priors(host, priors);
         }
         if let Some(trial) = &mut self.trial {
@@ -37,7 +44,9 @@ impl Journal {
 
     fn adopt_all_heirs(&mut self, host: &Host) -> Vec<Knob> {
         let defaults = self.entries.iter().filter(|(knob, _)| knob.is_inherited());
-        let defaults: Vec<(Knob, Entry)> = defaults.map(|(knob, entry)| (knob.clone(), entry.clone())).collect();
+        let defaults: Vec<(Knob, Entry)> = defaults
+            .map(|(knob, entry)| (knob.clone(), entry.clone()))
+            .collect();
         let mut heirs = vec![];
         for (knob, entry) in defaults {
             heirs.extend(self.adopt_heirs(host, &knob, &entry));
@@ -55,13 +64,29 @@ impl Journal {
         if heirs.is_empty() {
             return heirs;
         }
-        let Some(ours) = entry.observed().cloned().or_else(|| knob.read(host).ok()) else { return vec![] };
-        heirs.retain(|heir| self.entries.get(heir).is_none_or(|own| own.is_witness(heir) && own.baseline != ours));
+        let Some(ours) = entry.observed().cloned().or_else(|| knob.read(host).ok()) else {
+            return vec![];
+        };
+        heirs.retain(|heir| {
+            self.entries
+                .get(heir)
+                .is_none_or(|own| own.is_witness(heir) && own.baseline != ours)
+        });
         heirs.retain(|heir| ours != entry.baseline && heir.read(host).as_ref() == Ok(&ours));
         for heir in &heirs {
-            let cause = Cause { key: entry.cause.key.clone(), companion: true };
+            let cause = Cause {
+                key: entry.cause.key.clone(),
+                companion: true,
+            };
             let outcome = Outcome::Observed(ours.clone());
-            self.entries.insert(heir.clone(), Entry { cause, baseline: entry.baseline.clone(), outcome });
+            self.entries.insert(
+                heir.clone(),
+                Entry {
+                    cause,
+                    baseline: entry.baseline.clone(),
+                    outcome,
+                },
+            );
         }
         heirs
     }
@@ -70,7 +95,9 @@ impl Journal {
     pub(super) fn doubt_heirs(&mut self, host: &Host) {
         follow_entries(host, &mut self.entries);
         for heir in self.adopt_all_heirs(host) {
-            self.entries.entry(heir.clone()).and_modify(|entry| entry.doubt(host, &heir));
+            self.entries
+                .entry(heir.clone())
+                .and_modify(|entry| entry.doubt(host, &heir));
         }
     }
 }
@@ -89,10 +116,10 @@ fn follow_entries(host: &Host, entries: &mut BTreeMap<Knob, Entry>) {
     }
 }
 
-fn follow_priors(host: &Host, priors: &mut Vec<Prior>) {
+fn follow_priors(host: &Host, priors: &mut Vec<Replaced>) {
     for prior in take(priors) {
         match prior.knob.look_up(host, prior.left.as_ref()) {
-            Lookup::At(knob) | Lookup::PerhapsAt(knob) => priors.push(Prior { knob, ..prior }),
+            Lookup::At(knob) | Lookup::PerhapsAt(knob) => priors.push(Replaced { knob, ..prior }),
             Lookup::Gone => {}
         }
     }

@@ -11,7 +11,7 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc::{self, c_int, c_short};
 
 use super::Run;
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::{Host, cause};
 
 const FOLDER: &str = "/run/dgx-tune";
@@ -28,7 +28,9 @@ pub enum Activity {
 
 impl Activity {
     pub fn of(host: &Host) -> Self {
-        let Ok(trace) = host.open(TRACE, OFlag::O_RDONLY) else { return Self::Idle };
+        let Ok(trace) = host.open(TRACE, OFlag::O_RDONLY) else {
+            return Self::Idle;
+        };
         let run = host.text(TRACE).unwrap_or_default().unwrap_or_default();
         if is_held(&trace) {
             Self::Running(run)
@@ -42,13 +44,20 @@ impl Activity {
 
 /// A lock on all of a file. Any reader can take an flock, but only a writer this kind.
 fn whole_file(kind: c_int) -> libc::flock {
-    libc::flock { l_type: kind as c_short, l_whence: libc::SEEK_SET as c_short, l_start: 0, l_len: 0, l_pid: 0 }
+    libc::flock {
+        l_type: kind as c_short,
+        l_whence: libc::SEEK_SET as c_short,
+        l_start: 0,
+        l_len: 0,
+        l_pid: 0,
+    }
 }
 
 fn is_held(trace: &File) -> bool {
     // Only a write lock stands in the way of a read lock.
     let mut blocker = whole_file(libc::F_RDLCK);
-    fcntl(trace, FcntlArg::F_OFD_GETLK(&mut blocker)).is_ok() && c_int::from(blocker.l_type) != libc::F_UNLCK
+    fcntl(trace, FcntlArg::F_OFD_GETLK(&mut blocker)).is_ok()
+        && c_int::from(blocker.l_type) != libc::F_UNLCK
 }
 
 pub struct Lock<'h> {
@@ -62,17 +71,32 @@ pub struct Lock<'h> {
 impl<'h> Lock<'h> {
     pub fn take(host: &'h Host, run: Run) -> Result<Self, Failure> {
         let cannot = |error: io::Error| {
-            let kind = if error.kind() == io::ErrorKind::PermissionDenied { Kind::Permission } else { Kind::Io };
-            Failure::new(kind, format!("cannot take the lock {LOCK}: {}", cause(&error)), "it needs a writable /run")
+            let kind = if error.kind() == io::ErrorKind::PermissionDenied {
+                FailureKind::Permission
+            } else {
+                FailureKind::Io
+            };
+            Failure::new(
+                kind,
+                format!("cannot take the lock {LOCK}: {}", cause(&error)),
+                "it needs a writable /run",
+            )
         };
         host.make_folder(FOLDER, 0o755).map_err(cannot)?;
         host.require_trusted(FOLDER)?;
-        let lock = host.open(LOCK, OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW).map_err(cannot)?;
+        let lock = host
+            .open(LOCK, OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW)
+            .map_err(cannot)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { host, previous: Activity::of(host), _trace: leave_trace(host, run).ok(), _lock: lock }),
+            Ok(()) => Ok(Self {
+                host,
+                previous: Activity::of(host),
+                _trace: leave_trace(host, run).ok(),
+                _lock: lock,
+            }),
             Err(TryLockError::Error(error)) => Err(cannot(error)),
             Err(TryLockError::WouldBlock) => Err(Failure::new(
-                Kind::Locked,
+                FailureKind::Locked,
                 format!("another run holds the lock {LOCK}: {}", holder(host, &lock)),
                 "wait for it to finish, then run the command again",
             )),
@@ -94,7 +118,9 @@ fn leave_trace(host: &Host, run: Run) -> io::Result<File> {
     let mut trace = host.open(TRACE, OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL)?;
     fcntl(&trace, FcntlArg::F_OFD_SETLK(&whole_file(libc::F_WRLCK)))?;
     trace.set_permissions(Permissions::from_mode(0o644))?;
-    trace.write_all(format!("dgx-tune {run} (pid {})\n", std::process::id()).as_bytes()).ok();
+    trace
+        .write_all(format!("dgx-tune {run} (pid {})\n", std::process::id()).as_bytes())
+        .ok();
     Ok(trace)
 }
 
@@ -106,8 +132,15 @@ fn holder(host: &Host, lock: &File) -> String {
     }
     let from_kernel = || {
         let inode = lock.metadata().ok()?.ino();
-        let pid = procfs::locks().ok()?.into_iter().find(|held| held.inode == inode)?.pid?;
-        Some(format!("{} (pid {pid})", procfs::process::Process::new(pid).ok()?.stat().ok()?.comm))
+        let pid = procfs::locks()
+            .ok()?
+            .into_iter()
+            .find(|held| held.inode == inode)?
+            .pid?;
+        Some(format!(
+            "{} (pid {pid})",
+            procfs::process::Process::new(pid).ok()?.stat().ok()?.comm
+        ))
     };
     from_kernel().unwrap_or_else(|| "a process that is not visible from here".to_owned())
 }

@@ -7,7 +7,6 @@ mod interfaces;
 mod lock;
 mod program;
 mod store;
-mod target;
 mod upgrade;
 
 use std::collections::BTreeMap;
@@ -17,16 +16,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use crate::host::STATE as FOLDER;
-use crate::knob::{Key, Knob, Name, Value};
-use crate::machine::Identity;
-use format::UnknownFields;
-use target::is_default;
+use crate::knob::{Knob, Name, Value};
+use crate::machine::MachineIdentity;
+use crate::target::Key;
+use crate::target::Target;
+use crate::target::stored::{self, UnknownFields, is_default};
 
 pub use edits::{copy_path, keep_copy};
 pub use forget::{Forgotten, set_aside};
 pub use lock::{Activity, Lock};
-pub use program::Program;
-pub use target::{About, Bound, Reach, Rule, Target};
 
 const MOST_STEPS: usize = 16;
 
@@ -41,7 +39,10 @@ pub struct Journal {
     /// Why this boot's run did nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot_skipped: Option<String>,
-    #[serde(serialize_with = "format::write_entries", deserialize_with = "format::entries")]
+    #[serde(
+        serialize_with = "format::write_entries",
+        deserialize_with = "format::entries"
+    )]
     pub entries: BTreeMap<Knob, Entry>,
     /// Oldest first. The last one holds the active target.
     pub history: Vec<Step>,
@@ -124,33 +125,47 @@ impl Entry {
 /// An A/B bench that has not ended, and the way back to before it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
-    #[serde(serialize_with = "format::write_entries", deserialize_with = "format::entries")]
+    #[serde(
+        serialize_with = "format::write_entries",
+        deserialize_with = "format::entries"
+    )]
     pub entries: BTreeMap<Knob, Entry>,
-    #[serde(serialize_with = "format::write_priors", deserialize_with = "format::priors")]
-    pub before: Vec<Prior>,
+    #[serde(
+        serialize_with = "format::write_priors",
+        deserialize_with = "format::priors"
+    )]
+    pub before: Vec<Replaced>,
 }
 
 /// One apply.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub time: Timestamp,
-    #[serde(deserialize_with = "format::target")]
+    #[serde(deserialize_with = "stored::target")]
     pub target: Target,
     /// The values that it replaced, for as long as they describe the way back.
-    #[serde(default, serialize_with = "format::write_priors_if_any", deserialize_with = "format::priors_if_any")]
-    pub before: Option<Vec<Prior>>,
+    #[serde(
+        default,
+        serialize_with = "format::write_priors_if_any",
+        deserialize_with = "format::priors_if_any"
+    )]
+    pub before: Option<Vec<Replaced>>,
     #[serde(flatten)]
     unknown: UnknownFields,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Prior {
+pub struct Replaced {
     pub knob: Knob,
     #[serde(flatten)]
     pub cause: Cause,
     pub value: Value,
     /// What the apply left there, once that is known.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "present"
+    )]
     pub left: Option<Value>,
 }
 
@@ -160,7 +175,7 @@ fn present<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Option<Value>, 
 }
 
 impl Journal {
-    pub fn new(identity: Identity) -> Self {
+    pub fn new(identity: MachineIdentity) -> Self {
         Self {
             format: 1,
             machine: identity.machine,
@@ -184,9 +199,14 @@ impl Journal {
         self.entries.is_empty() && self.history.is_empty() && self.trial.is_none()
     }
 
-    pub fn push(&mut self, target: Target, before: Vec<Prior>) {
+    pub fn push(&mut self, target: Target, before: Vec<Replaced>) {
         let time = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
-        self.history.push(Step { time, target, before: Some(before), unknown: UnknownFields::new() });
+        self.history.push(Step {
+            time,
+            target,
+            before: Some(before),
+            unknown: UnknownFields::new(),
+        });
     }
 
     /// Forgets the oldest steps. From the oldest that is left, the way back leads to the baselines.
@@ -198,7 +218,7 @@ impl Journal {
     }
 
     /// A reboot has already undone all but the files.
-    fn move_to(&mut self, identity: Identity) {
+    fn move_to(&mut self, identity: MachineIdentity) {
         // The boot id alone says whose kernel this is: a machine can be given a new id while it runs.
         if self.boot != identity.boot || (self.boot.is_none() && self.is_foreign_to(&identity)) {
             self.entries.retain(|knob, _| knob.may_outlast_reboot());
@@ -214,7 +234,10 @@ impl Journal {
     }
 
     /// An image has no machine id until its first boot.
-    fn is_foreign_to(&self, identity: &Identity) -> bool {
-        self.machine.as_ref().zip(identity.machine.as_ref()).is_some_and(|(ours, theirs)| ours != theirs)
+    fn is_foreign_to(&self, identity: &MachineIdentity) -> bool {
+        self.machine
+            .as_ref()
+            .zip(identity.machine.as_ref())
+            .is_some_and(|(ours, theirs)| ours != theirs)
     }
 }

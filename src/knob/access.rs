@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::io;
-use std::thread::sleep;
 use std::time::Duration;
 
 use nix::errno::Errno;
@@ -30,9 +29,13 @@ impl Fault {
     pub(super) fn io(path: &str, error: &io::Error) -> Self {
         match error.raw_os_error().map(Errno::from_raw) {
             _ if is_missing(error) => Self::Missing(format!("there is no {path}")),
-            Some(Errno::EBUSY) if path.starts_with(CPU) => Self::Away("the CPU is offline or busy".to_owned()),
+            Some(Errno::EBUSY) if path.starts_with(CPU) => {
+                Self::Away("the CPU is offline or busy".to_owned())
+            }
             Some(Errno::EBUSY) => Self::Away(format!("{path} is in use")),
-            Some(Errno::EINVAL | Errno::ERANGE) => Self::Failed("the kernel refused the value".to_owned()),
+            Some(Errno::EINVAL | Errno::ERANGE) => {
+                Self::Failed("the kernel refused the value".to_owned())
+            }
             _ => Self::Failed(format!("{path}: {}", cause(error))),
         }
     }
@@ -56,37 +59,55 @@ impl fmt::Display for Fault {
 }
 
 pub(super) fn read_attribute(host: &Host, path: &str) -> Result<Value, Fault> {
-    let bytes = host.read_bytes(path).map_err(|error| Fault::io(path, &error))?;
-    let text = String::from_utf8(bytes).map_err(|_| Fault::Failed(format!("{path} is not text")))?;
+    let bytes = host
+        .read_bytes(path)
+        .map_err(|error| Fault::io(path, &error))?;
+    let text =
+        String::from_utf8(bytes).map_err(|_| Fault::Failed(format!("{path} is not text")))?;
     Ok(Value::new(text.trim_end_matches('\n')))
 }
 
 pub(super) fn write_attribute(host: &Host, path: &str, value: &Value) -> Result<(), Fault> {
     let text = value.text().ok_or_else(Fault::unfit)?;
-    let text = if value.numbers().is_some() { text.replace(' ', "\t") } else { text.to_owned() };
-    host.write_attribute(path, &text).map_err(|error| match Fault::io(path, &error) {
-        // Some sysctls, such as tcp_congestion_control, answer an unknown name with ENOENT.
-        Fault::Missing(_) if host.exists(path) == Ok(true) => {
-            Fault::Failed(format!("the kernel does not know `{text}`"))
-        }
-        fault => fault,
-    })
+    let text = if value.numbers().is_some() {
+        text.replace(' ', "\t")
+    } else {
+        text.to_owned()
+    };
+    host.write_attribute(path, &text)
+        .map_err(|error| match Fault::io(path, &error) {
+            // Some sysctls, such as tcp_congestion_control, answer an unknown name with ENOENT.
+            Fault::Missing(_) if host.exists(path) == Ok(true) => {
+                Fault::Failed(format!("the kernel does not know `{text}`"))
+            }
+            fault => fault,
+        })
 }
 
 pub(super) fn cpufreq_folder(policy: Option<u32>) -> String {
-    policy.map_or_else(|| format!("{CPU}/cpufreq"), |policy| format!("{CPU}/cpufreq/policy{policy}"))
+    policy.map_or_else(
+        || format!("{CPU}/cpufreq"),
+        |policy| format!("{CPU}/cpufreq/policy{policy}"),
+    )
 }
 
 impl Knob {
     /// None for what is reached through NVML.
     pub fn path(&self) -> Option<String> {
-        let policy_file = |policy: &u32, name: &str| format!("{}/{name}", cpufreq_folder(Some(*policy)));
+        let policy_file =
+            |policy: &u32, name: &str| format!("{}/{name}", cpufreq_folder(Some(*policy)));
         Some(match self {
             Self::Governor { policy } => policy_file(policy, "scaling_governor"),
-            Self::GovernorTunable { policy, governor, name } => {
+            Self::GovernorTunable {
+                policy,
+                governor,
+                name,
+            } => {
                 format!("{}/{governor}/{name}", cpufreq_folder(*policy))
             }
-            Self::EnergyPreference { policy } => policy_file(policy, "energy_performance_preference"),
+            Self::EnergyPreference { policy } => {
+                policy_file(policy, "energy_performance_preference")
+            }
             Self::MaxFrequency { policy } => policy_file(policy, "scaling_max_freq"),
             Self::Boost { policy } => format!("{}/boost", cpufreq_folder(*policy)),
             Self::NoTurbo => format!("{CPU}/intel_pstate/no_turbo"),
@@ -95,7 +116,8 @@ impl Knob {
             }
             Self::Prefetcher { cpu, cache, name } => {
                 let control = format!("{CPU}/cpu{cpu}/cache/index{cache}/prefetch_control");
-                name.as_ref().map_or(control.clone(), |name| format!("{control}/{name}"))
+                name.as_ref()
+                    .map_or(control.clone(), |name| format!("{control}/{name}"))
             }
             Self::ThpMode => format!("{THP}/enabled"),
             Self::ThpDefrag => format!("{THP}/defrag"),
@@ -118,7 +140,10 @@ impl Knob {
         let path = self.path().unwrap_or_default();
         match self {
             Self::ThpMode | Self::ThpDefrag => read_attribute(host, &path).map(chosen),
-            Self::GovernorTunable { policy: Some(policy), .. } => {
+            Self::GovernorTunable {
+                policy: Some(policy),
+                ..
+            } => {
                 Self::Governor { policy: *policy }.read(host)?;
                 read_attribute(host, &path)
             }
@@ -135,7 +160,11 @@ impl Knob {
             Self::Pool(pool) => pool.read(host).map(Value::new),
             Self::Twins { pair } => read_twins(host, *pair),
             Self::Gpu { uuid, what } => what.read(host, uuid),
-            Self::Module { .. } => Ok(if host.exists(&path)? { Value::new("loaded") } else { Value::Absent }),
+            Self::Module { .. } => Ok(if host.exists(&path)? {
+                Value::new("loaded")
+            } else {
+                Value::Absent
+            }),
             Self::Hugetlbfs { .. } => mount::read(host, &path),
             Self::File { file } => file.read(host),
             Self::NcclBlock => nccl_block::read(host),
@@ -148,28 +177,31 @@ impl Knob {
     pub fn write(&self, host: &Host, value: &Value) -> Result<(), Fault> {
         let path = self.path().unwrap_or_default();
         match self {
-            Self::ThpMode | Self::ThpDefrag if !host.has_real_kernel() => write_choice_in_tree(host, &path, value),
+            Self::ThpMode | Self::ThpDefrag => write_choice(host, &path, value),
             Self::MaxFrequency { .. } => {
                 write_attribute(host, &path, value)?;
-                wait_for(host, || self.read(host).as_ref() == Ok(value));
+                host.wait_until(CLOCK_LAG, || self.read(host).as_ref() == Ok(value));
                 Ok(())
             }
             Self::Boost { .. } | Self::NoTurbo => {
                 write_attribute(host, &path, value)?;
                 // Boost moves every frequency limit, to values that cannot be known beforehand.
-                wait_for(host, || false);
+                host.wait_until(CLOCK_LAG, || false);
                 Ok(())
             }
             Self::Pool(pool) => pool.write(host, value.parse().ok_or_else(Fault::unfit)?),
             Self::Twins { pair } => write_twins(host, *pair, value),
             Self::Gpu { uuid, what } => {
                 what.write(host, uuid, value)?;
-                wait_for(host, || {
-                    !self.is_blind() || !matches!(self.effect(host, value), Ok(Some(super::Effect::Lapsed(_))))
+                host.wait_until(CLOCK_LAG, || {
+                    !self.is_blind()
+                        || !matches!(self.effect(host, value), Ok(Some(super::Effect::Lapsed(_))))
                 });
                 Ok(())
             }
-            Self::Module { name } => host.load_module(name).map_err(|error| Fault::Failed(cause(&error))),
+            Self::Module { name } => host
+                .load_module(name)
+                .map_err(|error| Fault::Failed(cause(&error))),
             Self::Hugetlbfs { page } => mount::write(host, &path, *page, value),
             Self::File { file } => file.write(host, value),
             Self::NcclBlock => nccl_block::write(host, value),
@@ -180,47 +212,40 @@ impl Knob {
     }
 }
 
-fn wait_for(host: &Host, done: impl Fn() -> bool) {
-    const POLLS: u32 = 20;
-    for _ in 0..POLLS {
-        if !host.has_real_kernel() || done() {
-            return;
-        }
-        sleep(CLOCK_LAG / POLLS);
-    }
-}
-
 /// The `madvise` of `always [madvise] never`.
 fn chosen(line: Value) -> Value {
-    let bracketed = line.text().and_then(|text| text.split_once('[')?.1.split_once(']'));
-    bracketed.map(|(choice, _)| Value::new(choice)).unwrap_or(line)
+    let bracketed = line
+        .text()
+        .and_then(|text| text.split_once('[')?.1.split_once(']'));
+    bracketed
+        .map(|(choice, _)| Value::new(choice))
+        .unwrap_or(line)
 }
 
-/// A plain file has no kernel to move its brackets, and would lose the other choices.
-fn write_choice_in_tree(host: &Host, path: &str, value: &Value) -> Result<(), Fault> {
-    let line = host.text(path)?.unwrap_or_default();
-    let Some(choice) = value.text().filter(|_| line.contains('[')) else {
-        return write_attribute(host, path, value);
-    };
-    let moved: Vec<String> = line
-        .split(' ')
-        .map(|word| word.trim_matches(['[', ']']))
-        .map(|word| if word == choice { format!("[{word}]") } else { word.to_owned() })
-        .collect();
-    match moved.join(" ") {
-        moved if moved.contains('[') => write_attribute(host, path, &Value::new(moved)),
-        _ => Err(Fault::Failed(format!("{path} does not offer `{choice}`"))),
+fn write_choice(host: &Host, path: &str, value: &Value) -> Result<(), Fault> {
+    let choice = value.text().ok_or_else(Fault::unfit)?;
+    match host.text_for_choice(path, choice)? {
+        Some(text) => write_attribute(host, path, &Value::new(text)),
+        None => Err(Fault::Failed(format!("{path} does not offer `{choice}`"))),
     }
 }
 
 fn read_twins(host: &Host, pair: Twins) -> Result<Value, Fault> {
     let [ratio, amount] = pair.names().map(|name| SysctlKey::builtin(name).path());
-    let ratio = host.parsed(&ratio)?.ok_or_else(|| Fault::Missing(format!("there is no {ratio}")))?;
-    Ok(Value::from_numbers([ratio, host.parsed(&amount)?.unwrap_or(0)]))
+    let ratio = host
+        .parsed(&ratio)?
+        .ok_or_else(|| Fault::Missing(format!("there is no {ratio}")))?;
+    Ok(Value::from_numbers([
+        ratio,
+        host.parsed(&amount)?.unwrap_or(0),
+    ]))
 }
 
 fn write_twins(host: &Host, pair: Twins, value: &Value) -> Result<(), Fault> {
-    let wanted: [i128; 2] = value.numbers().and_then(|n| n.try_into().ok()).ok_or_else(Fault::unfit)?;
+    let wanted: [i128; 2] = value
+        .numbers()
+        .and_then(|n| n.try_into().ok())
+        .ok_or_else(Fault::unfit)?;
     let paths = pair.names().map(|name| SysctlKey::builtin(name).path());
     let set = |side: usize, number: i128| write_attribute(host, &paths[side], &Value::new(number));
     // dirty_ratio clears its twin only when it changes, and it already reads 0.
@@ -229,9 +254,7 @@ fn write_twins(host: &Host, pair: Twins, value: &Value) -> Result<(), Fault> {
     }
     let side = Twins::in_force(value);
     set(side, wanted[side])?;
-    // The kernel has now zeroed the other side; a plain tree has not.
-    match host.parsed::<i128>(&paths[1 - side])? {
-        Some(other) if other != wanted[1 - side] => set(1 - side, wanted[1 - side]),
-        _ => Ok(()),
-    }
+    let other = &paths[1 - side];
+    host.imitate_side_effect(other, &wanted[1 - side].to_string())
+        .map_err(|error| Fault::io(other, &error))
 }

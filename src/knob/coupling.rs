@@ -29,9 +29,16 @@ impl Knob {
         let first_if = |early: bool| if early { Stage::Prepare } else { Stage::Finish };
         match self {
             Self::Module { .. } | Self::Boost { policy: None } | Self::NoTurbo => Stage::Prepare,
-            Self::Gpu { what: GpuKnob::Persistence, .. } => first_if(value.text() == Some("1")),
-            Self::File { file: ManagedFile::UnitLink | ManagedFile::LateUnitLink } => first_if(*value == Value::Absent),
-            Self::Boost { .. } | Self::Governor { .. } | Self::ThpMode | Self::Mtu { .. } => Stage::Lead,
+            Self::Gpu {
+                what: GpuKnob::Persistence,
+                ..
+            } => first_if(value.text() == Some("1")),
+            Self::File {
+                file: ManagedFile::UnitLink | ManagedFile::LateUnitLink,
+            } => first_if(*value == Value::Absent),
+            Self::Boost { .. } | Self::Governor { .. } | Self::ThpMode | Self::Mtu { .. } => {
+                Stage::Lead
+            }
             Self::Sysctl { key, .. } if key.is_default() => Stage::Lead,
             Self::Sysctl { key, .. } if key.reaches_interfaces() => Stage::Overwrite,
             Self::Pool(_) => Stage::Pools,
@@ -49,22 +56,39 @@ impl Knob {
                 companions.push(Self::EnergyPreference { policy: *policy });
                 companions
             }
-            Self::Boost { policy: Some(policy) } => vec![Self::MaxFrequency { policy: *policy }],
+            Self::Boost {
+                policy: Some(policy),
+            } => vec![Self::MaxFrequency { policy: *policy }],
             Self::Boost { policy: None } | Self::NoTurbo => host
                 .numbered(&cpufreq_folder(None), "policy")?
                 .into_iter()
-                .flat_map(|policy| [Self::Boost { policy: Some(policy) }, Self::MaxFrequency { policy }])
+                .flat_map(|policy| {
+                    [
+                        Self::Boost {
+                            policy: Some(policy),
+                        },
+                        Self::MaxFrequency { policy },
+                    ]
+                })
                 .collect(),
-            Self::ThpMode => vec![Self::for_sysctl(host, SysctlKey::builtin("vm.min_free_kbytes"))?],
+            Self::ThpMode => vec![Self::for_sysctl(
+                host,
+                SysctlKey::builtin("vm.min_free_kbytes"),
+            )?],
             Self::Sysctl { key, .. } => key.on_every_interface(host)?,
-            Self::Mtu { interface, ifindex } => SysctlKey::for_interface("net.ipv6.conf", interface, "mtu")
-                .map(|key| Self::Sysctl { key, ifindex: *ifindex })
-                .into_iter()
-                .collect(),
-            Self::Gpu { .. } => self.wipes(&Value::new(0)),
-            Self::File { .. } | Self::NcclBlock => {
-                Folder::above(&self.path().unwrap_or_default()).map(|path| Self::Folder { path }).collect()
+            Self::Mtu { interface, ifindex } => {
+                SysctlKey::for_interface("net.ipv6.conf", interface, "mtu")
+                    .map(|key| Self::Sysctl {
+                        key,
+                        ifindex: *ifindex,
+                    })
+                    .into_iter()
+                    .collect()
             }
+            Self::Gpu { .. } => self.wipes(&Value::new(0)),
+            Self::File { .. } | Self::NcclBlock => Folder::above(&self.path().unwrap_or_default())
+                .map(|path| Self::Folder { path })
+                .collect(),
             _ => vec![],
         })
     }
@@ -83,22 +107,32 @@ impl Knob {
     /// The knobs that the machine forgets once this one holds `value`.
     pub fn wipes(&self, value: &Value) -> Vec<Self> {
         match self {
-            Self::Gpu { uuid, what: GpuKnob::Persistence } if value.text() == Some("0") => {
-                GpuKnob::NEED_PERSISTENCE.map(|what| Self::Gpu { uuid: uuid.clone(), what }).into()
-            }
+            Self::Gpu {
+                uuid,
+                what: GpuKnob::Persistence,
+            } if value.text() == Some("0") => GpuKnob::NEED_PERSISTENCE
+                .map(|what| Self::Gpu {
+                    uuid: uuid.clone(),
+                    what,
+                })
+                .into(),
             _ => vec![],
         }
     }
 
     /// Whether a wipe would lose something while this knob holds `value`.
     pub fn has_something_to_lose(&self, host: &Host, value: &Value) -> bool {
-        let Self::Gpu { uuid, what } = self else { return false };
+        let Self::Gpu { uuid, what } = self else {
+            return false;
+        };
         what.differs_from_default(host, uuid, value)
     }
 
     /// Whether it holds `now` because it was wiped, and not because anyone set it.
     pub fn was_wiped(&self, host: &Host, now: &Value) -> bool {
-        let Some(persistence @ Self::Gpu { .. }) = self.governed_by() else { return false };
+        let Some(persistence @ Self::Gpu { .. }) = self.governed_by() else {
+            return false;
+        };
         persistence.read(host) == Ok(Value::new(0)) && !self.has_something_to_lose(host, now)
     }
 
@@ -106,7 +140,10 @@ impl Knob {
     pub fn governed_by(&self) -> Option<Self> {
         match self {
             Self::Gpu { uuid, what } if GpuKnob::NEED_PERSISTENCE.contains(what) => {
-                Some(Self::Gpu { uuid: uuid.clone(), what: GpuKnob::Persistence })
+                Some(Self::Gpu {
+                    uuid: uuid.clone(),
+                    what: GpuKnob::Persistence,
+                })
             }
             _ => self.inherits_from(),
         }
@@ -139,12 +176,18 @@ impl Knob {
 
 /// A governor's tunables are freed when the last policy leaves it.
 fn tunables(host: &Host, policy: u32, governor: &Value) -> Reading<Vec<Knob>> {
-    let Some(governor) = governor.text().and_then(Name::new) else { return Ok(vec![]) };
+    let Some(governor) = governor.text().and_then(Name::new) else {
+        return Ok(vec![]);
+    };
     let mut knobs = vec![];
     for policy in [None, Some(policy)] {
         let names = host.list(&format!("{}/{governor}", cpufreq_folder(policy)))?;
         for name in names.iter().filter_map(|name| Name::new(name)) {
-            knobs.push(Knob::GovernorTunable { policy, governor: governor.clone(), name });
+            knobs.push(Knob::GovernorTunable {
+                policy,
+                governor: governor.clone(),
+                name,
+            });
         }
     }
     Ok(knobs)

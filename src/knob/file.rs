@@ -7,13 +7,14 @@ use nix::fcntl::OFlag;
 use serde::{Deserialize, Serialize};
 
 use super::namespace::require_hosts_path;
-use super::{Content, Fault, Key, Knob, NcclConf, Receipt, Tuner, Value};
+use super::{Content, Fault, Knob, NcclConf, Receipt, Value};
 use crate::error::Invalid;
 use crate::host::{Access, Host, cause, decode, if_present, is_missing, read_bounded};
 use crate::units::Bytes;
 
 const LARGEST: Bytes = Bytes(16 << 20);
-const HEADER: &str = "# Written by dgx-tune, and removed by its rollback. Change the profile, not this file.\n";
+const HEADER: &str =
+    "# Written by dgx-tune, and removed by its rollback. Change the profile, not this file.\n";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -58,7 +59,9 @@ impl ManagedFile {
             Self::Unit => "/etc/systemd/system/dgx-tune.service",
             Self::LateUnit => "/etc/systemd/system/dgx-tune-late.service",
             Self::UnitLink => "/etc/systemd/system/multi-user.target.wants/dgx-tune.service",
-            Self::LateUnitLink => "/etc/systemd/system/multi-user.target.wants/dgx-tune-late.service",
+            Self::LateUnitLink => {
+                "/etc/systemd/system/multi-user.target.wants/dgx-tune-late.service"
+            }
         }
     }
 
@@ -70,11 +73,11 @@ impl ManagedFile {
     }
 
     /// The setting that writes it.
-    pub(super) fn key(self) -> Key {
+    pub(super) fn key(self) -> &'static str {
         match self {
-            Self::Env | Self::Shell | Self::EnrootEnv | Self::EnrootMounts => Tuner::Env.into(),
-            Self::EarlyLimits | Self::Limits => Key::new("devices.limits"),
-            Self::Unit | Self::LateUnit | Self::UnitLink | Self::LateUnitLink => Tuner::Boot.into(),
+            Self::Env | Self::Shell | Self::EnrootEnv | Self::EnrootMounts => "env",
+            Self::EarlyLimits | Self::Limits => "devices.limits",
+            Self::Unit | Self::LateUnit | Self::UnitLink | Self::LateUnitLink => "boot",
         }
     }
 
@@ -93,7 +96,10 @@ impl ManagedFile {
 
     /// Every file that a run may write under /etc.
     pub fn paths() -> impl Iterator<Item = &'static str> {
-        Self::ALL.into_iter().map(Self::path).chain([NcclConf::PATH])
+        Self::ALL
+            .into_iter()
+            .map(Self::path)
+            .chain([NcclConf::PATH])
     }
 
     /// A link in the file's place is a value like any other: it is saved and replaced, never followed.
@@ -104,16 +110,21 @@ impl ManagedFile {
             return Ok(Value::Link { link });
         }
         let file = read_file(host, self.path())?;
-        Ok(file.map_or(Value::Absent, |(bytes, access)| Value::File(Content::new(&bytes, Some(access)))))
+        Ok(file.map_or(Value::Absent, |(bytes, access)| {
+            Value::File(Content::new(&bytes, Some(access)))
+        }))
     }
 
     fn place(self, host: &Host) -> Result<String, Fault> {
-        host.resolve_folder_of(self.path()).map_err(|error| file_fault(self.path(), &error))
+        host.resolve_folder_of(self.path())
+            .map_err(|error| file_fault(self.path(), &error))
     }
 
     /// A link above the file may have been pointed elsewhere since we wrote through it.
     fn require_same_folder(self, host: &Host) -> Result<(), Fault> {
-        let Some(Receipt { place: old, .. }) = Receipt::read(host, self.path())? else { return Ok(()) };
+        let Some(Receipt { place: old, .. }) = Receipt::read(host, self.path())? else {
+            return Ok(());
+        };
         let old = host.resolve_folder_of(&old).unwrap_or(old);
         if old == self.place(host)? || if_present(&old, host.link_metadata(&old))?.is_none() {
             return Ok(());
@@ -127,12 +138,20 @@ impl ManagedFile {
         let path = self.path();
         let place = self.place(host)?;
         if place != path && *value != Value::Absent {
-            Receipt { place, ..Receipt::default() }.write(host, path)?;
+            Receipt {
+                place,
+                ..Receipt::default()
+            }
+            .write(host, path)?;
         }
         match value {
             Value::Absent => host.remove(path),
             Value::Link { link } => host.replace_link(path, link),
-            Value::File(content) => host.replace(path, bytes_of(content)?, content.access.unwrap_or(Access::PUBLIC)),
+            Value::File(content) => host.replace(
+                path,
+                bytes_of(content)?,
+                content.access.unwrap_or(Access::PUBLIC),
+            ),
             Value::Text(_) => return Err(Fault::unfit()),
         }
         .map_err(|error| file_fault(path, &error))
@@ -160,10 +179,12 @@ pub(super) fn read_file(host: &Host, path: &str) -> Result<Option<(Vec<u8>, Acce
 }
 
 pub(super) fn bytes_of(content: &Content) -> Result<&[u8], Fault> {
-    content
-        .bytes
-        .as_deref()
-        .ok_or_else(|| Fault::Failed(format!("its backup {} is missing or damaged", content.sha256)))
+    content.bytes.as_deref().ok_or_else(|| {
+        Fault::Failed(format!(
+            "its backup {} is missing or damaged",
+            content.sha256
+        ))
+    })
 }
 
 /// A folder above one of our files.
@@ -173,7 +194,9 @@ pub struct Folder(String);
 
 impl Folder {
     pub(super) fn above(path: &str) -> impl Iterator<Item = Self> {
-        path.match_indices('/').skip(1).map(|(end, _)| Self(path[..end].to_owned()))
+        path.match_indices('/')
+            .skip(1)
+            .map(|(end, _)| Self(path[..end].to_owned()))
     }
 
     pub(super) fn depth(&self) -> usize {
@@ -183,14 +206,20 @@ impl Folder {
     pub(super) fn read(&self, host: &Host) -> Result<Value, Fault> {
         require_hosts_path(host, &self.0)?;
         let found = if_present(&self.0, host.link_metadata(&self.0))?;
-        Ok(if found.is_some() { Value::new("folder") } else { Value::Absent })
+        Ok(if found.is_some() {
+            Value::new("folder")
+        } else {
+            Value::Absent
+        })
     }
 
     pub(super) fn write(&self, host: &Host, value: &Value) -> Result<(), Fault> {
         match value {
             Value::Absent => {
                 // What a killed run left in it would keep it from going.
-                ManagedFile::paths().filter(|path| path.starts_with(&self.0)).for_each(|path| host.discard_draft(path));
+                ManagedFile::paths()
+                    .filter(|path| path.starts_with(&self.0))
+                    .for_each(|path| host.discard_draft(path));
                 host.remove_folder(&self.0)
             }
             _ => host.make_folder(&self.0, 0o755),
@@ -203,8 +232,15 @@ impl TryFrom<String> for Folder {
     type Error = Invalid;
 
     fn try_from(path: String) -> Result<Self, Invalid> {
-        let ours = ManagedFile::paths().flat_map(Self::above).find(|folder| folder.0 == path);
-        ours.ok_or_else(|| Invalid::new(format!("{path} is no folder of dgx-tune's"), "name one above its files"))
+        let ours = ManagedFile::paths()
+            .flat_map(Self::above)
+            .find(|folder| folder.0 == path);
+        ours.ok_or_else(|| {
+            Invalid::new(
+                format!("{path} is no folder of dgx-tune's"),
+                "name one above its files",
+            )
+        })
     }
 }
 

@@ -35,7 +35,8 @@ impl SysctlKey {
 
     /// The knobs that it reaches.
     pub(super) fn on_every_interface(&self, host: &Host) -> Reading<Vec<Knob>> {
-        let Some((folder, own, _)) = self.by_interface().filter(|_| self.reaches_interfaces()) else {
+        let Some((folder, own, _)) = self.by_interface().filter(|_| self.reaches_interfaces())
+        else {
             return Ok(vec![]);
         };
         let mut knobs = vec![];
@@ -52,12 +53,17 @@ impl SysctlKey {
 
 impl Knob {
     pub fn for_sysctl(host: &Host, key: SysctlKey) -> Reading<Self> {
-        let ifindex = key.interface().map_or(Ok(None), |name| host.interface_index(&name))?;
+        let ifindex = key
+            .interface()
+            .map_or(Ok(None), |name| host.interface_index(&name))?;
         Ok(Self::Sysctl { key, ifindex })
     }
 
     pub fn for_mtu(host: &Host, interface: Name) -> Reading<Self> {
-        Ok(Self::Mtu { ifindex: host.interface_index(&interface)?, interface })
+        Ok(Self::Mtu {
+            ifindex: host.interface_index(&interface)?,
+            interface,
+        })
     }
 
     fn interface(&self) -> Option<(String, Option<u32>)> {
@@ -70,17 +76,29 @@ impl Knob {
 
     fn on_interface(&self, name: &str, ifindex: Option<u32>) -> Option<Self> {
         match self {
-            Self::Sysctl { key, .. } => Some(Self::Sysctl { key: key.on_interface(name)?, ifindex }),
-            Self::Mtu { .. } => Some(Self::Mtu { interface: Name::new(name)?, ifindex }),
+            Self::Sysctl { key, .. } => Some(Self::Sysctl {
+                key: key.on_interface(name)?,
+                ifindex,
+            }),
+            Self::Mtu { .. } => Some(Self::Mtu {
+                interface: Name::new(name)?,
+                ifindex,
+            }),
             _ => None,
         }
     }
 
     /// The default that a new interface takes this knob's first value from.
     pub fn inherits_from(&self) -> Option<Self> {
-        let Self::Sysctl { key, .. } = self else { return None };
+        let Self::Sysctl { key, .. } = self else {
+            return None;
+        };
         key.interface()?;
-        Some(Self::Sysctl { key: key.on_interface("default")?, ifindex: None }).filter(Self::is_inherited)
+        Some(Self::Sysctl {
+            key: key.on_interface("default")?,
+            ifindex: None,
+        })
+        .filter(Self::is_inherited)
     }
 
     /// Whether it is a default that new interfaces start with. IPv6's MTU comes from the link instead.
@@ -101,22 +119,30 @@ impl Knob {
     /// `ours` is what we left in it, if that is known. A knob that cannot be traced stays as it is.
     pub fn look_up(&self, host: &Host, ours: Option<&Value>) -> Lookup {
         let unchanged = || Lookup::At(self.clone());
-        let Some((name, index)) = self.interface() else { return unchanged() };
+        let Some((name, index)) = self.interface() else {
+            return unchanged();
+        };
         if !host.shares(Namespace::Network) {
             return unchanged();
         }
         let namesake = self.on_interface(&name, host.interface_index(&name).unwrap_or(index));
         // Format 1 has only the name.
-        let Some(index) = index else { return namesake.map_or_else(unchanged, Lookup::At) };
+        let Some(index) = index else {
+            return namesake.map_or_else(unchanged, Lookup::At);
+        };
         match (host.interface_name(index), self) {
             (Err(_), _) => unchanged(),
-            (Ok(Some(name)), _) => self.on_interface(&name, Some(index)).map_or_else(unchanged, Lookup::At),
+            (Ok(Some(name)), _) => self
+                .on_interface(&name, Some(index))
+                .map_or_else(unchanged, Lookup::At),
             // An interface that moves to another namespace keeps its MTU, and may come back under a new index.
-            (Ok(None), Self::Mtu { .. }) => match namesake.and_then(|knob| Some((knob.read(host).ok()?, knob))) {
-                Some((mtu, _)) if ours.is_some_and(|ours| *ours != mtu) => Lookup::Gone,
-                Some((_, namesake)) => Lookup::PerhapsAt(namesake),
-                None => unchanged(),
-            },
+            (Ok(None), Self::Mtu { .. }) => {
+                match namesake.and_then(|knob| Some((knob.read(host).ok()?, knob))) {
+                    Some((mtu, _)) if ours.is_some_and(|ours| *ours != mtu) => Lookup::Gone,
+                    Some((_, namesake)) => Lookup::PerhapsAt(namesake),
+                    None => unchanged(),
+                }
+            }
             (Ok(None), _) => Lookup::Gone,
         }
     }
@@ -126,7 +152,9 @@ impl Knob {
     }
 
     pub(super) fn require_its_interface(&self, host: &Host) -> Result<(), Fault> {
-        let Some((name, Some(index))) = self.interface() else { return Ok(()) };
+        let Some((name, Some(index))) = self.interface() else {
+            return Ok(());
+        };
         let found = match self {
             Self::Mtu { .. } => host.index_in_sysfs(&name)?,
             _ => host.interface_index(&name)?,
@@ -134,6 +162,8 @@ impl Knob {
         if found == Some(index) {
             return Ok(());
         }
-        Err(Fault::Away(format!("the interface that was {name}, with index {index}, is not here")))
+        Err(Fault::Away(format!(
+            "the interface that was {name}, with index {index}, is not here"
+        )))
     }
 }

@@ -14,8 +14,14 @@ impl Knob {
             Self::MaxFrequency { .. } => "cpu.max_frequency".into(),
             Self::Boost { .. } | Self::NoTurbo => "cpu.boost".into(),
             Self::IdleState { name, .. } => format!("cpu.idle.{name}"),
-            Self::Prefetcher { cache, name: None, .. } => format!("cpu.prefetch.index{cache}"),
-            Self::Prefetcher { cache, name: Some(name), .. } => {
+            Self::Prefetcher {
+                cache, name: None, ..
+            } => format!("cpu.prefetch.index{cache}"),
+            Self::Prefetcher {
+                cache,
+                name: Some(name),
+                ..
+            } => {
                 format!("cpu.prefetch.index{cache}.{name}")
             }
             Self::ThpMode => "hugepages.transparent".into(),
@@ -29,7 +35,9 @@ impl Knob {
             Self::Mtu { .. } => "devices.rdma_mtu".into(),
             Self::Module { name } => format!("devices.modules.{name}"),
             Self::Hugetlbfs { .. } => "devices.hugetlbfs".into(),
-            Self::File { .. } | Self::NcclBlock | Self::Folder { .. } => self.path().unwrap_or_default(),
+            Self::File { .. } | Self::NcclBlock | Self::Folder { .. } => {
+                self.path().unwrap_or_default()
+            }
             Self::Unknown(unknown) => unknown.kind.clone(),
         }
     }
@@ -37,9 +45,9 @@ impl Knob {
     /// Which of the knobs with that name it is.
     pub fn instance(&self) -> Option<String> {
         match self {
-            Self::Governor { policy } | Self::EnergyPreference { policy } | Self::MaxFrequency { policy } => {
-                Some(format!("policy{policy}"))
-            }
+            Self::Governor { policy }
+            | Self::EnergyPreference { policy }
+            | Self::MaxFrequency { policy } => Some(format!("policy{policy}")),
             Self::GovernorTunable { policy, .. } | Self::Boost { policy } => {
                 policy.map(|policy| format!("policy{policy}"))
             }
@@ -48,7 +56,9 @@ impl Knob {
             Self::Gpu { uuid: name, .. }
             | Self::PciPower { address: name }
             | Self::ReadAhead { disk: name }
-            | Self::Mtu { interface: name, .. } => Some(name.to_string()),
+            | Self::Mtu {
+                interface: name, ..
+            } => Some(name.to_string()),
             Self::Hugetlbfs { .. } => self.path(),
             _ => None,
         }
@@ -57,7 +67,11 @@ impl Knob {
     /// The instance as text reports give it: a GPU by its index of the day.
     pub fn place(&self, host: &Host) -> Option<String> {
         match self {
-            Self::Gpu { uuid, .. } => host.nvml.find(uuid).map(|gpu| format!("gpu{}", gpu.index)).ok(),
+            Self::Gpu { uuid, .. } => host
+                .nvml
+                .find(uuid)
+                .map(|gpu| format!("gpu{}", gpu.index))
+                .ok(),
             _ => None,
         }
         .or_else(|| self.instance())
@@ -68,28 +82,56 @@ impl Knob {
         match value {
             _ if matches!(self, Self::Unknown(_)) => String::new(),
             Value::Absent if self.is_blind() => "no lock of ours".into(),
-            _ if *self == Self::NcclBlock && self.holds(value, &Value::Absent) => "no block of ours".into(),
+            _ if *self == Self::NcclBlock && self.holds(value, &Value::Absent) => {
+                "no block of ours".into()
+            }
             Value::Absent => "absent".into(),
             Value::File(content) => match content.access.filter(|access| access.mode != 0o644) {
                 Some(access) => format!("text {:.8}, mode {:o}", &*content.sha256, access.mode),
                 None => format!("text {:.8}", &*content.sha256),
             },
             Value::Link { .. } => "link".into(),
-            _ => self.show_number(value, wanted).or(value.text().map(str::to_owned)).unwrap_or_default(),
+            _ => self
+                .show_number(value, wanted)
+                .or(value.text().map(str::to_owned))
+                .unwrap_or_default(),
         }
     }
 
     fn show_number(&self, value: &Value, wanted: &Value) -> Option<String> {
-        let on_if = |on: &str| Some(if value.text() == Some(on) { "on" } else { "off" }.to_owned());
+        let on_if = |on: &str| {
+            Some(
+                if value.text() == Some(on) {
+                    "on"
+                } else {
+                    "off"
+                }
+                .to_owned(),
+            )
+        };
         match self {
             Self::IdleState { .. } | Self::NoTurbo => on_if("0"),
-            Self::Boost { .. } | Self::Prefetcher { .. } | Self::Gpu { what: GpuKnob::Persistence, .. } => on_if("1"),
+            Self::Boost { .. }
+            | Self::Prefetcher { .. }
+            | Self::Gpu {
+                what: GpuKnob::Persistence,
+                ..
+            } => on_if("1"),
             Self::PciPower { .. } => on_if("auto"),
             Self::MaxFrequency { .. } => Some(Megahertz::from_khz(value.parse()?).to_string()),
             Self::ReadAhead { .. } => Some(Bytes::from_kib(value.parse()?).to_string()),
-            Self::Gpu { what: GpuKnob::PowerLimit, .. } => Some(Milliwatts(value.parse()?).to_string()),
-            Self::Gpu { what: GpuKnob::TargetTemperature, .. } => Some(Celsius(value.parse()?).to_string()),
-            Self::Gpu { what: GpuKnob::ComputeMode, .. } => COMPUTE_MODES
+            Self::Gpu {
+                what: GpuKnob::PowerLimit,
+                ..
+            } => Some(Milliwatts(value.parse()?).to_string()),
+            Self::Gpu {
+                what: GpuKnob::TargetTemperature,
+                ..
+            } => Some(Celsius(value.parse()?).to_string()),
+            Self::Gpu {
+                what: GpuKnob::ComputeMode,
+                ..
+            } => COMPUTE_MODES
                 .iter()
                 .find(|(_, number)| Some(*number) == value.parse())
                 .map(|(name, _)| (*name).to_owned()),

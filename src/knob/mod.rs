@@ -7,7 +7,6 @@ mod effect;
 mod file;
 mod gpu;
 mod interface;
-mod key;
 mod label;
 mod mount;
 mod namespace;
@@ -28,7 +27,6 @@ pub use effect::Effect;
 pub use file::{Folder, ManagedFile};
 pub use gpu::{COMPUTE_MODES, GpuKnob};
 pub use interface::Lookup;
-pub use key::{Key, Scope, Tuner};
 pub use nccl_block::recover_receipt;
 pub use nccl_conf::NcclConf;
 pub use pool::Pool;
@@ -119,14 +117,19 @@ pub enum Knob {
 
 impl Knob {
     /// Every file that can be ours in whole or in part, with the setting that writes it.
-    pub fn files() -> impl Iterator<Item = (Self, Key)> {
-        let whole = ManagedFile::ALL.into_iter().map(|file| (Self::File { file }, file.key()));
-        whole.chain([(Self::NcclBlock, Tuner::Env.into())])
+    pub fn files() -> impl Iterator<Item = (Self, &'static str)> {
+        let whole = ManagedFile::ALL
+            .into_iter()
+            .map(|file| (Self::File { file }, file.key()));
+        whole.chain([(Self::NcclBlock, "env")])
     }
 
     /// Whether its value is still there after a reboot.
     pub fn is_on_disk(&self) -> bool {
-        matches!(self, Self::File { .. } | Self::NcclBlock | Self::Folder { .. })
+        matches!(
+            self,
+            Self::File { .. } | Self::NcclBlock | Self::Folder { .. }
+        )
     }
 
     /// Whether its record is still needed after a reboot. That of an unknown kind may be.
@@ -137,20 +140,39 @@ impl Knob {
     /// The oldest journal format that can hold it.
     pub fn format(&self) -> u32 {
         match self {
-            Self::File { file: ManagedFile::Limits } | Self::Unknown(_) => 2,
-            Self::Sysctl { ifindex: Some(_), .. } | Self::Mtu { ifindex: Some(_), .. } => 2,
+            Self::File {
+                file: ManagedFile::Limits,
+            }
+            | Self::Unknown(_) => 2,
+            Self::Sysctl {
+                ifindex: Some(_), ..
+            }
+            | Self::Mtu {
+                ifindex: Some(_), ..
+            } => 2,
             _ => 1,
         }
     }
 
     /// Whether the hardware cannot show it, which leaves only the journal's word.
     pub fn is_blind(&self) -> bool {
-        matches!(self, Self::Gpu { what: GpuKnob::LockedClocks, .. })
+        matches!(
+            self,
+            Self::Gpu {
+                what: GpuKnob::LockedClocks,
+                ..
+            }
+        )
     }
 
     /// Whether `value` has our header or markers, however it came to be there.
     pub fn bears_our_mark(&self, value: &Value) -> bool {
-        let Value::File(Content { bytes: Some(bytes), .. }) = value else { return false };
+        let Value::File(Content {
+            bytes: Some(bytes), ..
+        }) = value
+        else {
+            return false;
+        };
         match self {
             Self::NcclBlock => NcclConf::new(bytes).has_ours(),
             _ => file::has_header(bytes),

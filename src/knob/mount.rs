@@ -12,7 +12,11 @@ pub(super) fn read(host: &Host, path: &str) -> Result<Value, Fault> {
     }
     // It may be mounted all the same, in a namespace that this process is not in.
     require_hosts_path(host, path)?;
-    Ok(if is_mounted.is_some() { Value::new("unmounted") } else { Value::Absent })
+    Ok(if is_mounted.is_some() {
+        Value::new("unmounted")
+    } else {
+        Value::Absent
+    })
 }
 
 pub(super) fn write(host: &Host, path: &str, page: Bytes, value: &Value) -> Result<(), Fault> {
@@ -23,9 +27,15 @@ pub(super) fn write(host: &Host, path: &str, page: Bytes, value: &Value) -> Resu
     }
     if if_present(path, host.is_mount_point(path))? == Some(true) {
         if !host.list(path)?.is_empty() {
-            return Err(Fault::Away(format!("{path} holds files, which unmounting would destroy")));
+            return Err(Fault::Away(format!(
+                "{path} holds files, which unmounting would destroy"
+            )));
         }
         host.unmount(path).map_err(fault)?;
     }
-    if *value == Value::Absent { host.remove_folder(path).map_err(fault) } else { Ok(()) }
+    if *value == Value::Absent {
+        host.remove_folder(path).map_err(fault)
+    } else {
+        Ok(())
+    }
 }

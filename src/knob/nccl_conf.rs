@@ -42,7 +42,11 @@ enum Marker {
 impl<'a> Line<'a> {
     fn new(bytes: &'a [u8]) -> Self {
         let (marker, ours) = find_marker(bytes).unzip();
-        Self { bytes, marker, ours }
+        Self {
+            bytes,
+            marker,
+            ours,
+        }
     }
 
     /// What stays the same when an editor indents it or changes its ending.
@@ -60,9 +64,12 @@ fn without_mark(bytes: &[u8]) -> &[u8] {
 }
 
 fn find_marker(line: &[u8]) -> Option<(Marker, Range<usize>)> {
-    let (marker, words, at) = [(Marker::Begin, "BEGIN dgx-tune"), (Marker::End, "END dgx-tune")]
-        .into_iter()
-        .find_map(|(marker, words)| Some((marker, words, memmem::find(line, words.as_bytes())?)))?;
+    let (marker, words, at) = [
+        (Marker::Begin, "BEGIN dgx-tune"),
+        (Marker::End, "END dgx-tune"),
+    ]
+    .into_iter()
+    .find_map(|(marker, words)| Some((marker, words, memmem::find(line, words.as_bytes())?)))?;
     let before = without_mark(&line[..at]);
     let starts_line = before.iter().all(|byte| b"# \t".contains(byte));
     let start = if starts_line {
@@ -73,10 +80,23 @@ fn find_marker(line: &[u8]) -> Option<(Marker, Range<usize>)> {
         // A comment of someone else's that speaks of our markers.
         return None;
     };
-    let whole = if line[at..].starts_with(&BEGIN.as_bytes()[2..]) { &BEGIN[2..] } else { words };
+    let whole = if line[at..].starts_with(&BEGIN.as_bytes()[2..]) {
+        &BEGIN[2..]
+    } else {
+        words
+    };
     let end = at + whole.len();
-    let is_glued = line.get(end).is_some_and(|byte| !byte.is_ascii_whitespace());
-    Some((marker, start..if starts_line && !is_glued { line.len() } else { end }))
+    let is_glued = line
+        .get(end)
+        .is_some_and(|byte| !byte.is_ascii_whitespace());
+    Some((
+        marker,
+        start..if starts_line && !is_glued {
+            line.len()
+        } else {
+            end
+        },
+    ))
 }
 
 /// How often each line occurs.
@@ -93,7 +113,9 @@ impl Tally {
 
     /// False if there is none left to take.
     fn take(&mut self, line: &str) -> bool {
-        let Some(count @ 1..) = self.0.get_mut(line) else { return false };
+        let Some(count @ 1..) = self.0.get_mut(line) else {
+            return false;
+        };
         *count -= 1;
         true
     }
@@ -103,12 +125,18 @@ impl<'a> NcclConf<'a> {
     pub const PATH: &'static str = "/etc/nccl.conf";
 
     pub fn block(lines: &str) -> Value {
-        Value::File(Content::new(format!("{BEGIN}\n{lines}{END}\n").as_bytes(), None))
+        Value::File(Content::new(
+            format!("{BEGIN}\n{lines}{END}\n").as_bytes(),
+            None,
+        ))
     }
 
     /// By the markers alone: they are ours, and so is all between a pair of them.
     pub fn new(bytes: &'a [u8]) -> Self {
-        let mut lines: Vec<Line> = bytes.split_inclusive(|byte| *byte == b'\n').map(Line::new).collect();
+        let mut lines: Vec<Line> = bytes
+            .split_inclusive(|byte| *byte == b'\n')
+            .map(Line::new)
+            .collect();
         let mut begin = None;
         for index in 0..lines.len() {
             match (lines[index].marker, begin) {
@@ -131,7 +159,8 @@ impl<'a> NcclConf<'a> {
         let mut ours = Tally::of(receipt.ours.iter().cloned());
         let mut theirs = Tally::of(receipt.theirs.iter().cloned());
         let plain = conf.lines.iter_mut().filter(|line| line.marker.is_none());
-        let (mut inside, mut outside): (Vec<&mut Line>, Vec<&mut Line>) = plain.partition(|line| line.ours.is_some());
+        let (mut inside, mut outside): (Vec<&mut Line>, Vec<&mut Line>) =
+            plain.partition(|line| line.ours.is_some());
         // Of two equal lines, ours was the first.
         outside.reverse();
         outside.retain(|line| !theirs.take(&line.gist()));
@@ -151,10 +180,18 @@ impl<'a> NcclConf<'a> {
 
     /// For this file, once `block` has taken the place of our lines.
     pub(super) fn receipt(&self, place: &str, block: &[u8]) -> Receipt {
-        let ours = NcclConf::new(block).lines.into_iter().filter(|line| line.marker.is_none());
+        let ours = NcclConf::new(block)
+            .lines
+            .into_iter()
+            .filter(|line| line.marker.is_none());
         let rest = self.with_block(b"");
         let theirs = NcclConf::new(&rest).lines.iter().map(Line::gist).collect();
-        Receipt { place: place.to_owned(), folder: None, ours: ours.map(|line| line.gist()).collect(), theirs }
+        Receipt {
+            place: place.to_owned(),
+            folder: None,
+            ours: ours.map(|line| line.gist()).collect(),
+            theirs,
+        }
     }
 
     pub(super) fn has_ours(&self) -> bool {
@@ -163,7 +200,9 @@ impl<'a> NcclConf<'a> {
 
     pub(super) fn has_lone_marker(&self) -> bool {
         let markers: Vec<Marker> = self.lines.iter().filter_map(|line| line.marker).collect();
-        markers.chunks(2).any(|pair| pair != [Marker::Begin, Marker::End])
+        markers
+            .chunks(2)
+            .any(|pair| pair != [Marker::Begin, Marker::End])
     }
 
     /// Our part, as whole lines.
@@ -200,7 +239,12 @@ impl<'a> NcclConf<'a> {
                 && !text.starts_with('#')
             {
                 let ours = line.marker.is_none() && line.ours.is_some();
-                definitions.push(Definition { line: number, name: name.to_owned(), value: value.to_owned(), ours });
+                definitions.push(Definition {
+                    line: number,
+                    name: name.to_owned(),
+                    value: value.to_owned(),
+                    ours,
+                });
             }
         }
         definitions
@@ -240,11 +284,17 @@ mod tests {
             (format!("A=1\nB=2\n{theirs}"), theirs),
             (format!("{BEGIN}\nA=1\nB=2\n{theirs}{END}\n"), theirs),
             (format!("{block}{theirs}{block}"), theirs),
-            (format!("  #BEGIN dgx-tune\r\n  A=1\r\n  B=2\r\n  ## END dgx-tune \r\n{theirs}"), theirs),
+            (
+                format!("  #BEGIN dgx-tune\r\n  A=1\r\n  B=2\r\n  ## END dgx-tune \r\n{theirs}"),
+                theirs,
+            ),
             (format!("{BEGIN}\nA=1\nB=2\n{END}{theirs}"), theirs),
             (format!("D=4{block}{theirs}"), "D=4\nB=2\nC=3\n"),
             (format!("{block}{theirs}A=1\n"), "B=2\nC=3\nA=1\n"),
-            (format!("{block}# below # END dgx-tune\n"), "# below # END dgx-tune\n"),
+            (
+                format!("{block}# below # END dgx-tune\n"),
+                "# below # END dgx-tune\n",
+            ),
             (theirs.to_owned(), theirs),
         ] {
             let rest = NcclConf::knowing(edited.as_bytes(), &receipt).with_block(b"");

@@ -25,7 +25,11 @@ impl Pool {
     }
 
     pub fn file(&self, name: &str) -> String {
-        format!("{}/hugepages-{}kB/{name}", Self::folder(self.node), self.page.kib())
+        format!(
+            "{}/hugepages-{}kB/{name}",
+            Self::folder(self.node),
+            self.page.kib()
+        )
     }
 
     fn surplus(&self, host: &Host) -> Reading<u64> {
@@ -34,12 +38,15 @@ impl Pool {
 
     /// Without surplus pages: writing those back would make them permanent.
     pub fn pages(&self, host: &Host) -> Reading<Option<u64>> {
-        let Some(pages) = host.parsed::<u64>(&self.file("nr_hugepages"))? else { return Ok(None) };
+        let Some(pages) = host.parsed::<u64>(&self.file("nr_hugepages"))? else {
+            return Ok(None);
+        };
         Ok(Some(pages.saturating_sub(self.surplus(host)?)))
     }
 
     pub(super) fn read(&self, host: &Host) -> Result<u64, Fault> {
-        self.pages(host)?.ok_or_else(|| Fault::Missing(format!("there is no {}", self.file("nr_hugepages"))))
+        self.pages(host)?
+            .ok_or_else(|| Fault::Missing(format!("there is no {}", self.file("nr_hugepages"))))
     }
 
     /// The kernel reports success however few pages it found.
@@ -48,7 +55,8 @@ impl Pool {
         let mut granted = 0;
         for attempt in 0..=COMPACTIONS {
             if attempt > 0 {
-                host.write_attribute("/proc/sys/vm/compact_memory", "1").ok();
+                host.write_attribute("/proc/sys/vm/compact_memory", "1")
+                    .ok();
             }
             write_attribute(host, &self.file("nr_hugepages"), &Value::new(pages))?;
             granted = self.read(host)?;
@@ -69,12 +77,22 @@ impl Pool {
         if idle == 0 {
             return Ok(());
         }
-        write_attribute(host, &self.file("nr_hugepages"), &Value::new(self.read(host)? + idle))
+        write_attribute(
+            host,
+            &self.file("nr_hugepages"),
+            &Value::new(self.read(host)? + idle),
+        )
     }
 
     /// Pages that a shrunken pool gives up only when their users exit.
     pub(super) fn unreleased(&self, host: &Host) -> Reading<u64> {
-        let on_demand = host.parsed(&Self { node: None, ..*self }.file("nr_overcommit_hugepages"))?;
+        let on_demand = host.parsed(
+            &Self {
+                node: None,
+                ..*self
+            }
+            .file("nr_overcommit_hugepages"),
+        )?;
         Ok(self.surplus(host)?.saturating_sub(on_demand.unwrap_or(0)))
     }
 }

@@ -46,11 +46,22 @@ impl Receipt {
         let path = Self::path(file);
         let bytes = match host.read_bytes(&path) {
             // Only root can read it, and only root can undo anything.
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !nix::unistd::geteuid().is_root() => None,
+            Err(error)
+                if error.kind() == io::ErrorKind::PermissionDenied
+                    && !nix::unistd::geteuid().is_root() =>
+            {
+                None
+            }
             other => if_present(&path, other)?,
         };
-        let receipt = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
-        receipt.map_err(|_| Fault::Failed(format!("{path} is damaged; check {file} by hand, then remove it")))
+        let receipt = bytes
+            .map(|bytes| serde_json::from_slice(&bytes))
+            .transpose();
+        receipt.map_err(|_| {
+            Fault::Failed(format!(
+                "{path} is damaged; check {file} by hand, then remove it"
+            ))
+        })
     }
 
     pub(super) fn write(&self, host: &Host, file: &str) -> Result<(), Fault> {
@@ -66,6 +77,7 @@ impl Receipt {
 
     pub(super) fn remove(host: &Host, file: &str) -> Result<(), Fault> {
         let path = Self::path(file);
-        host.remove(&path).map_err(|error| file_fault(&path, &error))
+        host.remove(&path)
+            .map_err(|error| file_fault(&path, &error))
     }
 }

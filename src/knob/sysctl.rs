@@ -31,8 +31,10 @@ fn swap_separators(text: &str) -> String {
 
 impl SysctlKey {
     /// Keys that another section owns, and their names there.
-    const OWNED: [(&str, &str); 2] =
-        [("kernel.numa_balancing", "numa.balancing"), ("vm.zone_reclaim_mode", "numa.zone_reclaim_mode")];
+    const OWNED: [(&str, &str); 2] = [
+        ("kernel.numa_balancing", "numa.balancing"),
+        ("vm.zone_reclaim_mode", "numa.zone_reclaim_mode"),
+    ];
 
     /// For keys that this program spells itself.
     pub fn builtin(key: &'static str) -> Self {
@@ -45,14 +47,21 @@ impl SysctlKey {
 
     /// Its name in profiles and reports.
     pub fn name(&self) -> &str {
-        Self::OWNED.iter().find(|(key, _)| *key == self.0).map_or(&self.0, |(_, name)| name)
+        Self::OWNED
+            .iter()
+            .find(|(key, _)| *key == self.0)
+            .map_or(&self.0, |(_, name)| name)
     }
 
     pub fn syntax(&self) -> Syntax {
         match self.0.as_str() {
-            "net.ipv4.ip_local_reserved_ports" | "net.ipv6.icmp.ratemask" | "kernel.watchdog_cpumask" => Syntax::Ranges,
+            "net.ipv4.ip_local_reserved_ports"
+            | "net.ipv6.icmp.ratemask"
+            | "kernel.watchdog_cpumask" => Syntax::Ranges,
             "net.core.rps_default_mask" | "net.core.flow_limit_cpu_bitmap" => Syntax::Mask,
-            "net.ipv4.tcp_allowed_congestion_control" | "kernel.seccomp.actions_logged" => Syntax::Words,
+            "net.ipv4.tcp_allowed_congestion_control" | "kernel.seccomp.actions_logged" => {
+                Syntax::Words
+            }
             "kernel.hostname" | "kernel.domainname" => Syntax::Text,
             _ => Syntax::Fields,
         }
@@ -67,7 +76,9 @@ impl SysctlKey {
     }
 
     pub(super) fn for_interface(folder: &str, interface: &str, setting: &str) -> Option<Self> {
-        format!("{folder}.{}.{setting}", swap_separators(interface)).parse().ok()
+        format!("{folder}.{}.{setting}", swap_separators(interface))
+            .parse()
+            .ok()
     }
 }
 
@@ -78,15 +89,27 @@ impl FromStr for SysctlKey {
         let text = text.trim();
         let text = text.strip_prefix("/proc/sys/").unwrap_or(text);
         // As in sysctl.d, the first separator says which of the two divides the names.
-        let slashed = text.find(['.', '/']).is_some_and(|at| text[at..].starts_with('/'));
-        let key = if slashed { swap_separators(text) } else { text.to_owned() };
+        let slashed = text
+            .find(['.', '/'])
+            .is_some_and(|at| text[at..].starts_with('/'));
+        let key = if slashed {
+            swap_separators(text)
+        } else {
+            text.to_owned()
+        };
         let path = swap_separators(&key);
         let example = "write it like vm.swappiness or \"net/ipv4/conf/eth0.100/arp_ignore\"";
         if path.split('/').any(|part| Name::new(part).is_none()) {
-            return Err(Invalid::new(format!("`{text}` leaves /proc/sys or has an empty part"), example));
+            return Err(Invalid::new(
+                format!("`{text}` leaves /proc/sys or has an empty part"),
+                example,
+            ));
         }
         if !key.contains('.') || key.contains([' ', '*', '?', '=']) {
-            return Err(Invalid::new(format!("`{text}` is not the name of one sysctl"), example));
+            return Err(Invalid::new(
+                format!("`{text}` is not the name of one sysctl"),
+                example,
+            ));
         }
         // The kernel has two names for this one value.
         if key == "net.nf_conntrack_max" {
@@ -131,7 +154,9 @@ impl Syntax {
             Self::Fields | Self::Text => false,
             Self::Ranges => a.parse::<IdSet>().is_ok_and(|a| b.parse() == Ok(a)),
             Self::Mask => IdSet::from_mask(a).is_some_and(|a| IdSet::from_mask(b) == Some(a)),
-            Self::Words => a.split_whitespace().collect::<BTreeSet<_>>() == b.split_whitespace().collect(),
+            Self::Words => {
+                a.split_whitespace().collect::<BTreeSet<_>>() == b.split_whitespace().collect()
+            }
         }
     }
 }
@@ -157,12 +182,17 @@ impl Twins {
     }
 
     pub fn of(key: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|pair| pair.names().contains(&key))
+        Self::ALL
+            .into_iter()
+            .find(|pair| pair.names().contains(&key))
     }
 
     /// The pair's value when `key` is set to `number`.
     pub fn value(self, key: &str, number: i128) -> Value {
-        Value::from_numbers(self.names().map(|name| if name == key { number } else { 0 }))
+        Value::from_numbers(
+            self.names()
+                .map(|name| if name == key { number } else { 0 }),
+        )
     }
 
     /// Which of the two is in force: 0 for the ratio, 1 for the amount.
@@ -179,19 +209,33 @@ mod tests {
 
     #[test]
     fn both_spellings_reach_a_dotted_interface() {
-        for text in ["net/ipv4/conf/eth0.100/arp_ignore", "net.ipv4.conf.eth0/100.arp_ignore"] {
-            assert_eq!(text.parse::<SysctlKey>().unwrap().path(), "/proc/sys/net/ipv4/conf/eth0.100/arp_ignore");
+        for text in [
+            "net/ipv4/conf/eth0.100/arp_ignore",
+            "net.ipv4.conf.eth0/100.arp_ignore",
+        ] {
+            assert_eq!(
+                text.parse::<SysctlKey>().unwrap().path(),
+                "/proc/sys/net/ipv4/conf/eth0.100/arp_ignore"
+            );
         }
     }
 
     #[test]
     fn a_set_is_the_same_in_any_spelling() {
         for (syntax, kernels, same, other) in [
-            (Syntax::Ranges, "6817,29500-29501", "29501,29500,6817", "6817,29500"),
+            (
+                Syntax::Ranges,
+                "6817,29500-29501",
+                "29501,29500,6817",
+                "6817,29500",
+            ),
             (Syntax::Mask, "00000000,000000f0", "F0", "f"),
             (Syntax::Words, "reno cubic", "cubic reno", "reno"),
         ] {
-            assert!(syntax.same(kernels, same) && !syntax.same(kernels, other), "{syntax:?}");
+            assert!(
+                syntax.same(kernels, same) && !syntax.same(kernels, other),
+                "{syntax:?}"
+            );
         }
     }
 

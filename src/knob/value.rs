@@ -27,12 +27,19 @@ impl Value {
     pub fn new(value: impl fmt::Display) -> Self {
         let text = value.to_string();
         let fields: Vec<&str> = text.split_whitespace().collect();
-        let numeric = !fields.is_empty() && fields.iter().all(|field| field.parse::<i128>().is_ok());
+        let numeric =
+            !fields.is_empty() && fields.iter().all(|field| field.parse::<i128>().is_ok());
         Self::Text(if numeric { fields.join(" ") } else { text })
     }
 
     pub fn from_numbers(numbers: impl IntoIterator<Item = i128>) -> Self {
-        Self::Text(numbers.into_iter().map(|n| n.to_string()).collect::<Vec<_>>().join(" "))
+        Self::Text(
+            numbers
+                .into_iter()
+                .map(|n| n.to_string())
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -54,7 +61,10 @@ impl Value {
     }
 
     pub fn numbers(&self) -> Option<Vec<i128>> {
-        self.text()?.split(' ').map(|field| field.parse().ok()).collect()
+        self.text()?
+            .split(' ')
+            .map(|field| field.parse().ok())
+            .collect()
     }
 
     /// Picks between two vectors field by field; `self` if they are not alike.
@@ -81,7 +91,11 @@ pub struct Content {
 
 impl Content {
     pub fn new(bytes: &[u8], access: Option<Access>) -> Self {
-        Self { sha256: Name::digest(bytes), access, bytes: Some(bytes.into()) }
+        Self {
+            sha256: Name::digest(bytes),
+            access,
+            bytes: Some(bytes.into()),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -89,9 +103,13 @@ impl Content {
     }
 
     pub(super) fn satisfies(&self, wanted: &Self) -> bool {
-        let access = self.access.zip(wanted.access).is_none_or(|(actual, wanted)| {
-            actual.mode == wanted.mode && (wanted.owner.is_none() || actual.owner == wanted.owner)
-        });
+        let access = self
+            .access
+            .zip(wanted.access)
+            .is_none_or(|(actual, wanted)| {
+                actual.mode == wanted.mode
+                    && (wanted.owner.is_none() || actual.owner == wanted.owner)
+            });
         self.sha256 == wanted.sha256 && access
     }
 }
@@ -111,15 +129,20 @@ pub struct Name(String);
 
 impl Name {
     pub fn new(text: &str) -> Option<Self> {
-        let plain = !["", ".", ".."].contains(&text) && !text.contains(|c: char| c == '/' || c.is_control());
+        let plain = !["", ".", ".."].contains(&text)
+            && !text.contains(|c: char| c == '/' || c.is_control());
         plain.then(|| Self(text.to_owned()))
     }
 
     pub fn digest(bytes: &[u8]) -> Self {
-        Self(Sha256::digest(bytes).iter().fold(String::new(), |mut hex, byte| {
-            _ = write!(hex, "{byte:02x}");
-            hex
-        }))
+        Self(
+            Sha256::digest(bytes)
+                .iter()
+                .fold(String::new(), |mut hex, byte| {
+                    _ = write!(hex, "{byte:02x}");
+                    hex
+                }),
+        )
     }
 }
 
@@ -127,7 +150,8 @@ impl TryFrom<String> for Name {
     type Error = Invalid;
 
     fn try_from(text: String) -> Result<Self, Invalid> {
-        Self::new(&text).ok_or_else(|| Invalid::new(format!("`{text}` is not a plain name"), "leave out any /"))
+        Self::new(&text)
+            .ok_or_else(|| Invalid::new(format!("`{text}` is not a plain name"), "leave out any /"))
     }
 }
 
@@ -151,13 +175,19 @@ mod tests {
 
     #[test]
     fn vectors_ignore_spacing_but_text_does_not() {
-        assert_eq!(Value::new("4096\t131072\t6291456"), Value::new("4096  131072 6291456"));
+        assert_eq!(
+            Value::new("4096\t131072\t6291456"),
+            Value::new("4096  131072 6291456")
+        );
         assert_ne!(Value::new("a  b"), Value::new("a b"));
     }
 
     #[test]
     fn a_floor_is_taken_field_by_field() {
         let floor = Value::new("4096 87380 268435456");
-        assert_eq!(floor.fieldwise(&Value::new("4096 131072 6291456"), i128::max), Value::new("4096 131072 268435456"));
+        assert_eq!(
+            floor.fieldwise(&Value::new("4096 131072 6291456"), i128::max),
+            Value::new("4096 131072 268435456")
+        );
     }
 }

@@ -50,19 +50,34 @@ impl Machine<'_> {
     pub fn core_types(&self) -> Reading<&[CoreType]> {
         once(&self.core_types, || {
             let parts = self.cpu_parts()?;
-            let tops: BTreeMap<u32, Option<Megahertz>> =
-                self.policies()?.iter().flat_map(|policy| policy.cpus.iter().map(|cpu| (*cpu, policy.top))).collect();
-            let rank =
-                |part: Option<&String>| ARM_PARTS.iter().position(|(id, _)| Some(*id) == part.map(String::as_str));
-            let mixed = parts.values().any(|part| Some(part) != parts.values().next());
+            let tops: BTreeMap<u32, Option<Megahertz>> = self
+                .policies()?
+                .iter()
+                .flat_map(|policy| policy.cpus.iter().map(|cpu| (*cpu, policy.top)))
+                .collect();
+            let rank = |part: Option<&String>| {
+                ARM_PARTS
+                    .iter()
+                    .position(|(id, _)| Some(*id) == part.map(String::as_str))
+            };
+            let mixed = parts
+                .values()
+                .any(|part| Some(part) != parts.values().next());
             let mut cpus: Vec<_> = self
                 .online_cpus()?
                 .iter()
                 .map(|cpu| (*cpu, parts.get(cpu), tops.get(cpu).copied().flatten()))
                 .collect();
-            cpus.sort_by_key(|(_, part, top)| (rank(*part).unwrap_or(usize::MAX), *part, std::cmp::Reverse(*top)));
+            cpus.sort_by_key(|(_, part, top)| {
+                (
+                    rank(*part).unwrap_or(usize::MAX),
+                    *part,
+                    std::cmp::Reverse(*top),
+                )
+            });
             let close = |a: Option<Megahertz>, b: Option<Megahertz>| {
-                a.zip(b).is_none_or(|(a, b)| b.0 >= a.0 / 100 * SAME_DESIGN_PERCENT)
+                a.zip(b)
+                    .is_none_or(|(a, b)| b.0 >= a.0 / 100 * SAME_DESIGN_PERCENT)
             };
             let mut types: Vec<CoreType> = cpus
                 .chunk_by(|a, b| a.1 == b.1 && (mixed || close(a.2, b.2)))
@@ -82,13 +97,19 @@ impl Machine<'_> {
     }
 
     pub(super) fn cpuinfo(&self) -> Reading<&str> {
-        once(&self.cpuinfo, || Ok(self.host.text("/proc/cpuinfo")?.unwrap_or_default())).map(String::as_str)
+        once(&self.cpuinfo, || {
+            Ok(self.host.text("/proc/cpuinfo")?.unwrap_or_default())
+        })
+        .map(String::as_str)
     }
 
     pub fn cpu_parts(&self) -> Reading<BTreeMap<u32, String>> {
         let (mut parts, mut cpu) = (BTreeMap::new(), 0);
         for line in self.cpuinfo()?.lines() {
-            match line.split_once(':').map(|(field, value)| (field.trim(), value.trim())) {
+            match line
+                .split_once(':')
+                .map(|(field, value)| (field.trim(), value.trim()))
+            {
                 Some(("processor", number)) => cpu = number.parse().unwrap_or(cpu),
                 Some(("CPU part", part)) => _ = parts.insert(cpu, part.to_owned()),
                 _ => {}
@@ -103,7 +124,11 @@ impl Machine<'_> {
         for &cpu in self.online_cpus()?.iter() {
             for state in 0.. {
                 match self.host.parsed(&idle_file(cpu, state, "latency"))? {
-                    Some(exit_latency) => states.push(IdleState { cpu, state, exit_latency }),
+                    Some(exit_latency) => states.push(IdleState {
+                        cpu,
+                        state,
+                        exit_latency,
+                    }),
                     None if state == 0 => {}
                     None => break,
                 }
@@ -113,7 +138,10 @@ impl Machine<'_> {
     }
 
     pub fn idle_switch(&self, &IdleState { cpu, state, .. }: &IdleState) -> Reading<Option<Knob>> {
-        let own = self.host.text(&idle_file(cpu, state, "name"))?.and_then(|name| Name::new(&name));
+        let own = self
+            .host
+            .text(&idle_file(cpu, state, "name"))?
+            .and_then(|name| Name::new(&name));
         let name = own.or_else(|| Name::new(&format!("state{state}")));
         Ok(name.map(|name| Knob::IdleState { cpu, state, name }))
     }
@@ -122,11 +150,22 @@ impl Machine<'_> {
     pub fn prefetchers(&self) -> Reading<Vec<Knob>> {
         let mut knobs = vec![];
         for &cpu in self.online_cpus()?.iter() {
-            for cache in self.host.numbered(&format!("{CPU}/cpu{cpu}/cache"), "index")? {
+            for cache in self
+                .host
+                .numbered(&format!("{CPU}/cpu{cpu}/cache"), "index")?
+            {
                 let control = format!("{CPU}/cpu{cpu}/cache/index{cache}/prefetch_control");
-                let Some(found) = if_present(&control, self.host.metadata(&control))? else { continue };
-                let switches = self.host.list(&control)?.into_iter().filter(|name| name.ends_with("_enable"));
-                let names = switches.map(|name| Name::new(&name)).chain(found.is_file().then_some(None));
+                let Some(found) = if_present(&control, self.host.metadata(&control))? else {
+                    continue;
+                };
+                let switches = self
+                    .host
+                    .list(&control)?
+                    .into_iter()
+                    .filter(|name| name.ends_with("_enable"));
+                let names = switches
+                    .map(|name| Name::new(&name))
+                    .chain(found.is_file().then_some(None));
                 knobs.extend(names.map(|name| Knob::Prefetcher { cpu, cache, name }));
             }
         }

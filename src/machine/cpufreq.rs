@@ -20,18 +20,37 @@ impl Machine<'_> {
     }
 
     pub fn policies(&self) -> Reading<&[Policy]> {
-        once(&self.policies, || self.policy_ids()?.into_iter().map(|id| self.policy(id)).collect()).map(Vec::as_slice)
+        once(&self.policies, || {
+            self.policy_ids()?
+                .into_iter()
+                .map(|id| self.policy(id))
+                .collect()
+        })
+        .map(Vec::as_slice)
     }
 
     fn policy(&self, id: u32) -> Reading<Policy> {
-        let cpus = self.policy_text(id, "related_cpus")?.and_then(|cpus| cpus.parse().ok());
-        let top = self.policy_khz(id, "cpuinfo_max_freq")?.first().copied().map(Megahertz::from_khz);
-        Ok(Policy { id, cpus: cpus.unwrap_or_else(|| IdSet::from_iter([id])), top })
+        let cpus = self
+            .policy_text(id, "related_cpus")?
+            .and_then(|cpus| cpus.parse().ok());
+        let top = self
+            .policy_khz(id, "cpuinfo_max_freq")?
+            .first()
+            .copied()
+            .map(Megahertz::from_khz);
+        Ok(Policy {
+            id,
+            cpus: cpus.unwrap_or_else(|| IdSet::from_iter([id])),
+            top,
+        })
     }
 
     /// None too while all of the policy's CPUs are offline.
     pub fn policy_text(&self, policy: u32, file: &str) -> Reading<Option<String>> {
-        match self.host.text(&format!("{CPU}/cpufreq/policy{policy}/{file}")) {
+        match self
+            .host
+            .text(&format!("{CPU}/cpufreq/policy{policy}/{file}"))
+        {
             Err(unreadable) if unreadable.errno == Some(Errno::EBUSY) => Ok(None),
             other => other,
         }
@@ -39,19 +58,34 @@ impl Machine<'_> {
 
     pub fn policy_khz(&self, policy: u32, file: &str) -> Reading<Vec<u64>> {
         let text = self.policy_text(policy, file)?.unwrap_or_default();
-        Ok(text.split_whitespace().filter_map(|khz| khz.parse().ok()).collect())
+        Ok(text
+            .split_whitespace()
+            .filter_map(|khz| khz.parse().ok())
+            .collect())
     }
 
     /// The one switch for all CPUs where there is one, else a switch for each policy.
     pub fn boost_switches(&self) -> Reading<Vec<Knob>> {
-        match self.present([Knob::Boost { policy: None }, Knob::NoTurbo])?.into_iter().next() {
+        match self
+            .present([Knob::Boost { policy: None }, Knob::NoTurbo])?
+            .into_iter()
+            .next()
+        {
             Some(global) => Ok(vec![global]),
-            None => self.present(self.policy_ids()?.into_iter().map(|id| Knob::Boost { policy: Some(id) })),
+            None => self.present(
+                self.policy_ids()?
+                    .into_iter()
+                    .map(|id| Knob::Boost { policy: Some(id) }),
+            ),
         }
     }
 
     pub fn energy_preferences(&self) -> Reading<Vec<Knob>> {
-        self.present(self.policy_ids()?.into_iter().map(|policy| Knob::EnergyPreference { policy }))
+        self.present(
+            self.policy_ids()?
+                .into_iter()
+                .map(|policy| Knob::EnergyPreference { policy }),
+        )
     }
 
     fn present(&self, knobs: impl IntoIterator<Item = Knob>) -> Reading<Vec<Knob>> {

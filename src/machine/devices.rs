@@ -17,7 +17,9 @@ impl Machine<'_> {
     /// Namespaces such as nvme0n1, not the hidden paths to them (nvme0c0n1).
     pub fn nvme_disks(&self) -> Reading<Vec<Name>> {
         let disks = self.host.list("/sys/block")?;
-        let namespaces = disks.iter().filter(|name| name.starts_with("nvme") && !name.contains('c'));
+        let namespaces = disks
+            .iter()
+            .filter(|name| name.starts_with("nvme") && !name.contains('c'));
         Ok(namespaces.filter_map(|name| Name::new(name)).collect())
     }
 
@@ -28,7 +30,9 @@ impl Machine<'_> {
     pub fn rdma_interfaces(&self) -> Reading<Vec<Name>> {
         let mut names = vec![];
         for device in self.rdma_devices()? {
-            let own = self.host.list(&format!("/sys/class/infiniband/{device}/device/net"))?;
+            let own = self
+                .host
+                .list(&format!("/sys/class/infiniband/{device}/device/net"))?;
             names.extend(own.iter().filter_map(|name| Name::new(name)));
         }
         names.sort();
@@ -38,11 +42,15 @@ impl Machine<'_> {
 
     /// Whether it has an IPv4 address to reach others from.
     pub fn has_route_through(&self, interface: &str) -> bool {
-        self.text("/proc/net/route").lines().any(|route| route.split('\t').next() == Some(interface))
+        self.text("/proc/net/route")
+            .lines()
+            .any(|route| route.split('\t').next() == Some(interface))
     }
 
     pub fn module(&self, name: &str) -> Reading<Module> {
-        if self.host.exists(&format!("/sys/module/{name}"))? || self.lists_module("modules.builtin", name)? {
+        if self.host.exists(&format!("/sys/module/{name}"))?
+            || self.lists_module("modules.builtin", name)?
+        {
             Ok(Module::Present)
         } else if self.lists_module("modules.dep", name)? {
             Ok(Module::Loadable)
@@ -53,14 +61,22 @@ impl Machine<'_> {
 
     fn lists_module(&self, index: &str, name: &str) -> Reading<bool> {
         let release = self.sysctl("kernel/osrelease")?.unwrap_or_default();
-        let modules = self.host.text(&format!("/lib/modules/{release}/{index}"))?.unwrap_or_default();
-        let mut files = modules.lines().filter_map(|line| line.split_once(".ko")?.0.rsplit('/').next());
+        let modules = self
+            .host
+            .text(&format!("/lib/modules/{release}/{index}"))?
+            .unwrap_or_default();
+        let mut files = modules
+            .lines()
+            .filter_map(|line| line.split_once(".ko")?.0.rsplit('/').next());
         Ok(files.any(|file| file.replace('-', "_") == name))
     }
 
     /// nvidia-peermem registers through this call, which only some builds of ib_core have.
     pub fn accepts_peer_memory(&self) -> Reading<bool> {
-        Ok(self.host.text("/proc/kallsyms")?.is_some_and(|symbols| symbols.contains("ib_register_peer_memory_client")))
+        Ok(self
+            .host
+            .text("/proc/kallsyms")?
+            .is_some_and(|symbols| symbols.contains("ib_register_peer_memory_client")))
     }
 
     pub fn sysctl_names(&self) -> Vec<String> {

@@ -10,15 +10,27 @@ use super::Machine;
 use crate::host::{Reading, Unreadable};
 
 /// How sysfs says that an attribute has no value now, like the speed of a link that is down.
-const NO_VALUE: [Errno; 7] =
-    [Errno::EINVAL, Errno::ENODATA, Errno::EOPNOTSUPP, Errno::EBUSY, Errno::ENODEV, Errno::EAGAIN, Errno::ESRCH];
+const NO_VALUE: [Errno; 7] = [
+    Errno::EINVAL,
+    Errno::ENODATA,
+    Errno::EOPNOTSUPP,
+    Errno::EBUSY,
+    Errno::ENODEV,
+    Errno::EAGAIN,
+    Errno::ESRCH,
+];
 
 impl Machine<'_> {
     /// What was read; else an empty value, and one more gap.
     pub fn or_gap<T: Default>(&self, reading: Reading<T>) -> T {
         reading.unwrap_or_else(|unreadable| {
-            if !unreadable.errno.is_some_and(|errno| NO_VALUE.contains(&errno)) {
-                self.gaps.borrow_mut().insert(unreadable.path.clone(), unreadable);
+            if !unreadable
+                .errno
+                .is_some_and(|errno| NO_VALUE.contains(&errno))
+            {
+                self.gaps
+                    .borrow_mut()
+                    .insert(unreadable.path.clone(), unreadable);
             }
             T::default()
         })

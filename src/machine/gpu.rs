@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use super::Machine;
-use crate::host::nvml::{Call, Error, Identity};
+use crate::host::nvml::{Call, Error, GpuIdentity};
 
 /// Why a GPU, or any GPU, cannot be tuned from here.
 #[derive(Debug, Clone)]
@@ -23,7 +23,7 @@ impl Machine<'_> {
     }
 
     /// Never empty. Starts NVML, unless there is no sign of a GPU.
-    pub fn gpus(&self) -> Vec<Result<&Identity, Unreachable>> {
+    pub fn gpus(&self) -> Vec<Result<&GpuIdentity, Unreachable>> {
         let absent = || vec![Err(Unreachable::Absent("no NVIDIA GPU".to_owned()))];
         let mut on_bus = match self.pci_gpus() {
             Ok(gpus) => gpus,
@@ -37,14 +37,23 @@ impl Machine<'_> {
         let listed = match self.host.nvml.gpus() {
             Ok(listed) => listed,
             Err(error) if expected => {
-                return vec![Err(Unreachable::Broken(format!("a GPU is there, but NVML does not work: {error}")))];
+                return vec![Err(Unreachable::Broken(format!(
+                    "a GPU is there, but NVML does not work: {error}"
+                )))];
             }
             Err(_) => return absent(),
         };
         let broken = |index, error| Unreachable::Broken(format!("GPU {index}: {error}"));
-        let mut gpus: Vec<_> =
-            listed.iter().enumerate().map(|(index, gpu)| gpu.as_ref().map_err(|error| broken(index, error))).collect();
-        if let Some(unlisted) = on_bus.len().checked_sub(listed.len()).filter(|count| *count > 0) {
+        let mut gpus: Vec<_> = listed
+            .iter()
+            .enumerate()
+            .map(|(index, gpu)| gpu.as_ref().map_err(|error| broken(index, error)))
+            .collect();
+        if let Some(unlisted) = on_bus
+            .len()
+            .checked_sub(listed.len())
+            .filter(|count| *count > 0)
+        {
             let count = format!("{unlisted} of the {} GPUs on PCI", on_bus.len());
             gpus.push(Err(match self.is_container() {
                 true => Unreachable::Absent(format!("this container does not see {count}")),
@@ -54,7 +63,7 @@ impl Machine<'_> {
         if gpus.is_empty() { absent() } else { gpus }
     }
 
-    pub fn ask<T: DeserializeOwned>(&self, gpu: &Identity, call: Call) -> Result<T, Error> {
+    pub fn ask<T: DeserializeOwned>(&self, gpu: &GpuIdentity, call: Call) -> Result<T, Error> {
         self.host.nvml.ask(gpu.index, call)
     }
 }

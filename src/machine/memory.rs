@@ -10,17 +10,25 @@ const LEAST_LEFT_AVAILABLE: Percent = Percent(5);
 
 /// A field of /proc/meminfo, or of a node's, whose lines start with `Node 0`.
 fn field(meminfo: &str, name: &str) -> Option<Bytes> {
-    let mut words = meminfo.split_whitespace().skip_while(|word| word.strip_suffix(':') != Some(name));
+    let mut words = meminfo
+        .split_whitespace()
+        .skip_while(|word| word.strip_suffix(':') != Some(name));
     words.nth(1)?.parse().ok().map(Bytes::from_kib)
 }
 
 impl Machine<'_> {
     pub fn meminfo(&self, name: &str) -> Reading<Option<Bytes>> {
-        Ok(self.host.text("/proc/meminfo")?.and_then(|text| field(&text, name)))
+        Ok(self
+            .host
+            .text("/proc/meminfo")?
+            .and_then(|text| field(&text, name)))
     }
 
     pub fn node_meminfo(&self, node: u32, name: &str) -> Reading<Option<Bytes>> {
-        Ok(self.host.text(&format!("{NODES}/node{node}/meminfo"))?.and_then(|text| field(&text, name)))
+        Ok(self
+            .host
+            .text(&format!("{NODES}/node{node}/meminfo"))?
+            .and_then(|text| field(&text, name)))
     }
 
     pub fn nodes(&self) -> Reading<IdSet> {
@@ -28,7 +36,10 @@ impl Machine<'_> {
     }
 
     pub fn node_cpus(&self, node: u32) -> Reading<IdSet> {
-        Ok(self.host.parsed(&format!("{NODES}/node{node}/cpulist"))?.unwrap_or_default())
+        Ok(self
+            .host
+            .parsed(&format!("{NODES}/node{node}/cpulist"))?
+            .unwrap_or_default())
     }
 
     pub fn cpu_nodes(&self) -> Reading<IdSet> {
@@ -59,17 +70,25 @@ impl Machine<'_> {
 
     fn read_cpu_memory(&self) -> Reading<Option<Bytes>> {
         let cpu_nodes = self.cpu_nodes()?;
-        let on_nodes = cpu_nodes.iter().map(|node| self.node_meminfo(*node, "MemTotal"));
+        let on_nodes = cpu_nodes
+            .iter()
+            .map(|node| self.node_meminfo(*node, "MemTotal"));
         let on_nodes: Option<Bytes> = on_nodes.collect::<Reading<Vec<_>>>()?.into_iter().sum();
         let total = self.meminfo("MemTotal")?;
         // Some kernels leave part of what was freed at boot out of the nodes' totals.
-        let memory = if self.nodes()? == cpu_nodes { total.or(on_nodes) } else { on_nodes.or(total) };
+        let memory = if self.nodes()? == cpu_nodes {
+            total.or(on_nodes)
+        } else {
+            on_nodes.or(total)
+        };
         Ok(memory.filter(|size| size.0 > 0))
     }
 
     pub fn available_cpu_memory(&self) -> Reading<Option<Bytes>> {
         let on_gpus = self.on_cpuless_nodes("MemFree")?;
-        Ok(self.meminfo("MemAvailable")?.map(|available| available.minus(on_gpus)))
+        Ok(self
+            .meminfo("MemAvailable")?
+            .map(|available| available.minus(on_gpus)))
     }
 
     /// The tightest limit on this process's cgroup and those above it.
@@ -78,7 +97,9 @@ impl Machine<'_> {
         let path = own.lines().find_map(|line| line.strip_prefix("0::"))?;
         std::path::Path::new(path)
             .ancestors()
-            .filter_map(|group| self.value(&format!("/sys/fs/cgroup{}/memory.max", group.display())))
+            .filter_map(|group| {
+                self.value(&format!("/sys/fs/cgroup{}/memory.max", group.display()))
+            })
             .map(Bytes)
             .min()
     }
@@ -109,7 +130,9 @@ impl Machine<'_> {
 
     fn pools_on(&self, node: Option<u32>) -> Reading<Vec<Pool>> {
         let folders = self.host.list(&Pool::folder(node))?;
-        let sizes = folders.iter().filter_map(|name| name.strip_prefix("hugepages-")?.parse().ok());
+        let sizes = folders
+            .iter()
+            .filter_map(|name| name.strip_prefix("hugepages-")?.parse().ok());
         Ok(sizes.map(|page| Pool { page, node }).collect())
     }
 
@@ -119,10 +142,15 @@ impl Machine<'_> {
 
     /// Why pools cannot take `growth` more memory now. It holds for an undo as it does for an apply.
     pub fn pool_shortage(&self, growth: Bytes) -> Reading<Option<String>> {
-        let (Some(memory), Some(available)) = (self.cpu_memory()?, self.available_cpu_memory()?) else {
-            return Err(Unreadable::because("/proc/meminfo", "it does not say how much memory is available"));
+        let (Some(memory), Some(available)) = (self.cpu_memory()?, self.available_cpu_memory()?)
+        else {
+            return Err(Unreadable::because(
+                "/proc/meminfo",
+                "it does not say how much memory is available",
+            ));
         };
         let spare = available.minus(memory.share(LEAST_LEFT_AVAILABLE));
-        Ok((growth > spare).then(|| format!("only {} of memory is available now", available.rounded())))
+        Ok((growth > spare)
+            .then(|| format!("only {} of memory is available now", available.rounded())))
     }
 }

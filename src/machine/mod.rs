@@ -25,7 +25,7 @@ pub use devices::Module;
 pub use gpu::Unreachable;
 pub use owners::Claim;
 pub use pci::{PciDevice, PciId};
-pub use platform::Identity;
+pub use platform::MachineIdentity;
 
 pub struct Machine<'h> {
     pub host: &'h Host,
@@ -56,7 +56,9 @@ impl<'h> Machine<'h> {
     }
 
     pub fn is_same_file(&self, a: &str, b: &str) -> bool {
-        self.host.resolve(a).is_ok_and(|a| self.host.resolve(b).is_ok_and(|b| a == b))
+        self.host
+            .resolve(a)
+            .is_ok_and(|a| self.host.resolve(b).is_ok_and(|b| a == b))
     }
 
     pub fn read(&self, knob: &Knob) -> Result<Value, Fault> {
@@ -71,15 +73,31 @@ impl<'h> Machine<'h> {
     /// `NVIDIA DGX Spark · 20 CPUs · 119.7 GiB unified · 1 × GB10`
     pub fn summary(&self) -> String {
         let cpus = self.or_gap(self.online_cpus()).len();
-        let unified = if self.or_gap(self.has_unified_memory()) { " unified" } else { "" };
-        let mut models: Vec<String> = self.or_gap(self.pci_gpus()).iter().map(|gpu| gpu.id.model()).collect();
+        let unified = if self.or_gap(self.has_unified_memory()) {
+            " unified"
+        } else {
+            ""
+        };
+        let mut models: Vec<String> = self
+            .or_gap(self.pci_gpus())
+            .iter()
+            .map(|gpu| gpu.id.model())
+            .collect();
         models.sort();
-        let gpus = models.chunk_by(|a, b| a == b).map(|same| format!("{} × {}", same.len(), same[0]));
+        let gpus = models
+            .chunk_by(|a, b| a == b)
+            .map(|same| format!("{} × {}", same.len(), same[0]));
         let parts = [
             self.product(),
             (cpus > 0).then(|| format!("{cpus} CPU{}", if cpus == 1 { "" } else { "s" })),
-            self.or_gap(self.cpu_memory()).map(|size| format!("{}{unified}", size.rounded())),
+            self.or_gap(self.cpu_memory())
+                .map(|size| format!("{}{unified}", size.rounded())),
         ];
-        parts.into_iter().flatten().chain(gpus).collect::<Vec<_>>().join(" · ")
+        parts
+            .into_iter()
+            .flatten()
+            .chain(gpus)
+            .collect::<Vec<_>>()
+            .join(" · ")
     }
 }

@@ -26,7 +26,9 @@ const MODELS: [(&str, &[u16]); 12] = [
     ("GB300", &[0x31c2]),
 ];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
 pub struct PciId {
     pub vendor: u16,
@@ -34,14 +36,19 @@ pub struct PciId {
 }
 
 impl PciId {
-    pub const GB10: Self = Self { vendor: NVIDIA, device: 0x2e12 };
+    pub const GB10: Self = Self {
+        vendor: NVIDIA,
+        device: 0x2e12,
+    };
 
     pub fn is_nvidia(self) -> bool {
         self.vendor == NVIDIA
     }
 
     pub fn model(self) -> String {
-        let known = MODELS.iter().find(|(_, devices)| self.vendor == NVIDIA && devices.contains(&self.device));
+        let known = MODELS
+            .iter()
+            .find(|(_, devices)| self.vendor == NVIDIA && devices.contains(&self.device));
         known.map_or_else(|| format!("GPU {self}"), |(name, _)| (*name).to_owned())
     }
 }
@@ -50,11 +57,22 @@ impl FromStr for PciId {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let hex = |part: &str| u16::from_str_radix(part, 16).ok().filter(|_| part.len() == 4);
-        let id =
-            text.split_once(':').and_then(|(vendor, device)| Some(Self { vendor: hex(vendor)?, device: hex(device)? }));
+        let hex = |part: &str| {
+            u16::from_str_radix(part, 16)
+                .ok()
+                .filter(|_| part.len() == 4)
+        };
+        let id = text.split_once(':').and_then(|(vendor, device)| {
+            Some(Self {
+                vendor: hex(vendor)?,
+                device: hex(device)?,
+            })
+        });
         id.ok_or_else(|| {
-            Invalid::new(format!("`{text}` is not a PCI id"), "write vendor and device like \"10de:2e12\"")
+            Invalid::new(
+                format!("`{text}` is not a PCI id"),
+                "write vendor and device like \"10de:2e12\"",
+            )
         })
     }
 }
@@ -102,12 +120,25 @@ impl Machine<'_> {
     pub fn pci_devices(&self) -> Reading<&[PciDevice]> {
         once(&self.pci, || {
             let mut devices = vec![];
-            for address in self.host.list(DEVICES)?.iter().filter_map(|address| Name::new(address)) {
+            for address in self
+                .host
+                .list(DEVICES)?
+                .iter()
+                .filter_map(|address| Name::new(address))
+            {
                 // A device can leave the bus while it is being listed.
-                let Some(vendor) = self.pci_number(&address, "vendor")? else { continue };
-                let Some(device) = self.pci_number(&address, "device")? else { continue };
+                let Some(vendor) = self.pci_number(&address, "vendor")? else {
+                    continue;
+                };
+                let Some(device) = self.pci_number(&address, "device")? else {
+                    continue;
+                };
                 let class = self.pci_number(&address, "class")?.unwrap_or(0);
-                devices.push(PciDevice { address, id: PciId { vendor, device }, class });
+                devices.push(PciDevice {
+                    address,
+                    id: PciId { vendor, device },
+                    class,
+                });
             }
             Ok(devices)
         })
@@ -116,17 +147,29 @@ impl Machine<'_> {
 
     /// The first four hex digits: all of an id, and a class without its programming interface.
     fn pci_number(&self, address: &str, file: &str) -> Reading<Option<u16>> {
-        let text = self.host.text(&format!("{DEVICES}/{address}/{file}"))?.unwrap_or_default();
-        Ok(text.get(2..6).and_then(|digits| u16::from_str_radix(digits, 16).ok()))
+        let text = self
+            .host
+            .text(&format!("{DEVICES}/{address}/{file}"))?
+            .unwrap_or_default();
+        Ok(text
+            .get(2..6)
+            .and_then(|digits| u16::from_str_radix(digits, 16).ok()))
     }
 
     pub fn pci_gpus(&self) -> Reading<Vec<&PciDevice>> {
-        Ok(self.pci_devices()?.iter().filter(|device| device.is_nvidia_gpu()).collect())
+        Ok(self
+            .pci_devices()?
+            .iter()
+            .filter(|device| device.is_nvidia_gpu())
+            .collect())
     }
 
     /// From the host bridge (`pci0000:00`) down to the device's own port.
     pub fn bridges_above(&self, device: &PciDevice) -> Vec<String> {
-        let path = self.host.link(&format!("{DEVICES}/{}", device.address)).unwrap_or_default();
+        let path = self
+            .host
+            .link(&format!("{DEVICES}/{}", device.address))
+            .unwrap_or_default();
         let mut parts: Vec<String> = path
             .split('/')
             .skip_while(|part| !(part.starts_with("pci") && part.contains(':')))

@@ -6,7 +6,7 @@ use crate::knob::Name;
 
 /// Tells one machine from its clone, and one boot from the next.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Identity {
+pub struct MachineIdentity {
     pub machine: Option<Name>,
     pub boot: Option<String>,
 }
@@ -14,8 +14,12 @@ pub struct Identity {
 impl Machine<'_> {
     /// With single spaces: one vendor writes `Dell  Inc.`.
     pub fn dmi(&self, field: &str) -> Reading<Option<String>> {
-        let text = self.host.text(&format!("/sys/class/dmi/id/{field}"))?.unwrap_or_default();
-        Ok(Some(text.split_whitespace().collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty()))
+        let text = self
+            .host
+            .text(&format!("/sys/class/dmi/id/{field}"))?
+            .unwrap_or_default();
+        Ok(Some(text.split_whitespace().collect::<Vec<_>>().join(" "))
+            .filter(|text| !text.is_empty()))
     }
 
     pub fn product(&self) -> Option<String> {
@@ -25,9 +29,12 @@ impl Machine<'_> {
         Some(vendor.map_or(name.clone(), |vendor| format!("{vendor} {name}")))
     }
 
-    pub fn identity(&self) -> Reading<Identity> {
-        let id = self.host.text("/etc/machine-id")?.filter(|id| !id.is_empty() && id != "uninitialized");
-        Ok(Identity {
+    pub fn identity(&self) -> Reading<MachineIdentity> {
+        let id = self
+            .host
+            .text("/etc/machine-id")?
+            .filter(|id| !id.is_empty() && id != "uninitialized");
+        Ok(MachineIdentity {
             // systemd asks that the id itself never be stored.
             machine: id.map(|id| Name::digest(format!("dgx-tune {id}").as_bytes())),
             boot: self.host.text(BOOT_ID)?.filter(|id| !id.is_empty()),
@@ -35,7 +42,10 @@ impl Machine<'_> {
     }
 
     pub fn has_boot_parameter(&self, parameter: &str) -> Reading<bool> {
-        Ok(self.host.text("/proc/cmdline")?.is_some_and(|line| line.split_whitespace().any(|word| word == parameter)))
+        Ok(self
+            .host
+            .text("/proc/cmdline")?
+            .is_some_and(|line| line.split_whitespace().any(|word| word == parameter)))
     }
 
     /// A tree mounted read-only for `--root` says nothing about where we run.

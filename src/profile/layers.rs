@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use super::source::Source;
 use super::{Layer, Library, Trust, parse};
-use crate::error::{Failure, Kind};
-use crate::journal::{Rule, Target};
-use crate::knob::Key;
+use crate::error::{Failure, FailureKind};
+use crate::target::{Key, Rule, Target};
 use crate::tuners;
 
 const MOST_LAYERS: usize = 32;
@@ -31,7 +30,11 @@ impl Library<'_> {
             sources.push(source);
         }
         Ok(Target {
-            profile: sources.iter().map(Source::name).collect::<Vec<_>>().join("+"),
+            profile: sources
+                .iter()
+                .map(Source::name)
+                .collect::<Vec<_>>()
+                .join("+"),
             sources: sources.iter().map(Source::reference).collect(),
             rules: stack.rules.into_values().collect(),
             ..Target::default()
@@ -39,7 +42,9 @@ impl Library<'_> {
     }
 
     pub fn is_overlay(&self, reference: &str) -> Result<bool, Failure> {
-        Ok(self.layer(&self.find(reference, None)?, Trust::Named)?.overlay)
+        Ok(self
+            .layer(&self.find(reference, None)?, Trust::Named)?
+            .overlay)
     }
 
     pub(super) fn layer(&self, source: &Source, trust: Trust) -> Result<Layer, Failure> {
@@ -53,13 +58,21 @@ impl Library<'_> {
 
     fn stack(&self, source: &Source, trust: Trust, stack: &mut Stack) -> Result<(), Failure> {
         if let Some(first) = stack.open.iter().position(|open| same_file(open, source)) {
-            let circle: Vec<String> = stack.open[first..].iter().chain([source]).map(Source::name).collect();
+            let circle: Vec<String> = stack.open[first..]
+                .iter()
+                .chain([source])
+                .map(Source::name)
+                .collect();
             let message = format!("`extends` goes round in a cycle: {}", circle.join(" → "));
-            return Err(Failure::new(Kind::Profile, message, "remove one of these from `extends`"));
+            return Err(Failure::new(
+                FailureKind::Profile,
+                message,
+                "remove one of these from `extends`",
+            ));
         }
         if stack.open.len() + stack.done.len() >= MOST_LAYERS {
             return Err(Failure::new(
-                Kind::Profile,
+                FailureKind::Profile,
                 format!("more than {MOST_LAYERS} layers of profiles"),
                 "merge some of them",
             ));
@@ -67,8 +80,10 @@ impl Library<'_> {
         let layer = self.layer(source, trust)?;
         stack.open.push(source.clone());
         for (reference, location) in &layer.extends {
-            let here =
-                |failure: Failure| Failure { location: failure.location.clone().or(Some(location.clone())), ..failure };
+            let here = |failure: Failure| Failure {
+                location: failure.location.clone().or(Some(location.clone())),
+                ..failure
+            };
             let parent = self.find(reference, Some(source)).map_err(here)?;
             // A shared ancestor is laid once, or it would wipe out what its first child changed.
             if !stack.done.iter().any(|done| same_file(done, &parent)) {
@@ -95,8 +110,13 @@ fn lay_over(rules: &mut BTreeMap<Key, Rule>, mut layer: Layer) {
     // Whether `[gpu.0]` below and `[gpu.H100]` here meet in one GPU depends on the machine, so both stay.
     for rule in &mut layer.rules {
         if let Some(whole) = tuners::narrowable(&rule.key) {
-            let narrowed = rules.values().filter(|below| below.key.below(&whole).is_some());
-            rule.precedence = narrowed.map(|below| below.precedence + 1).max().unwrap_or(0);
+            let narrowed = rules
+                .values()
+                .filter(|below| below.key.below(&whole).is_some());
+            rule.precedence = narrowed
+                .map(|below| below.precedence + 1)
+                .max()
+                .unwrap_or(0);
         }
     }
     rules.extend(layer.rules.into_iter().map(|rule| (rule.key.clone(), rule)));
@@ -104,7 +124,9 @@ fn lay_over(rules: &mut BTreeMap<Key, Rule>, mut layer: Layer) {
 
 fn same_file(a: &Source, b: &Source) -> bool {
     match (a, b) {
-        (Source::File(a), Source::File(b)) => a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b)),
+        (Source::File(a), Source::File(b)) => a
+            .canonicalize()
+            .is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b)),
         _ => a == b,
     }
 }

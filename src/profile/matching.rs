@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::source::Source;
 use super::{Library, Trust};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::Reading;
 use crate::knob::Name;
 use crate::machine::{Machine, PciId};
@@ -39,14 +39,23 @@ impl Match {
     fn evidence(&self, machine: &Machine) -> Reading<Option<String>> {
         let mut seen = vec![];
         for (field, patterns) in &self.dmi {
-            let Some(value) = machine.dmi(field)? else { return Ok(None) };
-            if !patterns.iter().any(|pattern| WildMatch::new(&fold(pattern)).matches(&fold(&value))) {
+            let Some(value) = machine.dmi(field)? else {
+                return Ok(None);
+            };
+            if !patterns
+                .iter()
+                .any(|pattern| WildMatch::new(&fold(pattern)).matches(&fold(&value)))
+            {
                 return Ok(None);
             }
             seen.push(format!("DMI {field} is \"{value}\""));
         }
         if !self.pci.is_empty() {
-            let Some(device) = machine.pci_devices()?.iter().find(|device| self.pci.contains(&device.id)) else {
+            let Some(device) = machine
+                .pci_devices()?
+                .iter()
+                .find(|device| self.pci.contains(&device.id))
+            else {
                 return Ok(None);
             };
             seen.push(format!("PCI id {}", device.id));
@@ -56,11 +65,16 @@ impl Match {
             if count < least {
                 return Ok(None);
             }
-            seen.push(format!("{count} NVIDIA GPU{}", if count == 1 { "" } else { "s" }));
+            seen.push(format!(
+                "{count} NVIDIA GPU{}",
+                if count == 1 { "" } else { "s" }
+            ));
         }
         if !self.cpu_part.is_empty() {
             let mut parts = machine.cpu_parts()?.into_values();
-            let Some(part) = parts.find(|part| self.cpu_part.iter().any(|it| it.eq_ignore_ascii_case(part))) else {
+            let Some(part) =
+                parts.find(|part| self.cpu_part.iter().any(|it| it.eq_ignore_ascii_case(part)))
+            else {
                 return Ok(None);
             };
             seen.push(format!("CPU part {part}"));
@@ -75,9 +89,16 @@ impl Match {
             if (machine.nodes()?.len() > machine.cpu_nodes()?.len()) != wanted {
                 return Ok(None);
             }
-            seen.push(format!("{}NUMA nodes without CPUs", if wanted { "" } else { "no " }));
+            seen.push(format!(
+                "{}NUMA nodes without CPUs",
+                if wanted { "" } else { "no " }
+            ));
         }
-        Ok(Some(if seen.is_empty() { "no other profile matches".to_owned() } else { seen.join(", ") }))
+        Ok(Some(if seen.is_empty() {
+            "no other profile matches".to_owned()
+        } else {
+            seen.join(", ")
+        }))
     }
 }
 
@@ -115,10 +136,16 @@ impl Library<'_> {
                 Err(_) => vec![],
             };
             // A profile that hides a built-in one takes its place, unless it brings rules of its own.
-            let hidden =
-                self.find(&source.name(), Some(&source)).ok().filter(|hidden| own.is_empty() && *hidden != source);
-            for rule in hidden.map_or(Ok(own), |hidden| self.layer(&hidden, Trust::Named).map(|layer| layer.matches))? {
-                if best.as_ref().is_none_or(|(priority, ..)| rule.priority > *priority)
+            let hidden = self
+                .find(&source.name(), Some(&source))
+                .ok()
+                .filter(|hidden| own.is_empty() && *hidden != source);
+            for rule in hidden.map_or(Ok(own), |hidden| {
+                self.layer(&hidden, Trust::Named).map(|layer| layer.matches)
+            })? {
+                if best
+                    .as_ref()
+                    .is_none_or(|(priority, ..)| rule.priority > *priority)
                     && let Some(evidence) = rule.evidence(self.machine)?
                 {
                     best = Some((rule.priority, source.clone(), evidence));
@@ -126,18 +153,34 @@ impl Library<'_> {
             }
         }
         best.map(|(_, source, evidence)| (source, evidence))
-            .ok_or_else(|| Failure::new(Kind::Profile, "no profile matches this machine", "name one with -p"))
+            .ok_or_else(|| {
+                Failure::new(
+                    FailureKind::Profile,
+                    "no profile matches this machine",
+                    "name one with -p",
+                )
+            })
     }
 
     pub fn list(&self) -> Result<Vec<Listed>, Failure> {
         let best = self.best_match().ok();
         let listed = |source: Source| {
             let layer = self.layer(&source, Trust::Named);
-            let reason = best.as_ref().filter(|(best, _)| *best == source).map(|(_, evidence)| evidence.clone());
+            let reason = best
+                .as_ref()
+                .filter(|(best, _)| *best == source)
+                .map(|(_, evidence)| evidence.clone());
             Listed {
                 name: source.name(),
-                description: layer.as_ref().map(|layer| layer.description.clone()).unwrap_or_default(),
-                source: if matches!(source, Source::BuiltIn(_)) { "built in".to_owned() } else { source.file() },
+                description: layer
+                    .as_ref()
+                    .map(|layer| layer.description.clone())
+                    .unwrap_or_default(),
+                source: if matches!(source, Source::BuiltIn(_)) {
+                    "built in".to_owned()
+                } else {
+                    source.file()
+                },
                 overlay: layer.as_ref().is_ok_and(|layer| layer.overlay),
                 matches: reason.is_some(),
                 reason,

@@ -8,8 +8,7 @@ mod schema;
 mod source;
 mod syntax;
 
-use crate::journal::Rule;
-use crate::knob::Key;
+use crate::target::{Key, Rule};
 use matching::Match;
 
 pub use capture::capture;

@@ -11,9 +11,9 @@ use toml::de::{DeTable, DeValue};
 use super::Layer;
 use super::syntax::Text;
 use crate::error::{Failure, Invalid};
-use crate::journal::{About, Bound, Reach, Rule};
-use crate::knob::{Key, Tuner, Twins};
+use crate::knob::Twins;
 use crate::machine::Machine;
+use crate::target::{About, Bound, Key, Reach, Rule, Tuner};
 use crate::tuners::{self, Written};
 
 type Item<'a> = Spanned<DeValue<'a>>;
@@ -35,7 +35,13 @@ struct Parser<'a> {
 pub fn parse(name: &str, file: String, text: &str, machine: &Machine) -> Result<Layer, Failure> {
     let text = Text::new(file, text);
     let document = DeTable::parse(text.text).map_err(|error| text.explain(&error))?;
-    let mut parser = Parser { text, name, machine, layer: Layer::default(), seen: BTreeMap::new() };
+    let mut parser = Parser {
+        text,
+        name,
+        machine,
+        layer: Layer::default(),
+        seen: BTreeMap::new(),
+    };
     for (key, item) in document.get_ref() {
         parser.top_level(key.get_ref(), &key.span(), item)?;
     }
@@ -44,12 +50,23 @@ pub fn parse(name: &str, file: String, text: &str, machine: &Machine) -> Result<
 
 impl Parser<'_> {
     fn top_level(&mut self, key: &str, span: &Span, item: &Item) -> Result<(), Failure> {
-        match (key, Tuner::SECTIONS.into_iter().find(|tuner| tuner.name() == key)) {
-            (_, Some(section)) if item.get_ref().is_table() => self.walk(section, &[], span, item)?,
+        match (
+            key,
+            Tuner::SECTIONS
+                .into_iter()
+                .find(|tuner| tuner.name() == key),
+        ) {
+            (_, Some(section)) if item.get_ref().is_table() => {
+                self.walk(section, &[], span, item)?
+            }
             (_, Some(_)) => {
-                return Err(self
-                    .text
-                    .fail(span, Invalid::new(format!("{key} is a section"), format!("write it as [{key}]"))));
+                return Err(self.text.fail(
+                    span,
+                    Invalid::new(
+                        format!("{key} is a section"),
+                        format!("write it as [{key}]"),
+                    ),
+                ));
             }
             ("description", _) => self.layer.description = self.written(item)?.to_string(),
             ("overlay", _) => self.layer.overlay = self.switch(item)?,
@@ -58,13 +75,19 @@ impl Parser<'_> {
                     Written::List(names) => names,
                     one => vec![one.to_string()],
                 };
-                self.layer.extends = names.into_iter().map(|name| (name, self.text.locate(&item.span()))).collect();
+                self.layer.extends = names
+                    .into_iter()
+                    .map(|name| (name, self.text.locate(&item.span())))
+                    .collect();
             }
             ("match", _) => {
-                self.layer.matches = Vec::deserialize(item.clone().into_deserializer()).map_err(|error| {
-                    let invalid = Invalid::new(error.message(), "write each rule as a [[match]] table");
-                    self.text.fail(&error.span().unwrap_or(span.clone()), invalid)
-                })?;
+                self.layer.matches =
+                    Vec::deserialize(item.clone().into_deserializer()).map_err(|error| {
+                        let invalid =
+                            Invalid::new(error.message(), "write each rule as a [[match]] table");
+                        self.text
+                            .fail(&error.span().unwrap_or(span.clone()), invalid)
+                    })?;
             }
             _ => return Err(self.text.fail(span, misplaced(key, item))),
         }
@@ -72,27 +95,50 @@ impl Parser<'_> {
     }
 
     /// Descends through dotted keys and groups until it reaches a value, or a table that describes one.
-    fn walk(&mut self, section: Tuner, path: &[&str], span: &Span, item: &Item) -> Result<(), Failure> {
+    fn walk(
+        &mut self,
+        section: Tuner,
+        path: &[&str],
+        span: &Span,
+        item: &Item,
+    ) -> Result<(), Failure> {
         let inline = self.text.text[item.span()].starts_with('{');
         let describes = |table: &DeTable| {
-            table.iter().any(|(key, item)| is_attribute(key.get_ref(), inline && !item.get_ref().is_table()))
+            table.iter().any(|(key, item)| {
+                is_attribute(key.get_ref(), inline && !item.get_ref().is_table())
+            })
         };
-        let group = item.get_ref().as_table().filter(|table| path.is_empty() || !describes(table));
+        let group = item
+            .get_ref()
+            .as_table()
+            .filter(|table| path.is_empty() || !describes(table));
         if let Some(group) = group {
-            return group
-                .iter()
-                .try_for_each(|(key, item)| self.walk(section, &[path, &[key.get_ref()]].concat(), &key.span(), item));
+            return group.iter().try_for_each(|(key, item)| {
+                self.walk(
+                    section,
+                    &[path, &[key.get_ref()]].concat(),
+                    &key.span(),
+                    item,
+                )
+            });
         }
         if let [name] = path
             && HEAD.contains(name)
         {
             return Err(self.text.fail(
                 span,
-                Invalid::new(format!("`{name}` is inside [{}]", section.name()), "move it above the first section"),
+                Invalid::new(
+                    format!("`{name}` is inside [{}]", section.name()),
+                    "move it above the first section",
+                ),
             ));
         }
-        let key = tuners::key(section, path, self.machine).map_err(|invalid| self.text.fail(span, invalid))?;
-        let about = About { layer: self.name.to_owned(), ..About::default() };
+        let key = tuners::key(section, path, self.machine)
+            .map_err(|invalid| self.text.fail(span, invalid))?;
+        let about = About {
+            layer: self.name.to_owned(),
+            ..About::default()
+        };
         let rule = Rule::new(key, about);
         match item.get_ref().as_table() {
             Some(table) => self.described(rule, span, table),
@@ -115,7 +161,10 @@ impl Parser<'_> {
                 "cost" => rule.about.cost = Some(words()?),
                 "evidence" => rule.about.evidence = Some(words()?),
                 "scope" if rule.key.tuner() != Tuner::Env => {
-                    return Err(fail(Invalid::new("only a variable has a scope", "remove it")));
+                    return Err(fail(Invalid::new(
+                        "only a variable has a scope",
+                        "remove it",
+                    )));
                 }
                 "scope" => match words()?.to_lowercase().as_str() {
                     "host" => rule.scope = Reach::Host,
@@ -123,7 +172,11 @@ impl Parser<'_> {
                     other => return Err(fail(Invalid::unknown("scope", other, &["host", "job"]))),
                 },
                 other => {
-                    return Err(fail(Invalid::unknown("key", other, &[&AIMS[..], &NOTES].concat())));
+                    return Err(fail(Invalid::unknown(
+                        "key",
+                        other,
+                        &[&AIMS[..], &NOTES].concat(),
+                    )));
                 }
             }
         }
@@ -134,8 +187,14 @@ impl Parser<'_> {
                 Ok(())
             }
             _ => {
-                let message = format!("{} needs exactly one of value, at_least, at_most and unset = true", rule.key);
-                Err(self.text.fail(span, Invalid::new(message, "write it like { value = 10, why = \"…\" }")))
+                let message = format!(
+                    "{} needs exactly one of value, at_least, at_most and unset = true",
+                    rule.key
+                );
+                Err(self.text.fail(
+                    span,
+                    Invalid::new(message, "write it like { value = 10, why = \"…\" }"),
+                ))
             }
         }
     }
@@ -143,11 +202,21 @@ impl Parser<'_> {
     fn add(&mut self, rule: Rule, item: &Item) -> Result<(), Failure> {
         let span = item.span();
         match self.written(item)? {
-            Written::List(names) if tuners::is_name_list(&rule.key) => names.iter().try_for_each(|name| {
-                let path: Vec<&str> = rule.key.split('.').skip(1).chain([name.as_str()]).collect();
-                let key = tuners::key(rule.key.tuner(), &path, self.machine)?;
-                self.insert(Rule { key, ..rule.clone() }, &Written::Bool(true), &span)
-            }),
+            Written::List(names) if tuners::is_name_list(&rule.key) => {
+                names.iter().try_for_each(|name| {
+                    let path: Vec<&str> =
+                        rule.key.split('.').skip(1).chain([name.as_str()]).collect();
+                    let key = tuners::key(rule.key.tuner(), &path, self.machine)?;
+                    self.insert(
+                        Rule {
+                            key,
+                            ..rule.clone()
+                        },
+                        &Written::Bool(true),
+                        &span,
+                    )
+                })
+            }
             written => self.insert(rule, &written, &span),
         }
         .map_err(|invalid| self.text.fail(&span, invalid))
@@ -156,13 +225,20 @@ impl Parser<'_> {
     fn insert(&mut self, mut rule: Rule, written: &Written, span: &Span) -> Result<(), Invalid> {
         rule.value = tuners::value(&rule.key, written)?;
         if rule.bound != Bound::Exactly && !tuners::is_ordered(&rule.key, &rule.value) {
-            return Err(Invalid::new(format!("{} cannot take at_least or at_most", rule.key), "give it a plain value"));
+            return Err(Invalid::new(
+                format!("{} cannot take at_least or at_most", rule.key),
+                "give it a plain value",
+            ));
         }
         let location = self.text.locate(span);
         let twins = Twins::of(&rule.key).map(Twins::names);
-        if let Some(line) = self.seen.insert(twins.map_or(&*rule.key, |names| names[0]).to_owned(), location.line) {
-            let why =
-                twins.map(|[ratio, amount]| format!(" ({ratio} and {amount} zero each other)")).unwrap_or_default();
+        if let Some(line) = self.seen.insert(
+            twins.map_or(&*rule.key, |names| names[0]).to_owned(),
+            location.line,
+        ) {
+            let why = twins
+                .map(|[ratio, amount]| format!(" ({ratio} and {amount} zero each other)"))
+                .unwrap_or_default();
             return Err(Invalid::new(
                 format!("{} sets the same knob as line {line}{why}", rule.key),
                 "keep one of the two",
@@ -174,13 +250,16 @@ impl Parser<'_> {
     }
 
     fn written(&self, item: &Item) -> Result<Written, Failure> {
-        let fail = |message: &str, hint: &str| Err(self.text.fail(&item.span(), Invalid::new(message, hint)));
+        let fail = |message: &str, hint: &str| {
+            Err(self.text.fail(&item.span(), Invalid::new(message, hint)))
+        };
         match item.get_ref() {
             DeValue::String(text) if text.contains('\u{fffd}') => {
                 fail("this text is not UTF-8", "save the file as UTF-8")
             }
             DeValue::String(text) => Ok(Written::Text(text.to_string())),
-            DeValue::Integer(number) => match i128::from_str_radix(number.as_str(), number.radix()) {
+            DeValue::Integer(number) => match i128::from_str_radix(number.as_str(), number.radix())
+            {
                 Ok(number) => Ok(Written::Text(number.to_string())),
                 Err(_) => fail("this number is too large", "use a smaller one"),
             },
@@ -191,35 +270,53 @@ impl Parser<'_> {
                 .map(|item| Ok(self.written(item)?.to_string()))
                 .collect::<Result<_, _>>()
                 .map(Written::List),
-            DeValue::Datetime(_) | DeValue::Table(_) => {
-                fail("a number, a switch or text belongs here", "put text in double quotes")
-            }
+            DeValue::Datetime(_) | DeValue::Table(_) => fail(
+                "a number, a switch or text belongs here",
+                "put text in double quotes",
+            ),
         }
     }
 
     fn switch(&self, item: &Item) -> Result<bool, Failure> {
         let switch = self.written(item)?.to_string().parse::<tuners::Switch>();
-        switch.map(|switch| switch.0).map_err(|invalid| self.text.fail(&item.span(), invalid))
+        switch
+            .map(|switch| switch.0)
+            .map_err(|invalid| self.text.fail(&item.span(), invalid))
     }
 }
 
 /// In braces near misses count, or `{ atleast = 1 }` would pass as a sysctl that the machine lacks.
 fn is_attribute(key: &str, in_braces: bool) -> bool {
     let near = |known: &str| known.len() > 4 && strsim::damerau_levenshtein(known, key) <= 2;
-    AIMS.into_iter().chain(NOTES).any(|known| known == key || (in_braces && near(known)))
+    AIMS.into_iter()
+        .chain(NOTES)
+        .any(|known| known == key || (in_braces && near(known)))
         || (in_braces && ["min", "max", "floor", "val"].contains(&key))
 }
 
 fn misplaced(key: &str, item: &Item) -> Invalid {
-    let field = tuners::fixed_keys().into_iter().find(|known| known.split('.').nth(1) == Some(key));
-    let sysctl = tuners::settable(&format!("{key}.name")).ok().map(|_| Tuner::Sysctl);
+    let field = tuners::fixed_keys()
+        .into_iter()
+        .find(|known| known.split('.').nth(1) == Some(key));
+    let sysctl = tuners::settable(&format!("{key}.name"))
+        .ok()
+        .map(|_| Tuner::Sysctl);
     match field.as_ref().map(Key::tuner).or(sysctl) {
-        Some(section) => {
-            Invalid::new(format!("`{key}` is outside its section"), format!("put a [{}] line above it", section.name()))
-        }
+        Some(section) => Invalid::new(
+            format!("`{key}` is outside its section"),
+            format!("put a [{}] line above it", section.name()),
+        ),
         None => {
-            let what = if item.get_ref().is_table() { "section" } else { "key" };
-            Invalid::unknown(what, key, &[&Tuner::SECTIONS.map(Tuner::name)[..], &HEAD].concat())
+            let what = if item.get_ref().is_table() {
+                "section"
+            } else {
+                "key"
+            };
+            Invalid::unknown(
+                what,
+                key,
+                &[&Tuner::SECTIONS.map(Tuner::name)[..], &HEAD].concat(),
+            )
         }
     }
 }
@@ -235,7 +332,11 @@ mod tests {
         let tree = tempfile::tempdir().unwrap();
         let host = Host::new(Some(tree.path()), crate::host::nvml::Options::default())?;
         let layer = parse("test", "test.toml".to_owned(), text, &Machine::new(&host))?;
-        Ok(layer.rules.into_iter().map(|rule| (rule.key.to_string(), rule.value)).collect())
+        Ok(layer
+            .rules
+            .into_iter()
+            .map(|rule| (rule.key.to_string(), rule.value))
+            .collect())
     }
 
     const VALUE: &str = r#"(true|-?[0-9]{1,22}|0x[0-9a-f]{1,4}|"[0-9.]{0,5} ?(%|W|MHz|GHz|M|C|us)?"|"(on|max|keep|Power|never|[ -~]{0,6})"|\[1, 2\])"#;

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::matching::Match;
 use super::parse::{AIMS, NOTES};
-use crate::knob::Tuner;
+use crate::target::Tuner;
 use crate::tuners;
 
 pub fn schema() -> Value {
@@ -16,7 +16,16 @@ pub fn schema() -> Value {
         let fields = tuners::fields(tuner);
         let keys: Map<String, Value> = fields
             .iter()
-            .map(|field| (field.name.to_owned(), to(if field.has_parts() { "group" } else { "setting" })))
+            .map(|field| {
+                (
+                    field.name.to_owned(),
+                    to(if field.has_parts() {
+                        "group"
+                    } else {
+                        "setting"
+                    }),
+                )
+            })
             .collect();
         let others = match tuner {
             Tuner::Sysctl => to("group"),
@@ -26,7 +35,10 @@ pub fn schema() -> Value {
             }
             _ => json!(false),
         };
-        (tuner.name().to_owned(), json!({ "type": "object", "properties": keys, "additionalProperties": others }))
+        (
+            tuner.name().to_owned(),
+            json!({ "type": "object", "properties": keys, "additionalProperties": others }),
+        )
     };
     let rules = SchemaSettings::draft2020_12()
         .with(|settings| settings.inline_subschemas = true)
@@ -35,12 +47,21 @@ pub fn schema() -> Value {
     let mut properties: Map<String, Value> = Tuner::SECTIONS.into_iter().map(section).collect();
     properties.extend([
         ("description".to_owned(), json!({ "type": "string" })),
-        ("overlay".to_owned(), json!({ "type": ["boolean", "string"] })),
-        ("extends".to_owned(), json!({ "type": ["array", "string"], "items": { "type": "string" } })),
+        (
+            "overlay".to_owned(),
+            json!({ "type": ["boolean", "string"] }),
+        ),
+        (
+            "extends".to_owned(),
+            json!({ "type": ["array", "string"], "items": { "type": "string" } }),
+        ),
         ("match".to_owned(), rules.to_value()),
     ]);
-    let attributes: Map<String, Value> =
-        AIMS.into_iter().chain(NOTES).map(|name| (name.to_owned(), to("value"))).collect();
+    let attributes: Map<String, Value> = AIMS
+        .into_iter()
+        .chain(NOTES)
+        .map(|name| (name.to_owned(), to("value")))
+        .collect();
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "dgx-tune profile",

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::OFlag;
 use nix::unistd::geteuid;
 
-use crate::error::{Failure, Invalid, Kind};
+use crate::error::{Failure, FailureKind, Invalid};
 use crate::host::{Host, cause, decode, open_own, read_bounded, require_unshared, sudo_caller};
 use crate::machine::Machine;
 use crate::units::Bytes;
@@ -40,7 +40,11 @@ impl Source {
         match self {
             Self::BuiltIn(name) => (*name).to_owned(),
             Self::Installed(name) => name.clone(),
-            Self::File(path) => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            Self::File(path) => path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
         }
     }
 
@@ -56,7 +60,10 @@ impl Source {
     /// What finds it again from any working directory.
     pub fn reference(&self) -> String {
         match self {
-            Self::File(path) => std::path::absolute(path).unwrap_or_else(|_| path.clone()).display().to_string(),
+            Self::File(path) => std::path::absolute(path)
+                .unwrap_or_else(|_| path.clone())
+                .display()
+                .to_string(),
             named => named.name(),
         }
     }
@@ -81,12 +88,22 @@ impl Library<'_> {
             self.host.require_trusted(FOLDER)?;
         }
         let files = self.host.list(FOLDER)?;
-        let installed: Vec<&str> =
-            files.iter().filter(|file| !file.starts_with('.')).filter_map(|file| file.strip_suffix(".toml")).collect();
-        let built_in =
-            BUILT_IN.iter().filter(|(name, _)| !installed.contains(name)).map(|(name, _)| Source::BuiltIn(name));
-        let mut all: Vec<Source> =
-            built_in.chain(installed.iter().map(|name| Source::Installed((*name).to_owned()))).collect();
+        let installed: Vec<&str> = files
+            .iter()
+            .filter(|file| !file.starts_with('.'))
+            .filter_map(|file| file.strip_suffix(".toml"))
+            .collect();
+        let built_in = BUILT_IN
+            .iter()
+            .filter(|(name, _)| !installed.contains(name))
+            .map(|(name, _)| Source::BuiltIn(name));
+        let mut all: Vec<Source> = built_in
+            .chain(
+                installed
+                    .iter()
+                    .map(|name| Source::Installed((*name).to_owned())),
+            )
+            .collect();
         all.sort_by_key(Source::name);
         Ok(all)
     }
@@ -102,7 +119,7 @@ impl Library<'_> {
             _ if reference == "auto" => return self.auto(),
             None if reference.contains(',') => {
                 return Err(Failure::new(
-                    Kind::Usage,
+                    FailureKind::Usage,
                     format!("`{reference}` is a list, and -p takes one profile"),
                     format!("repeat it: -p {}", reference.replace(',', " -p ")),
                 ));
@@ -110,19 +127,26 @@ impl Library<'_> {
             _ => reference.trim_start_matches("./").trim_end_matches(".toml"),
         };
         // A profile that hides a built-in one may extend it.
-        let hidden = BUILT_IN
-            .iter()
-            .find(|(built_in, _)| *built_in == name && child == Some(&Source::Installed(name.to_owned())));
+        let hidden = BUILT_IN.iter().find(|(built_in, _)| {
+            *built_in == name && child == Some(&Source::Installed(name.to_owned()))
+        });
         let all = self.all()?;
         let found = hidden
             .map(|(name, _)| Source::BuiltIn(name))
             .or_else(|| all.iter().find(|source| source.name() == name).cloned());
         found
-            .or_else(|| (child.is_none() && Path::new(reference).is_file()).then(|| Source::File(reference.into())))
+            .or_else(|| {
+                (child.is_none() && Path::new(reference).is_file())
+                    .then(|| Source::File(reference.into()))
+            })
             .ok_or_else(|| {
                 let names: Vec<String> = all.iter().map(Source::name).collect();
-                Invalid::unknown("profile", reference, &names.iter().map(String::as_str).collect::<Vec<_>>())
-                    .of(Kind::Profile)
+                Invalid::unknown(
+                    "profile",
+                    reference,
+                    &names.iter().map(String::as_str).collect::<Vec<_>>(),
+                )
+                .of(FailureKind::Profile)
             })
     }
 
@@ -136,19 +160,37 @@ impl Library<'_> {
                     )
                 }
                 Trust::Remembered => {
-                    "the active profile came from it: put it back, or name a profile with -p".to_owned()
+                    "the active profile came from it: put it back, or name a profile with -p"
+                        .to_owned()
                 }
             };
-            Failure::new(Kind::Profile, format!("cannot read the profile {}: {}", source.file(), cause(&error)), hint)
+            Failure::new(
+                FailureKind::Profile,
+                format!(
+                    "cannot read the profile {}: {}",
+                    source.file(),
+                    cause(&error)
+                ),
+                hint,
+            )
         };
         let file = match source {
             Source::BuiltIn(name) => {
-                let text = BUILT_IN.iter().filter(|(known, _)| known == name).map(|(_, text)| *text).collect();
-                return Ok(Contents { text, private: false });
+                let text = BUILT_IN
+                    .iter()
+                    .filter(|(known, _)| known == name)
+                    .map(|(_, text)| *text)
+                    .collect();
+                return Ok(Contents {
+                    text,
+                    private: false,
+                });
             }
             Source::Installed(_) => {
                 self.host.require_trusted(&source.file())?;
-                self.host.open(&source.file(), OFlag::O_RDONLY).map_err(unreadable)?
+                self.host
+                    .open(&source.file(), OFlag::O_RDONLY)
+                    .map_err(unreadable)?
             }
             Source::File(path) => {
                 let file = open_own(path).map_err(unreadable)?;
@@ -160,7 +202,10 @@ impl Library<'_> {
         };
         let bytes = read_bounded(&file, LARGEST).map_err(unreadable)?;
         let private = file.metadata().map_err(unreadable)?.mode() & 0o044 != 0o044;
-        Ok(Contents { text: decode(&bytes).replace("\r\n", "\n").replace('\r', "\n"), private })
+        Ok(Contents {
+            text: decode(&bytes).replace("\r\n", "\n").replace('\r', "\n"),
+            private,
+        })
     }
 }
 
@@ -168,7 +213,9 @@ impl Library<'_> {
 fn require_callers(path: &str, file: &File) -> Result<(), Failure> {
     let caller = sudo_caller();
     // Ubuntu's umask lets a user's own group write.
-    let own_group = |file: &std::fs::Metadata| file.uid() == caller && file.gid() == caller && file.mode() & 0o002 == 0;
+    let own_group = |file: &std::fs::Metadata| {
+        file.uid() == caller && file.gid() == caller && file.mode() & 0o002 == 0
+    };
     match file.metadata() {
         Ok(file) if geteuid().is_root() && !own_group(&file) => {
             require_unshared(path, &file, caller).map_err(|failure| Failure {

@@ -13,14 +13,29 @@ pub struct Text<'a> {
 
 impl<'a> Text<'a> {
     pub fn new(file: String, text: &'a str) -> Self {
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { file, text, line_starts }
+        let line_starts = std::iter::once(0)
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+            .collect();
+        Self {
+            file,
+            text,
+            line_starts,
+        }
     }
 
     pub fn locate(&self, span: &Range<usize>) -> Location {
-        let line = self.line_starts.partition_point(|start| *start <= span.start);
-        let before = self.text.get(self.line_starts[line - 1]..span.start).unwrap_or_default();
-        Location { file: self.file.clone(), line, column: before.chars().count() + 1 }
+        let line = self
+            .line_starts
+            .partition_point(|start| *start <= span.start);
+        let before = self
+            .text
+            .get(self.line_starts[line - 1]..span.start)
+            .unwrap_or_default();
+        Location {
+            file: self.file.clone(),
+            line,
+            column: before.chars().count() + 1,
+        }
     }
 
     pub fn fail(&self, span: &Range<usize>, invalid: Invalid) -> Failure {
@@ -29,9 +44,20 @@ impl<'a> Text<'a> {
 
     pub fn explain(&self, error: &toml::de::Error) -> Failure {
         let span = error.span().unwrap_or_default();
-        let line = self.text.lines().nth(self.locate(&span).line - 1).unwrap_or_default().trim();
-        let message = format!("this is not TOML: {}", error.message().lines().next().unwrap_or_default());
-        self.fail(&span, Invalid::new(message, advice(self.text, line, error.message())))
+        let line = self
+            .text
+            .lines()
+            .nth(self.locate(&span).line - 1)
+            .unwrap_or_default()
+            .trim();
+        let message = format!(
+            "this is not TOML: {}",
+            error.message().lines().next().unwrap_or_default()
+        );
+        self.fail(
+            &span,
+            Invalid::new(message, advice(self.text, line, error.message())),
+        )
     }
 }
 
@@ -57,15 +83,33 @@ fn advice(text: &str, line: &str, message: &str) -> String {
 fn respell(line: &str) -> Option<String> {
     let (key, value) = line.split_once('=')?;
     let key = key.split_whitespace().last()?.trim_start_matches('-');
-    let value = value.split(" #").next()?.split_whitespace().collect::<Vec<_>>().join(" ");
+    let value = value
+        .split(" #")
+        .next()?
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     if value.is_empty() || value.contains(['"', '\'', '{', '[']) {
         return None;
     }
-    let value = if is_secret(key.trim_start_matches("env."), &value) { "…".to_owned() } else { value };
+    let value = if is_secret(key.trim_start_matches("env."), &value) {
+        "…".to_owned()
+    } else {
+        value
+    };
     let quoted = |text: &str| toml::Value::from(text).to_string();
-    let bare = key.chars().all(|c| c.is_ascii_alphanumeric() || "._-\"".contains(c));
-    let value = value.to_lowercase().parse::<bool>().map(|on| on.to_string()).unwrap_or(value);
-    let plain = value.parse::<bool>().is_ok() || value.parse::<i64>().is_ok_and(|number| number.to_string() == value);
+    let bare = key
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-\"".contains(c));
+    let value = value
+        .to_lowercase()
+        .parse::<bool>()
+        .map(|on| on.to_string())
+        .unwrap_or(value);
+    let plain = value.parse::<bool>().is_ok()
+        || value
+            .parse::<i64>()
+            .is_ok_and(|number| number.to_string() == value);
     Some(format!(
         "{} = {}",
         if bare { key.to_owned() } else { quoted(key) },
@@ -80,8 +124,14 @@ mod tests {
     #[test]
     fn a_pasted_line_gets_its_toml_spelling() {
         for (pasted, toml) in [
-            ("net.ipv4.tcp_rmem = 4096\t87380 6291456", r#"net.ipv4.tcp_rmem = "4096 87380 6291456""#),
-            ("sudo sysctl -w net/core/default_qdisc=fq", r#""net/core/default_qdisc" = "fq""#),
+            (
+                "net.ipv4.tcp_rmem = 4096\t87380 6291456",
+                r#"net.ipv4.tcp_rmem = "4096 87380 6291456""#,
+            ),
+            (
+                "sudo sysctl -w net/core/default_qdisc=fq",
+                r#""net/core/default_qdisc" = "fq""#,
+            ),
             ("export NCCL_PXN_DISABLE=1", "NCCL_PXN_DISABLE = 1"),
             ("persistence = True", "persistence = true"),
         ] {

@@ -13,9 +13,13 @@ const PLOT_WIDTH: usize = 40;
 impl Console {
     /// A bar on stderr, if that is a terminal. It clears itself when dropped.
     pub fn progress(&self) -> impl Fn(&str, usize, usize) + use<> {
-        let bar = if self.detail == Detail::Quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
-        let style =
-            ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = if self.detail == Detail::Quiet {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::no_length()
+        };
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
         move |name, step, total| {
             bar.set_length(total as u64);
@@ -42,14 +46,24 @@ impl Report for Probed {
     fn text(&self, page: &mut Page, _: Detail) {
         page.line(Tone::Strong, &self.machine);
         page.gap();
-        let measured = self
+        let measured = self.found.metrics.iter().map(|it| {
+            (
+                &it.name,
+                figure(it.value, &it.unit),
+                it.detail.clone().unwrap_or_default(),
+            )
+        });
+        let skipped = self
             .found
-            .metrics
+            .skipped
             .iter()
-            .map(|it| (&it.name, figure(it.value, &it.unit), it.detail.clone().unwrap_or_default()));
-        let skipped = self.found.skipped.iter().map(|it| (&it.name, "skipped".to_owned(), it.reason.clone()));
+            .map(|it| (&it.name, "skipped".to_owned(), it.reason.clone()));
         let line = |(name, value, detail): (&String, _, _)| Line {
-            cells: vec![(Tone::Plain, name.clone()), (Tone::Strong, value), (Tone::Faint, detail)],
+            cells: vec![
+                (Tone::Plain, name.clone()),
+                (Tone::Strong, value),
+                (Tone::Faint, detail),
+            ],
             below: vec![],
         };
         page.table(&measured.chain(skipped).map(line).collect::<Vec<_>>());
@@ -75,46 +89,88 @@ fn strip(samples: &[f64], (low, high): (f64, f64)) -> String {
         }
     };
     (0..PLOT_WIDTH)
-        .map(|at| [' ', '·', '•', '●'][samples.iter().filter(|sample| column(sample) == at).count().min(3)])
+        .map(|at| {
+            [' ', '·', '•', '●'][samples
+                .iter()
+                .filter(|sample| column(sample) == at)
+                .count()
+                .min(3)]
+        })
         .collect()
 }
 
 fn plot(outcome: &Outcome) -> Vec<String> {
     let all = || outcome.untuned.iter().chain(&outcome.tuned).copied();
-    let range = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
+    let range = (
+        all().fold(f64::INFINITY, f64::min),
+        all().fold(0.0, f64::max),
+    );
     let side = |(name, samples): (&str, &Vec<f64>)| {
         let mut sorted = samples.clone();
         sorted.sort_by(f64::total_cmp);
-        let middle = sorted.get(sorted.len() / 2).zip(sorted.get(sorted.len().saturating_sub(1) / 2));
+        let middle = sorted
+            .get(sorted.len() / 2)
+            .zip(sorted.get(sorted.len().saturating_sub(1) / 2));
         format!(
             "{name:8}│{}│ {}",
             strip(samples, range),
-            middle.map_or("none".to_owned(), |(a, b)| format!("median {}", figure(a.midpoint(*b), &outcome.unit)))
+            middle.map_or("none".to_owned(), |(a, b)| format!(
+                "median {}",
+                figure(a.midpoint(*b), &outcome.unit)
+            ))
         )
     };
-    let axis = format!("{:9}{:<half$}{:>half$}", "", figure(range.0, ""), figure(range.1, ""), half = PLOT_WIDTH / 2);
-    [("untuned", &outcome.untuned), ("tuned", &outcome.tuned)].map(side).into_iter().chain([axis]).collect()
+    let axis = format!(
+        "{:9}{:<half$}{:>half$}",
+        "",
+        figure(range.0, ""),
+        figure(range.1, ""),
+        half = PLOT_WIDTH / 2
+    );
+    [("untuned", &outcome.untuned), ("tuned", &outcome.tuned)]
+        .map(side)
+        .into_iter()
+        .chain([axis])
+        .collect()
 }
 
 impl Report for Contested {
     fn text(&self, page: &mut Page, detail: Detail) {
-        page.line(Tone::Strong, &format!("{} · profile {} against the baselines", self.machine, self.profile));
+        page.line(
+            Tone::Strong,
+            &format!(
+                "{} · profile {} against the baselines",
+                self.machine, self.profile
+            ),
+        );
         for outcome in &self.metrics {
-            let name = outcome
-                .tuner
-                .map_or(outcome.name.clone(), |tuner| format!("{}, with {} alone", outcome.name, tuner.name()));
+            let name = outcome.tuner.map_or(outcome.name.clone(), |tuner| {
+                format!("{}, with {} alone", outcome.name, tuner.name())
+            });
             let (tone, verdict) = match outcome.estimate.map(|estimate| estimate.verdict) {
                 Some(Verdict::Faster) => (Tone::Good, "faster"),
                 Some(Verdict::Slower) => (Tone::Bad, "slower"),
                 Some(Verdict::NoMeasurableDifference) => (Tone::Strong, "no measurable difference"),
                 None => (Tone::Faint, "not measured in every round"),
             };
-            let ratio = outcome.estimate.map(|Estimate { ratio, interval: (low, high), .. }| {
-                format!("(tuned/untuned {ratio:.3}, 95%: {low:.3} to {high:.3})")
-            });
+            let ratio = outcome.estimate.map(
+                |Estimate {
+                     ratio,
+                     interval: (low, high),
+                     ..
+                 }| {
+                    format!("(tuned/untuned {ratio:.3}, 95%: {low:.3} to {high:.3})")
+                },
+            );
             page.gap();
-            page.labelled(tone, &format!("{name}: {verdict}"), &ratio.unwrap_or_default());
-            plot(outcome).iter().for_each(|line| page.line(Tone::Plain, &format!("  {line}")));
+            page.labelled(
+                tone,
+                &format!("{name}: {verdict}"),
+                &ratio.unwrap_or_default(),
+            );
+            plot(outcome)
+                .iter()
+                .for_each(|line| page.line(Tone::Plain, &format!("  {line}")));
         }
         page.gap();
         let gpus = |round: &Round| {
@@ -126,13 +182,25 @@ impl Report for Contested {
             ];
             Some(Line::plain(
                 Tone::Faint,
-                ["hottest GPU".to_owned(), if round.tuned { "tuned" } else { "untuned" }.to_owned()]
-                    .into_iter()
-                    .chain(parts.into_iter().flatten()),
+                [
+                    "hottest GPU".to_owned(),
+                    if round.tuned { "tuned" } else { "untuned" }.to_owned(),
+                ]
+                .into_iter()
+                .chain(parts.into_iter().flatten()),
             ))
         };
-        page.table(&self.rounds.iter().filter(|_| detail == Detail::Everything).filter_map(gpus).collect::<Vec<_>>());
+        page.table(
+            &self
+                .rounds
+                .iter()
+                .filter(|_| detail == Detail::Everything)
+                .filter_map(gpus)
+                .collect::<Vec<_>>(),
+        );
         page.gap();
-        self.notes.iter().for_each(|note| page.line(Tone::Plain, note));
+        self.notes
+            .iter()
+            .for_each(|note| page.line(Tone::Plain, note));
     }
 }

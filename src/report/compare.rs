@@ -43,21 +43,40 @@ impl Comparison {
                 vec![sentence(&difference.groups, detail)]
             }
         };
-        let header =
-            if self.is_few() { self.machines.clone() } else { vec![format!("{} machines", self.machines.len())] };
-        let rows =
-            self.differences.iter().map(|difference| [vec![difference.name.clone()], cells(difference)].concat());
-        [[vec![String::new()], header].concat()].into_iter().chain(rows).collect()
+        let header = if self.is_few() {
+            self.machines.clone()
+        } else {
+            vec![format!("{} machines", self.machines.len())]
+        };
+        let rows = self
+            .differences
+            .iter()
+            .map(|difference| [vec![difference.name.clone()], cells(difference)].concat());
+        [[vec![String::new()], header].concat()]
+            .into_iter()
+            .chain(rows)
+            .collect()
     }
 
     /// Equal firmware rules out a whole kind of cause, so it is worth saying.
     fn closing(&self) -> Vec<String> {
-        let firmware = ["VBIOS", "InfoROM"]
-            .into_iter()
-            .filter_map(|name| Some(format!("{name} is the same on all: {}.", self.same.get(name)?)));
+        let firmware = ["VBIOS", "InfoROM"].into_iter().filter_map(|name| {
+            Some(format!(
+                "{name} is the same on all: {}.",
+                self.same.get(name)?
+            ))
+        });
         firmware
-            .chain(self.skipped.iter().map(|file| format!("{file} is left out.")))
-            .chain([format!("{} differ, {} are the same.", self.differences.len(), self.same.len())])
+            .chain(
+                self.skipped
+                    .iter()
+                    .map(|file| format!("{file} is left out.")),
+            )
+            .chain([format!(
+                "{} differ, {} are the same.",
+                self.differences.len(),
+                self.same.len()
+            )])
             .collect()
     }
 }
@@ -68,11 +87,20 @@ fn value(group: &Group) -> &str {
 
 /// `497 nodes have 580.95.05; these 3 have 570.148.08: a, b, c`
 fn sentence(groups: &[Group], detail: Detail) -> String {
-    let most = if detail == Detail::Everything { usize::MAX } else { MOST_NAMED };
+    let most = if detail == Detail::Everything {
+        usize::MAX
+    } else {
+        MOST_NAMED
+    };
     let part = |(rank, group): (usize, &Group)| match &group.machines[..] {
         [one] => format!("{one} has {}", value(group)),
         few if rank > 0 && few.len() <= most => {
-            format!("these {} have {}: {}", few.len(), value(group), few.join(", "))
+            format!(
+                "these {} have {}: {}",
+                few.len(),
+                value(group),
+                few.join(", ")
+            )
         }
         many if rank > 0 => format!(
             "these {} have {}: {} and {} more",
@@ -83,17 +111,42 @@ fn sentence(groups: &[Group], detail: Detail) -> String {
         ),
         many => format!("{} nodes have {}", many.len(), value(group)),
     };
-    let rest = groups.len().checked_sub(most).filter(|rest| *rest > 0).map(|rest| format!("and {rest} more values"));
-    groups.iter().enumerate().take(most).map(part).chain(rest).collect::<Vec<_>>().join("; ")
+    let rest = groups
+        .len()
+        .checked_sub(most)
+        .filter(|rest| *rest > 0)
+        .map(|rest| format!("and {rest} more values"));
+    groups
+        .iter()
+        .enumerate()
+        .take(most)
+        .map(part)
+        .chain(rest)
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 impl Report for Comparison {
     fn text(&self, page: &mut Page, detail: Detail) {
         let line = |(index, cells): (usize, Vec<String>)| {
-            Line::plain(if index == 0 { Tone::Strong } else { Tone::Plain }, cells)
+            Line::plain(
+                if index == 0 {
+                    Tone::Strong
+                } else {
+                    Tone::Plain
+                },
+                cells,
+            )
         };
         if !self.differences.is_empty() {
-            page.table(&self.rows(detail).into_iter().enumerate().map(line).collect::<Vec<_>>());
+            page.table(
+                &self
+                    .rows(detail)
+                    .into_iter()
+                    .enumerate()
+                    .map(line)
+                    .collect::<Vec<_>>(),
+            );
         }
         page.gap();
         if detail == Detail::Everything {
@@ -106,14 +159,24 @@ impl Report for Comparison {
             );
             page.gap();
         }
-        self.closing().iter().for_each(|line| page.line(Tone::Plain, line));
+        self.closing()
+            .iter()
+            .for_each(|line| page.line(Tone::Plain, line));
     }
 
     fn markdown(&self, detail: Detail) -> String {
-        format!("{}\n{}\n", markdown::table(self.rows(detail)), markdown::escape(&self.closing().join(" ")))
+        format!(
+            "{}\n{}\n",
+            markdown::table(self.rows(detail)),
+            markdown::escape(&self.closing().join(" "))
+        )
     }
 
     fn exit(&self) -> Exit {
-        if self.skipped.is_empty() { Exit::Fine } else { Exit::CouldNotTell }
+        if self.skipped.is_empty() {
+            Exit::Fine
+        } else {
+            Exit::CouldNotTell
+        }
     }
 }

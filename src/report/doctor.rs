@@ -55,14 +55,26 @@ impl Report for Findings {
                 (Tone::Plain, (*name).to_owned()),
                 (Tone::Plain, verdict.evidence.clone()),
             ];
-            Line { cells, below: verdict.next_step.iter().map(|step| format!("next: {step}")).collect() }
+            Line {
+                cells,
+                below: verdict
+                    .next_step
+                    .iter()
+                    .map(|step| format!("next: {step}"))
+                    .collect(),
+            }
         };
         page.table(&shown.map(line).collect::<Vec<_>>());
         if detail > Detail::Quiet {
             let mut counts: BTreeMap<Grade, usize> = BTreeMap::new();
-            self.checks.iter().for_each(|finding| *counts.entry(finding.verdict.status).or_default() += 1);
-            let parts: Vec<String> =
-                counts.into_iter().rev().map(|(grade, count)| format!("{count} {}", word(grade).1)).collect();
+            self.checks
+                .iter()
+                .for_each(|finding| *counts.entry(finding.verdict.status).or_default() += 1);
+            let parts: Vec<String> = counts
+                .into_iter()
+                .rev()
+                .map(|(grade, count)| format!("{count} {}", word(grade).1))
+                .collect();
             page.gap();
             page.line(Tone::Plain, &format!("{}.", parts.join(", ")));
         }
@@ -87,7 +99,10 @@ impl Report for Findings {
     }
 
     fn exit(&self) -> Exit {
-        self.checks.iter().map(|finding| self.exit_of(finding)).fold(Exit::Fine, Exit::max)
+        self.checks
+            .iter()
+            .map(|finding| self.exit_of(finding))
+            .fold(Exit::Fine, Exit::max)
     }
 }
 

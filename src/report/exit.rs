@@ -32,7 +32,9 @@ impl Exit {
             Grade::Fail => Self::Fault,
             Grade::Warn | Grade::NotChecked if strict => Self::Fault,
             Grade::Unknown => Self::CouldNotTell,
-            Grade::Ok | Grade::Warn | Grade::NotChecked | Grade::NotApplicable | Grade::Skipped => Self::Fine,
+            Grade::Ok | Grade::Warn | Grade::NotChecked | Grade::NotApplicable | Grade::Skipped => {
+                Self::Fine
+            }
         }
     }
 
@@ -40,7 +42,11 @@ impl Exit {
         match row.status {
             Status::Unsupported if strict || row.required => Self::Fault,
             Status::Unverifiable if strict => Self::Fault,
-            Status::Drift | Status::Failed | Status::Conflict | Status::Pending | Status::Undone => Self::Fault,
+            Status::Drift
+            | Status::Failed
+            | Status::Conflict
+            | Status::Pending
+            | Status::Undone => Self::Fault,
             Status::Unknown | Status::Refused => Self::CouldNotTell,
             Status::Ok
             | Status::Changed

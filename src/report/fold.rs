@@ -9,7 +9,10 @@ use crate::units::IdSet;
 const MOST_NAMED_PLACES: usize = 2;
 
 /// `word` gives each status its name in this report.
-pub fn table<'a>(rows: impl Iterator<Item = &'a Row>, word: impl Fn(Status) -> String) -> Vec<Line> {
+pub fn table<'a>(
+    rows: impl Iterator<Item = &'a Row>,
+    word: impl Fn(Status) -> String,
+) -> Vec<Line> {
     let mut folded: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for row in rows {
         // Of what the machine lacks, the reason is all there is to say.
@@ -18,20 +21,29 @@ pub fn table<'a>(rows: impl Iterator<Item = &'a Row>, word: impl Fn(Status) -> S
             _ => (values(row, word(row.status) == "change"), &row.detail),
         };
         let alike = (row.tuner, &row.knob, row.status, values, detail);
-        folded.entry(alike).or_default().extend(row.place.as_deref());
+        folded
+            .entry(alike)
+            .or_default()
+            .extend(row.place.as_deref());
     }
-    let line =
-        |((_, knob, status, values, detail), places): ((_, &String, Status, String, &Option<String>), Vec<&str>)| {
-            Line {
-                cells: vec![
-                    (tone(status), word(status)),
-                    (Tone::Plain, knob.clone()),
-                    (Tone::Faint, join(&places)),
-                    (Tone::Plain, values),
-                ],
-                below: detail.iter().flat_map(|detail| detail.lines()).map(str::to_owned).collect(),
-            }
-        };
+    let line = |((_, knob, status, values, detail), places): (
+        (_, &String, Status, String, &Option<String>),
+        Vec<&str>,
+    )| {
+        Line {
+            cells: vec![
+                (tone(status), word(status)),
+                (Tone::Plain, knob.clone()),
+                (Tone::Faint, join(&places)),
+                (Tone::Plain, values),
+            ],
+            below: detail
+                .iter()
+                .flat_map(|detail| detail.lines())
+                .map(str::to_owned)
+                .collect(),
+        }
+    };
     folded.into_iter().map(line).collect()
 }
 
@@ -57,11 +69,16 @@ fn values(row: &Row, to_come: bool) -> String {
 
 /// `cpu0-19` where the places are numbered alike, else their names or their count.
 fn join(places: &[&str]) -> String {
-    let prefix = ["cpu", "policy", "node", "gpu"]
-        .into_iter()
-        .find(|prefix| places.first().is_some_and(|place| place.starts_with(prefix)));
+    let prefix = ["cpu", "policy", "node", "gpu"].into_iter().find(|prefix| {
+        places
+            .first()
+            .is_some_and(|place| place.starts_with(prefix))
+    });
     let numbered = prefix.and_then(|prefix| {
-        let numbers: Option<IdSet> = places.iter().map(|place| place.strip_prefix(prefix)?.parse().ok()).collect();
+        let numbers: Option<IdSet> = places
+            .iter()
+            .map(|place| place.strip_prefix(prefix)?.parse().ok())
+            .collect();
         Some(format!("{prefix}{}", numbers?))
     });
     numbered.unwrap_or_else(|| match places.len() {

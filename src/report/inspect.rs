@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::page::{Line, Page, Tone};
 use super::sheet::{Sheet, joined, say, size, switch};
 use super::{Detail, Report, gpu_lines, markdown};
-use crate::knob::Key;
 use crate::machine::inventory::{Fits, HugePages, Inventory, MemoryKind, Node};
+use crate::target::Key;
 use crate::units::IdSet;
 
 #[derive(Serialize, JsonSchema)]
@@ -34,7 +34,10 @@ impl Inspection {
             .for_each(|(key, value)| sheet.add("Knobs", [Some(format!("{key} = {value}"))]));
         sheet.add(
             "Not checked",
-            self.inventory.not_checked.iter().map(|it| Some(format!("{} ({})", it.what, it.reason))),
+            self.inventory
+                .not_checked
+                .iter()
+                .map(|it| Some(format!("{} ({})", it.what, it.reason))),
         );
         sheet
     }
@@ -73,14 +76,33 @@ impl Inspection {
                 size("{} pages", cpu.page_bytes),
             ],
         );
-        for kind in cpu.core_types.iter().filter(|kind| cpu.core_types.len() > 1 || kind.max_mhz.is_some()) {
-            sheet.add("Cores", [say("{}", kind.name), say("cpu{}", Some(&kind.cpus)), say("up to {}", kind.max_mhz)]);
+        for kind in cpu
+            .core_types
+            .iter()
+            .filter(|kind| cpu.core_types.len() > 1 || kind.max_mhz.is_some())
+        {
+            sheet.add(
+                "Cores",
+                [
+                    say("{}", kind.name),
+                    say("cpu{}", Some(&kind.cpus)),
+                    say("up to {}", kind.max_mhz),
+                ],
+            );
         }
         sheet.add(
             "Caches",
-            cpu.caches.iter().map(|cache| Some(format!("{} {} × {}", cache.name, cache.count, cache.bytes.rounded()))),
+            cpu.caches.iter().map(|cache| {
+                Some(format!(
+                    "{} {} × {}",
+                    cache.name,
+                    cache.count,
+                    cache.bytes.rounded()
+                ))
+            }),
         );
-        let (with_cpus, without): (Vec<_>, Vec<_>) = cpu.nodes.iter().partition(|node| !node.cpus.is_empty());
+        let (with_cpus, without): (Vec<_>, Vec<_>) =
+            cpu.nodes.iter().partition(|node| !node.cpus.is_empty());
         for node in cpu.nodes.iter().filter(|_| all) {
             sheet.add(
                 "NUMA",
@@ -92,9 +114,16 @@ impl Inspection {
             );
         }
         let ids = |nodes: &[&Node]| {
-            Some(nodes.iter().map(|node| node.id).collect::<IdSet>()).filter(|ids| !ids.is_empty() && !all)
+            Some(nodes.iter().map(|node| node.id).collect::<IdSet>())
+                .filter(|ids| !ids.is_empty() && !all)
         };
-        sheet.add("NUMA", [say("node{} with CPUs", ids(&with_cpus)), say("node{} without", ids(&without))]);
+        sheet.add(
+            "NUMA",
+            [
+                say("node{} with CPUs", ids(&with_cpus)),
+                say("node{} without", ids(&without)),
+            ],
+        );
     }
 
     fn memory(&self, sheet: &mut Sheet) {
@@ -105,32 +134,58 @@ impl Inspection {
             MemoryKind::Separate => "{} CPU, separate from the GPU's",
             MemoryKind::CpuOnly => "{}",
         };
-        let as_nodes = size("{} of GPU memory as NUMA nodes", Some(it.gpu_node_bytes).filter(|size| size.0 > 0));
+        let as_nodes = size(
+            "{} of GPU memory as NUMA nodes",
+            Some(it.gpu_node_bytes).filter(|size| size.0 > 0),
+        );
         sheet.add(
             "Memory",
-            [size(kind, it.cpu_bytes), size("{} GPU", it.gpu_bytes), as_nodes, size("{} swap", it.swap_bytes)],
+            [
+                size(kind, it.cpu_bytes),
+                size("{} GPU", it.gpu_bytes),
+                as_nodes,
+                size("{} swap", it.swap_bytes),
+            ],
         );
         let pool = |pool: &HugePages| match pool.count {
             0 => format!("none of {}", pool.page_bytes.rounded()),
             count => format!("{count} × {}", pool.page_bytes.rounded()),
         };
         sheet.add("Huge pages", it.huge_pages.iter().map(pool).map(Some));
-        let fits = |place: &str, fits: Option<Fits>| {
-            fits.map(|Fits { usable_bytes, fp16, fp8, fp4 }| {
+        let fits =
+            |place: &str, fits: Option<Fits>| {
+                fits.map(|Fits { usable_bytes, fp16, fp8, fp4 }| {
                 format!(
                     "{} {place}: {fp16}B at FP16, {fp8}B at FP8, {fp4}B at FP4 (weights only)",
                     usable_bytes.rounded()
                 )
             })
-        };
+            };
         sheet.add("Fits now", [fits("on the GPU", it.model_on_gpu)]);
-        let place = if it.model_on_gpu.is_some() { "with CPU memory" } else { "in CPU memory" };
-        sheet.add("Fits now", [fits(place, it.model_with_cpu.filter(|_| it.kind != MemoryKind::Unified))]);
+        let place = if it.model_on_gpu.is_some() {
+            "with CPU memory"
+        } else {
+            "in CPU memory"
+        };
+        sheet.add(
+            "Fits now",
+            [fits(
+                place,
+                it.model_with_cpu.filter(|_| it.kind != MemoryKind::Unified),
+            )],
+        );
     }
 
     fn devices(&self, sheet: &mut Sheet, all: bool) {
-        let Inventory { pci, nvme, nics, rdma, .. } = &self.inventory;
-        let domains = pci.chunk_by(|a, b| a.address.split(':').next() == b.address.split(':').next());
+        let Inventory {
+            pci,
+            nvme,
+            nics,
+            rdma,
+            ..
+        } = &self.inventory;
+        let domains =
+            pci.chunk_by(|a, b| a.address.split(':').next() == b.address.split(':').next());
         let disks = nvme.iter().map(|disk| {
             (
                 &disk.name,
@@ -166,11 +221,15 @@ impl Inspection {
                 ]),
             )
         });
-        for (label, things) in
-            [("NVMe", disks.collect::<Vec<_>>()), ("NICs", nics.collect()), ("RDMA", ports.collect())]
-        {
+        for (label, things) in [
+            ("NVMe", disks.collect::<Vec<_>>()),
+            ("NICs", nics.collect()),
+            ("RDMA", ports.collect()),
+        ] {
             match all || things.len() == 1 {
-                true => things.into_iter().for_each(|(name, line)| sheet.add(label, [Some(format!("{name}: {line}"))])),
+                true => things
+                    .into_iter()
+                    .for_each(|(name, line)| sheet.add(label, [Some(format!("{name}: {line}"))])),
                 false => sheet.add_counted(label, things.into_iter().map(|(_, line)| line)),
             }
         }
@@ -178,12 +237,20 @@ impl Inspection {
             let count = domains.count();
             return sheet.add(
                 "PCI",
-                [(count > 0)
-                    .then(|| format!("{} devices in {count} domain{}", pci.len(), if count == 1 { "" } else { "s" }))],
+                [(count > 0).then(|| {
+                    format!(
+                        "{} devices in {count} domain{}",
+                        pci.len(),
+                        if count == 1 { "" } else { "s" }
+                    )
+                })],
             );
         }
         for device in domains.flatten() {
-            let label = format!("PCI {}", device.address.split(':').next().unwrap_or_default());
+            let label = format!(
+                "PCI {}",
+                device.address.split(':').next().unwrap_or_default()
+            );
             sheet.add(
                 label,
                 [
@@ -198,9 +265,21 @@ impl Inspection {
 
     fn software(&self, sheet: &mut Sheet, all: bool) {
         let (it, security) = (&self.inventory.software, &self.inventory.security);
-        sheet.add("OS", [it.os.clone(), say("DGX OS {}", it.dgx_os.as_ref()), say("Linux {}", it.kernel.as_ref())]);
-        sheet.add("Booted with", [Some(it.boot_parameters.join(" ")).filter(|line| all && !line.is_empty())]);
-        let modules = it.open_modules.map(|open| if open { "open" } else { "proprietary" });
+        sheet.add(
+            "OS",
+            [
+                it.os.clone(),
+                say("DGX OS {}", it.dgx_os.as_ref()),
+                say("Linux {}", it.kernel.as_ref()),
+            ],
+        );
+        sheet.add(
+            "Booted with",
+            [Some(it.boot_parameters.join(" ")).filter(|line| all && !line.is_empty())],
+        );
+        let modules = it
+            .open_modules
+            .map(|open| if open { "open" } else { "proprietary" });
         sheet.add(
             "Driver",
             [
@@ -209,14 +288,34 @@ impl Inspection {
                 say("runs CUDA up to {}", it.driver_cuda.as_ref()),
             ],
         );
-        let nvcc = (it.cuda.is_some() || it.nvcc_on_path).then_some(if it.nvcc_on_path { "on" } else { "not on" });
-        sheet.add("CUDA", [say("{}", it.cuda.as_ref()), say("nvcc is {} PATH", nvcc)]);
-        let components: Vec<_> =
-            it.components.iter().map(|(name, version)| Some(format!("{name} {version}"))).collect();
-        components.chunks(4).for_each(|some| sheet.add("Software", some.to_vec()));
+        let nvcc = (it.cuda.is_some() || it.nvcc_on_path).then_some(if it.nvcc_on_path {
+            "on"
+        } else {
+            "not on"
+        });
+        sheet.add(
+            "CUDA",
+            [say("{}", it.cuda.as_ref()), say("nvcc is {} PATH", nvcc)],
+        );
+        let components: Vec<_> = it
+            .components
+            .iter()
+            .map(|(name, version)| Some(format!("{name} {version}")))
+            .collect();
+        components
+            .chunks(4)
+            .for_each(|some| sheet.add("Software", some.to_vec()));
         for python in &it.python {
-            let packages = python.packages.iter().map(|(name, version)| Some(format!("{name} {version}")));
-            sheet.add("Python", [Some(format!("{} in {}", python.version, python.prefix))].into_iter().chain(packages));
+            let packages = python
+                .packages
+                .iter()
+                .map(|(name, version)| Some(format!("{name} {version}")));
+            sheet.add(
+                "Python",
+                [Some(format!("{} in {}", python.version, python.prefix))]
+                    .into_iter()
+                    .chain(packages),
+            );
         }
         let parts = [
             switch("Secure Boot", security.secure_boot),
@@ -237,11 +336,21 @@ impl Report for Inspection {
             cells: vec![(Tone::Strong, label), (Tone::Plain, text)],
             below: vec![],
         };
-        page.table(&self.sheet(detail).labelled_once().map(line).collect::<Vec<_>>());
+        page.table(
+            &self
+                .sheet(detail)
+                .labelled_once()
+                .map(line)
+                .collect::<Vec<_>>(),
+        );
     }
 
     fn markdown(&self, detail: Detail) -> String {
         let header = vec![String::new(), self.machine.clone()];
-        markdown::table([header].into_iter().chain(self.sheet(detail).labelled_once().map(Vec::from)))
+        markdown::table(
+            [header]
+                .into_iter()
+                .chain(self.sheet(detail).labelled_once().map(Vec::from)),
+        )
     }
 }

@@ -10,7 +10,9 @@ pub fn escape(text: &str) -> String {
                 '<' => out.push_str("&lt;"),
                 '>' => out.push_str("&gt;"),
                 '&' => out.push_str("&amp;"),
-                '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '!' | '#' | '@' => out.extend(['\\', c]),
+                '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '!' | '#' | '@' => {
+                    out.extend(['\\', c])
+                }
                 _ => out.push(c),
             }
             out
@@ -22,8 +24,19 @@ pub fn escape(text: &str) -> String {
 /// The first row is the header.
 pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |(index, cells): (usize, Vec<String>)| {
-        let rule = if index == 0 { format!("|{}\n", "---|".repeat(cells.len())) } else { String::new() };
-        format!("| {} |\n{rule}", cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | "))
+        let rule = if index == 0 {
+            format!("|{}\n", "---|".repeat(cells.len()))
+        } else {
+            String::new()
+        };
+        format!(
+            "| {} |\n{rule}",
+            cells
+                .iter()
+                .map(|cell| escape(cell))
+                .collect::<Vec<_>>()
+                .join(" | ")
+        )
     };
     rows.into_iter().enumerate().map(line).collect()
 }

@@ -27,7 +27,7 @@ use anstream::AutoStream;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::{Destination, cause};
 use monitors::{Case, Tally};
 use page::{Page, Tone};
@@ -123,7 +123,13 @@ pub struct Console {
 
 impl Console {
     pub fn new(command: String, format: Format, detail: Detail) -> Self {
-        Self { command, format, detail, output: None, warnings: RefCell::default() }
+        Self {
+            command,
+            format,
+            detail,
+            output: None,
+            warnings: RefCell::default(),
+        }
     }
 
     /// A place that cannot be written is refused now, before the command has done anything.
@@ -153,21 +159,40 @@ impl Console {
     pub fn print(&self, report: &impl Report) -> Exit {
         let text = self.render(report);
         let written = match &self.output {
-            Some(destination) => destination.write(&anstream::adapter::strip_str(&text).to_string()),
+            Some(destination) => {
+                destination.write(&anstream::adapter::strip_str(&text).to_string())
+            }
             // A reader that has gone away has lost nothing that it wanted; a full disk has.
-            _ => put(text.as_bytes())
-                .or_else(|error| if error.kind() == io::ErrorKind::StorageFull { Err(error) } else { Ok(()) }),
+            _ => put(text.as_bytes()).or_else(|error| {
+                if error.kind() == io::ErrorKind::StorageFull {
+                    Err(error)
+                } else {
+                    Ok(())
+                }
+            }),
         };
         report.failure().into_iter().for_each(complain);
-        let Err(error) = written else { return report.exit() };
-        complain(&unwritable(self.output.as_ref().map_or(Path::new("stdout"), |it| &it.path), &error));
+        let Err(error) = written else {
+            return report.exit();
+        };
+        complain(&unwritable(
+            self.output
+                .as_ref()
+                .map_or(Path::new("stdout"), |it| &it.path),
+            &error,
+        ));
         report.exit().max(Exit::CouldNotTell)
     }
 
     fn render(&self, report: &impl Report) -> String {
         let (command, failure) = (self.command.as_str(), report.failure());
-        let tally =
-            || Tally { command, profile: report.profile(), cases: report.cases(), failure, exit: report.exit() };
+        let tally = || Tally {
+            command,
+            profile: report.profile(),
+            cases: report.cases(),
+            failure,
+            exit: report.exit(),
+        };
         match self.format {
             Format::Text => {
                 let mut page = Page::default();
@@ -177,8 +202,13 @@ impl Console {
                 page.into()
             }
             Format::Json => {
-                let envelope =
-                    Envelope { schema: SCHEMA, command, report, warnings: &self.warnings.borrow(), error: failure };
+                let envelope = Envelope {
+                    schema: SCHEMA,
+                    command,
+                    report,
+                    warnings: &self.warnings.borrow(),
+                    error: failure,
+                };
                 serde_json::to_string_pretty(&envelope).unwrap_or_default() + "\n"
             }
             Format::Markdown => report.markdown(self.detail),
@@ -189,13 +219,22 @@ impl Console {
     }
 
     pub fn fail(&self, failure: Failure) -> Exit {
-        self.print(&Stopped { changed: false, failure })
+        self.print(&Stopped {
+            changed: false,
+            failure,
+        })
     }
 
     /// Sends each write and each start of NVML to stderr.
     pub fn trace_writes(&self) {
-        let logger = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(tracing::Level::DEBUG);
-        logger.without_time().with_target(false).log_internal_errors(false).init();
+        let logger = tracing_subscriber::fmt()
+            .with_writer(io::stderr)
+            .with_max_level(tracing::Level::DEBUG);
+        logger
+            .without_time()
+            .with_target(false)
+            .log_internal_errors(false)
+            .init();
     }
 }
 
@@ -203,12 +242,22 @@ fn put(bytes: &[u8]) -> io::Result<()> {
     // Styles are stripped beforehand, so that the report goes out in one write.
     let mut whole = AutoStream::new(Vec::new(), AutoStream::choice(&io::stdout()));
     whole.write_all(bytes)?;
-    io::stdout().write_all(&whole.into_inner()).and_then(|()| io::stdout().flush())
+    io::stdout()
+        .write_all(&whole.into_inner())
+        .and_then(|()| io::stdout().flush())
 }
 
 fn unwritable(place: &Path, error: &io::Error) -> Failure {
-    let message = format!("cannot write the report to {}: {}", place.display(), cause(error));
-    Failure::new(Kind::Io, message, "choose a place that exists, has room and is writable")
+    let message = format!(
+        "cannot write the report to {}: {}",
+        place.display(),
+        cause(error)
+    );
+    Failure::new(
+        FailureKind::Io,
+        message,
+        "choose a place that exists, has room and is writable",
+    )
 }
 
 fn complain(failure: &Failure) {

@@ -37,7 +37,10 @@ pub struct Line {
 
 impl Line {
     pub fn plain(tone: Tone, cells: impl IntoIterator<Item = String>) -> Self {
-        Self { cells: cells.into_iter().map(|text| (tone, text)).collect(), below: vec![] }
+        Self {
+            cells: cells.into_iter().map(|text| (tone, text)).collect(),
+            below: vec![],
+        }
     }
 }
 
@@ -47,7 +50,8 @@ pub struct Page(String);
 /// Spells out control characters, and the marks that reorder or hide text.
 pub fn printable(text: &str) -> String {
     let hidden = |c: char| {
-        c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        c.is_control()
+            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     text.chars().fold(String::new(), |mut out, c| {
         if hidden(c) {
@@ -82,7 +86,8 @@ impl Page {
 
     /// For text that must reach a program unchanged. Profiles allow no control characters in it.
     pub fn exact(&mut self, line: &str) {
-        self.0.extend(line.chars().filter(|c| !c.is_control()).chain(['\n']));
+        self.0
+            .extend(line.chars().filter(|c| !c.is_control()).chain(['\n']));
     }
 
     pub fn labelled(&mut self, tone: Tone, label: &str, text: &str) {
@@ -99,7 +104,12 @@ impl Page {
 
     /// A row's last cell, and any very long one, runs on and does not widen its column.
     pub fn table(&mut self, lines: &[Line]) {
-        let used = |line: &Line| line.cells.iter().rposition(|(_, text)| !text.is_empty()).unwrap_or(0);
+        let used = |line: &Line| {
+            line.cells
+                .iter()
+                .rposition(|(_, text)| !text.is_empty())
+                .unwrap_or(0)
+        };
         let width = |text: &str| printable(text).chars().count();
         let columns = lines.iter().map(used).max().unwrap_or(0);
         let widest = |column: usize| {
@@ -110,21 +120,25 @@ impl Page {
                 .filter(|width| *width <= WIDEST_COLUMN)
                 .max()
         };
-        let widths: Vec<usize> =
-            (0..columns).map(|column| widest(column).filter(|w| *w > 0).map_or(0, |w| w + 2)).collect();
+        let widths: Vec<usize> = (0..columns)
+            .map(|column| widest(column).filter(|w| *w > 0).map_or(0, |w| w + 2))
+            .collect();
         for line in lines {
             let last = used(line);
             let (mut at, mut next) = (0, 0);
             for ((tone, text), room) in line.cells[..last].iter().zip(&widths) {
                 self.put(*tone, text);
                 (at, next) = (at + width(text), next + room);
-                let gap = next.saturating_sub(at).max(if text.is_empty() { 0 } else { 2 });
+                let gap = next
+                    .saturating_sub(at)
+                    .max(if text.is_empty() { 0 } else { 2 });
                 self.0.push_str(&" ".repeat(gap));
                 at += gap;
             }
             self.line(line.cells[last].0, &line.cells[last].1);
             for detail in &line.below {
-                self.0.push_str(&" ".repeat(widths.first().unwrap_or(&0) + 2));
+                self.0
+                    .push_str(&" ".repeat(widths.first().unwrap_or(&0) + 2));
                 self.line(Tone::Faint, detail);
             }
         }

@@ -5,9 +5,8 @@ use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
 use super::{Detail, Report};
-use crate::journal::{About, Bound, Reach, Rule, Target};
-use crate::knob::{Key, Tuner};
 use crate::profile::Listed;
+use crate::target::{About, Bound, Key, Reach, Rule, Target, Tuner};
 
 #[derive(Serialize, JsonSchema)]
 pub struct ProfileList {
@@ -17,11 +16,20 @@ pub struct ProfileList {
 impl Report for ProfileList {
     fn text(&self, page: &mut Page, _: Detail) {
         let line = |profile: &Listed| {
-            let (tone, mark) = if profile.matches { (Tone::Good, "*") } else { (Tone::Plain, " ") };
+            let (tone, mark) = if profile.matches {
+                (Tone::Good, "*")
+            } else {
+                (Tone::Plain, " ")
+            };
             let overlay = if profile.overlay { "Overlay: " } else { "" };
-            let reason = profile.reason.iter().map(|reason| format!("matches this machine: {reason}"));
-            let error =
-                profile.error.iter().map(|error| format!("broken: {error}; see `profile check {}`", profile.name));
+            let reason = profile
+                .reason
+                .iter()
+                .map(|reason| format!("matches this machine: {reason}"));
+            let error = profile
+                .error
+                .iter()
+                .map(|error| format!("broken: {error}; see `profile check {}`", profile.name));
             Line {
                 cells: vec![
                     (tone, format!("{mark} {}", profile.name)),
@@ -54,7 +62,15 @@ struct Shown {
 
 impl ProfileShow {
     pub fn new(target: Target) -> Self {
-        let shown = |Rule { key, value, bound, required, scope, about, .. }| Shown {
+        let shown = |Rule {
+                         key,
+                         value,
+                         bound,
+                         required,
+                         scope,
+                         about,
+                         ..
+                     }| Shown {
             tuner: Key::tuner(&key),
             knob: key,
             value,
@@ -65,25 +81,52 @@ impl ProfileShow {
         };
         let mut settings: Vec<Shown> = target.rules.into_iter().map(shown).collect();
         settings.sort_by_key(|shown| shown.tuner);
-        Self { profile: target.profile, settings }
+        Self {
+            profile: target.profile,
+            settings,
+        }
     }
 }
 
 impl Report for ProfileShow {
     fn text(&self, page: &mut Page, _: Detail) {
         page.line(Tone::Strong, &format!("profile {}", self.profile));
-        for Shown { knob, value, bound, required, scope, about, .. } in &self.settings {
+        for Shown {
+            knob,
+            value,
+            bound,
+            required,
+            scope,
+            about,
+            ..
+        } in &self.settings
+        {
             let relation = match bound {
                 Bound::Exactly => "=",
                 Bound::AtLeast => "≥",
                 Bound::AtMost => "≤",
             };
-            let flags = [(*required, ", required"), (*scope == Reach::Job, ", jobs only")];
-            let flags: String = flags.into_iter().filter_map(|(set, text)| set.then_some(text)).collect();
+            let flags = [
+                (*required, ", required"),
+                (*scope == Reach::Job, ", jobs only"),
+            ];
+            let flags: String = flags
+                .into_iter()
+                .filter_map(|(set, text)| set.then_some(text))
+                .collect();
             page.gap();
-            page.labelled(Tone::Strong, knob, &format!("{relation} {value}  (from {}{flags})", about.layer));
-            for (label, text) in [("  why:", &about.why), ("  cost:", &about.cost), ("  evidence:", &about.evidence)] {
-                text.iter().for_each(|text| page.labelled(Tone::Faint, label, text));
+            page.labelled(
+                Tone::Strong,
+                knob,
+                &format!("{relation} {value}  (from {}{flags})", about.layer),
+            );
+            for (label, text) in [
+                ("  why:", &about.why),
+                ("  cost:", &about.cost),
+                ("  evidence:", &about.evidence),
+            ] {
+                text.iter()
+                    .for_each(|text| page.labelled(Tone::Faint, label, text));
             }
         }
     }
@@ -104,9 +147,15 @@ impl Report for ProfileCheck {
         let Self { file, count, .. } = self;
         page.line(
             Tone::Plain,
-            &format!("{file} is valid, with {count} setting{}.", if *count == 1 { "" } else { "s" }),
+            &format!(
+                "{file} is valid, with {count} setting{}.",
+                if *count == 1 { "" } else { "s" }
+            ),
         );
-        page.line(Tone::Plain, &format!("To see what it would change here: {}", self.plan_command));
+        page.line(
+            Tone::Plain,
+            &format!("To see what it would change here: {}", self.plan_command),
+        );
     }
 }
 

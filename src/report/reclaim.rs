@@ -26,7 +26,11 @@ impl Report for Reclaimed {
         page.labelled(
             Tone::Strong,
             "Free memory:",
-            &format!("{} → {}", self.free_before_bytes.rounded(), self.free_after_bytes.rounded()),
+            &format!(
+                "{} → {}",
+                self.free_before_bytes.rounded(),
+                self.free_after_bytes.rounded()
+            ),
         );
     }
 }

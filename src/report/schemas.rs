@@ -4,8 +4,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 
 use super::{
-    Captured, Comparison, Contested, CpuBind, Diagnosis, Envelope, Environment, Inspection, JournalStatus, Probed,
-    ProfileCheck, ProfileList, ProfileShow, Reclaimed, Settings, TopologyReport,
+    Captured, Comparison, Contested, CpuBind, Diagnosis, Envelope, Environment, Inspection,
+    JournalStatus, Probed, ProfileCheck, ProfileList, ProfileShow, Reclaimed, Settings,
+    TopologyReport,
 };
 use crate::error::Failure;
 
@@ -28,9 +29,14 @@ enum Output<R: 'static> {
 }
 
 fn of<R: JsonSchema + 'static>(name: &'static str) -> (&'static str, Schema) {
-    let mut schema =
-        SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<Output<R>>();
-    schema.insert("title".to_owned(), format!("dgx-tune output: {name}").into());
+    let mut schema = SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator()
+        .into_root_schema_for::<Output<R>>();
+    schema.insert(
+        "title".to_owned(),
+        format!("dgx-tune output: {name}").into(),
+    );
     (name, schema)
 }
 

@@ -58,11 +58,19 @@ impl Settings {
     pub fn new(machine: String, view: View, mut rows: Vec<Row>) -> Self {
         // By length first, so that cpu2 comes before cpu10.
         rows.sort_by_cached_key(|row| {
-            (row.tuner, row.knob.clone(), row.place.as_ref().map(|place| (place.len(), place.clone())))
+            (
+                row.tuner,
+                row.knob.clone(),
+                row.place.as_ref().map(|place| (place.len(), place.clone())),
+            )
         });
-        let changed = rows
-            .iter()
-            .any(|row| if view == View::Preview { row.status == Status::Drift } else { row.previous.is_some() });
+        let changed = rows.iter().any(|row| {
+            if view == View::Preview {
+                row.status == Status::Drift
+            } else {
+                row.previous.is_some()
+            }
+        });
         Self {
             machine,
             profile: None,
@@ -103,7 +111,10 @@ impl Settings {
             Some(Origin::Reread) => " (active, read again)",
             Some(Origin::Named) | None => "",
         };
-        let profile = self.profile.as_ref().map(|name| format!("profile {name}{origin}"));
+        let profile = self
+            .profile
+            .as_ref()
+            .map(|name| format!("profile {name}{origin}"));
         [self.machine.clone()]
             .into_iter()
             .chain(profile)
@@ -114,7 +125,9 @@ impl Settings {
 
     fn tally(&self) -> Option<String> {
         let mut counts: BTreeMap<Status, usize> = BTreeMap::new();
-        self.settings.iter().for_each(|row| *counts.entry(row.status).or_default() += 1);
+        self.settings
+            .iter()
+            .for_each(|row| *counts.entry(row.status).or_default() += 1);
         let part = |(status, count): (Status, usize)| match (self.view, status) {
             (View::Preview, Status::Drift) => format!("{count} to change"),
             (View::Preview | View::Done | View::Abandoned, Status::Ok) => {
@@ -122,13 +135,19 @@ impl Settings {
             }
             _ => format!("{count} {}", self.word(status)),
         };
-        counts.into_iter().map(part).reduce(|all, part| format!("{all}, {part}")).map(|all| all + ".")
+        counts
+            .into_iter()
+            .map(part)
+            .reduce(|all, part| format!("{all}, {part}"))
+            .map(|all| all + ".")
     }
 
     fn knobs_text(&self, page: &mut Page, detail: Detail) {
         let shown = self.settings.iter().filter(|row| match detail {
             Detail::Quiet => self.exit_of(row) != Exit::Fine,
-            Detail::Normal => row.status != Status::Ok || (row.detail.is_some() && row.instance.is_some()),
+            Detail::Normal => {
+                row.status != Status::Ok || (row.detail.is_some() && row.instance.is_some())
+            }
             Detail::Everything => true,
         });
         let table = fold::table(shown, |status| self.word(status));
@@ -139,8 +158,17 @@ impl Settings {
         page.gap();
         page.table(&table);
         page.gap();
-        for Rival { knob, source, value } in &self.rivals {
-            page.labelled(Tone::Caution, "Other owner:", &format!("{source} sets {knob} to {value}"));
+        for Rival {
+            knob,
+            source,
+            value,
+        } in &self.rivals
+        {
+            page.labelled(
+                Tone::Caution,
+                "Other owner:",
+                &format!("{source} sets {knob} to {value}"),
+            );
         }
         page.gap();
         for line in self.tally().iter().chain(&self.notes) {
@@ -179,7 +207,11 @@ impl Report for Settings {
                     .join("; "),
             }
         };
-        self.settings.iter().map(case).chain(self.health.iter().flat_map(Findings::cases)).collect()
+        self.settings
+            .iter()
+            .map(case)
+            .chain(self.health.iter().flat_map(Findings::cases))
+            .collect()
     }
 
     fn profile(&self) -> Option<(&str, &str)> {

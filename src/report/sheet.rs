@@ -11,7 +11,10 @@ pub struct Sheet(Vec<(String, String)>);
 
 impl Sheet {
     pub fn add(&mut self, label: impl Display, parts: impl IntoIterator<Item = Option<String>>) {
-        let text = parts.into_iter().flatten().reduce(|line, part| format!("{line}, {part}"));
+        let text = parts
+            .into_iter()
+            .flatten()
+            .reduce(|line, part| format!("{line}, {part}"));
         self.0.extend(text.map(|text| (label.to_string(), text)));
     }
 
@@ -19,14 +22,18 @@ impl Sheet {
     pub fn add_counted(&mut self, label: &str, things: impl Iterator<Item = String>) {
         let mut counts: BTreeMap<String, usize> = BTreeMap::new();
         things.for_each(|thing| *counts.entry(thing).or_default() += 1);
-        counts.into_iter().for_each(|(thing, count)| self.add(label, [Some(format!("{count} × {thing}"))]));
+        counts
+            .into_iter()
+            .for_each(|(thing, count)| self.add(label, [Some(format!("{count} × {thing}"))]));
     }
 
     pub fn labelled_once(self) -> impl Iterator<Item = [String; 2]> {
-        self.0.into_iter().scan(String::new(), |last, (label, text)| {
-            let repeated = std::mem::replace(last, label.clone()) == label;
-            Some([if repeated { String::new() } else { label }, text])
-        })
+        self.0
+            .into_iter()
+            .scan(String::new(), |last, (label, text)| {
+                let repeated = std::mem::replace(last, label.clone()) == label;
+                Some([if repeated { String::new() } else { label }, text])
+            })
     }
 }
 

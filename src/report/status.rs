@@ -8,7 +8,8 @@ use super::page::{Line, Page, Tone};
 use super::{Detail, Report, fold};
 use crate::engine::{Row, Status};
 use crate::journal::{Entry, Journal, Outcome};
-use crate::knob::{Key, Knob};
+use crate::knob::Knob;
+use crate::target::Key;
 
 #[derive(Serialize, JsonSchema)]
 pub struct JournalStatus {
@@ -46,14 +47,19 @@ impl JournalStatus {
             settings: journal
                 .entries
                 .iter()
-                .filter(|(knob, entry)| !matches!(knob, Knob::Folder { .. }) && !entry.is_witness(knob))
+                .filter(|(knob, entry)| {
+                    !matches!(knob, Knob::Folder { .. }) && !entry.is_witness(knob)
+                })
                 .map(row)
                 .collect(),
             history: journal
                 .history
                 .iter()
                 .rev()
-                .map(|step| Applied { time: step.time, profile: step.target.profile.clone() })
+                .map(|step| Applied {
+                    time: step.time,
+                    profile: step.target.profile.clone(),
+                })
                 .collect(),
         }
     }
@@ -80,31 +86,48 @@ impl Report for JournalStatus {
         match &self.profile {
             Some(profile) => page.labelled(Tone::Strong, "Active profile:", profile),
             None if self.settings.is_empty() => {
-                return page.line(Tone::Plain, "No profile is active, and there is nothing to undo.");
+                return page.line(
+                    Tone::Plain,
+                    "No profile is active, and there is nothing to undo.",
+                );
             }
-            None => {
-                page.line(Tone::Plain, "No profile is active. A rollback left these; `rollback --dry-run` says why:")
-            }
+            None => page.line(
+                Tone::Plain,
+                "No profile is active. A rollback left these; `rollback --dry-run` says why:",
+            ),
         }
         let lasts = match (&self.boot_skipped, self.persist, self.rebooted) {
             (Some(why), ..) => format!("This boot was skipped: {why}."),
             (_, true, false) => "It is applied again at each boot.".to_owned(),
             (_, true, true) => "The boot unit has not run since the last reboot.".to_owned(),
             (_, false, false) => "It lasts until reboot.".to_owned(),
-            (_, false, true) => "A reboot has undone all but its files: it was applied without --persist.".to_owned(),
+            (_, false, true) => {
+                "A reboot has undone all but its files: it was applied without --persist."
+                    .to_owned()
+            }
         };
         if self.profile.is_some() {
             page.line(Tone::Plain, &lasts);
         }
         page.gap();
-        let excluded: Vec<Row> = self.excluded.iter().map(|key| Row::bare(key, Status::Excluded)).collect();
-        page.table(&fold::table(self.settings.iter().chain(&excluded), |status| format!("{status:?}").to_lowercase()));
+        let excluded: Vec<Row> = self
+            .excluded
+            .iter()
+            .map(|key| Row::bare(key, Status::Excluded))
+            .collect();
+        page.table(&fold::table(
+            self.settings.iter().chain(&excluded),
+            |status| format!("{status:?}").to_lowercase(),
+        ));
         page.gap();
         if !self.history.is_empty() {
             page.line(Tone::Strong, "History, newest first:");
         }
         let line = |step: &Applied| Line {
-            cells: vec![(Tone::Faint, step.time.to_string()), (Tone::Plain, step.profile.clone())],
+            cells: vec![
+                (Tone::Faint, step.time.to_string()),
+                (Tone::Plain, step.profile.clone()),
+            ],
             below: vec![],
         };
         page.table(&self.history.iter().map(line).collect::<Vec<_>>());

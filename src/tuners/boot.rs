@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use crate::config::systemd;
-use crate::engine::Setting;
+use crate::host::STATE;
 use crate::host::nvml::Deadlines;
-use crate::journal::{FOLDER, Program, Target};
-use crate::knob::{Knob, ManagedFile, Tuner, Value};
+use crate::knob::{Knob, ManagedFile, Value};
 use crate::machine::Machine;
+use crate::target::{Program, Setting, Target, Tuner};
 
 /// Units that set the same knobs, or that a knob needs.
 const VENDORS: [&str; 5] = [
@@ -17,15 +17,27 @@ const VENDORS: [&str; 5] = [
     "sku-customizations.service",
     "ondemand.service",
 ];
-const WORKLOADS: [&str; 4] = ["docker.service", "containerd.service", "kubelet.service", "slurmd.service"];
+const WORKLOADS: [&str; 4] = [
+    "docker.service",
+    "containerd.service",
+    "kubelet.service",
+    "slurmd.service",
+];
 /// These all come after our unit.
-const END_OF_BOOT: [&str; 4] = ["multi-user.target", "graphical.target", "default.target", "cloud-final.service"];
+const END_OF_BOOT: [&str; 4] = [
+    "multi-user.target",
+    "graphical.target",
+    "default.target",
+    "cloud-final.service",
+];
 /// The driver may have to be started twice, if one GPU hangs. All the rest takes seconds.
 const TIMEOUT: Duration = Deadlines::START.saturating_mul(3);
 const FORMER_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let Some(program) = target.boot.map(Program::path) else { return vec![] };
+    let Some(program) = target.boot.map(Program::path) else {
+        return vec![];
+    };
     // Waiting for a unit that waits for us would be a cycle, which systemd breaks by dropping a job.
     let after_us = [WORKLOADS, END_OF_BOOT].concat();
     let mut early = vec![];
@@ -42,10 +54,18 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
         early.join(" "),
         WORKLOADS.join(" ")
     );
-    let mut settings =
-        Vec::from(unit(ManagedFile::Unit, ManagedFile::UnitLink, "Tune this machine with dgx-tune", &order, program));
+    let mut settings = Vec::from(unit(
+        ManagedFile::Unit,
+        ManagedFile::UnitLink,
+        "Tune this machine with dgx-tune",
+        &order,
+        program,
+    ));
     if !late.is_empty() {
-        let order = format!("After=dgx-tune.service multi-user.target {}", late.join(" "));
+        let order = format!(
+            "After=dgx-tune.service multi-user.target {}",
+            late.join(" ")
+        );
         settings.extend(unit(
             ManagedFile::LateUnit,
             ManagedFile::LateUnitLink,
@@ -58,13 +78,19 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
 }
 
 /// A unit's file, and the link that enables it.
-fn unit(file: ManagedFile, link: ManagedFile, description: &str, order: &str, program: &str) -> [Setting; 2] {
+fn unit(
+    file: ManagedFile,
+    link: ManagedFile,
+    description: &str,
+    order: &str,
+    program: &str,
+) -> [Setting; 2] {
     let [(knob, text), former] = [TIMEOUT, FORMER_TIMEOUT].map(|timeout| {
         file.holding(&format!(
             "[Unit]\n\
              Description={description}\n\
              {order}\n\
-             RequiresMountsFor={FOLDER}\n\
+             RequiresMountsFor={STATE}\n\
              ConditionFileIsExecutable={program}\n\
              \n\
              [Service]\n\
@@ -78,7 +104,9 @@ fn unit(file: ManagedFile, link: ManagedFile, description: &str, order: &str, pr
             timeout.as_secs()
         ))
     });
-    let enabled = Value::Link { link: file.path().to_owned() };
+    let enabled = Value::Link {
+        link: file.path().to_owned(),
+    };
     [
         Setting::file(Tuner::Boot, knob, text).formerly(former),
         Setting::file(Tuner::Boot, Knob::File { file: link }, enabled),

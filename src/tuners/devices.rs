@@ -3,12 +3,11 @@
 use super::field::{Count, Field, Switch, canonical, one_of};
 use super::hugepages::PageSize;
 use super::{by_rule, each, limits, typed};
-use crate::engine::{Aim, Setting};
 use crate::error::Invalid;
 use crate::host::Reading;
-use crate::journal::{Rule, Target};
-use crate::knob::{Knob, Name, Tuner, Value};
+use crate::knob::{Knob, Name, Value};
 use crate::machine::{Machine, Module, PciDevice};
+use crate::target::{Request, Rule, Setting, Target, Tuner};
 use crate::units::Bytes;
 
 pub const MODULES: &str = "devices.modules";
@@ -16,17 +15,25 @@ const RUNTIME_PM: &str = "devices.pci_runtime_pm";
 
 /// Loading a module runs its code, so a profile chooses only among these.
 const LOADABLE: &[&str] = &["tcp_bbr", "sch_fq", "ib_umad", "nvidia_peermem"];
-const CLASSES: [(&str, &str); 4] = [("gpu", "03"), ("network", "02"), ("nvme", "0108"), ("bridge", "0604")];
+const CLASSES: [(&str, &str); 4] = [
+    ("gpu", "03"),
+    ("network", "02"),
+    ("nvme", "0108"),
+    ("bridge", "0604"),
+];
 
 pub const FIELDS: &[Field] = &[
     Field::new("pci_runtime_pm", canonical::<Switch>).or_for_each(which_devices),
     Field::new("nvme_read_ahead", read_ahead).ordered(),
     Field::new("rdma_mtu", mtu).ordered(),
-    Field::new("modules", canonical::<Switch>)
-        .for_each(|text| one_of("a module that a profile may load", text, LOADABLE), "[\"tcp_bbr\"]"),
-    Field::new("limits", limits::value)
-        .ordered()
-        .for_each(|text| one_of("a limit", text, &["memlock", "nofile"]), "{ memlock = \"unlimited\" }"),
+    Field::new("modules", canonical::<Switch>).for_each(
+        |text| one_of("a module that a profile may load", text, LOADABLE),
+        "[\"tcp_bbr\"]",
+    ),
+    Field::new("limits", limits::value).ordered().for_each(
+        |text| one_of("a limit", text, &["memlock", "nofile"]),
+        "{ memlock = \"unlimited\" }",
+    ),
     Field::new("hugetlbfs", canonical::<PageSize>),
 ];
 
@@ -38,14 +45,16 @@ fn which_devices(text: &str) -> Result<String, Invalid> {
     match lower.split_once(':') {
         Some(("class", digits)) if hex(digits, &[2, 4]) => Ok(lower),
         Some(("vendor", digits)) if hex(digits, &[4]) => Ok(lower),
-        _ => CLASSES.iter().find(|(name, _)| *name == lower).map(|(_, class)| format!("class:{class}")).ok_or_else(
-            || {
+        _ => CLASSES
+            .iter()
+            .find(|(name, _)| *name == lower)
+            .map(|(_, class)| format!("class:{class}"))
+            .ok_or_else(|| {
                 Invalid::new(
                     format!("`{text}` names no PCI devices"),
                     "use gpu, network, nvme, bridge, \"class:0207\" or \"vendor:15b3\"",
                 )
-            },
-        ),
+            }),
     }
 }
 
@@ -53,7 +62,10 @@ fn which_devices(text: &str) -> Result<String, Invalid> {
 fn read_ahead(text: &str) -> Result<String, Invalid> {
     match text.parse::<Bytes>()? {
         size if size.0.is_multiple_of(64 << 10) => Ok(size.to_string()),
-        _ => Err(Invalid::new(format!("the kernel may round a read-ahead of {text}"), "use a multiple of 64KiB")),
+        _ => Err(Invalid::new(
+            format!("the kernel may round a read-ahead of {text}"),
+            "use a multiple of 64KiB",
+        )),
     }
 }
 
@@ -69,14 +81,19 @@ fn mtu(text: &str) -> Result<String, Invalid> {
 }
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let mut settings =
-        by_rule(target.of(Tuner::Devices), |rule| match rule.key.split('.').nth(1).unwrap_or_default() {
+    let mut settings = by_rule(target.of(Tuner::Devices), |rule| {
+        match rule.key.split('.').nth(1).unwrap_or_default() {
             "pci_runtime_pm" => typed(rule, |Switch(on)| {
                 let control = Value::new(if on { "auto" } else { "on" });
                 let mut aims = vec![];
                 for device in machine.pci_devices()? {
                     if rule_for(device, target).is_some_and(|own| own.key == rule.key) {
-                        aims.push(Aim::Set(Knob::PciPower { address: device.address.clone() }, control.clone()));
+                        aims.push(Request::Set(
+                            Knob::PciPower {
+                                address: device.address.clone(),
+                            },
+                            control.clone(),
+                        ));
                     }
                 }
                 Ok(each(rule, aims, "no such PCI device"))
@@ -85,21 +102,30 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
                 let disks = machine.nvme_disks()?.into_iter();
                 Ok(each(
                     rule,
-                    disks.map(|disk| Aim::Set(Knob::ReadAhead { disk }, Value::new(size.kib()))),
+                    disks
+                        .map(|disk| Request::Set(Knob::ReadAhead { disk }, Value::new(size.kib()))),
                     "no NVMe disk",
                 ))
             }),
             "rdma_mtu" => {
                 let mut aims = vec![];
                 for interface in machine.rdma_interfaces()? {
-                    aims.push(Aim::Set(Knob::for_mtu(machine.host, interface)?, Value::new(&rule.value)));
+                    aims.push(Request::Set(
+                        Knob::for_mtu(machine.host, interface)?,
+                        Value::new(&rule.value),
+                    ));
                 }
                 Ok(each(rule, aims, "no RDMA interface"))
             }
-            "modules" if rule.value == "true" => Ok(vec![Setting::new(rule, module(rule, machine)?)]),
-            "hugetlbfs" => typed(rule, |PageSize(page)| Ok(vec![Setting::new(rule, mount(page, machine)?)])),
+            "modules" if rule.value == "true" => {
+                Ok(vec![Setting::new(rule, module(rule, machine)?)])
+            }
+            "hugetlbfs" => typed(rule, |PageSize(page)| {
+                Ok(vec![Setting::new(rule, mount(page, machine)?)])
+            }),
             _ => Ok(vec![]),
-        });
+        }
+    });
     settings.extend(limits::settings(target, machine));
     settings
 }
@@ -113,30 +139,39 @@ fn rule_for<'a>(device: &PciDevice, target: &'a Target) -> Option<&'a Rule> {
     target.rule_for(RUNTIME_PM, names)
 }
 
-fn module(rule: &Rule, machine: &Machine) -> Reading<Aim> {
-    let unsupported = |why: &str| Aim::Unsupported(why.to_owned());
-    let Some(name) = rule.key.below(MODULES).filter(|name| LOADABLE.contains(name)).and_then(Name::new) else {
+fn module(rule: &Rule, machine: &Machine) -> Reading<Request> {
+    let unsupported = |why: &str| Request::Unsupported(why.to_owned());
+    let Some(name) = rule
+        .key
+        .below(MODULES)
+        .filter(|name| LOADABLE.contains(name))
+        .and_then(Name::new)
+    else {
         return Ok(unsupported("a profile may not load this module"));
     };
     let peermem = &*name == "nvidia_peermem";
     Ok(match machine.module(&name)? {
-        Module::Present => Aim::Met("it is loaded".to_owned()),
-        _ if peermem && machine.has_unified_memory()? => unsupported("GPUDirect RDMA does not work on a GB10"),
+        Module::Present => Request::Met("it is loaded".to_owned()),
+        _ if peermem && machine.has_unified_memory()? => {
+            unsupported("GPUDirect RDMA does not work on a GB10")
+        }
         Module::Missing => unsupported("this kernel has no such module"),
-        Module::Loadable if !machine.is_live() => unsupported("no module is loaded under --root"),
+        Module::Loadable if !machine.host.takes_actions() => {
+            unsupported("no module is loaded under --root")
+        }
         Module::Loadable if peermem && !machine.accepts_peer_memory()? => {
             unsupported("this RDMA stack has no peer memory; NCCL can use DMA-BUF")
         }
-        Module::Loadable => Aim::Set(Knob::Module { name }, Value::new("loaded")),
+        Module::Loadable => Request::Set(Knob::Module { name }, Value::new("loaded")),
     })
 }
 
-fn mount(page: Bytes, machine: &Machine) -> Reading<Aim> {
+fn mount(page: Bytes, machine: &Machine) -> Reading<Request> {
     Ok(if !machine.pools()?.iter().any(|pool| pool.page == page) {
-        Aim::Unsupported(format!("this kernel has no {page} pages"))
-    } else if machine.is_live() {
-        Aim::Set(Knob::Hugetlbfs { page }, Value::new("mounted"))
+        Request::Unsupported(format!("this kernel has no {page} pages"))
+    } else if machine.host.takes_actions() {
+        Request::Set(Knob::Hugetlbfs { page }, Value::new("mounted"))
     } else {
-        Aim::Unsupported("nothing is mounted under --root".to_owned())
+        Request::Unsupported("nothing is mounted under --root".to_owned())
     })
 }

@@ -2,12 +2,11 @@
 
 use super::variables::{self, ENROOT, is_nccl, nccl_doubt, yields_to};
 use super::{Written, secrets};
-use crate::engine::{Aim, Setting};
 use crate::error::{Failure, Invalid};
 use crate::host::quoted;
-use crate::journal::{Reach, Rule, Target};
-use crate::knob::{Knob, ManagedFile, NcclConf, Scope, Tuner};
+use crate::knob::{Knob, ManagedFile, NcclConf};
 use crate::machine::Machine;
+use crate::target::{Reach, Request, Rule, Scope, Setting, Target, Tuner};
 
 const TOPO_FILE: &str = "env.NCCL_TOPO_FILE";
 /// Half of what the kernel gives a program for its variables and arguments together.
@@ -22,38 +21,73 @@ pub fn variables(target: &Target) -> impl Iterator<Item = Variable<'_>> {
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
     let enroot = target.rule(ENROOT).is_some_and(|rule| rule.value == "true");
     let refused: Vec<Setting> = variables(target)
-        .filter_map(|(name, rule)| Some(Setting::new(rule, Aim::Refused(check(name, rule, enroot).err()?))))
+        .filter_map(|(name, rule)| {
+            Some(Setting::new(
+                rule,
+                Request::Refused(check(name, rule, enroot).err()?),
+            ))
+        })
         .collect();
     if !refused.is_empty() {
         return refused;
     }
     if let Err(invalid) = check_total(target) {
-        return vec![Setting::shared(Tuner::Env, Aim::Refused(invalid))];
+        return vec![Setting::shared(Tuner::Env, Request::Refused(invalid))];
     }
     let all: Vec<Variable> = variables(target).collect();
-    let (nccl, shell): (Vec<_>, Vec<_>) =
-        all.iter().filter(|(_, rule)| rule.scope == Reach::Host).partition(|(name, _)| is_nccl(name));
+    let (nccl, shell): (Vec<_>, Vec<_>) = all
+        .iter()
+        .filter(|(_, rule)| rule.scope == Reach::Host)
+        .partition(|(name, _)| is_nccl(name));
     let assignments = lines(&all, assignment);
-    let names = |chosen: &[Variable]| chosen.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" ");
+    let names = |chosen: &[Variable]| {
+        chosen
+            .iter()
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
 
     let files = [
-        (!all.is_empty(), ManagedFile::Env.holding(&assignments), assignments.clone()),
-        (!shell.is_empty(), ManagedFile::Shell.holding(&shell_script(&shell)), names(&shell)),
-        (!nccl.is_empty(), (Knob::NcclBlock, NcclConf::block(&lines(&nccl, assignment))), names(&nccl)),
-        (enroot && !all.is_empty(), ManagedFile::EnrootEnv.holding(&assignments), names(&all)),
+        (
+            !all.is_empty(),
+            ManagedFile::Env.holding(&assignments),
+            assignments.clone(),
+        ),
+        (
+            !shell.is_empty(),
+            ManagedFile::Shell.holding(&shell_script(&shell)),
+            names(&shell),
+        ),
+        (
+            !nccl.is_empty(),
+            (Knob::NcclBlock, NcclConf::block(&lines(&nccl, assignment))),
+            names(&nccl),
+        ),
+        (
+            enroot && !all.is_empty(),
+            ManagedFile::EnrootEnv.holding(&assignments),
+            names(&all),
+        ),
     ];
     let wanted = files.into_iter().filter(|(wanted, ..)| *wanted);
     let mut settings: Vec<Setting> = wanted
-        .map(|(_, (knob, value), holds)| Setting::file(Tuner::Env, knob, value).noting(holds.trim_end()))
+        .map(|(_, (knob, value), holds)| {
+            Setting::file(Tuner::Env, knob, value).noting(holds.trim_end())
+        })
         .collect();
 
     if let Some(rule) = target.rule(TOPO_FILE) {
         if let Some(why) = missing_topology(target, machine) {
-            settings.push(Setting::new(rule, Aim::Unsupported(why)));
+            settings.push(Setting::new(rule, Request::Unsupported(why)));
         } else if enroot {
-            let (knob, value) =
-                ManagedFile::EnrootMounts.holding(&format!("{0} {0} none x-create=file,bind,ro,nofail\n", rule.value));
-            settings.push(Setting::file(Tuner::Env, knob, value).noting(format!("mounts {}", rule.value)));
+            let (knob, value) = ManagedFile::EnrootMounts.holding(&format!(
+                "{0} {0} none x-create=file,bind,ro,nofail\n",
+                rule.value
+            ));
+            settings.push(
+                Setting::file(Tuner::Env, knob, value).noting(format!("mounts {}", rule.value)),
+            );
         }
     }
     settings
@@ -63,16 +97,24 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
 pub fn job_variables(target: &Target, scope: &Scope) -> Result<Vec<(String, String)>, Failure> {
     check_total(target).map_err(|invalid| invalid.at(None))?;
     let checked = |(name, rule): Variable| {
-        check(name, rule, false).map(|()| (name.to_owned(), rule.value.clone())).map_err(|invalid| invalid.at(None))
+        check(name, rule, false)
+            .map(|()| (name.to_owned(), rule.value.clone()))
+            .map_err(|invalid| invalid.at(None))
     };
-    variables(target).filter(|(_, rule)| scope.includes(&rule.key)).map(checked).collect()
+    variables(target)
+        .filter(|(_, rule)| scope.includes(&rule.key))
+        .map(checked)
+        .collect()
 }
 
 /// Checked again here, since a stored target reaches these files without passing a profile's parser.
 fn check(name: &str, rule: &Rule, enroot: bool) -> Result<(), Invalid> {
-    variables::value(&variables::key(&[name])?, &Written::Text(rule.value.clone()))?;
-    let unfit =
-        rule.value.contains(['$', '`', '"', '\'', '#']) || (&*rule.key == TOPO_FILE && rule.value.contains(' '));
+    variables::value(
+        &variables::key(&[name])?,
+        &Written::Text(rule.value.clone()),
+    )?;
+    let unfit = rule.value.contains(['$', '`', '"', '\'', '#'])
+        || (&*rule.key == TOPO_FILE && rule.value.contains(' '));
     if enroot && unfit {
         let message = format!("enroot's files cannot carry the value of {name} as plain text");
         return Err(Invalid::new(
@@ -85,16 +127,24 @@ fn check(name: &str, rule: &Rule, enroot: bool) -> Result<(), Invalid> {
 
 fn check_total(target: &Target) -> Result<(), Invalid> {
     // The kernel also counts each one's `=`, its NUL and a pointer to it.
-    let total: usize = variables(target).map(|(name, rule)| name.len() + rule.value.len() + 10).sum();
+    let total: usize = variables(target)
+        .map(|(name, rule)| name.len() + rule.value.len() + 10)
+        .sum();
     if total > LARGEST_TOTAL {
         let message = "the variables take over 1 MiB together, which leaves programs too little room to start";
-        return Err(Invalid::new(message, "put long values in files, and name those"));
+        return Err(Invalid::new(
+            message,
+            "put long values in files, and name those",
+        ));
     }
     Ok(())
 }
 
 fn lines(chosen: &[Variable], line: impl Fn(&Variable) -> String) -> String {
-    chosen.iter().map(|variable| line(variable) + "\n").collect()
+    chosen
+        .iter()
+        .map(|variable| line(variable) + "\n")
+        .collect()
 }
 
 fn assignment((name, rule): &Variable) -> String {
@@ -103,10 +153,19 @@ fn assignment((name, rule): &Variable) -> String {
 
 fn shell_script(chosen: &[Variable]) -> String {
     let line = |(name, rule): &Variable| {
-        let is_set: String = yields_to(name).iter().map(|name| format!("${{{name}+set}}")).collect();
-        format!("[ -n \"{is_set}\" ] || export {name}={}", quoted(&rule.value))
+        let is_set: String = yields_to(name)
+            .iter()
+            .map(|name| format!("${{{name}+set}}"))
+            .collect();
+        format!(
+            "[ -n \"{is_set}\" ] || export {name}={}",
+            quoted(&rule.value)
+        )
     };
-    format!("# A value that you have set yourself wins.\n{}", lines(chosen, line))
+    format!(
+        "# A value that you have set yourself wins.\n{}",
+        lines(chosen, line)
+    )
 }
 
 fn missing_topology(target: &Target, machine: &Machine) -> Option<String> {
@@ -116,8 +175,11 @@ fn missing_topology(target: &Target, machine: &Machine) -> Option<String> {
 }
 
 pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
-    let literal = variables(target).filter(|(_, rule)| rule.value.contains('$') || rule.value.starts_with('~'));
-    let literal = literal.map(|(name, _)| format!("the value of {name} is taken as it is: $ and ~ are not expanded"));
+    let literal = variables(target)
+        .filter(|(_, rule)| rule.value.contains('$') || rule.value.starts_with('~'));
+    let literal = literal.map(|(name, _)| {
+        format!("the value of {name} is taken as it is: $ and ~ are not expanded")
+    });
     variables(target)
         .filter_map(|(name, rule)| nccl_doubt(name, &rule.value))
         .chain(literal)

@@ -2,12 +2,11 @@
 
 use super::field::{Count, canonical};
 use crate::config::limits::{self, Limit, LimitValue, SoftOrHard};
-use crate::engine::{Aim, Setting};
 use crate::error::Invalid;
 use crate::host::Reading;
-use crate::journal::{Bound, Rule, Target};
-use crate::knob::{Key, ManagedFile};
+use crate::knob::ManagedFile;
 use crate::machine::Machine;
+use crate::target::{Bound, Key, Request, Rule, Setting, Target};
 
 const KEY: &str = "devices.limits";
 /// systemd's, which logins get where no file says otherwise.
@@ -41,18 +40,27 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
         return vec![];
     }
     let (knob, value) = ManagedFile::Limits.holding(&text);
-    let file = Setting::file(Key::new(KEY), knob, value).formerly(ManagedFile::EarlyLimits.holding(&text));
+    let file =
+        Setting::file(Key::new(KEY), knob, value).formerly(ManagedFile::EarlyLimits.holding(&text));
     vec![file.noting(format!("{}, from the next login", summary.join(", ")))]
 }
 
-fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Aim> {
-    let text = value(&rule.value).map_err(Aim::Refused)?;
-    let asked = text.parse().map_or(LimitValue::Unlimited, LimitValue::Count);
+fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Request> {
+    let text = value(&rule.value).map_err(Request::Refused)?;
+    let asked = text
+        .parse()
+        .map_or(LimitValue::Unlimited, LimitValue::Count);
     if item == "nofile" {
-        let most = machine.host.parsed("/proc/sys/fs/nr_open")?.unwrap_or(1 << 20);
+        let most = machine
+            .host
+            .parsed("/proc/sys/fs/nr_open")?
+            .unwrap_or(1 << 20);
         if asked > LimitValue::Count(most) {
             let message = format!("a nofile of {asked} is above fs.nr_open, so logins could fail");
-            return Err(Aim::Refused(Invalid::new(message, format!("use at most {most}"))));
+            return Err(Request::Refused(Invalid::new(
+                message,
+                format!("use at most {most}"),
+            )));
         }
     }
     let mut theirs = limits::read(machine.host)?;
@@ -104,7 +112,9 @@ fn amount(
 /// systemd derives its limit from the amount of memory, which can differ a little from boot to boot.
 fn steady(amount: LimitValue) -> LimitValue {
     match amount {
-        LimitValue::Count(kib) => kib.checked_next_power_of_two().map_or(LimitValue::Unlimited, LimitValue::Count),
+        LimitValue::Count(kib) => kib
+            .checked_next_power_of_two()
+            .map_or(LimitValue::Unlimited, LimitValue::Count),
         LimitValue::Unlimited => LimitValue::Unlimited,
     }
 }

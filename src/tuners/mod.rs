@@ -18,12 +18,11 @@ mod sysctl;
 mod sysctl_policy;
 mod variables;
 
-use crate::engine::{Aim, Setting};
 use crate::error::Invalid;
 use crate::host::Reading;
-use crate::journal::{Rule, Target};
-use crate::knob::{Key, Scope, Tuner, Twins};
+use crate::knob::Twins;
 use crate::machine::Machine;
+use crate::target::{Key, Request, Rule, Scope, Setting, Target, Tuner};
 use field::Field;
 
 pub use env::{job_variables, variables};
@@ -52,7 +51,9 @@ pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Settin
     let unknown: Vec<Rule> = known.rules.extract_if(.., |rule| !is_known(rule)).collect();
     let target = &known;
     let asked = |tuner: &Tuner| {
-        target.of(*tuner).any(|rule| scope.includes(&rule.key) || *tuner == Tuner::Env || *tuner == Tuner::Devices)
+        target.of(*tuner).any(|rule| {
+            scope.includes(&rule.key) || *tuner == Tuner::Env || *tuner == Tuner::Devices
+        })
     };
     let of = |tuner| match tuner {
         Tuner::Cpu => cpu::settings(target, machine),
@@ -64,16 +65,24 @@ pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Settin
         Tuner::Devices => devices::settings(target, machine),
         Tuner::Boot => vec![],
     };
-    let mut settings: Vec<Setting> = Tuner::SECTIONS.into_iter().filter(asked).flat_map(of).collect();
+    let mut settings: Vec<Setting> = Tuner::SECTIONS
+        .into_iter()
+        .filter(asked)
+        .flat_map(of)
+        .collect();
     settings.extend(boot::settings(target, machine));
     for rule in &unknown {
         let why = "this dgx-tune does not know this stored setting; upgrade it, or apply the profile again";
-        settings.push(Setting::new(rule, Aim::Unknown(why.to_owned())));
+        settings.push(Setting::new(rule, Request::Unknown(why.to_owned())));
     }
     // A setting outside the scope can still keep a file within it from being written.
     settings.retain(|setting| {
         scope.includes(&setting.key)
-            || (setting.is_undecided() && setting.key.shared_file().is_some_and(|file| scope.includes(&file)))
+            || (setting.is_undecided()
+                && setting
+                    .key
+                    .shared_file()
+                    .is_some_and(|file| scope.includes(&file)))
     });
     settings
 }
@@ -87,7 +96,12 @@ fn is_known(rule: &Rule) -> bool {
         Tuner::Boot => false,
         Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Gpu | Tuner::Devices => {
             field::key(section, fields(section), &path[1..]).is_ok_and(|key| key == rule.key)
-                && field::value(fields(section), &rule.key, &Written::Text(rule.value.clone())).is_ok()
+                && field::value(
+                    fields(section),
+                    &rule.key,
+                    &Written::Text(rule.value.clone()),
+                )
+                .is_ok()
         }
     };
     has_key && rule.unknown.is_empty()
@@ -95,7 +109,12 @@ fn is_known(rule: &Rule) -> bool {
 
 /// What is allowed, but probably not meant.
 pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
-    [env::warnings(target, machine), gpu::warnings(target), sysctl::warnings(target, machine)].concat()
+    [
+        env::warnings(target, machine),
+        gpu::warnings(target),
+        sysctl::warnings(target, machine),
+    ]
+    .concat()
 }
 
 /// The one key for what a profile wrote at `path` in a section, however it was spelt.
@@ -134,7 +153,10 @@ pub fn replaced_by(key: &Key) -> Vec<Key> {
         return pair.names().map(Key::new).into();
     }
     match key.below("env") {
-        Some(name) => yields_to(name).into_iter().map(|name| Key::new(format!("env.{name}"))).collect(),
+        Some(name) => yields_to(name)
+            .into_iter()
+            .map(|name| Key::new(format!("env.{name}")))
+            .collect(),
         None => vec![key.clone()],
     }
 }
@@ -152,18 +174,36 @@ pub fn is_name_list(key: &Key) -> bool {
 
 /// Every key that is the same on all machines.
 pub fn fixed_keys() -> Vec<Key> {
-    let of = |tuner: Tuner| fields(tuner).iter().map(move |field| Key::new(format!("{}.{}", tuner.name(), field.name)));
-    Tuner::SECTIONS.into_iter().flat_map(of).chain(Tuner::SECTIONS.map(Key::from)).collect()
+    let of = |tuner: Tuner| {
+        fields(tuner)
+            .iter()
+            .map(move |field| Key::new(format!("{}.{}", tuner.name(), field.name)))
+    };
+    Tuner::SECTIONS
+        .into_iter()
+        .flat_map(of)
+        .chain(Tuner::SECTIONS.map(Key::from))
+        .collect()
 }
 
 /// One setting for each aim, or a single one that says why the machine has none.
-fn each(rule: &Rule, aims: impl IntoIterator<Item = Aim>, lacking: &str) -> Vec<Setting> {
-    let settings: Vec<Setting> = aims.into_iter().map(|aim| Setting::new(rule, aim)).collect();
-    if settings.is_empty() { vec![Setting::new(rule, Aim::Unsupported(lacking.to_owned()))] } else { settings }
+fn each(rule: &Rule, aims: impl IntoIterator<Item = Request>, lacking: &str) -> Vec<Setting> {
+    let settings: Vec<Setting> = aims
+        .into_iter()
+        .map(|aim| Setting::new(rule, aim))
+        .collect();
+    if settings.is_empty() {
+        vec![Setting::new(rule, Request::Unsupported(lacking.to_owned()))]
+    } else {
+        settings
+    }
 }
 
 /// The settings of each rule. A rule whose facts cannot be read is unknown, and does not stop the others.
-fn by_rule<'a>(rules: impl Iterator<Item = &'a Rule>, of: impl Fn(&Rule) -> Reading<Vec<Setting>>) -> Vec<Setting> {
+fn by_rule<'a>(
+    rules: impl Iterator<Item = &'a Rule>,
+    of: impl Fn(&Rule) -> Reading<Vec<Setting>>,
+) -> Vec<Setting> {
     let mut settings = vec![];
     for rule in rules {
         match of(rule) {
@@ -179,5 +219,8 @@ fn typed<T>(rule: &Rule, make: impl FnOnce(T) -> Reading<Vec<Setting>>) -> Readi
 where
     T: std::str::FromStr<Err = Invalid>,
 {
-    rule.value.parse().map_or_else(|invalid| Ok(vec![Setting::new(rule, Aim::Refused(invalid))]), make)
+    rule.value.parse().map_or_else(
+        |invalid| Ok(vec![Setting::new(rule, Request::Refused(invalid))]),
+        make,
+    )
 }

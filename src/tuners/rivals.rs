@@ -5,9 +5,9 @@ use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::Written;
-use crate::journal::{Reach, Rule, Target};
-use crate::knob::{Key, NcclConf, Scope, Value};
+use crate::knob::{NcclConf, Value};
 use crate::machine::{Claim, Machine};
+use crate::target::{Key, Reach, Rule, Scope, Target};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Rival {
@@ -18,21 +18,33 @@ pub struct Rival {
 }
 
 pub fn rivals(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Rival> {
-    let rules: Vec<&Rule> = target.rules.iter().filter(|rule| scope.includes(&rule.key)).collect();
+    let rules: Vec<&Rule> = target
+        .rules
+        .iter()
+        .filter(|rule| scope.includes(&rule.key))
+        .collect();
     let contests = |claim: &Claim| rules.iter().any(|rule| contests(claim, rule, machine));
     machine
         .claims()
         .into_iter()
         .filter(contests)
-        .map(|Claim { key, value, source }| Rival { knob: key, source, value })
+        .map(|Claim { key, value, source }| Rival {
+            knob: key,
+            source,
+            value,
+        })
         .collect()
 }
 
 fn contests(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
     let key = match claim.key.as_str() {
         NcclConf::PATH => return rule.key.starts_with("env.NCCL_") && rule.scope == Reach::Host,
-        "vm.nr_hugepages" => super::sysctl::key(&[&claim.key], machine).unwrap_or_else(|_| rule.key.clone()),
-        pattern if pattern.contains('*') && WildMatch::new(pattern).matches(&rule.key) => rule.key.clone(),
+        "vm.nr_hugepages" => {
+            super::sysctl::key(&[&claim.key], machine).unwrap_or_else(|_| rule.key.clone())
+        }
+        pattern if pattern.contains('*') && WildMatch::new(pattern).matches(&rule.key) => {
+            rule.key.clone()
+        }
         key => Key::new(key),
     };
     if !key.covers(&rule.key) {
@@ -47,6 +59,12 @@ fn contests(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
     }
     // nvidia-smi takes its watts without a unit.
     let spellings = [claim.value.clone(), format!("{} W", claim.value)];
-    let theirs = spellings.into_iter().find_map(|text| super::value(&rule.key, &Written::Text(text)).ok());
-    theirs.is_none_or(|theirs| rule.bound.resolve(&Value::new(&rule.value), &Value::new(&theirs)) != Value::new(theirs))
+    let theirs = spellings
+        .into_iter()
+        .find_map(|text| super::value(&rule.key, &Written::Text(text)).ok());
+    theirs.is_none_or(|theirs| {
+        rule.bound
+            .resolve(&Value::new(&rule.value), &Value::new(&theirs))
+            != Value::new(theirs)
+    })
 }

@@ -2,7 +2,7 @@
 
 use super::field::Switch;
 use crate::error::{Failure, Invalid};
-use crate::journal::{Rule, Target};
+use crate::target::{Rule, Target};
 
 /// A word of the name that ends so, as in HF_TOKEN and PGPASSWORD. TOKENIZERS and MAX_TOKENS do not.
 const ENDINGS: [&str; 10] = [
@@ -19,22 +19,29 @@ const ENDINGS: [&str; 10] = [
 ];
 const WORDS: [&str; 7] = ["KEY", "PASS", "PWD", "PAT", "AUTH", "AUTHORIZATION", "SIG"];
 /// A name that ends in one of these says something about a secret, and does not hold it.
-const ABOUT: [&str; 9] = ["FILE", "PATH", "DIR", "NAME", "TYPE", "MODE", "METHOD", "SIZE", "LIMIT"];
+const ABOUT: [&str; 9] = [
+    "FILE", "PATH", "DIR", "NAME", "TYPE", "MODE", "METHOD", "SIZE", "LIMIT",
+];
 /// How the tokens of Hugging Face, NVIDIA, GitHub, GitLab and OpenAI begin.
 const PREFIXES: [&str; 6] = ["hf_", "nvapi-", "ghp_", "github_pat_", "glpat-", "sk-"];
 const SHORTEST_TOKEN: usize = 20;
 
 pub fn is_secret(name: &str, value: &str) -> bool {
-    let says_nothing = value.parse::<Switch>().is_ok() || (value.len() < 4 && value.parse::<u32>().is_ok());
+    let says_nothing =
+        value.parse::<Switch>().is_ok() || (value.len() < 4 && value.parse::<u32>().is_ok());
     let is_path = value.starts_with('/') && name.to_uppercase().ends_with("CREDENTIALS");
-    (names_secret(name) && !says_nothing && !is_path) || value.split([' ', ',', ';']).any(carries_secret)
+    (names_secret(name) && !says_nothing && !is_path)
+        || value.split([' ', ',', ';']).any(carries_secret)
 }
 
 fn names_secret(name: &str) -> bool {
     let name = name.to_uppercase();
     let words: Vec<&str> = name.split(['_', '-']).collect();
     let is_about = words.last().is_some_and(|last| ABOUT.contains(last));
-    !is_about && words.iter().any(|word| WORDS.contains(word) || ENDINGS.iter().any(|end| word.ends_with(end)))
+    !is_about
+        && words
+            .iter()
+            .any(|word| WORDS.contains(word) || ENDINGS.iter().any(|end| word.ends_with(end)))
 }
 
 /// A known kind of token, a URL with a password, or a `name=value` within the value whose name says so.
@@ -43,36 +50,52 @@ fn carries_secret(text: &str) -> bool {
     let rest = url.unwrap_or(text);
     // A user's name may hold an @, and a password a /.
     let host = rest.split('/').next().unwrap_or_default();
-    let (login, _) = host.rsplit_once('@').or(rest.split_once('@')).unwrap_or_default();
-    let is_token = |text: &str| text.len() >= SHORTEST_TOKEN && PREFIXES.iter().any(|start| text.starts_with(start));
+    let (login, _) = host
+        .rsplit_once('@')
+        .or(rest.split_once('@'))
+        .unwrap_or_default();
+    let is_token = |text: &str| {
+        text.len() >= SHORTEST_TOKEN && PREFIXES.iter().any(|start| text.starts_with(start))
+    };
     let has_password = match login.split_once(':') {
         // Neither `host:8080/path@tag` nor an image's `name:tag@sha256:…` is a login.
         Some((user, password)) => {
-            let is_port = password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+            let is_port = password
+                .split_once('/')
+                .is_some_and(|(port, _)| port.parse::<u16>().is_ok());
             !user.contains('/') && !is_port && !text.contains("@sha256:")
         }
         None => url.is_some() && login.len() >= SHORTEST_TOKEN && !login.contains('/'),
     };
-    let mut pairs = text.split(['?', '&']).filter_map(|pair| pair.split_once('='));
+    let mut pairs = text
+        .split(['?', '&'])
+        .filter_map(|pair| pair.split_once('='));
     is_token(text) || text == "Bearer" || has_password || pairs.any(|(name, _)| names_secret(name))
 }
 
 fn secrets(target: &Target) -> impl Iterator<Item = (&str, &Rule)> {
-    target.below("env").filter(|(name, rule)| is_secret(name, &rule.value))
+    target
+        .below("env")
+        .filter(|(name, rule)| is_secret(name, &rule.value))
 }
 
 /// Refuses to take a secret out of a profile that not everyone can read.
 pub fn require_publishable(target: &Target) -> Result<(), Failure> {
-    let Some((name, rule)) = secrets(target).find(|(_, rule)| rule.about.private) else { return Ok(()) };
-    let message = format!("{name} looks like a secret from a private profile, and every user could read it once set");
+    let Some((name, rule)) = secrets(target).find(|(_, rule)| rule.about.private) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{name} looks like a secret from a private profile, and every user could read it once set"
+    );
     let hint = "set it in the job itself, or start the job with `run -p`, which stores and prints nothing; \
                 if it is no secret, make the profile readable by all";
     Err(Invalid::new(message, hint).at(rule.about.location.clone()))
 }
 
 pub fn warnings(target: &Target) -> impl Iterator<Item = String> {
-    secrets(target)
-        .map(|(name, _)| format!("{name} looks like a secret, and every user can read it in /etc and the journal"))
+    secrets(target).map(|(name, _)| {
+        format!("{name} looks like a secret, and every user can read it in /etc and the journal")
+    })
 }
 
 #[cfg(test)]
@@ -96,7 +119,12 @@ mod tests {
             "DATA=https://store/x?sv=1&sig=abc",
             "ANYTHING=hf_abcdefghijklmnopqrstuvwxyz",
         ] {
-            assert!(secret.split_once('=').is_some_and(|(name, value)| is_secret(name, value)), "{secret}");
+            assert!(
+                secret
+                    .split_once('=')
+                    .is_some_and(|(name, value)| is_secret(name, value)),
+                "{secret}"
+            );
         }
         for plain in [
             "TOKENIZERS_PARALLELISM=maybe",
@@ -111,7 +139,12 @@ mod tests {
             "IMAGE=pytorch:25.01@sha256:abc",
             "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
         ] {
-            assert!(plain.split_once('=').is_some_and(|(name, value)| !is_secret(name, value)), "{plain}");
+            assert!(
+                plain
+                    .split_once('=')
+                    .is_some_and(|(name, value)| !is_secret(name, value)),
+                "{plain}"
+            );
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::knob::{GpuKnob, Key, Knob, Name, SysctlKey, Twins, Value};
+use crate::knob::{GpuKnob, Knob, Name, SysctlKey, Twins, Value};
 use crate::machine::Machine;
+use crate::target::Key;
 
 /// Those that built-in profiles set, and others that often differ between machines.
 const SYSCTLS: [&str; 26] = [
@@ -49,15 +50,24 @@ pub fn survey(machine: &Machine) -> BTreeMap<Key, Vec<String>> {
             add(knob.name(&value), knob.show(&value, &value));
         }
     }
-    for same in machine.or_gap(machine.pools()).chunk_by(|a, b| a.page == b.page) {
+    for same in machine
+        .or_gap(machine.pools())
+        .chunk_by(|a, b| a.page == b.page)
+    {
         add(
             format!("hugepages.pools.{}", same[0].page),
-            same.iter().map(|pool| machine.or_gap(machine.pages_in(*pool))).sum::<u64>().to_string(),
+            same.iter()
+                .map(|pool| machine.or_gap(machine.pages_in(*pool)))
+                .sum::<u64>()
+                .to_string(),
         );
     }
     let states = machine.or_gap(machine.idle_states());
     let enabled = states.iter().filter(|state| {
-        machine.or_gap(machine.idle_switch(state)).and_then(|knob| machine.read(&knob).ok()) == Some(Value::new(0))
+        machine
+            .or_gap(machine.idle_switch(state))
+            .and_then(|knob| machine.read(&knob).ok())
+            == Some(Value::new(0))
     });
     if let Some(slowest) = enabled.map(|state| state.exit_latency).max() {
         add("cpu.max_idle_latency_us".to_owned(), slowest.to_string());
@@ -74,16 +84,41 @@ fn knobs(machine: &Machine) -> Vec<Knob> {
             .flat_map(|policy| [Knob::Governor { policy }, Knob::EnergyPreference { policy }]),
     );
     knobs.extend(machine.or_gap(machine.boost_switches()));
-    knobs.extend(SYSCTLS.map(|key| Knob::Sysctl { key: SysctlKey::builtin(key), ifindex: None }));
+    knobs.extend(SYSCTLS.map(|key| Knob::Sysctl {
+        key: SysctlKey::builtin(key),
+        ifindex: None,
+    }));
     knobs.extend(Twins::ALL.map(|pair| Knob::Twins { pair }));
-    for uuid in machine.gpus().into_iter().flatten().filter_map(|gpu| Name::new(&gpu.uuid)) {
+    for uuid in machine
+        .gpus()
+        .into_iter()
+        .flatten()
+        .filter_map(|gpu| Name::new(&gpu.uuid))
+    {
         knobs.extend(
-            GpuKnob::ALL.map(|what| Knob::Gpu { uuid: uuid.clone(), what }).into_iter().filter(|knob| !knob.is_blind()),
+            GpuKnob::ALL
+                .map(|what| Knob::Gpu {
+                    uuid: uuid.clone(),
+                    what,
+                })
+                .into_iter()
+                .filter(|knob| !knob.is_blind()),
         );
     }
-    knobs.extend(machine.or_gap(machine.nvme_disks()).into_iter().map(|disk| Knob::ReadAhead { disk }));
     knobs.extend(
-        machine.or_gap(machine.rdma_interfaces()).into_iter().map(|interface| Knob::Mtu { interface, ifindex: None }),
+        machine
+            .or_gap(machine.nvme_disks())
+            .into_iter()
+            .map(|disk| Knob::ReadAhead { disk }),
+    );
+    knobs.extend(
+        machine
+            .or_gap(machine.rdma_interfaces())
+            .into_iter()
+            .map(|interface| Knob::Mtu {
+                interface,
+                ifindex: None,
+            }),
     );
     knobs
 }

@@ -3,12 +3,11 @@
 use super::by_rule;
 use super::field::{Switch, Written};
 use super::sysctl_policy::settable;
-use crate::engine::{Aim, Setting};
 use crate::error::{Invalid, nearest};
 use crate::host::Reading;
-use crate::journal::{Rule, Target};
-use crate::knob::{Key, Knob, Name, Syntax, SysctlKey, Tuner, Twins, Value};
+use crate::knob::{Knob, Name, Syntax, SysctlKey, Twins, Value};
 use crate::machine::{Machine, Module};
+use crate::target::{Key, Request, Rule, Setting, Target, Tuner};
 use crate::units::IdSet;
 
 /// A sysctl takes one write of at most a page.
@@ -20,12 +19,22 @@ pub fn key(path: &[&str], machine: &Machine) -> Result<Key, Invalid> {
         true => part.replace('.', "/"),
         false => (*part).to_owned(),
     };
-    let key = settable(&path.iter().enumerate().map(inner).collect::<Vec<_>>().join("."))?;
+    let key = settable(
+        &path
+            .iter()
+            .enumerate()
+            .map(inner)
+            .collect::<Vec<_>>()
+            .join("."),
+    )?;
     Ok(Key::new(match key.name() {
         "vm.nr_hugepages" => {
             let Ok(Some(page)) = machine.meminfo("Hugepagesize") else {
                 let message = "vm.nr_hugepages counts pages of the default size, which /proc/meminfo does not give";
-                return Err(Invalid::new(message, "name the size, as in hugepages.pools.2MiB"));
+                return Err(Invalid::new(
+                    message,
+                    "name the size, as in hugepages.pools.2MiB",
+                ));
             };
             format!("hugepages.pools.{page}")
         }
@@ -67,12 +76,14 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
             .map_or(text, |fields| fields.join(" ")),
     };
     match (Twins::of(key).map(Twins::names), value.parse::<u64>()) {
-        (Some(_), Err(_)) => {
-            Err(Invalid::new(format!("{key} takes one whole number, not `{value}`"), "write digits only"))
-        }
-        (Some([ratio, amount]), Ok(0)) if amount == &**key => {
-            Err(Invalid::new(format!("{amount} cannot be set to 0"), format!("set {ratio} instead; that clears it")))
-        }
+        (Some(_), Err(_)) => Err(Invalid::new(
+            format!("{key} takes one whole number, not `{value}`"),
+            "write digits only",
+        )),
+        (Some([ratio, amount]), Ok(0)) if amount == &**key => Err(Invalid::new(
+            format!("{amount} cannot be set to 0"),
+            format!("set {ratio} instead; that clears it"),
+        )),
         _ => Ok(value),
     }
 }
@@ -80,46 +91,72 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
 /// None for a word that is no number.
 fn decimal(word: &str) -> Option<Result<String, Invalid>> {
     if let Some(hex) = word.strip_prefix("0x") {
-        return i128::from_str_radix(hex, 16).ok().map(|number| Ok(number.to_string()));
+        return i128::from_str_radix(hex, 16)
+            .ok()
+            .map(|number| Ok(number.to_string()));
     }
     let number: i128 = word.parse().ok()?;
-    Some(match word.trim_start_matches(['-', '+']).starts_with('0') && number.unsigned_abs() > 7 {
-        true => Err(Invalid::new(
-            format!("`{word}` is ambiguous: the kernel reads a leading 0 as octal"),
-            "write it without the zero",
-        )),
-        false => Ok(number.to_string()),
-    })
+    Some(
+        match word.trim_start_matches(['-', '+']).starts_with('0') && number.unsigned_abs() > 7 {
+            true => Err(Invalid::new(
+                format!("`{word}` is ambiguous: the kernel reads a leading 0 as octal"),
+                "write it without the zero",
+            )),
+            false => Ok(number.to_string()),
+        },
+    )
 }
 
 pub fn is_ordered(key: &Key, value: &str) -> bool {
-    Twins::of(key).is_none() && syntax(key) == Syntax::Fields && Value::new(value).numbers().is_some()
+    Twins::of(key).is_none()
+        && syntax(key) == Syntax::Fields
+        && Value::new(value).numbers().is_some()
 }
 
 fn syntax(key: &Key) -> Syntax {
-    key.parse::<SysctlKey>().map_or(Syntax::Fields, |key| key.syntax())
+    key.parse::<SysctlKey>()
+        .map_or(Syntax::Fields, |key| key.syntax())
 }
 
 pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
     by_rule(target.of(Tuner::Sysctl), |rule| {
         let aims = match settable(&rule.key) {
             Ok(key) => aims(key, rule, target, machine)?,
-            Err(invalid) => vec![Aim::Refused(invalid)],
+            Err(invalid) => vec![Request::Refused(invalid)],
         };
-        Ok(aims.into_iter().map(|aim| Setting::new(rule, aim)).collect())
+        Ok(aims
+            .into_iter()
+            .map(|aim| Setting::new(rule, aim))
+            .collect())
     })
 }
 
-fn aims(key: SysctlKey, rule: &Rule, target: &Target, machine: &Machine) -> Reading<Vec<Aim>> {
+fn aims(key: SysctlKey, rule: &Rule, target: &Target, machine: &Machine) -> Reading<Vec<Request>> {
     if let Some((pair, number)) = Twins::of(&rule.key).zip(rule.value.parse().ok()) {
-        return Ok(vec![Aim::Set(Knob::Twins { pair }, pair.value(&rule.key, number))]);
+        return Ok(vec![Request::Set(
+            Knob::Twins { pair },
+            pair.value(&rule.key, number),
+        )]);
     }
-    let set = Aim::Set(Knob::for_sysctl(machine.host, key)?, Value::new(&rule.value));
-    let Some(name) = module_for(rule, machine)? else { return Ok(vec![set]) };
+    let set = Request::Set(
+        Knob::for_sysctl(machine.host, key)?,
+        Value::new(&rule.value),
+    );
+    let Some(name) = module_for(rule, machine)? else {
+        return Ok(vec![set]);
+    };
     Ok(match machine.module(&name)? {
-        Module::Missing => vec![Aim::Unsupported(format!("this kernel has no {name} module"))],
-        Module::Loadable if machine.is_live() && target.rule(&format!("devices.modules.{name}")).is_none() => {
-            vec![Aim::Set(Knob::Module { name }, Value::new("loaded")), set]
+        Module::Missing => vec![Request::Unsupported(format!(
+            "this kernel has no {name} module"
+        ))],
+        Module::Loadable
+            if machine.host.takes_actions()
+                && target.rule(&format!("devices.modules.{name}")).is_none() =>
+        {
+            vec![
+                Request::Set(Knob::Module { name }, Value::new("loaded")),
+                set,
+            ]
         }
         Module::Loadable | Module::Present => vec![set],
     })
@@ -142,14 +179,25 @@ fn module_for(rule: &Rule, machine: &Machine) -> Reading<Option<Name>> {
 pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
     let slip = |rule: &Rule| {
         let key = rule.key.parse::<SysctlKey>().ok()?;
-        if machine.host.exists(&key.path()) != Ok(false) || key.require_hosts(machine.host).is_err() {
+        if machine.host.exists(&key.path()) != Ok(false) || key.require_hosts(machine.host).is_err()
+        {
             return None;
         }
         let known = machine.sysctl_names();
-        let same_name = known.iter().find(|name| name.rsplit('.').next() == rule.key.rsplit('.').next());
+        let same_name = known
+            .iter()
+            .find(|name| name.rsplit('.').next() == rule.key.rsplit('.').next());
         let near = nearest(&rule.key, known.iter().map(String::as_str))
             .filter(|near| strsim::damerau_levenshtein(near, &rule.key) <= 2);
-        Some(format!("this kernel has no {}; did you mean {}?", rule.key, near.or(same_name.map(String::as_str))?))
+        Some(format!(
+            "this kernel has no {}; did you mean {}?",
+            rule.key,
+            near.or(same_name.map(String::as_str))?
+        ))
     };
-    target.of(Tuner::Sysctl).filter(|rule| rule.about.location.is_some()).filter_map(slip).collect()
+    target
+        .of(Tuner::Sysctl)
+        .filter(|rule| rule.about.location.is_some())
+        .filter_map(slip)
+        .collect()
 }

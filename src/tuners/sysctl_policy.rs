@@ -5,14 +5,23 @@ use wildmatch::WildMatch;
 use crate::error::Invalid;
 use crate::knob::SysctlKey;
 
-pub const AREAS: [&str; 10] = ["abi", "crypto", "debug", "dev", "fs", "kernel", "net", "sunrpc", "user", "vm"];
+pub const AREAS: [&str; 10] = [
+    "abi", "crypto", "debug", "dev", "fs", "kernel", "net", "sunrpc", "user", "vm",
+];
 
 /// Why a key is refused, and the keys that it is said of.
 const REFUSED: [(&str, &[&str]); 11] = [
-    ("is a coarser name for unres_qlen_bytes, so writing it back would lose precision", &["net.*.neigh.*.unres_qlen"]),
+    (
+        "is a coarser name for unres_qlen_bytes, so writing it back would lose precision",
+        &["net.*.neigh.*.unres_qlen"],
+    ),
     (
         "is a coarser name for its twin that ends in _ms, so writing it back would lose precision",
-        &["net.*.route.gc_min_interval", "net.*.neigh.*.base_reachable_time", "net.*.neigh.*.retrans_time"],
+        &[
+            "net.*.route.gc_min_interval",
+            "net.*.neigh.*.base_reachable_time",
+            "net.*.neigh.*.retrans_time",
+        ],
     ),
     (
         "is a one-way switch: only a reboot undoes it",
@@ -41,15 +50,29 @@ const REFUSED: [(&str, &[&str]); 11] = [
     ),
     (
         "is a forwarding or IPv6 switch that overwrites every interface; undoing it breaks container networks",
-        &["net.ipv4.ip_forward", "net.*.conf.*forwarding", "net.ipv6.conf.*.disable_ipv6"],
+        &[
+            "net.ipv4.ip_forward",
+            "net.*.conf.*forwarding",
+            "net.ipv6.conf.*.disable_ipv6",
+        ],
     ),
     (
         "names a program that the kernel runs as root",
-        &["kernel.core_pattern", "kernel.modprobe", "kernel.hotplug", "kernel.poweroff_cmd", "fs.binfmt_misc.*"],
+        &[
+            "kernel.core_pattern",
+            "kernel.modprobe",
+            "kernel.hotplug",
+            "kernel.poweroff_cmd",
+            "fs.binfmt_misc.*",
+        ],
     ),
     (
         "refuses its own current value, so it could not be restored",
-        &["kernel.max_rcu_stall_to_panic", "kernel.sched_energy_aware", "kernel.cad_pid"],
+        &[
+            "kernel.max_rcu_stall_to_panic",
+            "kernel.sched_energy_aware",
+            "kernel.cad_pid",
+        ],
     ),
     (
         "is moved by the kernel itself",
@@ -63,12 +86,18 @@ const REFUSED: [(&str, &[&str]); 11] = [
             "fs.quota.*",
         ],
     ),
-    ("sets both kernel.nmi_watchdog and kernel.soft_watchdog, but reads back as one", &["kernel.watchdog"]),
+    (
+        "sets both kernel.nmi_watchdog and kernel.soft_watchdog, but reads back as one",
+        &["kernel.watchdog"],
+    ),
     (
         "is a secret, and all users can read the journal",
         &["net.ipv4.tcp_fastopen_key", "net.ipv6.conf.*.stable_secret"],
     ),
-    ("follows the writer's memory policy; hugepages.pools places pages by node", &["vm.nr_hugepages_mempolicy"]),
+    (
+        "follows the writer's memory policy; hugepages.pools places pages by node",
+        &["vm.nr_hugepages_mempolicy"],
+    ),
 ];
 
 pub fn settable(text: &str) -> Result<SysctlKey, Invalid> {
@@ -78,8 +107,9 @@ pub fn settable(text: &str) -> Result<SysctlKey, Invalid> {
     if !AREAS.contains(&area) {
         return Err(Invalid::unknown("part of /proc/sys", area, &AREAS));
     }
-    let matches =
-        |pattern: &&str| *pattern == name || (pattern.contains('*') && WildMatch::new(pattern).matches(&name));
+    let matches = |pattern: &&str| {
+        *pattern == name || (pattern.contains('*') && WildMatch::new(pattern).matches(&name))
+    };
     match REFUSED.iter().find(|(_, keys)| keys.iter().any(matches)) {
         Some((why, _)) => Err(Invalid::new(
             format!("{key} is refused: it {why}"),
@@ -95,9 +125,12 @@ mod tests {
 
     #[test]
     fn a_refused_key_is_refused_in_every_spelling() {
-        for text in
-            ["kernel.core_pattern", "kernel/core_pattern", "/proc/sys/kernel/core_pattern", "kernel/./core_pattern"]
-        {
+        for text in [
+            "kernel.core_pattern",
+            "kernel/core_pattern",
+            "/proc/sys/kernel/core_pattern",
+            "kernel/./core_pattern",
+        ] {
             assert!(settable(text).is_err(), "{text}");
         }
     }

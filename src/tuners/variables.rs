@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 
 use super::field::{Switch, Written, canonical};
 use crate::error::{Invalid, nearest};
-use crate::knob::Key;
+use crate::target::Key;
 
 pub const ENROOT: &str = "env.enroot";
 
@@ -34,13 +34,15 @@ const LOAD_CODE: &str = "LD_* PATH ENV IFS BASH* SHELL SHELLOPTS PS? PROMPT_COMM
     CUDA_INJECTION*_PATH NVTX_INJECTION*_PATH NCCL_IBVERBS_LIB";
 
 fn is_among(patterns: &str, name: &str) -> bool {
-    patterns.split_whitespace().any(|pattern| WildMatch::new(pattern).matches(name))
+    patterns
+        .split_whitespace()
+        .any(|pattern| WildMatch::new(pattern).matches(name))
 }
 
 pub fn key(path: &[&str]) -> Result<Key, Invalid> {
     let name = path.join(".");
-    let plain =
-        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && name.starts_with(|c: char| !c.is_ascii_digit());
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && name.starts_with(|c: char| !c.is_ascii_digit());
     if !plain {
         return Err(Invalid::new(
             format!("`{name}` is not a variable's name"),
@@ -48,11 +50,17 @@ pub fn key(path: &[&str]) -> Result<Key, Invalid> {
         ));
     }
     if is_among(LOAD_CODE, &name) {
-        let message = format!("{name} is refused: it makes programs load or run code, and a profile runs none");
-        return Err(Invalid::new(message, "remove it from the profile, and set it in the job that needs it"));
+        let message = format!(
+            "{name} is refused: it makes programs load or run code, and a profile runs none"
+        );
+        return Err(Invalid::new(
+            message,
+            "remove it from the profile, and set it in the job that needs it",
+        ));
     }
     if is_among(SHELLS_OWN, &name) {
-        let message = format!("{name} is refused: shells keep it for themselves, and may run its value");
+        let message =
+            format!("{name} is refused: shells keep it for themselves, and may run its value");
         return Err(Invalid::new(message, "remove it from the profile"));
     }
     Ok(Key::new(format!("env.{name}")))
@@ -60,7 +68,8 @@ pub fn key(path: &[&str]) -> Result<Key, Invalid> {
 
 pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
     let name = key.below("env").unwrap_or_default();
-    let refuse = |why: &str, hint: &str| Err(Invalid::new(format!("the value of {name} {why}"), hint));
+    let refuse =
+        |why: &str, hint: &str| Err(Invalid::new(format!("the value of {name} {why}"), hint));
     let text = match written {
         _ if &**key == ENROOT => return canonical::<Switch>(&written.to_string()),
         Written::Text(text) => text.clone(),
@@ -80,18 +89,38 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
             "is empty, which hides the program's own default",
             "to drop an inherited variable, write { unset = true }",
         )
-    } else if text.contains(|c: char| c.is_control() || ['\u{2028}', '\u{2029}', '\u{feff}'].contains(&c)) {
-        refuse("has a line break or control character, which an env file cannot carry", elsewhere)
+    } else if text
+        .contains(|c: char| c.is_control() || ['\u{2028}', '\u{2029}', '\u{feff}'].contains(&c))
+    {
+        refuse(
+            "has a line break or control character, which an env file cannot carry",
+            elsewhere,
+        )
     } else if text.trim() != text || text.contains('\\') || text.starts_with(['"', '\'']) {
-        refuse("has a backslash, a leading quote or outer spaces, which Docker keeps and systemd drops", elsewhere)
+        refuse(
+            "has a backslash, a leading quote or outer spaces, which Docker keeps and systemd drops",
+            elsewhere,
+        )
     } else if is_nccl(name) && name.len() + 1 + text.len() > LONGEST_LINE {
-        refuse("is longer than the 1023 bytes of a line that NCCL reads", "shorten it")
+        refuse(
+            "is longer than the 1023 bytes of a line that NCCL reads",
+            "shorten it",
+        )
     } else if is_among(ARITHMETIC, name) && !text.bytes().all(|byte| byte.is_ascii_digit()) {
-        refuse("is arithmetic to a shell, which may run its value", "give it a plain number")
+        refuse(
+            "is arithmetic to a shell, which may run its value",
+            "give it a plain number",
+        )
     } else if name.len() + 1 + text.len() > LONGEST_VARIABLE {
-        refuse("is longer than the kernel's 128 KiB, so no program could start", "put it in a file, and name that")
+        refuse(
+            "is longer than the kernel's 128 KiB, so no program could start",
+            "put it in a file, and name that",
+        )
     } else if is_nccl(name) && name.ends_with("_PLUGIN") && text.contains('/') {
-        refuse("is refused: a path there makes NCCL load code", "name an installed plugin, without a path")
+        refuse(
+            "is refused: a path there makes NCCL load code",
+            "name an installed plugin, without a path",
+        )
     } else {
         Ok(text)
     }
@@ -101,7 +130,11 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
 pub fn yields_to(name: &str) -> Vec<&str> {
     // PyTorch reads the first before the second, so ours would hide the user's.
     const ALLOCATOR: [&str; 2] = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];
-    if ALLOCATOR.contains(&name) { ALLOCATOR.into() } else { vec![name] }
+    if ALLOCATOR.contains(&name) {
+        ALLOCATOR.into()
+    } else {
+        vec![name]
+    }
 }
 
 pub fn is_nccl(name: &str) -> bool {
@@ -115,8 +148,12 @@ pub fn nccl_doubt(name: &str, value: &str) -> Option<String> {
     }
     if !NCCL_NAMES.lines().any(|known| known == name) {
         let near = nearest(&name[5..], NCCL_NAMES.lines().map(|known| &known[5..]));
-        let advice = near.map_or_else(|| "only a plugin may".to_owned(), |near| format!("did you mean NCCL_{near}?"));
+        let advice = near.map_or_else(
+            || "only a plugin may".to_owned(),
+            |near| format!("did you mean NCCL_{near}?"),
+        );
         return Some(format!("NCCL does not read {name}; {advice}"));
     }
-    (value != "1" && value.parse() == Ok(Switch(true))).then(|| format!("NCCL reads {name}={value} as 0; write 1"))
+    (value != "1" && value.parse() == Ok(Switch(true)))
+        .then(|| format!("NCCL reads {name}={value} as 0; write 1"))
 }

@@ -9,23 +9,42 @@ use crate::error::Invalid;
 /// Far above any kernel's NR_CPUS; keeps `0-4000000000` from filling memory.
 const HIGHEST: u32 = 1 << 16;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, schemars::JsonSchema)]
+#[derive(
+    Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, schemars::JsonSchema,
+)]
 #[serde(into = "String")]
 pub struct IdSet(BTreeSet<u32>);
 
 impl IdSet {
     /// Reads a hex mask, with or without the kernel's commas between groups of 32 bits.
     pub fn from_mask(text: &str) -> Option<Self> {
-        let digits: String = text.trim().split(',').map(|group| format!("{group:0>8}")).collect();
-        let nibbles: Vec<u32> = digits.chars().rev().map(|digit| digit.to_digit(16)).collect::<Option<_>>()?;
-        let bits = nibbles.into_iter().flat_map(|nibble| (0..4).map(move |bit| nibble >> bit & 1 == 1));
-        Some(bits.zip(0..).filter_map(|(set, id)| set.then_some(id)).collect())
+        let digits: String = text
+            .trim()
+            .split(',')
+            .map(|group| format!("{group:0>8}"))
+            .collect();
+        let nibbles: Vec<u32> = digits
+            .chars()
+            .rev()
+            .map(|digit| digit.to_digit(16))
+            .collect::<Option<_>>()?;
+        let bits = nibbles
+            .into_iter()
+            .flat_map(|nibble| (0..4).map(move |bit| nibble >> bit & 1 == 1));
+        Some(
+            bits.zip(0..)
+                .filter_map(|(set, id)| set.then_some(id))
+                .collect(),
+        )
     }
 
     /// A hex mask of any length, as Slurm takes it.
     pub fn mask(&self) -> String {
         let nibble = |at: u32| self.range(at * 4..at * 4 + 4).map(|id| 1 << (id % 4)).sum();
-        (0..=self.last().map_or(0, |last| last / 4)).rev().filter_map(|at| char::from_digit(nibble(at), 16)).collect()
+        (0..=self.last().map_or(0, |last| last / 4))
+            .rev()
+            .filter_map(|at| char::from_digit(nibble(at), 16))
+            .collect()
     }
 }
 
@@ -54,10 +73,24 @@ impl FromStr for IdSet {
 
     /// cpufreq separates its lists with spaces, the rest of sysfs with commas.
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let invalid = || Invalid::new(format!("`{text}` is not a list of numbers"), "write it like 0-3,8");
-        let number = |part: &str| part.parse().ok().filter(|id| *id <= HIGHEST).ok_or_else(invalid);
+        let invalid = || {
+            Invalid::new(
+                format!("`{text}` is not a list of numbers"),
+                "write it like 0-3,8",
+            )
+        };
+        let number = |part: &str| {
+            part.parse()
+                .ok()
+                .filter(|id| *id <= HIGHEST)
+                .ok_or_else(invalid)
+        };
         let mut ids = BTreeSet::new();
-        for range in text.trim().split([',', ' ']).filter(|range| !range.is_empty()) {
+        for range in text
+            .trim()
+            .split([',', ' '])
+            .filter(|range| !range.is_empty())
+        {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             let (first, last): (u32, u32) = (number(first)?, number(last)?);
             if first > last {

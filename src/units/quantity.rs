@@ -11,28 +11,52 @@ use crate::error::Invalid;
 /// Reads a decimal number times the factor of its unit, if that is a whole number.
 fn scaled(text: &str, units: &[(&str, u64)]) -> Option<u64> {
     let text = text.trim().to_lowercase();
-    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let end = text
+        .find(|c: char| !c.is_ascii_digit() && c != '.')
+        .unwrap_or(text.len());
     let (number, unit) = text.split_at(end);
-    let (_, factor) = units.iter().find(|(names, _)| names.split('|').any(|name| name == unit.trim()))?;
+    let (_, factor) = units
+        .iter()
+        .find(|(names, _)| names.split('|').any(|name| name == unit.trim()))?;
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
     let divisor = 10u128.checked_pow(fraction.len().try_into().ok()?)?;
     let product = digits.checked_mul(u128::from(*factor))?;
-    product.is_multiple_of(divisor).then(|| (product / divisor).try_into().ok())?
+    product
+        .is_multiple_of(divisor)
+        .then(|| (product / divisor).try_into().ok())?
 }
 
 macro_rules! quantity {
     ($name:ident($inner:ty), $what:literal, $example:literal, $units:expr) => {
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+        #[derive(
+            Debug,
+            Clone,
+            Copy,
+            Default,
+            PartialEq,
+            Eq,
+            PartialOrd,
+            Ord,
+            Serialize,
+            Deserialize,
+            JsonSchema,
+        )]
         pub struct $name(pub $inner);
 
         impl FromStr for $name {
             type Err = Invalid;
 
             fn from_str(text: &str) -> Result<Self, Invalid> {
-                scaled(text, &$units).and_then(|n| n.try_into().ok()).map(Self).ok_or_else(|| {
-                    Invalid::new(format!("`{text}` is not {}", $what), concat!("write it like ", $example))
-                })
+                scaled(text, &$units)
+                    .and_then(|n| n.try_into().ok())
+                    .map(Self)
+                    .ok_or_else(|| {
+                        Invalid::new(
+                            format!("`{text}` is not {}", $what),
+                            concat!("write it like ", $example),
+                        )
+                    })
             }
         }
     };
@@ -43,16 +67,47 @@ quantity!(
     Bytes(u64),
     "a size with a unit",
     "\"2MiB\" or \"1GiB\"",
-    [("b", 1), ("k|kb|kib", 1 << 10), ("m|mb|mib", 1 << 20), ("g|gb|gib", 1 << 30), ("t|tb|tib", 1 << 40)]
+    [
+        ("b", 1),
+        ("k|kb|kib", 1 << 10),
+        ("m|mb|mib", 1 << 20),
+        ("g|gb|gib", 1 << 30),
+        ("t|tb|tib", 1 << 40)
+    ]
 );
-quantity!(Milliwatts(u32), "a power with a unit", "\"450W\"", [("w|watt|watts", 1000), ("kw", 1_000_000)]);
-quantity!(Megahertz(u32), "a frequency", "\"2200MHz\" or \"2.2GHz\"", [("|mhz", 1), ("ghz", 1000)]);
-quantity!(Celsius(u32), "a temperature", "85 or \"85C\"", [("|c|°c", 1)]);
-quantity!(Microseconds(u64), "a number of microseconds", "40", [("|us|µs", 1), ("ms", 1000)]);
+quantity!(
+    Milliwatts(u32),
+    "a power with a unit",
+    "\"450W\"",
+    [("w|watt|watts", 1000), ("kw", 1_000_000)]
+);
+quantity!(
+    Megahertz(u32),
+    "a frequency",
+    "\"2200MHz\" or \"2.2GHz\"",
+    [("|mhz", 1), ("ghz", 1000)]
+);
+quantity!(
+    Celsius(u32),
+    "a temperature",
+    "85 or \"85C\"",
+    [("|c|°c", 1)]
+);
+quantity!(
+    Microseconds(u64),
+    "a number of microseconds",
+    "40",
+    [("|us|µs", 1), ("ms", 1000)]
+);
 quantity!(Percent(u32), "a whole percentage", "\"25%\"", [("%", 1)]);
 
 impl Bytes {
-    const UNITS: [(&str, u64); 4] = [("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
+    const UNITS: [(&str, u64); 4] = [
+        ("TiB", 1 << 40),
+        ("GiB", 1 << 30),
+        ("MiB", 1 << 20),
+        ("KiB", 1 << 10),
+    ];
 
     pub const fn from_kib(kib: u64) -> Self {
         Self(kib.saturating_mul(1024))
@@ -76,7 +131,10 @@ impl Bytes {
 
     /// To one decimal, for reading: `119.7 GiB`.
     pub fn rounded(self) -> String {
-        let (unit, size) = Self::UNITS.into_iter().find(|(_, size)| self.0 >= *size).unwrap_or(("B", 1));
+        let (unit, size) = Self::UNITS
+            .into_iter()
+            .find(|(_, size)| self.0 >= *size)
+            .unwrap_or(("B", 1));
         let number = format!("{:.1}", self.0 as f64 / size as f64);
         format!("{} {unit}", number.trim_end_matches(".0"))
     }
@@ -100,7 +158,12 @@ impl fmt::Display for Bytes {
 impl Milliwatts {
     /// Rounded down to whole watts, as nvidia-smi would set it.
     pub fn share(self, percent: Percent) -> Self {
-        Self((self.0 / 1000).saturating_mul(percent.0).saturating_div(100).saturating_mul(1000))
+        Self(
+            (self.0 / 1000)
+                .saturating_mul(percent.0)
+                .saturating_div(100)
+                .saturating_mul(1000),
+        )
     }
 }
 

@@ -9,13 +9,18 @@ pub fn list(value: &Value) -> &[Value] {
 }
 
 pub fn names(report: &Report) -> Vec<&str> {
-    list(&report.json["metrics"]).iter().filter_map(|metric| metric["name"].as_str()).collect()
+    list(&report.json["metrics"])
+        .iter()
+        .filter_map(|metric| metric["name"].as_str())
+        .collect()
 }
 
 /// Each with its reason.
 pub fn skipped(report: &Report) -> Vec<(&str, &str)> {
     let skipped = list(&report.json["skipped"]).iter();
-    skipped.filter_map(|it| it["name"].as_str().zip(it["reason"].as_str())).collect()
+    skipped
+        .filter_map(|it| it["name"].as_str().zip(it["reason"].as_str()))
+        .collect()
 }
 
 #[test]
@@ -35,10 +40,16 @@ fn every_probe_gives_a_figure_and_without_cuda_the_gpu_is_skipped() {
         "wakeup.median",
         "wakeup.p99",
     ] {
-        assert!(names(&report).iter().any(|found| found.ends_with(name)), "no {name}");
+        assert!(
+            names(&report).iter().any(|found| found.ends_with(name)),
+            "no {name}"
+        );
     }
     for metric in list(&report.json["metrics"]) {
-        assert!(metric["value"].as_f64().is_some_and(|value| value > 0.0), "{metric}");
+        assert!(
+            metric["value"].as_f64().is_some_and(|value| value > 0.0),
+            "{metric}"
+        );
     }
     assert_eq!(skipped(&report).last().unwrap().0, "gpu");
     assert_eq!(machine.steps(), [""; 0]);
@@ -52,12 +63,18 @@ fn compare_reads_the_results() {
         result["metrics"][0]["value"] = nanoseconds.into();
         machine.outside.write(file, result.to_string());
     }
-    machine.run("compare a.json b.json").says("page_fault").says("500").says("900");
+    machine
+        .run("compare a.json b.json")
+        .says("page_fault")
+        .says("500")
+        .says("900");
 }
 
 #[test]
 fn a_buffer_that_does_not_fit_is_refused() {
-    Machine::empty().refuses("bench --probe wakeup --buffer 999999GiB").says("does not fit");
+    Machine::empty()
+        .refuses("bench --probe wakeup --buffer 999999GiB")
+        .says("does not fit");
 }
 
 #[test]

@@ -20,18 +20,28 @@ fn probe(driver: &Path, blas: &Path, variables: &[(&str, &str)]) -> Report {
 
 fn probe_with(options: &str, driver: &Path, blas: &Path, variables: &[(&str, &str)]) -> Report {
     let machine = Machine::empty();
-    for (name, library) in [("libcuda.so", driver), ("libcuda.so.1", driver), ("libcublas.so", blas)] {
+    for (name, library) in [
+        ("libcuda.so", driver),
+        ("libcuda.so.1", driver),
+        ("libcublas.so", blas),
+    ] {
         machine.outside.link(&format!("lib/{name}"), library);
     }
     let mut bench = machine.command(&format!("bench --probe gpu --format json {options}"));
-    bench.env("LD_LIBRARY_PATH", machine.outside.path("lib")).envs(variables.iter().copied());
+    bench
+        .env("LD_LIBRARY_PATH", machine.outside.path("lib"))
+        .envs(variables.iter().copied());
     let report = Report::from(Run::of(&mut bench));
     report.exits(0);
     report
 }
 
 fn with_free(mebibytes: &str) -> Report {
-    probe(&FAKES.cuda, &FAKES.cuda, &[("FAKE_CUDA_FREE_MIB", mebibytes)])
+    probe(
+        &FAKES.cuda,
+        &FAKES.cuda,
+        &[("FAKE_CUDA_FREE_MIB", mebibytes)],
+    )
 }
 
 #[test]
@@ -45,8 +55,14 @@ fn a_gpu_with_room_gets_every_probe() {
 fn sizes_follow_what_is_free() {
     let report = with_free("64");
     assert_eq!(names(report.says("copies of 8 MiB")), COPIES);
-    assert_eq!(skipped(&report), [("gpu.matmul_fp16", "too little GPU memory is free")]);
-    assert_eq!(skipped(&with_free("7")), [("gpu", "the GPU's memory is full")]);
+    assert_eq!(
+        skipped(&report),
+        [("gpu.matmul_fp16", "too little GPU memory is free")]
+    );
+    assert_eq!(
+        skipped(&with_free("7")),
+        [("gpu", "the GPU's memory is full")]
+    );
 }
 
 #[test]
@@ -56,13 +72,19 @@ fn a_refusal_is_given_by_name() {
         (&[][..], "the driver answers CUDA_ERROR_NO_DEVICE"),
         (&cannot_pin, "the driver answers CUDA_ERROR_OUT_OF_MEMORY"),
     ] {
-        assert_eq!(skipped(&probe(&FAKES.cuda, &FAKES.cuda, variables)), [("gpu", reason)]);
+        assert_eq!(
+            skipped(&probe(&FAKES.cuda, &FAKES.cuda, variables)),
+            [("gpu", reason)]
+        );
     }
 }
 
 #[test]
 fn a_library_without_the_functions_costs_only_its_own_probes() {
-    let (hollow, reason) = (&FAKES.nvml, "the installed CUDA library lacks a function; is it too old?");
+    let (hollow, reason) = (
+        &FAKES.nvml,
+        "the installed CUDA library lacks a function; is it too old?",
+    );
     let room = [("FAKE_CUDA_FREE_MIB", "800")];
     assert_eq!(skipped(&probe(hollow, hollow, &room)), [("gpu", reason)]);
 
@@ -73,8 +95,20 @@ fn a_library_without_the_functions_costs_only_its_own_probes() {
 
 #[test]
 fn a_cold_start_of_cuda_is_waited_for_unless_a_timeout_is_given() {
-    let cold = [("FAKE_CUDA_FREE_MIB", "64"), ("FAKE_CUDA_COLD_START_MS", "3000")];
-    assert_eq!(names(probe(&FAKES.cuda, &FAKES.cuda, &cold).says("Waiting for the driver")), COPIES);
+    let cold = [
+        ("FAKE_CUDA_FREE_MIB", "64"),
+        ("FAKE_CUDA_COLD_START_MS", "3000"),
+    ];
+    assert_eq!(
+        names(probe(&FAKES.cuda, &FAKES.cuda, &cold).says("Waiting for the driver")),
+        COPIES
+    );
     let hurried = probe_with("--nvml-timeout 0.5", &FAKES.cuda, &FAKES.cuda, &cold);
-    assert_eq!(skipped(&hurried), [("gpu", "cuInit gave no answer in 0.5 s; --nvml-timeout sets how long to wait")]);
+    assert_eq!(
+        skipped(&hurried),
+        [(
+            "gpu",
+            "cuInit gave no answer in 0.5 s; --nvml-timeout sets how long to wait"
+        )]
+    );
 }

@@ -14,13 +14,15 @@ use crate::smi;
 use crate::topo_file::swapped;
 
 fn capture(name: &str) -> PathBuf {
-    PathBuf::from(env::var_os("DGX_TUNE_CAPTURES").expect("DGX_TUNE_CAPTURES names the captures")).join(name)
+    PathBuf::from(env::var_os("DGX_TUNE_CAPTURES").expect("DGX_TUNE_CAPTURES names the captures"))
+        .join(name)
 }
 
 fn unpacked(name: &str) -> Machine {
     let machine = Machine::empty();
     let mut tar = Command::new("tar");
-    tar.args(["--strip-components=1", "--no-same-owner", "-xjf"]).arg(capture(&format!("sysfs/{name}.tar.bz2")));
+    tar.args(["--strip-components=1", "--no-same-owner", "-xjf"])
+        .arg(capture(&format!("sysfs/{name}.tar.bz2")));
     Run::of(tar.current_dir(&machine.root)).exits(0);
     machine
 }
@@ -42,7 +44,9 @@ fn a_real_spark_gets_the_spark_profile() {
     let plan = unpacked("nvidia-dgx-gb10").json("plan");
     assert_eq!(plan.exits(0).json["profile"], "dgx-spark");
     assert_eq!(plan.column("cpu.governor", "wanted"), ["performance"; 20]);
-    plan.has("cpu.governor", "ok").has("vm.swappiness", "unsupported").has("hugepages.transparent", "unsupported");
+    plan.has("cpu.governor", "ok")
+        .has("vm.swappiness", "unsupported")
+        .has("hugepages.transparent", "unsupported");
 }
 
 #[test]
@@ -52,18 +56,27 @@ fn real_gpu_memory_nodes_get_no_huge_pages() {
     assert_eq!(machine.json("plan").json["profile"], "generic");
 
     let plan = machine.json("plan -p test.toml");
-    assert_eq!(plan.exits(0).column("hugepages.pools.2MiB", "instance"), ["node0", "node8"]);
+    assert_eq!(
+        plan.exits(0).column("hugepages.pools.2MiB", "instance"),
+        ["node0", "node8"]
+    );
     assert_eq!(plan.column("hugepages.pools.2MiB", "wanted"), ["32", "32"]);
 }
 
 #[test]
 #[ignore = "needs DGX_TUNE_CAPTURES"]
 fn a_real_hybrid_laptop_gets_every_policy_set() {
-    let machine = unpacked("20em64t-hybrid-1p6c2t+2ca4co1t").with_profile("[cpu]\ngovernor = 'performance'");
+    let machine =
+        unpacked("20em64t-hybrid-1p6c2t+2ca4co1t").with_profile("[cpu]\ngovernor = 'performance'");
     assert_eq!(machine.json("plan").exits(0).json["profile"], "generic");
 
     let plan = machine.json("plan -p test.toml");
-    assert_eq!(plan.exits(0).has("cpu.governor", "drift").column("cpu.governor", "actual"), ["powersave"; 20]);
+    assert_eq!(
+        plan.exits(0)
+            .has("cpu.governor", "drift")
+            .column("cpu.governor", "actual"),
+        ["powersave"; 20]
+    );
 }
 
 #[test]
@@ -75,9 +88,13 @@ fn real_gpus_round_trip_within_their_own_limits() {
         ("b200", 8, "1000 W", "500 W"),
         ("gb200", 4, "1200 W", "600 W"),
     ] {
-        let machine = with_gpus_of(name).with_profile("[gpu]\npersistence = true\npower_limit = '50%'");
+        let machine =
+            with_gpus_of(name).with_profile("[gpu]\npersistence = true\npower_limit = '50%'");
         machine.round_trip(|apply| {
-            assert_eq!(apply.column("gpu.power_limit", "previous"), vec![limit; count]);
+            assert_eq!(
+                apply.column("gpu.power_limit", "previous"),
+                vec![limit; count]
+            );
             assert_eq!(apply.column("gpu.power_limit", "actual"), vec![half; count]);
         });
     }
@@ -86,9 +103,19 @@ fn real_gpus_round_trip_within_their_own_limits() {
 #[test]
 #[ignore = "needs DGX_TUNE_CAPTURES"]
 fn real_gpus_stay_cool_under_the_overlay() {
-    for (name, limit) in [("a100", "320 W"), ("h100", "560 W"), ("b200", "800 W"), ("gb200", "960 W")] {
+    for (name, limit) in [
+        ("a100", "320 W"),
+        ("h100", "560 W"),
+        ("b200", "800 W"),
+        ("gb200", "960 W"),
+    ] {
         with_gpus_of(name).round_trip_with("-p cool --only gpu", |apply| {
-            assert_eq!(apply.has("gpu.power_limit", "changed").column("gpu.power_limit", "actual")[0], limit);
+            assert_eq!(
+                apply
+                    .has("gpu.power_limit", "changed")
+                    .column("gpu.power_limit", "actual")[0],
+                limit
+            );
         });
     }
 }
@@ -98,9 +125,16 @@ fn real_gpus_stay_cool_under_the_overlay() {
 fn real_gpus_raise_no_false_alarm() {
     for name in ["a100", "h100", "b200", "gb200"] {
         // The rest of the machine is not in the capture.
-        let report = with_gpus_of(name).json("doctor --skip fabric.manager,fabric.nvlsm,fabric.imex,grace,boot");
+        let report = with_gpus_of(name)
+            .json("doctor --skip fabric.manager,fabric.nvlsm,fabric.imex,grace,boot");
         report.is_healthy();
-        for check in ["gpu.visible", "gpu.ecc", "gpu.row_remapping", "gpu.throttle", "gpu.temperature"] {
+        for check in [
+            "gpu.visible",
+            "gpu.ecc",
+            "gpu.row_remapping",
+            "gpu.throttle",
+            "gpu.temperature",
+        ] {
             assert_eq!(report.check(check)["status"], "ok", "{check} of {name}");
         }
     }
@@ -121,7 +155,11 @@ fn a_real_gb200_is_described_as_nvidia_smi_does() {
         ("fabric/state", json!("completed")),
         ("fabric/clique", json!(2)),
     ] {
-        assert_eq!(report.exits(0).json.pointer(&format!("/gpus/0/{field}")), Some(&value), "{field}");
+        assert_eq!(
+            report.exits(0).json.pointer(&format!("/gpus/0/{field}")),
+            Some(&value),
+            "{field}"
+        );
     }
 }
 
@@ -129,26 +167,44 @@ fn a_real_gb200_is_described_as_nvidia_smi_does() {
 #[ignore = "needs DGX_TUNE_CAPTURES"]
 fn real_processors_and_memories_are_described() {
     let spark = unpacked("nvidia-dgx-gb10").run("inspect -v");
-    spark.exits(0).says("X925").says("5-9,15-19").says("A725").says("0-4,10-14").says("unified").says("L3");
+    spark
+        .exits(0)
+        .says("X925")
+        .says("5-9,15-19")
+        .says("A725")
+        .says("0-4,10-14")
+        .says("unified")
+        .says("L3");
 
     let memory = &unpacked("nvidiagpunumanodes").json("inspect").json["memory"];
     assert_eq!(memory["gpu_node_bytes"], 6 * (15_u64 << 30));
-    assert_eq!(unpacked("20em64t-hybrid-1p6c2t+2ca4co1t").json("inspect").json["cpu"]["count"], 20);
+    assert_eq!(
+        unpacked("20em64t-hybrid-1p6c2t+2ca4co1t")
+            .json("inspect")
+            .json["cpu"]["count"],
+        20
+    );
 }
 
 #[test]
 #[ignore = "needs DGX_TUNE_CAPTURES"]
 fn azures_topology_files_fit_only_their_own_size_and_only_unswapped() {
-    let read = |size| fs::read_to_string(capture(&format!("nccl-topology/{size}-topo.xml"))).unwrap();
+    let read =
+        |size| fs::read_to_string(capture(&format!("nccl-topology/{size}-topo.xml"))).unwrap();
     for (platform, size, other) in [(AZURE_NDV4, "ndv4", "ndv5"), (AZURE_NDV5, "ndv5", "ndv4")] {
         let (machine, xml) = (Machine::new(platform), read(size));
         let check = |xml: &str| {
             machine.outside.write("topo.xml", xml);
             machine.json("topo --check topo.xml --strict")
         };
-        let masks: Vec<_> = xml.split("affinity=\"").filter_map(|it| it.split('"').next()).collect();
+        let masks: Vec<_> = xml
+            .split("affinity=\"")
+            .filter_map(|it| it.split('"').next())
+            .collect();
         check(&xml).exits(0);
-        check(&swapped(&xml, masks[1], masks[2])).exits(1).says("swapped?");
+        check(&swapped(&xml, masks[1], masks[2]))
+            .exits(1)
+            .says("swapped?");
         check(&read(other)).exits(1);
 
         machine.write(&format!("/opt/microsoft/{size}-topo.xml"), &xml);

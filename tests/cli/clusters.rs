@@ -23,13 +23,20 @@ fn azure_gets_two_variables_for_the_host_and_four_for_jobs() {
     let theirs = machine.read(NCCL_CONF);
     machine.round_trip_with("", |apply| {
         let conf = machine.read(NCCL_CONF);
-        let ours = conf.strip_suffix(&theirs).expect("the image's lines stay, after ours");
+        let ours = conf
+            .strip_suffix(&theirs)
+            .expect("the image's lines stay, after ours");
         assert!(ours.contains(&format!("NCCL_TOPO_FILE={TOPOLOGY}\n")));
         assert!(ours.contains("NCCL_IGNORE_CPU_AFFINITY=1\n"));
         for line in FOR_JOBS {
-            assert!(machine.read(ENV_FILE).contains(line) && !conf.contains(line), "{line}");
+            assert!(
+                machine.read(ENV_FILE).contains(line) && !conf.contains(line),
+                "{line}"
+            );
         }
-        apply.lacks("numa.zone_reclaim_mode").lacks("vm.zone_reclaim_mode");
+        apply
+            .lacks("numa.zone_reclaim_mode")
+            .lacks("vm.zone_reclaim_mode");
         assert!(!machine.has("/etc/enroot"), "enroot is opt-in");
     });
 }
@@ -39,7 +46,9 @@ fn a_missing_topology_file_is_reported_and_not_mounted() {
     let machine = azure_with_enroot();
     machine.remove(TOPOLOGY);
     machine.round_trip(|apply| {
-        apply.has("env.NCCL_TOPO_FILE", "unsupported").says(TOPOLOGY);
+        apply
+            .has("env.NCCL_TOPO_FILE", "unsupported")
+            .says(TOPOLOGY);
         assert!(!machine.has(ENROOT_MOUNTS));
     });
 }
@@ -57,5 +66,8 @@ fn enroot_gets_every_variable_and_the_topology_file() {
 #[test]
 fn a_value_that_enroot_would_expand_is_refused() {
     let machine = workstation("[env]\nenroot = true\nMODEL_CACHE = '${HOME}/models'");
-    machine.refuses("apply -p test.toml").says("enroot").says("MODEL_CACHE");
+    machine
+        .refuses("apply -p test.toml")
+        .says("enroot")
+        .says("MODEL_CACHE");
 }

@@ -12,8 +12,17 @@ fn every_tuner_applies_verifies_and_rolls_back() {
     let machine = workstation(EVERY_TUNER);
     let before = machine.snapshot();
 
-    assert_eq!(machine.json("apply -p test.toml").exits(0).tuners("changed"), TUNERS);
-    assert_eq!(machine.json("verify --strict").exits(0).tuners("ok"), TUNERS);
+    assert_eq!(
+        machine
+            .json("apply -p test.toml")
+            .exits(0)
+            .tuners("changed"),
+        TUNERS
+    );
+    assert_eq!(
+        machine.json("verify --strict").exits(0).tuners("ok"),
+        TUNERS
+    );
     assert_eq!(machine.json("rollback").exits(0).tuners("restored"), TUNERS);
     machine.assert_is(&before);
 }
@@ -38,7 +47,11 @@ fn previews_and_questions_change_nothing() {
         let before = machine.snapshot();
         machine.run(command).exits(code);
         machine.assert_is(&before);
-        assert_eq!([machine.steps(), machine.gpu_writes()].concat(), [""; 0], "{command}");
+        assert_eq!(
+            [machine.steps(), machine.gpu_writes()].concat(),
+            [""; 0],
+            "{command}"
+        );
     };
     untouched_by("plan -p test.toml", 0);
     untouched_by("apply -p test.toml --dry-run", 0);
@@ -73,8 +86,14 @@ fn a_second_apply_writes_nothing() {
     machine.run("apply -p test.toml").exits(0);
     let tuned = machine.snapshot();
 
-    assert_eq!(machine.json("apply -p test.toml").exits(0).json["changed"], false);
-    assert_eq!([machine.knob_writes(), machine.gpu_writes()].concat(), [""; 0]);
+    assert_eq!(
+        machine.json("apply -p test.toml").exits(0).json["changed"],
+        false
+    );
+    assert_eq!(
+        [machine.knob_writes(), machine.gpu_writes()].concat(),
+        [""; 0]
+    );
     machine.assert_is(&tuned);
 }
 
@@ -84,7 +103,11 @@ fn verify_names_a_drifted_value() {
     machine.run("apply -p test.toml").exits(0);
     machine.set_sysctl("vm.swappiness", "33");
 
-    machine.run("verify").exits(1).says("vm.swappiness").says("33");
+    machine
+        .run("verify")
+        .exits(1)
+        .says("vm.swappiness")
+        .says("33");
     let verify = machine.json("verify");
     assert_eq!(verify.exits(1).tuners("drift"), ["sysctl"]);
     assert_eq!(verify.column("vm.swappiness", "actual"), ["33"]);
@@ -94,11 +117,18 @@ fn verify_names_a_drifted_value() {
 #[test]
 fn unsupported_fails_only_when_strict_or_required() {
     let machine = workstation("[sysctl]\nvm.swappiness = 60\nvm.absent = 1");
-    machine.json("verify -p test.toml").exits(0).has("vm.absent", "unsupported");
+    machine
+        .json("verify -p test.toml")
+        .exits(0)
+        .has("vm.absent", "unsupported");
     machine.run("verify -p test.toml --strict").exits(1);
 
-    let machine = workstation("[sysctl]\nvm.swappiness = 60\nvm.absent = { value = 1, required = true }");
-    machine.run("verify -p test.toml").exits(1).says("vm.absent");
+    let machine =
+        workstation("[sysctl]\nvm.swappiness = 60\nvm.absent = { value = 1, required = true }");
+    machine
+        .run("verify -p test.toml")
+        .exits(1)
+        .says("vm.absent");
     machine.run("apply -p test.toml").exits(1).says("vm.absent");
 }
 
@@ -121,10 +151,16 @@ fn rollback_with_nothing_to_undo_succeeds() {
 #[test]
 fn a_failed_apply_undoes_itself() {
     let mut machine = workstation(EVERY_TUNER);
-    machine.kernel.rejects.insert("/proc/sys/vm/swappiness".into(), Errno::EINVAL as i32);
+    machine
+        .kernel
+        .rejects
+        .insert("/proc/sys/vm/swappiness".into(), Errno::EINVAL as i32);
     let before = machine.snapshot();
 
-    machine.json("apply -p test.toml").exits(1).has("vm.swappiness", "failed");
+    machine
+        .json("apply -p test.toml")
+        .exits(1)
+        .has("vm.swappiness", "failed");
     machine.assert_is(&before);
 }
 
@@ -132,10 +168,19 @@ fn a_failed_apply_undoes_itself() {
 fn a_failed_apply_returns_to_the_profile_before() {
     let mut machine = workstation(EVERY_TUNER);
     machine.run("apply -p test.toml").exits(0);
-    machine.install_profile("next", "[sysctl]\nvm.swappiness = 1\nvm.vfs_cache_pressure = 50");
-    machine.kernel.rejects.insert("/proc/sys/vm/vfs_cache_pressure".into(), Errno::EPERM as i32);
+    machine.install_profile(
+        "next",
+        "[sysctl]\nvm.swappiness = 1\nvm.vfs_cache_pressure = 50",
+    );
+    machine.kernel.rejects.insert(
+        "/proc/sys/vm/vfs_cache_pressure".into(),
+        Errno::EPERM as i32,
+    );
 
-    machine.run("apply -p next").exits(1).says("vm.vfs_cache_pressure");
+    machine
+        .run("apply -p next")
+        .exits(1)
+        .says("vm.vfs_cache_pressure");
     assert_eq!(machine.sysctl("vm.swappiness"), "10");
     assert_eq!(machine.json("verify").exits(0).tuners("ok"), TUNERS);
 }
@@ -143,11 +188,20 @@ fn a_failed_apply_returns_to_the_profile_before() {
 #[test]
 fn keep_going_keeps_what_worked() {
     let mut machine = workstation(EVERY_TUNER);
-    machine.kernel.rejects.insert("/proc/sys/vm/swappiness".into(), Errno::EINVAL as i32);
+    machine
+        .kernel
+        .rejects
+        .insert("/proc/sys/vm/swappiness".into(), Errno::EINVAL as i32);
     let before = machine.snapshot();
 
     let apply = machine.json("apply -p test.toml --keep-going");
-    assert_eq!(apply.exits(1).has("vm.swappiness", "failed").tuners("changed"), TUNERS);
+    assert_eq!(
+        apply
+            .exits(1)
+            .has("vm.swappiness", "failed")
+            .tuners("changed"),
+        TUNERS
+    );
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }
@@ -158,12 +212,24 @@ fn rollback_goes_on_past_a_failure_and_can_be_repeated() {
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
 
-    machine.kernel.rejects.insert("/proc/sys/vm/swappiness".into(), Errno::EPERM as i32);
+    machine
+        .kernel
+        .rejects
+        .insert("/proc/sys/vm/swappiness".into(), Errno::EPERM as i32);
     let rollback = machine.json("rollback");
-    assert_eq!(rollback.exits(1).has("vm.swappiness", "failed").tuners("restored"), TUNERS);
+    assert_eq!(
+        rollback
+            .exits(1)
+            .has("vm.swappiness", "failed")
+            .tuners("restored"),
+        TUNERS
+    );
 
     machine.kernel.rejects.clear();
-    machine.json("rollback").exits(0).has("vm.swappiness", "restored");
+    machine
+        .json("rollback")
+        .exits(0)
+        .has("vm.swappiness", "restored");
     machine.assert_is(&before);
 }
 
@@ -174,7 +240,10 @@ fn a_new_profile_restores_what_it_no_longer_names() {
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
 
-    machine.json("apply -p next").exits(0).has("cpu.governor", "restored");
+    machine
+        .json("apply -p next")
+        .exits(0)
+        .has("cpu.governor", "restored");
     assert_eq!(machine.sysctl("kernel.numa_balancing"), "1");
     assert_eq!(machine.sysctl("vm.swappiness"), "1");
     machine.run("rollback").exits(0);
@@ -201,10 +270,21 @@ fn rollback_last_steps_back_one_apply_at_a_time() {
 fn bare_verify_uses_the_stored_profile_and_bare_apply_reads_it_again() {
     let machine = workstation("[sysctl]\nvm.swappiness = 10");
     machine.run("apply -p test.toml").exits(0);
-    machine.outside.write("test.toml", "[sysctl]\nvm.swappiness = 20");
+    machine
+        .outside
+        .write("test.toml", "[sysctl]\nvm.swappiness = 20");
 
-    assert_eq!(machine.json("verify").exits(0).column("vm.swappiness", "wanted"), ["10"]);
-    assert_eq!(machine.json("plan").column("vm.swappiness", "wanted"), ["20"]);
+    assert_eq!(
+        machine
+            .json("verify")
+            .exits(0)
+            .column("vm.swappiness", "wanted"),
+        ["10"]
+    );
+    assert_eq!(
+        machine.json("plan").column("vm.swappiness", "wanted"),
+        ["20"]
+    );
     Run::of(machine.command("apply").current_dir("/")).exits(0);
     assert_eq!(machine.sysctl("vm.swappiness"), "20");
 }
@@ -215,7 +295,11 @@ fn status_shows_the_active_profile_and_what_is_ours() {
     machine.run("status").exits(0).omits("vm.swappiness");
     machine.run("apply").exits(0);
 
-    machine.run("status").exits(0).says("dgx-spark").says("vm.swappiness");
+    machine
+        .run("status")
+        .exits(0)
+        .says("dgx-spark")
+        .says("vm.swappiness");
     let status = machine.json("status");
     assert_eq!(status.json["command"], "status");
     assert_eq!(status.json["profile"], "dgx-spark");
@@ -234,7 +318,9 @@ fn logs_go_to_stderr_and_leave_the_json_whole() {
 fn quiet_and_color_are_obeyed() {
     let machine = workstation(EVERY_TUNER);
     machine.run("plan -p test.toml").omits("\x1b[");
-    machine.run("plan -p test.toml --color always").says("\x1b[");
+    machine
+        .run("plan -p test.toml --color always")
+        .says("\x1b[");
     assert_eq!(machine.run("apply -p test.toml -q").exits(0).stdout, "");
 }
 
@@ -243,14 +329,23 @@ fn a_failure_is_json_too() {
     let failure = Machine::new(WORKSTATION).json("apply -p nowhere");
     for field in ["kind", "message", "hint"] {
         let text = failure.exits(2).json["error"][field].as_str();
-        assert!(text.is_some_and(|text| !text.is_empty()), "{}", failure.json);
+        assert!(
+            text.is_some_and(|text| !text.is_empty()),
+            "{}",
+            failure.json
+        );
     }
 }
 
 #[test]
 fn bad_usage_exits_2() {
     let machine = Machine::new(WORKSTATION);
-    for arguments in ["tune", "apply --sideways", "apply --persist --no-persist", "plan --format yaml"] {
+    for arguments in [
+        "tune",
+        "apply --sideways",
+        "apply --persist --no-persist",
+        "plan --format yaml",
+    ] {
         machine.refuses(arguments).says("error");
     }
 }

@@ -16,7 +16,9 @@ fn save(machine: &Machine, host: &str, changes: &[(&str, Value)]) {
     for (pointer, value) in changes {
         *report.pointer_mut(pointer).expect(pointer) = value.clone();
     }
-    machine.outside.write(&format!("{host}.json"), report.to_string());
+    machine
+        .outside
+        .write(&format!("{host}.json"), report.to_string());
 }
 
 /// `a.json` as it is stored, and `b.json` with changes.
@@ -29,8 +31,13 @@ fn pair(changes: &[(&str, Value)]) -> Machine {
 
 fn differences(machine: &Machine, files: &str) -> Vec<String> {
     let report = machine.json(&format!("compare {files}"));
-    let found = report.exits(0).json["differences"].as_array().unwrap().iter();
-    found.map(|difference| difference["name"].as_str().unwrap().to_owned()).collect()
+    let found = report.exits(0).json["differences"]
+        .as_array()
+        .unwrap()
+        .iter();
+    found
+        .map(|difference| difference["name"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -43,7 +50,10 @@ fn a_few_stand_side_by_side() {
         ("/gpus/0/nvlinks/5/active", json!(false)),
         ("/knobs/vm.swappiness", json!("10")),
     ]);
-    let screen = machine.terminal(&["compare a.json b.json", "compare a.json b.json --format markdown"]);
+    let screen = machine.terminal(&[
+        "compare a.json b.json",
+        "compare a.json b.json --format markdown",
+    ]);
     assert_snapshot!(screen);
 }
 
@@ -52,9 +62,17 @@ fn many_are_grouped_and_the_odd_ones_named() {
     let machine = Machine::empty();
     let mut command = "compare".to_owned();
     for node in 0..20 {
-        let driver = if [3, 11, 17].contains(&node) { "570.148.08" } else { "580.95.05" };
+        let driver = if [3, 11, 17].contains(&node) {
+            "570.148.08"
+        } else {
+            "580.95.05"
+        };
         let mtu = if node == 5 { 9000 } else { 1500 };
-        save(&machine, &format!("n{node}"), &[(DRIVER, json!(driver)), ("/nics/0/mtu", json!(mtu))]);
+        save(
+            &machine,
+            &format!("n{node}"),
+            &[(DRIVER, json!(driver)), ("/nics/0/mtu", json!(mtu))],
+        );
         command += &format!(" n{node}.json");
     }
     machine
@@ -80,18 +98,31 @@ fn what_names_a_machine_or_changes_by_the_second_is_no_difference() {
 #[test]
 fn other_firmware_is_not_called_the_same() {
     let machine = pair(&[("/gpus/0/vbios", json!("97.00.B9.00.69"))]);
-    machine.run("compare a.json b.json").says("InfoROM is the same").omits("VBIOS is the same");
+    machine
+        .run("compare a.json b.json")
+        .says("InfoROM is the same")
+        .omits("VBIOS is the same");
 }
 
 #[test]
 fn a_machine_is_compared_with_its_past_by_file_name() {
     let machine = Machine::new(CLOUD_B200);
-    machine.outside.write("before.json", machine.run("inspect --format json").stdout);
+    machine
+        .outside
+        .write("before.json", machine.run("inspect --format json").stdout);
     machine.set_sysctl("vm.swappiness", "10");
-    machine.outside.write("after.json", machine.run("inspect --format json").stdout);
+    machine
+        .outside
+        .write("after.json", machine.run("inspect --format json").stdout);
 
-    assert_eq!(differences(&machine, "before.json after.json"), ["vm.swappiness"]);
-    machine.run("compare before.json after.json").says("before.json").says("after.json");
+    assert_eq!(
+        differences(&machine, "before.json after.json"),
+        ["vm.swappiness"]
+    );
+    machine
+        .run("compare before.json after.json")
+        .says("before.json")
+        .says("after.json");
 }
 
 #[test]
@@ -111,21 +142,42 @@ fn files_that_are_not_ours_are_named_and_the_rest_compared() {
         ("empty", ""),
         ("cut", &STORED[..STORED.len() / 2]),
         ("package", r#"{"name": "left-pad"}"#),
-        ("failed", r#"{"schema": 1, "command": "inspect", "error": {}}"#),
+        (
+            "failed",
+            r#"{"schema": 1, "command": "inspect", "error": {}}"#,
+        ),
         ("deep", &deep),
     ];
-    foreign.iter().for_each(|(name, text)| machine.outside.write(name, text));
+    foreign
+        .iter()
+        .for_each(|(name, text)| machine.outside.write(name, text));
 
     let report = machine.json("compare a.json empty cut package failed deep absent root b.json");
-    assert_eq!(report.exits(2).says("570.148.08").json["machines"], json!(["a", "b"]));
-    assert_eq!(report.json["skipped"], json!(["empty", "cut", "package", "failed", "deep", "absent", "root"]));
-    machine.run("compare a.json cut").exits(2).says("cut is left out").says("two reports");
+    assert_eq!(
+        report.exits(2).says("570.148.08").json["machines"],
+        json!(["a", "b"])
+    );
+    assert_eq!(
+        report.json["skipped"],
+        json!([
+            "empty", "cut", "package", "failed", "deep", "absent", "root"
+        ])
+    );
+    machine
+        .run("compare a.json cut")
+        .exits(2)
+        .says("cut is left out")
+        .says("two reports");
 }
 
 #[test]
 fn text_from_a_report_stays_text() {
     let hostile = json!("x\x1b]0;title\x07\r\n# y|<script>[b](c)`z`\u{9b}\u{202e}");
-    let machine = pair(&[(DRIVER, hostile.clone()), ("/provenance/host", hostile.clone()), ("/nics/0/name", hostile)]);
+    let machine = pair(&[
+        (DRIVER, hostile.clone()),
+        ("/provenance/host", hostile.clone()),
+        ("/nics/0/name", hostile),
+    ]);
     for format in ["text --color always", "markdown"] {
         let run = machine.run(&format!("compare a.json b.json -v --format {format}"));
         for raw in ["\x1b]", "\x07", "\r", "\n# y", "\u{9b}", "\u{202e}"] {
@@ -133,7 +185,11 @@ fn text_from_a_report_stays_text() {
         }
     }
     let markdown = machine.run("compare a.json b.json --format markdown");
-    markdown.omits("y|").omits("<script>").omits("[b](c)").omits("`z`");
+    markdown
+        .omits("y|")
+        .omits("<script>")
+        .omits("[b](c)")
+        .omits("`z`");
 }
 
 #[test]
@@ -141,6 +197,8 @@ fn a_stored_bench_report_is_compared_metric_by_metric() {
     let stored = include_str!("stored/bench-1.json");
     let machine = Machine::empty();
     machine.outside.write("a.json", stored);
-    machine.outside.write("b.json", stored.replace("170.82914", "340.5"));
+    machine
+        .outside
+        .write("b.json", stored.replace("170.82914", "340.5"));
     assert_eq!(differences(&machine, "a.json b.json"), ["latency.thp"]);
 }

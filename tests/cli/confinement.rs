@@ -4,7 +4,9 @@ use std::process::Command;
 
 use nix::unistd::geteuid;
 
-use crate::harness::{ENV_FILE, EVERY_TUNER, FAKES, JOURNAL, NCCL_CONF, Run, SHELL_FILE, workstation};
+use crate::harness::{
+    ENV_FILE, EVERY_TUNER, FAKES, JOURNAL, NCCL_CONF, Run, SHELL_FILE, workstation,
+};
 
 #[test]
 fn no_link_leads_out_of_the_tree() {
@@ -20,11 +22,22 @@ fn no_link_leads_out_of_the_tree() {
             machine.outside.set("outside/file", 77);
             let up = "../".repeat(path.matches('/').count());
             machine.remove(path);
-            machine.link(path, if absolute { machine.outside.path(target) } else { (up + target).into() });
+            machine.link(
+                path,
+                if absolute {
+                    machine.outside.path(target)
+                } else {
+                    (up + target).into()
+                },
+            );
 
             let apply = machine.run("apply -p test.toml --keep-going");
             assert_eq!(machine.outside.get("outside/file"), "77", "{path}: {apply}");
-            assert_eq!(machine.outside.path("outside").read_dir().unwrap().count(), 1, "{path}: {apply}");
+            assert_eq!(
+                machine.outside.path("outside").read_dir().unwrap().count(),
+                1,
+                "{path}: {apply}"
+            );
         }
     }
 }
@@ -34,14 +47,23 @@ fn an_absolute_link_is_followed_inside_the_tree() {
     let machine = workstation(EVERY_TUNER);
     machine.set("/opt/site/nccl.conf", "NCCL_IB_HCA=mlx5");
     machine.link(NCCL_CONF, "/opt/site/nccl.conf");
-    machine.round_trip(|_| assert!(machine.read("/opt/site/nccl.conf").contains("NCCL_DEBUG=WARN")));
+    machine.round_trip(|_| {
+        assert!(
+            machine
+                .read("/opt/site/nccl.conf")
+                .contains("NCCL_DEBUG=WARN")
+        )
+    });
 }
 
 #[test]
 fn a_root_that_does_not_exist_is_refused() {
     let machine = workstation(EVERY_TUNER);
     machine.remove("/");
-    machine.run("apply -p test.toml").exits(2).says(machine.root.to_str().unwrap());
+    machine
+        .run("apply -p test.toml")
+        .exits(2)
+        .says(machine.root.to_str().unwrap());
     assert!(!machine.root.exists());
 }
 
@@ -51,12 +73,24 @@ fn file_modes_do_not_depend_on_the_umask() {
         let machine = workstation(EVERY_TUNER);
         let apply = machine.command("apply -p test.toml");
         let mut sh = Command::new("/bin/sh");
-        sh.args(["-c", r#"umask "$0"; exec "$@""#, umask]).arg(apply.get_program()).args(apply.get_args());
-        sh.envs(apply.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        sh.args(["-c", r#"umask "$0"; exec "$@""#, umask])
+            .arg(apply.get_program())
+            .args(apply.get_args());
+        sh.envs(
+            apply
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
         Run::of(sh.current_dir(&machine.outside.root)).exits(0);
 
-        assert_eq!([JOURNAL, ENV_FILE, SHELL_FILE, NCCL_CONF].map(|file| machine.mode(file)), [0o644; 4]);
-        assert_eq!(["/etc/dgx-tune", "/var/lib/dgx-tune"].map(|folder| machine.mode(folder)), [0o755; 2]);
+        assert_eq!(
+            [JOURNAL, ENV_FILE, SHELL_FILE, NCCL_CONF].map(|file| machine.mode(file)),
+            [0o644; 4]
+        );
+        assert_eq!(
+            ["/etc/dgx-tune", "/var/lib/dgx-tune"].map(|folder| machine.mode(folder)),
+            [0o755; 2]
+        );
         assert_eq!(machine.mode("/run/dgx-tune/lock"), 0o600);
     }
 }
@@ -92,7 +126,9 @@ fn root_refuses_a_profile_folder_that_others_can_write() {
     let machine = workstation("");
     machine.install_profile("mine", EVERY_TUNER);
     machine.chmod("/etc/dgx-tune/profiles", 0o777);
-    machine.run("apply -p mine").exits(code_for_untrusted_input());
+    machine
+        .run("apply -p mine")
+        .exits(code_for_untrusted_input());
 }
 
 #[test]
@@ -104,7 +140,11 @@ fn root_follows_no_link_that_another_user_could_have_planted() {
     machine.link(NCCL_CONF, "/srv/shared/nccl.conf");
 
     let apply = machine.run("apply -p test.toml");
-    assert_eq!(machine.get("/etc/precious") == "untouched", geteuid().is_root(), "{apply}");
+    assert_eq!(
+        machine.get("/etc/precious") == "untouched",
+        geteuid().is_root(),
+        "{apply}"
+    );
 }
 
 #[test]
@@ -119,7 +159,13 @@ fn a_library_that_another_user_owns_is_not_loaded() {
     } else {
         "/bin/sh".into()
     };
-    Run::of(machine.command("plan -p test.toml --nvml-library").arg(&library)).exits(2).says(library.to_str().unwrap());
+    Run::of(
+        machine
+            .command("plan -p test.toml --nvml-library")
+            .arg(&library),
+    )
+    .exits(2)
+    .says(library.to_str().unwrap());
     assert_eq!(machine.nvml_calls(), [""; 0]);
 }
 
@@ -129,7 +175,12 @@ fn a_library_that_its_group_can_write_is_not_loaded() {
     machine.has_nvml = false;
     std::fs::copy(&FAKES.nvml, machine.outside.path("shared.so")).unwrap();
     machine.outside.chmod("shared.so", 0o775);
-    machine.refuses("plan -p test.toml --nvml-library shared.so").says("others can write");
+    machine
+        .refuses("plan -p test.toml --nvml-library shared.so")
+        .says("others can write");
     machine.outside.chmod("shared.so", 0o755);
-    machine.json("plan -p test.toml --nvml-library shared.so").exits(0).has("gpu.persistence", "drift");
+    machine
+        .json("plan -p test.toml --nvml-library shared.so")
+        .exits(0)
+        .has("gpu.persistence", "drift");
 }

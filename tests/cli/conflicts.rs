@@ -10,7 +10,11 @@ fn tuned() -> Machine {
 
 /// Expects `meddle` to cause a conflict on `knob` that only `--force` ends.
 #[track_caller]
-fn conflicts_until_forced<T: PartialEq + std::fmt::Debug>(knob: &str, meddle: fn(&Machine), read: fn(&Machine) -> T) {
+fn conflicts_until_forced<T: PartialEq + std::fmt::Debug>(
+    knob: &str,
+    meddle: fn(&Machine),
+    read: fn(&Machine) -> T,
+) {
     let machine = workstation(EVERY_TUNER);
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
@@ -18,7 +22,13 @@ fn conflicts_until_forced<T: PartialEq + std::fmt::Debug>(knob: &str, meddle: fn
     let theirs = read(&machine);
 
     for _ in 0..2 {
-        assert!(machine.json("rollback").exits(1).column(knob, "status").contains(&"conflict"));
+        assert!(
+            machine
+                .json("rollback")
+                .exits(1)
+                .column(knob, "status")
+                .contains(&"conflict")
+        );
         assert_eq!(read(&machine), theirs);
         assert_eq!(machine.sysctl("kernel.numa_balancing"), "1");
     }
@@ -29,7 +39,11 @@ fn conflicts_until_forced<T: PartialEq + std::fmt::Debug>(knob: &str, meddle: fn
 
 #[test]
 fn a_changed_sysctl_is_kept() {
-    conflicts_until_forced("vm.swappiness", |it| it.set_sysctl("vm.swappiness", "33"), |it| it.sysctl("vm.swappiness"));
+    conflicts_until_forced(
+        "vm.swappiness",
+        |it| it.set_sysctl("vm.swappiness", "33"),
+        |it| it.sysctl("vm.swappiness"),
+    );
 }
 
 #[test]
@@ -52,7 +66,11 @@ fn a_changed_power_limit_is_kept() {
 
 #[test]
 fn an_edited_file_is_kept() {
-    conflicts_until_forced(SHELL_FILE, |it| it.set(SHELL_FILE, "export THEIRS=1"), |it| it.read(SHELL_FILE));
+    conflicts_until_forced(
+        SHELL_FILE,
+        |it| it.set(SHELL_FILE, "export THEIRS=1"),
+        |it| it.read(SHELL_FILE),
+    );
 }
 
 #[test]
@@ -67,15 +85,27 @@ fn an_edit_inside_our_block_is_kept() {
 #[test]
 fn lines_added_around_our_block_are_no_conflict_and_stay() {
     let machine = tuned();
-    machine.write(NCCL_CONF, format!("NCCL_ALGO=Ring\n{}NCCL_IB_HCA=mlx5\n", machine.read(NCCL_CONF)));
+    machine.write(
+        NCCL_CONF,
+        format!(
+            "NCCL_ALGO=Ring\n{}NCCL_IB_HCA=mlx5\n",
+            machine.read(NCCL_CONF)
+        ),
+    );
     machine.run("rollback").exits(0);
-    assert_eq!(machine.read(NCCL_CONF), "NCCL_ALGO=Ring\nNCCL_IB_HCA=mlx5\n");
+    assert_eq!(
+        machine.read(NCCL_CONF),
+        "NCCL_ALGO=Ring\nNCCL_IB_HCA=mlx5\n"
+    );
 }
 
 #[test]
 fn a_definition_above_our_block_is_drift() {
     let machine = tuned();
-    machine.write(NCCL_CONF, format!("NCCL_DEBUG=INFO\n{}", machine.read(NCCL_CONF)));
+    machine.write(
+        NCCL_CONF,
+        format!("NCCL_DEBUG=INFO\n{}", machine.read(NCCL_CONF)),
+    );
     machine.json("verify").exits(1).has(NCCL_CONF, "drift");
 }
 
@@ -100,7 +130,10 @@ fn a_value_that_is_already_back_is_no_conflict() {
 fn a_value_that_apply_overwrites_becomes_the_baseline() {
     let machine = tuned();
     machine.set_sysctl("vm.swappiness", "33");
-    machine.json("apply").exits(0).has("vm.swappiness", "changed");
+    machine
+        .json("apply")
+        .exits(0)
+        .has("vm.swappiness", "changed");
     machine.run("rollback").exits(0);
     assert_eq!(machine.sysctl("vm.swappiness"), "33");
 }
@@ -134,7 +167,13 @@ fn a_passing_thermal_limit_is_not_taken_for_their_value() {
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
     machine.set(CAP, 1_800_000);
-    assert_eq!(machine.json("apply -p other").exits(1).instances("cpu.max_frequency", "conflict"), ["policy0"]);
+    assert_eq!(
+        machine
+            .json("apply -p other")
+            .exits(1)
+            .instances("cpu.max_frequency", "conflict"),
+        ["policy0"]
+    );
     machine.set(CAP, 2_400_000);
     machine.run("rollback").exits(0);
     machine.assert_is(&before);

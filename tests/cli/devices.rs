@@ -18,7 +18,10 @@ fn runtime_power_management_goes_by_class_or_vendor() {
         ("{ nvme = false }", ["auto", "auto", "on"]),
         ("{ 'class:0200' = false }", ["auto", "on", "auto"]),
         ("{ 'vendor:15b3' = false }", ["auto", "on", "auto"]),
-        ("{ 'vendor:15b3' = false, network = true, gpu = false }", ["on", "auto", "auto"]),
+        (
+            "{ 'vendor:15b3' = false, network = true, gpu = false }",
+            ["on", "auto", "auto"],
+        ),
     ] {
         let machine = spark(&format!("pci_runtime_pm = {setting}"));
         let control = |at| machine.get(&format!("/sys/bus/pci/devices/{at}/power/control"));
@@ -33,7 +36,10 @@ fn read_ahead_is_set_on_nvme_namespaces_only() {
         machine.set(&format!("/sys/block/{other}/queue/read_ahead_kb"), 128);
     }
     machine.round_trip(|apply| {
-        assert_eq!(apply.column("devices.nvme_read_ahead", "instance"), ["nvme0n1"]);
+        assert_eq!(
+            apply.column("devices.nvme_read_ahead", "instance"),
+            ["nvme0n1"]
+        );
         assert_eq!(machine.get(READ_AHEAD), "8192");
     });
 }
@@ -44,7 +50,10 @@ fn the_mtu_is_set_on_rdma_interfaces_only() {
     let mtu = |name| machine.get(&format!("/sys/class/net/{name}/mtu"));
     machine.round_trip(|apply| {
         assert_eq!(apply.instances("devices.rdma_mtu", "changed").len(), 4);
-        assert_eq!(["eth0", "rdma0", "rdma3"].map(mtu), ["1500", "9000", "9000"]);
+        assert_eq!(
+            ["eth0", "rdma0", "rdma3"].map(mtu),
+            ["1500", "9000", "9000"]
+        );
     });
 }
 
@@ -71,14 +80,24 @@ fn values_that_could_not_be_undone_or_kept_are_refused() {
 fn a_module_says_why_it_is_not_loaded() {
     let machine = spark("modules = ['tcp_bbr', 'sch_fq', 'ib_umad', 'nvidia_peermem']");
     let index = format!("/lib/modules/{}/modules.dep", SPARK.pages.kernel_release);
-    machine.set(&index, "kernel/net/sched/sch_fq.ko.zst:\nupdates/nvidia-peermem.ko:");
+    machine.set(
+        &index,
+        "kernel/net/sched/sch_fq.ko.zst:\nupdates/nvidia-peermem.ko:",
+    );
     machine.folder("/sys/module/tcp_bbr");
 
     let plan = machine.json("plan -p test.toml");
     plan.exits(0).has("devices.modules.tcp_bbr", "ok");
-    for (module, why) in [("sch_fq", "--root"), ("ib_umad", "no such module"), ("nvidia_peermem", "GB10")] {
+    for (module, why) in [
+        ("sch_fq", "--root"),
+        ("ib_umad", "no such module"),
+        ("nvidia_peermem", "GB10"),
+    ] {
         let knob = format!("devices.modules.{module}");
-        assert!(plan.has(&knob, "unsupported").column(&knob, "detail")[0].contains(why), "{knob}");
+        assert!(
+            plan.has(&knob, "unsupported").column(&knob, "detail")[0].contains(why),
+            "{knob}"
+        );
     }
 }
 
@@ -86,6 +105,9 @@ fn a_module_says_why_it_is_not_loaded() {
 fn hugetlbfs_needs_the_page_size_and_is_never_mounted_in_a_tree() {
     for (platform, why) in [(GH200, "no 1GiB pages"), (SPARK, "--root")] {
         let machine = Machine::new(platform).with_profile("devices.hugetlbfs = '1GiB'");
-        machine.json("plan -p test.toml").has("devices.hugetlbfs", "unsupported").says(why);
+        machine
+            .json("plan -p test.toml")
+            .has("devices.hugetlbfs", "unsupported")
+            .says(why);
     }
 }

@@ -4,7 +4,9 @@ use std::fs;
 
 use nix::errno::Errno;
 
-use crate::harness::{ENV_FILE, LIMITS, Machine, NCCL_CONF, SHELL_FILE, Snapshot, UNIT, workstation};
+use crate::harness::{
+    ENV_FILE, LIMITS, Machine, NCCL_CONF, SHELL_FILE, Snapshot, UNIT, workstation,
+};
 
 const FILES: &str = "env = { NCCL_DEBUG = 'WARN', NCCL_ALGO = 'Ring', MODEL_CACHE = '/data' }\n\
                      devices.limits.memlock = 'unlimited'";
@@ -22,7 +24,9 @@ pub fn tuned() -> (Machine, Snapshot) {
 
 /// The copies of edits that a command's output names.
 fn copies(machine: &Machine, output: &str) -> String {
-    let paths = output.split_whitespace().filter(|word| word.starts_with("/var/lib/dgx-tune/edits/"));
+    let paths = output
+        .split_whitespace()
+        .filter(|word| word.starts_with("/var/lib/dgx-tune/edits/"));
     paths.map(|path| machine.read(path)).collect()
 }
 
@@ -32,14 +36,23 @@ fn an_edit_is_copied_and_written_over_and_is_no_baseline() {
         for command in ["apply", "boot", "apply -p other --no-persist"] {
             let (machine, before) = tuned();
             machine.edit(file, |text| text.replacen('\n', "\n# reviewed\n", 1));
-            machine.run("plan").exits(0).says("a copy goes to /var/lib/dgx-tune/edits/");
+            machine
+                .run("plan")
+                .exits(0)
+                .says("a copy goes to /var/lib/dgx-tune/edits/");
 
             let run = machine.run(command);
-            assert!(copies(&machine, &run.exits(0).stdout).contains("# reviewed"), "{file}: {run}");
+            assert!(
+                copies(&machine, &run.exits(0).stdout).contains("# reviewed"),
+                "{file}: {run}"
+            );
             machine.run("verify").exits(0);
             machine.run("rollback").exits(0);
             machine.assert_is_apart_from_state(&before);
-            assert!(machine.snapshot().holds("# reviewed"), "{file}: the copy is gone");
+            assert!(
+                machine.snapshot().holds("# reviewed"),
+                "{file}: the copy is gone"
+            );
         }
     }
 }
@@ -48,10 +61,19 @@ fn an_edit_is_copied_and_written_over_and_is_no_baseline() {
 fn an_edit_is_still_a_conflict_after_an_apply_that_failed() {
     let (mut machine, before) = tuned();
     machine.append(SHELL_FILE, "# reviewed");
-    machine.kernel.rejects.insert("/proc/sys/vm/swappiness".into(), Errno::EINVAL as i32);
-    machine.run("apply -p test.toml -p other").exits(1).says("all undone");
+    machine
+        .kernel
+        .rejects
+        .insert("/proc/sys/vm/swappiness".into(), Errno::EINVAL as i32);
+    machine
+        .run("apply -p test.toml -p other")
+        .exits(1)
+        .says("all undone");
 
-    machine.json("rollback").exits(1).has(SHELL_FILE, "conflict");
+    machine
+        .json("rollback")
+        .exits(1)
+        .has(SHELL_FILE, "conflict");
     machine.run("rollback --force").exits(0);
     machine.assert_is_apart_from_state(&before);
 }
@@ -60,8 +82,13 @@ fn an_edit_is_still_a_conflict_after_an_apply_that_failed() {
 fn a_unit_of_their_own_under_our_name_comes_back() {
     let machine = workstation("sysctl.vm.swappiness = 10");
     machine.set(UNIT, "[Service]\nExecStart=/usr/local/bin/dgx-tune apply");
-    machine.link("/etc/systemd/system/multi-user.target.wants/dgx-tune.service", UNIT);
-    machine.round_trip_with("-p test.toml --persist", |_| _ = machine.run("apply").exits(0));
+    machine.link(
+        "/etc/systemd/system/multi-user.target.wants/dgx-tune.service",
+        UNIT,
+    );
+    machine.round_trip_with("-p test.toml --persist", |_| {
+        _ = machine.run("apply").exits(0)
+    });
 }
 
 #[test]
@@ -73,7 +100,9 @@ fn a_block_that_was_only_saved_differently_is_rolled_back() {
     machine.assert_is(&before);
 
     let (machine, before) = tuned();
-    machine.edit(NCCL_CONF, |text| text.replace("# END dgx-tune\n", "# END dgx-tune"));
+    machine.edit(NCCL_CONF, |text| {
+        text.replace("# END dgx-tune\n", "# END dgx-tune")
+    });
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }
@@ -81,7 +110,10 @@ fn a_block_that_was_only_saved_differently_is_rolled_back() {
 #[test]
 fn a_block_without_its_markers_is_a_conflict_and_can_be_removed() {
     for lost in ["# BEGIN", "# END", "#"] {
-        for way_out in [&["rollback --force"][..], &["apply -p test.toml", "rollback"]] {
+        for way_out in [
+            &["rollback --force"][..],
+            &["apply -p test.toml", "rollback"],
+        ] {
             let (machine, before) = tuned();
             machine.drop_lines(NCCL_CONF, lost);
             machine.json("rollback").exits(1).has(NCCL_CONF, "conflict");
@@ -105,8 +137,17 @@ fn their_own_equal_line_is_not_taken_for_ours() {
 fn a_block_in_utf_16_is_not_taken_for_gone() {
     let (machine, _) = tuned();
     let text = format!("\u{feff}{}", machine.read(NCCL_CONF));
-    machine.write(NCCL_CONF, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
-    machine.json("rollback").exits(2).has(NCCL_CONF, "unknown").says("UTF-16");
+    machine.write(
+        NCCL_CONF,
+        text.encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<u8>>(),
+    );
+    machine
+        .json("rollback")
+        .exits(2)
+        .has(NCCL_CONF, "unknown")
+        .says("UTF-16");
 }
 
 #[test]
@@ -117,7 +158,14 @@ fn the_block_leaves_the_file_that_a_link_used_to_lead_to() {
             machine.set("/opt/a", "A=1");
             machine.link(NCCL_CONF, "/opt/a");
             machine.run("apply -p test.toml").exits(0);
-            machine.write("/opt/b", if copied { machine.read("/opt/a") } else { "A=1\n".into() });
+            machine.write(
+                "/opt/b",
+                if copied {
+                    machine.read("/opt/a")
+                } else {
+                    "A=1\n".into()
+                },
+            );
             machine.remove(NCCL_CONF);
             machine.link(NCCL_CONF, "/opt/b");
 
@@ -125,7 +173,10 @@ fn the_block_leaves_the_file_that_a_link_used_to_lead_to() {
             for command in commands {
                 machine.run(command).exits(0);
             }
-            assert_eq!([machine.read("/opt/a"), machine.read("/opt/b")], ["A=1\n"; 2]);
+            assert_eq!(
+                [machine.read("/opt/a"), machine.read("/opt/b")],
+                ["A=1\n"; 2]
+            );
         }
     }
 }
@@ -142,7 +193,11 @@ fn a_file_behind_a_repointed_folder_is_not_taken_for_gone() {
     point_at("/opt/a");
     machine.run("apply -p test.toml").exits(0);
     point_at("/opt/b");
-    machine.json("rollback").exits(2).has(SHELL_FILE, "unknown").says("/opt/a/dgx-tune.sh");
+    machine
+        .json("rollback")
+        .exits(2)
+        .has(SHELL_FILE, "unknown")
+        .says("/opt/a/dgx-tune.sh");
     point_at("/opt/a");
     machine.run("rollback").exits(0);
     assert!(!machine.has("/opt/a/dgx-tune.sh"));
@@ -177,7 +232,10 @@ fn a_private_nccl_conf_is_pointed_out() {
     let machine = workstation(FILES);
     machine.set(NCCL_CONF, "A=1");
     machine.chmod(NCCL_CONF, 0o600);
-    machine.run("apply -p test.toml").exits(0).says("reaches only the users who can read this file");
+    machine
+        .run("apply -p test.toml")
+        .exits(0)
+        .says("reaches only the users who can read this file");
 }
 
 #[test]
@@ -198,7 +256,10 @@ fn a_block_in_a_folder_that_is_away_is_waited_for_whatever_else_happened() {
         machine.json("rollback").exits(2).has(NCCL_CONF, "unknown");
         rename("/opt/away", "/opt/site");
         machine.run("rollback --force").exits(0);
-        assert!(!machine.has("/opt/site/nccl.conf") || machine.read("/opt/site/nccl.conf").is_empty(), "{meanwhile}");
+        assert!(
+            !machine.has("/opt/site/nccl.conf") || machine.read("/opt/site/nccl.conf").is_empty(),
+            "{meanwhile}"
+        );
     }
 }
 

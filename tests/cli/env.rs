@@ -20,15 +20,26 @@ fn applied(toml: &str) -> Machine {
 
 fn assignments(machine: &Machine, path: &str) -> Vec<String> {
     let text = machine.read(path);
-    text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(String::from).collect()
+    text.lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .map(String::from)
+        .collect()
 }
 
 /// What a program sees of `name` in a login shell that started with `own` variables.
 fn after_login(machine: &Machine, own: &[(&str, &str)], name: &str) -> Option<String> {
     let mut sh = Command::new("/bin/sh");
-    sh.args(["-euc", r#". "$0"; /usr/bin/env"#]).arg(machine.path(SHELL_FILE));
-    let run = Run::of(sh.env_clear().envs(own.iter().copied()).current_dir(&machine.outside.root));
-    run.exits(0).stdout.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+    sh.args(["-euc", r#". "$0"; /usr/bin/env"#])
+        .arg(machine.path(SHELL_FILE));
+    let run = Run::of(
+        sh.env_clear()
+            .envs(own.iter().copied())
+            .current_dir(&machine.outside.root),
+    );
+    run.exits(0)
+        .stdout
+        .lines()
+        .find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
 }
 
 #[test]
@@ -37,14 +48,22 @@ fn the_env_file_has_every_variable_bare() {
     lines.sort();
     assert_eq!(
         lines,
-        ["NCCL_DEBUG=WARN", "NCCL_PXN_DISABLE=1", "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", "UCX_TLS=rc"]
+        [
+            "NCCL_DEBUG=WARN",
+            "NCCL_PXN_DISABLE=1",
+            "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
+            "UCX_TLS=rc"
+        ]
     );
 }
 
 #[test]
 fn a_login_shell_gets_the_host_wide_variables_other_than_nccls() {
     let machine = applied(VARIABLES);
-    assert_eq!(after_login(&machine, &[], "PYTORCH_CUDA_ALLOC_CONF").unwrap(), "expandable_segments:True");
+    assert_eq!(
+        after_login(&machine, &[], "PYTORCH_CUDA_ALLOC_CONF").unwrap(),
+        "expandable_segments:True"
+    );
     for name in ["NCCL_DEBUG", "NCCL_PXN_DISABLE", "UCX_TLS"] {
         assert_eq!(after_login(&machine, &[], name), None, "{name}");
     }
@@ -54,9 +73,15 @@ fn a_login_shell_gets_the_host_wide_variables_other_than_nccls() {
 fn the_shell_file_yields_to_the_user() {
     let machine = applied(VARIABLES);
     let name = "PYTORCH_CUDA_ALLOC_CONF";
-    assert_eq!(after_login(&machine, &[(name, "mine")], name).unwrap(), "mine");
+    assert_eq!(
+        after_login(&machine, &[(name, "mine")], name).unwrap(),
+        "mine"
+    );
     assert_eq!(after_login(&machine, &[(name, "")], name).unwrap(), "");
-    assert_eq!(after_login(&machine, &[("PYTORCH_ALLOC_CONF", "mine")], name), None);
+    assert_eq!(
+        after_login(&machine, &[("PYTORCH_ALLOC_CONF", "mine")], name),
+        None
+    );
 }
 
 #[test]
@@ -80,7 +105,10 @@ fn a_value_stays_text_or_is_refused() {
         let apply = machine.run("apply -p test.toml");
         if apply.status.success() {
             assert_eq!(after_login(&machine, &[], "GREETING").unwrap(), value);
-            assert_eq!(assignments(&machine, ENV_FILE), [format!("GREETING={value}")]);
+            assert_eq!(
+                assignments(&machine, ENV_FILE),
+                [format!("GREETING={value}")]
+            );
             assert!(!machine.outside.has("ran"));
         } else {
             apply.exits(2).says("test.toml:2");
@@ -93,16 +121,29 @@ fn our_block_comes_first_in_nccl_conf_and_other_lines_stay() {
     let machine = workstation(VARIABLES);
     machine.write(NCCL_CONF, "# site\nNCCL_DEBUG=INFO\nNCCL_IB_HCA=mlx5\n");
     machine.round_trip(|_| {
-        assert_eq!(assignments(&machine, NCCL_CONF), ["NCCL_DEBUG=WARN", "NCCL_DEBUG=INFO", "NCCL_IB_HCA=mlx5"]);
+        assert_eq!(
+            assignments(&machine, NCCL_CONF),
+            ["NCCL_DEBUG=WARN", "NCCL_DEBUG=INFO", "NCCL_IB_HCA=mlx5"]
+        );
         // NCCL before 2.26 knows no comments, and splits any line at its first `=`.
         let text = machine.read(NCCL_CONF);
-        assert!(!text.lines().any(|line| line.starts_with('#') && line.contains('=')), "{text}");
+        assert!(
+            !text
+                .lines()
+                .any(|line| line.starts_with('#') && line.contains('=')),
+            "{text}"
+        );
     });
 }
 
 #[test]
 fn nccl_conf_comes_back_byte_for_byte_with_its_mode() {
-    for original in [&b""[..], b"NCCL_IB_HCA=mlx5", b"\n\nNCCL_IB_HCA=mlx5\r\n", b"# caf\xe9\n"] {
+    for original in [
+        &b""[..],
+        b"NCCL_IB_HCA=mlx5",
+        b"\n\nNCCL_IB_HCA=mlx5\r\n",
+        b"# caf\xe9\n",
+    ] {
         let machine = workstation(VARIABLES);
         machine.write(NCCL_CONF, original);
         machine.chmod(NCCL_CONF, 0o640);
@@ -120,7 +161,10 @@ fn a_linked_nccl_conf_stays_a_link() {
     machine.link(NCCL_CONF, "../opt/site/nccl.conf");
     machine.round_trip(|_| {
         assert!(machine.path(NCCL_CONF).is_symlink());
-        assert_eq!(assignments(&machine, NCCL_CONF), ["NCCL_DEBUG=WARN", "NCCL_IB_HCA=mlx5"]);
+        assert_eq!(
+            assignments(&machine, NCCL_CONF),
+            ["NCCL_DEBUG=WARN", "NCCL_IB_HCA=mlx5"]
+        );
     });
 }
 
@@ -150,27 +194,42 @@ fn a_folder_that_someone_has_since_used_stays() {
 #[test]
 fn files_with_nothing_to_hold_are_not_made() {
     let machine = applied("[env]\nUCX_TLS = { value = 'rc', scope = 'job' }");
-    assert_eq!([ENV_FILE, SHELL_FILE, NCCL_CONF].map(|path| machine.has(path)), [true, false, false]);
+    assert_eq!(
+        [ENV_FILE, SHELL_FILE, NCCL_CONF].map(|path| machine.has(path)),
+        [true, false, false]
+    );
 }
 
 #[test]
 fn apply_and_rollback_say_how_far_variables_reach() {
     let machine = workstation(VARIABLES);
-    machine.run("apply -p test.toml").says("--env-file /etc/dgx-tune/env");
+    machine
+        .run("apply -p test.toml")
+        .says("--env-file /etc/dgx-tune/env");
     machine.run("rollback").says("containers");
 }
 
 #[test]
 fn a_name_that_nccl_does_not_read_gets_a_warning() {
     let plan = workstation("[env]\nNCCL_MIN_CHANNELS = 32").json("plan -p test.toml");
-    assert!(plan.exits(0).json["warnings"].to_string().contains("NCCL_MIN_NCHANNELS"), "{}", plan.json);
+    assert!(
+        plan.exits(0).json["warnings"]
+            .to_string()
+            .contains("NCCL_MIN_NCHANNELS"),
+        "{}",
+        plan.json
+    );
 }
 
 #[test]
 fn verify_in_a_container_cannot_see_the_hosts_files() {
     let machine = workstation(&format!("{VARIABLES}[sysctl]\nvm.swappiness = 60"));
     machine.write("/.dockerenv", "");
-    machine.json("verify -p test.toml").exits(2).has(ENV_FILE, "unknown").says("container");
+    machine
+        .json("verify -p test.toml")
+        .exits(2)
+        .has(ENV_FILE, "unknown")
+        .says("container");
     machine.run("verify -p test.toml --skip env").exits(0);
 }
 
@@ -180,8 +239,14 @@ fn apply_says_that_logins_get_a_variable_only_if_they_do() {
     let for_jobs = "OMP_NUM_THREADS = { value = 4, scope = \"job\" }";
     for (variables, advice) in [
         (for_host.to_owned(), "Variables reach new logins.\n"),
-        (format!("{for_host}\n{for_jobs}"), "Variables reach new logins, except those for jobs."),
-        (format!("{for_jobs}\nenroot = true"), "Logins get no variables."),
+        (
+            format!("{for_host}\n{for_jobs}"),
+            "Variables reach new logins, except those for jobs.",
+        ),
+        (
+            format!("{for_jobs}\nenroot = true"),
+            "Logins get no variables.",
+        ),
     ] {
         let machine = workstation(&format!("[env]\n{variables}\n"));
         machine.run("apply -p test.toml").exits(0).says(advice);

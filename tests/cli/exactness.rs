@@ -10,8 +10,9 @@ const SWAPPINESS: &str = "sysctl.vm.swappiness = 10";
 #[test]
 fn sysctls_that_bound_each_other_move_both_ways() {
     for (low, high) in [("1000", "2000"), ("8000000", "9000000")] {
-        let machine =
-            workstation(&format!("[sysctl.net.ipv4]\nipfrag_low_thresh = {low}\nipfrag_high_thresh = {high}"));
+        let machine = workstation(&format!(
+            "[sysctl.net.ipv4]\nipfrag_low_thresh = {low}\nipfrag_high_thresh = {high}"
+        ));
         machine.set_sysctl("net.ipv4.ipfrag_low_thresh", "3145728");
         machine.set_sysctl("net.ipv4.ipfrag_high_thresh", "4194304");
         machine.round_trip(|_| {
@@ -39,7 +40,10 @@ fn last_keeps_their_value_in_a_knob_that_we_had_given_back() {
     machine.run("apply -p other").exits(0).says("went back");
     machine.set_sysctl("vm.swappiness", "33");
 
-    machine.json("rollback --last").exits(1).has("vm.swappiness", "conflict");
+    machine
+        .json("rollback --last")
+        .exits(1)
+        .has("vm.swappiness", "conflict");
     assert_eq!(machine.sysctl("vm.swappiness"), "33");
     machine.run("rollback --last --force").exits(0);
     assert_eq!(machine.sysctl("vm.swappiness"), "10");
@@ -49,7 +53,10 @@ fn last_keeps_their_value_in_a_knob_that_we_had_given_back() {
 fn the_draft_of_a_killed_run_does_not_keep_our_folder() {
     let machine = workstation("env.MODEL_CACHE = '/data'");
     let before = machine.snapshot();
-    machine.run("apply -p test.toml").exits(0).says("outlast a reboot");
+    machine
+        .run("apply -p test.toml")
+        .exits(0)
+        .says("outlast a reboot");
     let renames_it = |step: &String| step.starts_with("rename") && step.ends_with(ENV_FILE);
     let step = machine.steps().iter().position(renames_it).unwrap();
     machine.run("rollback").exits(0);
@@ -67,7 +74,9 @@ fn one_conflict_can_be_forgotten_and_the_rest_rolled_back() {
     machine.run("apply -p test.toml").exits(0);
     machine.set_sysctl("vm.swappiness", "33");
 
-    machine.run("rollback --forget --only vm.swappiness").exits(0);
+    machine
+        .run("rollback --forget --only vm.swappiness")
+        .exits(0);
     assert_eq!(machine.knob_writes(), [""; 0]);
     machine.run("rollback").exits(0);
     assert_eq!(machine.knob_writes(), ["/proc/sys/kernel/numa_balancing 1"]);
@@ -90,9 +99,18 @@ fn last_names_the_apply_that_it_undoes() {
     machine.run("apply -p other").exits(0);
     // This one changes nothing, so it is no step of its own.
     machine.run("apply").exits(0);
-    machine.run("rollback --last --dry-run").exits(0).says("This undoes the apply of other at 20");
-    machine.run("rollback --last").exits(0).says("This undoes the apply of other at 20");
-    machine.run("rollback --last").exits(0).says("This undoes the apply of test at 20");
+    machine
+        .run("rollback --last --dry-run")
+        .exits(0)
+        .says("This undoes the apply of other at 20");
+    machine
+        .run("rollback --last")
+        .exits(0)
+        .says("This undoes the apply of other at 20");
+    machine
+        .run("rollback --last")
+        .exits(0)
+        .says("This undoes the apply of test at 20");
 }
 
 #[test]
@@ -101,11 +119,22 @@ fn a_restore_that_must_wait_does_not_stop_the_new_profile_half_way() {
     machine.install_profile("other", "hugepages.pools.2MiB = 8\nenv.HALF = 1");
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
-    machine.kernel.rejects.insert("/proc/sys/vm/swappiness".into(), Errno::EBUSY as i32);
+    machine
+        .kernel
+        .rejects
+        .insert("/proc/sys/vm/swappiness".into(), Errno::EBUSY as i32);
 
     let apply = machine.json("apply -p other");
-    apply.exits(1).has("vm.swappiness", "pending").has("hugepages.pools.2MiB", "changed").has(ENV_FILE, "changed");
-    machine.json("verify").exits(1).has("vm.swappiness", "drift").says("has not been undone");
+    apply
+        .exits(1)
+        .has("vm.swappiness", "pending")
+        .has("hugepages.pools.2MiB", "changed")
+        .has(ENV_FILE, "changed");
+    machine
+        .json("verify")
+        .exits(1)
+        .has("vm.swappiness", "drift")
+        .says("has not been undone");
     machine.kernel.rejects.clear();
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
@@ -117,13 +146,22 @@ fn a_rewrite_that_fails_says_why() {
     machine.run("apply -p test.toml").exits(0);
     machine.edit(NCCL_CONF, |text| format!("NCCL_DEBUG=INFO\n{text}"));
     machine.folder("/etc/.nccl.conf.dgx-tune-new");
-    machine.json("apply").exits(1).has(NCCL_CONF, "failed").says("file exists");
+    machine
+        .json("apply")
+        .exits(1)
+        .has(NCCL_CONF, "failed")
+        .says("file exists");
 }
 
 #[test]
 fn a_pool_grows_back_only_into_memory_that_is_available() {
     const POOL: &str = "/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages";
-    for way_back in ["rollback", "rollback --last", "rollback --force", "apply -p other"] {
+    for way_back in [
+        "rollback",
+        "rollback --last",
+        "rollback --force",
+        "apply -p other",
+    ] {
         let machine = workstation("hugepages.pools.2MiB = 0");
         machine.install_profile("other", SWAPPINESS);
         machine.set(POOL, 20_000);
@@ -132,7 +170,10 @@ fn a_pool_grows_back_only_into_memory_that_is_available() {
         machine.drop_lines("/proc/meminfo", "MemAvailable");
         machine.append("/proc/meminfo", "MemAvailable: 20000000 kB");
 
-        machine.json(way_back).exits(1).says("memory is available now");
+        machine
+            .json(way_back)
+            .exits(1)
+            .says("memory is available now");
         assert_eq!(machine.get(POOL), "0");
         machine.write("/proc/meminfo", roomy);
         machine.run("rollback").exits(0);

@@ -7,7 +7,11 @@ use crate::harness::{ENV_FILE, JOURNAL, NCCL_CONF, Run, SHELL_FILE, UNIT, workst
 
 #[test]
 fn files_that_outlived_their_journal_still_go() {
-    for commands in [&[][..], &["apply -p test.toml --persist"], &["apply -p other"]] {
+    for commands in [
+        &[][..],
+        &["apply -p test.toml --persist"],
+        &["apply -p other"],
+    ] {
         let (machine, before) = tuned();
         machine.run("rollback --forget").exits(0);
         for command in commands {
@@ -88,7 +92,10 @@ fn an_edited_boot_unit_can_be_given_up() {
 #[test]
 fn forgetting_one_variable_warns_that_its_file_is_still_written() {
     let (machine, _) = tuned();
-    machine.run("rollback --forget --only env.NCCL_DEBUG").exits(0).says("to keep the file, forget env");
+    machine
+        .run("rollback --forget --only env.NCCL_DEBUG")
+        .exits(0)
+        .says("to keep the file, forget env");
 }
 
 #[test]
@@ -101,12 +108,21 @@ fn only_removes_no_forgotten_file_that_it_does_not_name() {
 
 #[test]
 fn a_failed_apply_leaves_a_forgotten_file_as_it_was() {
-    for (forget, status) in [("rollback --forget", "restored"), ("rollback --forget --only env", "kept")] {
+    for (forget, status) in [
+        ("rollback --forget", "restored"),
+        ("rollback --forget --only env", "kept"),
+    ] {
         let mut machine = workstation("env.UCX_TLS = { value = 'rc', scope = 'job' }");
-        machine.install_profile("next", "env.UCX_TLS = { value = 'dc', scope = 'job' }\nsysctl.vm.swappiness = 10");
+        machine.install_profile(
+            "next",
+            "env.UCX_TLS = { value = 'dc', scope = 'job' }\nsysctl.vm.swappiness = 10",
+        );
         machine.run("apply -p test.toml").exits(0);
         machine.run(forget).exits(0);
-        machine.kernel.rejects.insert("/proc/sys/vm/swappiness".into(), nix::libc::EINVAL);
+        machine
+            .kernel
+            .rejects
+            .insert("/proc/sys/vm/swappiness".into(), nix::libc::EINVAL);
         machine.run("apply -p next").exits(1).says("all undone");
         machine.json("rollback").exits(0).has(ENV_FILE, status);
     }
@@ -116,7 +132,11 @@ fn a_failed_apply_leaves_a_forgotten_file_as_it_was() {
 fn the_boot_unit_can_be_given_up_together_with_a_setting() {
     let (machine, _) = tuned();
     machine.run("rollback --forget --only env,boot").exits(0);
-    machine.json("rollback").exits(0).has(UNIT, "kept").has(ENV_FILE, "kept");
+    machine
+        .json("rollback")
+        .exits(0)
+        .has(UNIT, "kept")
+        .has(ENV_FILE, "kept");
 }
 
 #[test]
@@ -125,7 +145,11 @@ fn a_forgotten_file_that_cannot_be_read_can_be_given_up() {
     machine.remove(NCCL_CONF);
     machine.folder(NCCL_CONF);
     machine.run("rollback --forget").exits(0);
-    machine.json("rollback").exits(2).has(NCCL_CONF, "unknown").says("--forget --only env");
+    machine
+        .json("rollback")
+        .exits(2)
+        .has(NCCL_CONF, "unknown")
+        .says("--forget --only env");
     machine.run("rollback --forget --only env").exits(0);
     machine.run("rollback").exits(0);
 }
@@ -140,6 +164,9 @@ fn a_file_that_a_killed_apply_wrote_again_is_no_longer_given_up() {
         Run::of(&mut machine.interrupted("apply -p next", step, Signal::SIGKILL));
         machine.run("rollback --forget").exits(0);
         machine.run("rollback").exits(0);
-        assert!(!machine.has(ENV_FILE) || machine.get(ENV_FILE) == "UCX_TLS=rc", "killed at step {step}");
+        assert!(
+            !machine.has(ENV_FILE) || machine.get(ENV_FILE) == "UCX_TLS=rc",
+            "killed at step {step}"
+        );
     }
 }

@@ -19,7 +19,11 @@ fn watts(machine: &Machine) -> Vec<u32> {
 }
 
 fn with_target_temperature(machine: Machine) -> Machine {
-    let target = TargetTemperature { celsius: 83, min: 65, max: 88 };
+    let target = TargetTemperature {
+        celsius: 83,
+        min: 65,
+        max: 88,
+    };
     machine.change_gpu(0, |gpu| gpu.target_temperature = Some(target));
     machine
 }
@@ -36,25 +40,40 @@ fn a_lock_is_a_cap_or_a_range() {
 
 #[test]
 fn the_plan_says_that_undoing_a_lock_is_a_reset() {
-    persistent(LOCK).run("plan -p test.toml").exits(0).says("reset");
+    persistent(LOCK)
+        .run("plan -p test.toml")
+        .exits(0)
+        .says("reset");
 }
 
 #[test]
 fn a_lock_is_unverifiable_until_the_clock_rises_above_it() {
     let machine = persistent(LOCK);
     machine.run("apply -p test.toml").exits(0);
-    machine.json("verify").exits(0).has("gpu.locked_clocks", "unverifiable");
+    machine
+        .json("verify")
+        .exits(0)
+        .has("gpu.locked_clocks", "unverifiable");
     machine.run("verify --strict").exits(1);
 
     machine.change_gpu(1, |gpu| gpu.locked_clocks_mhz = None);
     let verify = machine.json("verify");
     verify.exits(1).says("2520 MHz");
-    assert_eq!(verify.instances("gpu.locked_clocks", "drift"), [&machine.gpus()[1].uuid]);
+    assert_eq!(
+        verify.instances("gpu.locked_clocks", "drift"),
+        [&machine.gpus()[1].uuid]
+    );
 
     machine.run("apply").exits(0);
     let mut writes = machine.gpu_writes();
     writes.sort();
-    assert_eq!(writes, ["nvmlDeviceSetGpuLockedClocks gpu0 0 2200", "nvmlDeviceSetGpuLockedClocks gpu1 0 2200"]);
+    assert_eq!(
+        writes,
+        [
+            "nvmlDeviceSetGpuLockedClocks gpu0 0 2200",
+            "nvmlDeviceSetGpuLockedClocks gpu1 0 2200"
+        ]
+    );
     assert_eq!(machine.gpus()[1].locked_clocks_mhz, Some((0, 2200)));
 }
 
@@ -62,15 +81,25 @@ fn a_lock_is_unverifiable_until_the_clock_rises_above_it() {
 fn a_lock_that_a_reset_dropped_is_renewed_and_that_is_no_change() {
     let machine = persistent(LOCK);
     machine.run("apply -p test.toml").exits(0);
-    machine.change_gpu(0, |gpu| (gpu.locked_clocks_mhz, gpu.clock_mhz) = (None, 345));
+    machine.change_gpu(0, |gpu| {
+        (gpu.locked_clocks_mhz, gpu.clock_mhz) = (None, 345)
+    });
     assert_eq!(machine.json("apply").exits(0).json["changed"], false);
     assert_eq!(machine.gpus()[0].locked_clocks_mhz, Some((0, 2200)));
-    assert!(!machine.steps().iter().any(|step| step.contains("journal")), "{:?}", machine.steps());
+    assert!(
+        !machine.steps().iter().any(|step| step.contains("journal")),
+        "{:?}",
+        machine.steps()
+    );
 }
 
 #[test]
 fn a_model_is_named_in_any_case_and_with_any_ending() {
-    for (name, which) in [("NVIDIA A10G", "A10G"), ("NVIDIA L40S", "l40s"), ("NVIDIA GeForce RTX 4090", "rtx4090")] {
+    for (name, which) in [
+        ("NVIDIA A10G", "A10G"),
+        ("NVIDIA L40S", "l40s"),
+        ("NVIDIA GeForce RTX 4090", "rtx4090"),
+    ] {
         let machine = persistent(&format!("[gpu.{which}]\npower_limit = '300W'"));
         machine.change_gpu(0, |gpu| gpu.name = "NVIDIA A10".into());
         machine.change_gpu(1, |gpu| gpu.name = name.into());
@@ -86,14 +115,23 @@ fn a_later_layer_wins_however_closely_an_earlier_one_names_the_gpu() {
         ("gpu.0", "gpu.H100", [300, 350]),
         ("gpu", "gpu.1", [300, 250]),
     ] {
-        let mut machine = workstation(&format!("gpu.persistence = true\n{earlier}.power_limit = '300W'"));
-        machine.install_profile("later", &format!("overlay = true\n{later}.power_limit = '250W'"));
+        let mut machine = workstation(&format!(
+            "gpu.persistence = true\n{earlier}.power_limit = '300W'"
+        ));
+        machine.install_profile(
+            "later",
+            &format!("overlay = true\n{later}.power_limit = '250W'"),
+        );
         machine.run("apply -p test.toml --persist").exits(0);
         machine.run("apply -p later").exits(0);
         assert_eq!(watts(&machine), expected, "{later} over {earlier}");
         machine.reboot();
         machine.run("boot").exits(0);
-        assert_eq!(watts(&machine), expected, "{later} over {earlier}, as stored");
+        assert_eq!(
+            watts(&machine),
+            expected,
+            "{later} over {earlier}, as stored"
+        );
     }
 }
 
@@ -102,7 +140,10 @@ fn a_lock_that_is_accepted_and_ignored_is_no_success() {
     let machine = Machine::new(SPARK).with_profile(&format!("[gpu]\n{LOCK}"));
     machine.change_gpu(0, |gpu| gpu.ignores_clock_lock = true);
     let before = machine.snapshot();
-    machine.run("apply -p test.toml").exits(1).says("above the cap");
+    machine
+        .run("apply -p test.toml")
+        .exits(1)
+        .says("above the cap");
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }
@@ -110,14 +151,18 @@ fn a_lock_that_is_accepted_and_ignored_is_no_success() {
 #[test]
 fn only_a_lock_of_ours_is_reset() {
     let machine = persistent(&format!("[gpu.0]\n{LOCK}"));
-    machine.change_gpu(1, |gpu| (gpu.persistence, gpu.locked_clocks_mhz) = (true, Some((0, 900))));
+    machine.change_gpu(1, |gpu| {
+        (gpu.persistence, gpu.locked_clocks_mhz) = (true, Some((0, 900)))
+    });
     machine.round_trip(|apply| assert_eq!(apply.column("gpu.locked_clocks", "status").len(), 1));
     assert_eq!(machine.gpus()[1].locked_clocks_mhz, Some((0, 900)));
 }
 
 #[test]
 fn a_lock_above_the_top_clock_is_refused() {
-    persistent("locked_clocks = '3000MHz'").refuses("apply -p test.toml").says("2520 MHz");
+    persistent("locked_clocks = '3000MHz'")
+        .refuses("apply -p test.toml")
+        .says("2520 MHz");
 }
 
 #[test]
@@ -152,7 +197,11 @@ fn the_compute_mode_is_left_alone_under_mig() {
 fn a_target_temperature_is_set_where_there_is_one() {
     let machine = with_target_temperature(persistent("target_temperature = 70"));
     machine.round_trip(|apply| {
-        assert!(apply.column("gpu.target_temperature", "status").contains(&"unsupported"));
+        assert!(
+            apply
+                .column("gpu.target_temperature", "status")
+                .contains(&"unsupported")
+        );
         assert_eq!(machine.gpus()[0].target_temperature.unwrap().celsius, 70);
     });
 }
@@ -190,8 +239,13 @@ fn a_setting_for_a_gpu_that_is_not_there_is_reported() {
 fn verify_shows_an_enforced_limit_below_the_requested_one() {
     let machine = persistent("power_limit = 'max'");
     machine.run("apply -p test.toml").exits(0).omits("enforced");
-    machine.change_gpu(0, |gpu| gpu.power.as_mut().unwrap().out_of_band_mw = Some(250_000));
-    machine.run("verify").exits(0).says("only 250 W is enforced");
+    machine.change_gpu(0, |gpu| {
+        gpu.power.as_mut().unwrap().out_of_band_mw = Some(250_000)
+    });
+    machine
+        .run("verify")
+        .exits(0)
+        .says("only 250 W is enforced");
 }
 
 #[test]
@@ -200,20 +254,39 @@ fn persistence_encloses_every_other_setting() {
     let machine = with_target_temperature(persistent(&format!("{settings}\n{LOCK}")));
     let calls = |command| {
         machine.run(command).exits(0);
-        machine.gpu_writes().into_iter().filter(|call| call.contains("gpu0")).collect::<Vec<_>>()
+        machine
+            .gpu_writes()
+            .into_iter()
+            .filter(|call| call.contains("gpu0"))
+            .collect::<Vec<_>>()
     };
     let (apply, rollback) = (calls("apply -p test.toml"), calls("rollback"));
-    assert_eq!((apply.len(), &*apply[0]), (5, "nvmlDeviceSetPersistenceMode gpu0 1"));
-    assert_eq!((rollback.len(), &*rollback[4]), (5, "nvmlDeviceSetPersistenceMode gpu0 0"));
+    assert_eq!(
+        (apply.len(), &*apply[0]),
+        (5, "nvmlDeviceSetPersistenceMode gpu0 1")
+    );
+    assert_eq!(
+        (rollback.len(), &*rollback[4]),
+        (5, "nvmlDeviceSetPersistenceMode gpu0 0")
+    );
 }
 
 #[test]
 fn a_setter_that_hangs_is_named_and_can_be_rolled_back_later() {
     let machine = persistent("power_limit = '300W'");
     let before = machine.snapshot();
-    machine.break_nvml(Some("nvmlDeviceSetPowerManagementLimit"), Some(0), Effect::Hang);
+    machine.break_nvml(
+        Some("nvmlDeviceSetPowerManagementLimit"),
+        Some(0),
+        Effect::Hang,
+    );
     let apply = machine.run("apply -p test.toml --nvml-timeout 1");
-    assert!(!apply.says("nvmlDeviceSetPowerManagementLimit").status.success());
+    assert!(
+        !apply
+            .says("nvmlDeviceSetPowerManagementLimit")
+            .status
+            .success()
+    );
 
     machine.driver(|driver| driver.faults.clear());
     machine.run("rollback").exits(0);
@@ -222,16 +295,20 @@ fn a_setter_that_hangs_is_named_and_can_be_rolled_back_later() {
 
 #[test]
 fn rollback_restores_the_rest_past_a_lost_gpu_or_a_mismatched_library() {
-    for (gpu, effect, cause, left) in
-        [(Some(0), Effect::GpuLost, "lost", [300, 350]), (None, Effect::VersionMismatch, "mismatch", [300, 300])]
-    {
+    for (gpu, effect, cause, left) in [
+        (Some(0), Effect::GpuLost, "lost", [300, 350]),
+        (None, Effect::VersionMismatch, "mismatch", [300, 300]),
+    ] {
         let machine = persistent("power_limit = '300W'\n[sysctl]\nvm.swappiness = 10");
         let before = machine.snapshot();
         machine.run("apply -p test.toml").exits(0);
 
         machine.break_nvml(None, gpu, effect);
         assert!(!machine.run("rollback").says(cause).status.success());
-        assert_eq!((watts(&machine), &*machine.sysctl("vm.swappiness")), (left.into(), "60"));
+        assert_eq!(
+            (watts(&machine), &*machine.sysctl("vm.swappiness")),
+            (left.into(), "60")
+        );
 
         machine.driver(|driver| driver.faults.clear());
         machine.run("rollback").exits(0);

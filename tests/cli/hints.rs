@@ -5,7 +5,12 @@ use crate::harness::{JOURNAL, Machine, Run};
 
 #[track_caller]
 fn keeps_the_root(machine: &Machine, run: &Run, command: &str) {
-    run.says(&format!("dgx-tune --root {} {command}", machine.root.display())).omits("sudo").omits("`dgx-tune r");
+    run.says(&format!(
+        "dgx-tune --root {} {command}",
+        machine.root.display()
+    ))
+    .omits("sudo")
+    .omits("`dgx-tune r");
 }
 
 #[test]
@@ -32,5 +37,9 @@ fn doctors_next_steps_name_the_tree() {
 #[test]
 fn the_next_step_after_a_check_names_the_tree() {
     let machine = Machine::new(SPARK).with_profile("sysctl.vm.swappiness = 10");
-    keeps_the_root(&machine, &machine.run("profile check test.toml"), "plan -p test.toml");
+    keeps_the_root(
+        &machine,
+        &machine.run("profile check test.toml"),
+        "plan -p test.toml",
+    );
 }

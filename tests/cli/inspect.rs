@@ -28,8 +28,15 @@ fn equipped(platform: Platform) -> Machine {
 /// How many live links each far end of a GPU has, by its address.
 fn far_ends(gpu: &Value) -> BTreeMap<&str, usize> {
     let mut counts = BTreeMap::new();
-    for link in gpu["nvlinks"].as_array().unwrap().iter().filter(|link| link["active"] == true) {
-        *counts.entry(link["far_address"].as_str().unwrap_or("none")).or_default() += 1;
+    for link in gpu["nvlinks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|link| link["active"] == true)
+    {
+        *counts
+            .entry(link["far_address"].as_str().unwrap_or("none"))
+            .or_default() += 1;
     }
     counts
 }
@@ -59,11 +66,19 @@ fn json_keeps_every_field_of_the_stored_report() {
             Value::Object(fields) => {
                 for (name, value) in fields {
                     let path = format!("{path}/{name}");
-                    assert_keeps(now.get(name).unwrap_or_else(|| panic!("{path} is gone")), value, &path);
+                    assert_keeps(
+                        now.get(name).unwrap_or_else(|| panic!("{path} is gone")),
+                        value,
+                        &path,
+                    );
                 }
             }
             Value::Array(items) if !items.is_empty() => assert_keeps(&now[0], &items[0], path),
-            _ => assert_eq!(std::mem::discriminant(now), std::mem::discriminant(stored), "{path}"),
+            _ => assert_eq!(
+                std::mem::discriminant(now),
+                std::mem::discriminant(stored),
+                "{path}"
+            ),
         }
     }
     let stored = serde_json::from_str(include_str!("stored/inspect-1.json")).unwrap();
@@ -75,7 +90,10 @@ fn a_model_fits_in_what_is_free_and_gpu_nodes_count_once() {
     let machine = Machine::new(GH200);
     machine.change_gpu(0, |gpu| gpu.load.used_mib = 97871 - 40960);
     let memory = &inspected(&machine)["memory"];
-    assert_eq!((&memory["kind"], &memory["cpu_bytes"]), (&json!("coherent"), &json!(480_u64 << 30)));
+    assert_eq!(
+        (&memory["kind"], &memory["cpu_bytes"]),
+        (&json!("coherent"), &json!(480_u64 << 30))
+    );
     let on_gpu = json!({ "usable_bytes": 40_u64 << 30, "fp16": 21, "fp8": 42, "fp4": 85 });
     assert_eq!(memory["model_on_gpu"], on_gpu);
     // 96% of 480 GiB, and those 40.
@@ -87,19 +105,39 @@ fn unified_memory_counts_once_even_if_nvml_reports_it() {
     let machine = Machine::new(SPARK);
     machine.change_gpu(0, |gpu| gpu.memory_mib = Some(SPARK.memory_kib / 1024));
     let memory = &inspected(&machine)["memory"];
-    assert_eq!((&memory["kind"], &memory["gpu_bytes"]), (&json!("unified"), &Value::Null));
-    assert_eq!([&memory["model_on_gpu"]["fp8"], &memory["model_with_cpu"]["fp8"]], [123, 123]);
+    assert_eq!(
+        (&memory["kind"], &memory["gpu_bytes"]),
+        (&json!("unified"), &Value::Null)
+    );
+    assert_eq!(
+        [
+            &memory["model_on_gpu"]["fp8"],
+            &memory["model_with_cpu"]["fp8"]
+        ],
+        [123, 123]
+    );
 }
 
 #[test]
 fn the_cube_mesh_has_each_link_at_both_ends() {
-    let report = inspected(&Machine::new(Platform { cores: WORKSTATION.cores, ..DGX_1V }));
-    let ends: Vec<_> = report["gpus"].as_array().unwrap().iter().map(far_ends).collect();
+    let report = inspected(&Machine::new(Platform {
+        cores: WORKSTATION.cores,
+        ..DGX_1V
+    }));
+    let ends: Vec<_> = report["gpus"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(far_ends)
+        .collect();
     let links = |from: usize, to: usize| ends[from].get(DGX_1V.gpus[to].0).copied().unwrap_or(0);
     assert_eq!([1, 2, 3, 4, 5].map(|to| links(0, to)), [1, 1, 2, 2, 0]);
     for (from, own) in ends.iter().enumerate() {
         assert_eq!(own.values().sum::<usize>(), 6);
-        assert!((0..8).all(|to| links(from, to) == links(to, from)), "GPU {from}");
+        assert!(
+            (0..8).all(|to| links(from, to) == links(to, from)),
+            "GPU {from}"
+        );
     }
 }
 
@@ -112,14 +150,33 @@ fn a_switch_that_is_not_on_the_bus_has_no_address() {
 #[test]
 fn the_hypervisor_is_named_and_its_bare_metal_look_alike_is_not() {
     for (vendor, product, virtual_machine, hypervisor) in [
-        ("Microsoft Corporation", "Virtual Machine", true, json!("Hyper-V")),
+        (
+            "Microsoft Corporation",
+            "Virtual Machine",
+            true,
+            json!("Hyper-V"),
+        ),
         ("Amazon EC2", "p5.48xlarge", true, json!("Nitro")),
         ("Example", "Server", true, json!("an unnamed hypervisor")),
         ("Amazon EC2", "g4dn.metal", false, Value::Null),
-        ("Microsoft Corporation", "Surface Laptop", false, Value::Null),
+        (
+            "Microsoft Corporation",
+            "Surface Laptop",
+            false,
+            Value::Null,
+        ),
     ] {
-        let machine = Machine::new(Platform { vendor, product, virtual_machine, ..LAPTOP });
-        assert_eq!(inspected(&machine)["provenance"]["hypervisor"], hypervisor, "{product}");
+        let machine = Machine::new(Platform {
+            vendor,
+            product,
+            virtual_machine,
+            ..LAPTOP
+        });
+        assert_eq!(
+            inspected(&machine)["provenance"]["hypervisor"],
+            hypervisor,
+            "{product}"
+        );
     }
 }
 
@@ -127,12 +184,20 @@ fn the_hypervisor_is_named_and_its_bare_metal_look_alike_is_not() {
 fn a_locked_down_machine_says_so() {
     const SECURE_BOOT: &str = "SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
     let machine = workstation("");
-    machine.write(&format!("/sys/firmware/efi/efivars/{SECURE_BOOT}"), [6, 0, 0, 0, 1]);
-    machine.set("/sys/kernel/security/lockdown", "none [integrity] confidentiality");
+    machine.write(
+        &format!("/sys/firmware/efi/efivars/{SECURE_BOOT}"),
+        [6, 0, 0, 0, 1],
+    );
+    machine.set(
+        "/sys/kernel/security/lockdown",
+        "none [integrity] confidentiality",
+    );
     machine.set("/sys/fs/selinux/enforce", 1);
     machine.driver(|driver| driver.confidential_computing = true);
     let run = machine.run("inspect");
-    run.says("Secure Boot on").says("lockdown integrity").says("SELinux (enforcing)");
+    run.says("Secure Boot on")
+        .says("lockdown integrity")
+        .says("SELinux (enforcing)");
     run.says("confidential computing on");
 }
 
@@ -141,22 +206,38 @@ fn knobs_are_given_as_they_are_now() {
     let machine = workstation("");
     machine.set_sysctl("vm.swappiness", "33");
     let knobs = &inspected(&machine)["knobs"];
-    assert_eq!([&knobs["vm.swappiness"], &knobs["cpu.governor"]], ["33", "schedutil"]);
+    assert_eq!(
+        [&knobs["vm.swappiness"], &knobs["cpu.governor"]],
+        ["33", "schedutil"]
+    );
 }
 
 #[test]
 fn mask_hides_what_names_the_machine_in_every_format() {
     let machine = Machine::new(small(GB200));
     machine.set_sysctl("kernel.hostname", "tray-17");
-    machine.set("/proc/cmdline", "root=UUID=5e1f-77aa systemd.hostname=tray-17");
-    let secrets =
-        ["tray-17", "5e1f-77aa", "1983925000001", "1650000000001", "1111-2222", "S8C2NG0Y", "02:00:5e", "c1a57e72"];
+    machine.set(
+        "/proc/cmdline",
+        "root=UUID=5e1f-77aa systemd.hostname=tray-17",
+    );
+    let secrets = [
+        "tray-17",
+        "5e1f-77aa",
+        "1983925000001",
+        "1650000000001",
+        "1111-2222",
+        "S8C2NG0Y",
+        "02:00:5e",
+        "c1a57e72",
+    ];
 
     let plain = machine.run("inspect --format json");
     secrets.iter().for_each(|secret| _ = plain.says(secret));
     for format in ["text", "json", "markdown"] {
         let masked = machine.run(&format!("inspect -v --mask --format {format}"));
-        secrets.iter().for_each(|secret| _ = masked.exits(0).says("GB200").omits(secret));
+        secrets
+            .iter()
+            .for_each(|secret| _ = masked.exits(0).says("GB200").omits(secret));
     }
 }
 
@@ -164,7 +245,11 @@ fn mask_hides_what_names_the_machine_in_every_format() {
 fn a_broken_driver_leaves_what_the_bus_shows() {
     let machine = workstation("");
     machine.break_nvml(None, None, Effect::VersionMismatch);
-    machine.run("inspect").says("mismatch").says("L40S").says("580.95.05");
+    machine
+        .run("inspect")
+        .says("mismatch")
+        .says("L40S")
+        .says("580.95.05");
 }
 
 #[test]
@@ -173,7 +258,10 @@ fn a_lost_gpu_does_not_hide_the_other() {
     machine.break_nvml(None, Some(0), Effect::GpuLost);
     let gpus = &machine.json("inspect").json["gpus"];
     assert!(gpus[0]["error"].as_str().unwrap().contains("lost"));
-    assert_eq!([&gpus[0]["address"], &gpus[1]["vbios"]], ["0000:41:00.0", "97.00.9A.00.0F"]);
+    assert_eq!(
+        [&gpus[0]["address"], &gpus[1]["vbios"]],
+        ["0000:41:00.0", "97.00.9A.00.0F"]
+    );
 }
 
 #[test]
@@ -181,7 +269,11 @@ fn inspect_and_doctor_write_nothing() {
     let machine = workstation("");
     for command in ["inspect -v", "doctor"] {
         machine.run(command).exits(0);
-        assert_eq!([machine.steps(), machine.gpu_writes()].concat(), [""; 0], "{command}");
+        assert_eq!(
+            [machine.steps(), machine.gpu_writes()].concat(),
+            [""; 0],
+            "{command}"
+        );
     }
 }
 
@@ -196,8 +288,20 @@ fn an_empty_tree_is_a_machine_with_nothing() {
 #[test]
 fn text_from_the_machine_stays_text() {
     let machine = workstation("");
-    machine.set("/sys/class/dmi/id/product_name", "A\x1b[2J|<img src=x>[b](c)\u{202e}");
-    machine.run("inspect --color always").exits(0).omits("\x1b[2J").omits("\u{202e}");
+    machine.set(
+        "/sys/class/dmi/id/product_name",
+        "A\x1b[2J|<img src=x>[b](c)\u{202e}",
+    );
+    machine
+        .run("inspect --color always")
+        .exits(0)
+        .omits("\x1b[2J")
+        .omits("\u{202e}");
     let markdown = machine.run("inspect --format markdown");
-    markdown.exits(0).omits("\x1b").omits("J|").omits("|<img").omits("[b](c)");
+    markdown
+        .exits(0)
+        .omits("\x1b")
+        .omits("J|")
+        .omits("|<img")
+        .omits("[b](c)");
 }

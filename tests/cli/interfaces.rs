@@ -24,7 +24,10 @@ fn a_renamed_interface_is_restored_and_its_namesake_left_alone() {
     machine.set_sysctl("net.ipv4.conf.eth0.arp_ignore", "1");
 
     machine.run("rollback").exits(0);
-    assert_eq!(["uplink", "eth0"].map(|name| arp_ignore(&machine, name)), ["0", "1"]);
+    assert_eq!(
+        ["uplink", "eth0"].map(|name| arp_ignore(&machine, name)),
+        ["0", "1"]
+    );
 }
 
 #[test]
@@ -36,7 +39,10 @@ fn swapped_interfaces_each_get_their_own_mtu_back() {
         machine.rename_interface(old, new);
     }
     machine.run("rollback").exits(0);
-    assert_eq!(["rdma0", "rdma1"].map(|name| machine.get(&format!("/sys/class/net/{name}/mtu"))), ["4200", "1500"]);
+    assert_eq!(
+        ["rdma0", "rdma1"].map(|name| machine.get(&format!("/sys/class/net/{name}/mtu"))),
+        ["4200", "1500"]
+    );
 }
 
 #[test]
@@ -52,18 +58,35 @@ fn an_mtu_waits_until_its_interface_is_back_or_replaced() {
     let machine = Machine::new(SPARK).with_profile("devices.rdma_mtu = 9000");
     machine.run("apply -p test.toml").exits(0);
     machine.delete_interface("rdma0");
-    assert_eq!(machine.json("rollback").exits(1).instances("devices.rdma_mtu", "pending"), ["rdma0"]);
+    assert_eq!(
+        machine
+            .json("rollback")
+            .exits(1)
+            .instances("devices.rdma_mtu", "pending"),
+        ["rdma0"]
+    );
 
     machine.add_interface("rdma0", 50);
     machine.set("/sys/class/net/rdma0/mtu", 9000);
-    assert_eq!(machine.json("rollback").exits(1).instances("devices.rdma_mtu", "conflict"), ["rdma0"]);
+    assert_eq!(
+        machine
+            .json("rollback")
+            .exits(1)
+            .instances("devices.rdma_mtu", "conflict"),
+        ["rdma0"]
+    );
     machine.set("/sys/class/net/rdma0/mtu", 1500);
     machine.run("rollback").exits(0);
 }
 
 #[test]
 fn a_new_interface_loses_our_default_on_every_way_back() {
-    for way_back in ["rollback", "rollback --last", "rollback --only sysctl", "apply -p other"] {
+    for way_back in [
+        "rollback",
+        "rollback --last",
+        "rollback --only sysctl",
+        "apply -p other",
+    ] {
         let machine = workstation(DEFAULT);
         machine.install_profile("other", "numa.balancing = false");
         machine.set_sysctl("net.ipv4.conf.eth0.arp_ignore", "1");
@@ -82,7 +105,10 @@ fn a_new_interface_loses_our_default_on_every_way_back() {
 fn an_interface_that_we_only_watched_is_no_conflict_and_no_row() {
     let machine = tuned(DEFAULT);
     machine.set_sysctl("net.ipv4.conf.eth0.arp_ignore", "2");
-    machine.json("status").exits(0).lacks("net.ipv4.conf.eth0.arp_ignore");
+    machine
+        .json("status")
+        .exits(0)
+        .lacks("net.ipv4.conf.eth0.arp_ignore");
     machine.run("rollback").exits(0);
     assert_eq!(arp_ignore(&machine, "eth0"), "2");
 }
@@ -115,17 +141,27 @@ fn another_network_namespace_keeps_the_undo() {
     machine.write("/.dockerenv", "");
     machine.remove(HOSTS_ONLY);
     machine.set_sysctl("net.core.somaxconn", "4096");
-    machine.json("rollback").exits(2).has("net.core.somaxconn", "unknown");
+    machine
+        .json("rollback")
+        .exits(2)
+        .has("net.core.somaxconn", "unknown");
 
     machine.set(HOSTS_ONLY, 1000);
     machine.set_sysctl("net.core.somaxconn", "9999");
-    machine.json("rollback").exits(0).has("net.core.somaxconn", "restored");
+    machine
+        .json("rollback")
+        .exits(0)
+        .has("net.core.somaxconn", "restored");
 }
 
 #[test]
 fn ipv6s_all_takes_over_what_the_profile_before_it_had_set() {
     let key = |interface| format!("net.ipv6.conf.{interface}.ignore_routes_with_linkdown");
-    let machine = workstation(&format!("[sysctl]\n{} = 2\n{} = 2", key("default"), key("lo")));
+    let machine = workstation(&format!(
+        "[sysctl]\n{} = 2\n{} = 2",
+        key("default"),
+        key("lo")
+    ));
     machine.install_profile("all", &format!("sysctl.{} = 1", key("all")));
     for interface in ["all", "default", "lo"] {
         machine.set_sysctl(&key(interface), "0");
@@ -133,7 +169,10 @@ fn ipv6s_all_takes_over_what_the_profile_before_it_had_set() {
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
     machine.run("apply -p all").exits(0);
-    assert_eq!(["default", "lo"].map(|interface| machine.sysctl(&key(interface))), ["1", "1"]);
+    assert_eq!(
+        ["default", "lo"].map(|interface| machine.sysctl(&key(interface))),
+        ["1", "1"]
+    );
     machine.run("verify").exits(0);
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
@@ -143,7 +182,9 @@ fn ipv6s_all_takes_over_what_the_profile_before_it_had_set() {
 fn only_finds_a_setting_under_its_interfaces_new_name() {
     let machine = tuned("sysctl.net.ipv4.conf.eth0.arp_ignore = 1");
     machine.rename_interface("eth0", "uplink");
-    machine.run("rollback --only net.ipv4.conf.uplink.arp_ignore").exits(0);
+    machine
+        .run("rollback --only net.ipv4.conf.uplink.arp_ignore")
+        .exits(0);
     assert_eq!(arp_ignore(&machine, "uplink"), "0");
 }
 

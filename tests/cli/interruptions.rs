@@ -37,7 +37,10 @@ fn sweep(machine: &Machine, setup: &[&str], command: &str) {
 
 /// Whether the machine changed after the journal last did.
 fn has_unrecorded_change(steps: &[String]) -> bool {
-    let mut since = steps.iter().rev().take_while(|step| !step.ends_with(JOURNAL));
+    let mut since = steps
+        .iter()
+        .rev()
+        .take_while(|step| !step.ends_with(JOURNAL));
     since.any(|step| step.starts_with("set ") || step.starts_with("rename /etc"))
 }
 
@@ -60,17 +63,29 @@ fn rollback_can_be_killed_anywhere() {
 
 #[test]
 fn a_change_of_profile_can_be_killed_anywhere() {
-    sweep(&shared_workstation(), &["apply -p test.toml"], "apply -p next");
+    sweep(
+        &shared_workstation(),
+        &["apply -p test.toml"],
+        "apply -p next",
+    );
 }
 
 #[test]
 fn rollback_last_can_be_killed_anywhere() {
-    sweep(&shared_workstation(), &["apply -p test.toml", "apply -p next"], "rollback --last");
+    sweep(
+        &shared_workstation(),
+        &["apply -p test.toml", "apply -p next"],
+        "rollback --last",
+    );
 }
 
 #[test]
 fn installing_the_boot_unit_can_be_killed_anywhere() {
-    sweep(&workstation("[sysctl]\nvm.swappiness = 10"), &[], "apply -p test.toml --persist");
+    sweep(
+        &workstation("[sysctl]\nvm.swappiness = 10"),
+        &[],
+        "apply -p test.toml --persist",
+    );
 }
 
 #[test]
@@ -98,8 +113,13 @@ fn on_a_polite_signal_apply_finishes_or_undoes_itself() {
     let steps = machine.steps();
     machine.run("rollback").exits(0);
 
-    let first_write = steps.iter().position(|step| step.starts_with("set ")).unwrap();
-    let signals = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP].into_iter().cycle();
+    let first_write = steps
+        .iter()
+        .position(|step| step.starts_with("set "))
+        .unwrap();
+    let signals = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]
+        .into_iter()
+        .cycle();
     for (step, signal) in (first_write..steps.len()).zip(signals) {
         println!("{signal} before {}", steps[step]);
         let apply = Run::of(&mut machine.interrupted("apply -p test.toml", step, signal));
@@ -118,7 +138,14 @@ fn apply_finishes_with_its_output_closed() {
     drop(reader);
 
     let mut apply = machine.command("apply -p test.toml -vv");
-    let status = apply.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
+    let status = apply
+        .stdout(writer.try_clone().unwrap())
+        .stderr(writer)
+        .status()
+        .unwrap();
     assert_ne!(status.code(), Some(101), "it panicked");
-    machine.run("verify -p test.toml").exits(0).omits("interrupted");
+    machine
+        .run("verify -p test.toml")
+        .exits(0)
+        .omits("interrupted");
 }

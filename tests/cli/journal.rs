@@ -18,14 +18,19 @@ fn tuned() -> Machine {
 #[test]
 fn the_journal_is_durable_before_anything_changes() {
     let steps = tuned().steps();
-    let first_change = steps.iter().position(|step| step.starts_with("set ") || step.contains(" /etc"));
+    let first_change = steps
+        .iter()
+        .position(|step| step.starts_with("set ") || step.contains(" /etc"));
     let before = &steps[..first_change.unwrap()];
     let durable = [
         "fsync /var/lib/dgx-tune/.journal.json.dgx-tune-new",
         "rename /var/lib/dgx-tune/journal.json",
         "fsync /var/lib/dgx-tune",
     ];
-    assert!(before.windows(3).any(|steps| steps == durable), "{steps:#?}");
+    assert!(
+        before.windows(3).any(|steps| steps == durable),
+        "{steps:#?}"
+    );
 }
 
 #[test]
@@ -42,7 +47,10 @@ fn on_a_full_disk_rollback_still_restores_the_kernel() {
     machine.run("apply -p test.toml").exits(0);
 
     machine.kernel.disk_full = true;
-    machine.json("rollback").has("vm.swappiness", "restored").has("cpu.governor", "restored");
+    machine
+        .json("rollback")
+        .has("vm.swappiness", "restored")
+        .has("cpu.governor", "restored");
     assert_eq!(machine.sysctl("vm.swappiness"), "60");
     machine.kernel.disk_full = false;
     machine.run("rollback").exits(0);
@@ -52,7 +60,10 @@ fn on_a_full_disk_rollback_still_restores_the_kernel() {
 #[test]
 fn a_second_run_names_the_holder_of_the_lock() {
     let machine = workstation(EVERY_TUNER);
-    let first = machine.interrupted("apply -p test.toml", 8, Signal::SIGSTOP).spawn().unwrap();
+    let first = machine
+        .interrupted("apply -p test.toml", 8, Signal::SIGSTOP)
+        .spawn()
+        .unwrap();
     let pid = Pid::from_raw(first.id().cast_signed());
     waitpid(pid, Some(WaitPidFlag::WUNTRACED)).unwrap();
 
@@ -72,10 +83,25 @@ fn a_second_run_names_the_holder_of_the_lock() {
 fn a_damaged_journal_is_neither_replayed_nor_overwritten() {
     let machine = tuned();
     let whole = machine.read(JOURNAL);
-    for damaged in [&whole.as_bytes()[..whole.len() / 2], b"", b"\0\0\0\xff", b"{}", b"[1]"] {
+    for damaged in [
+        &whole.as_bytes()[..whole.len() / 2],
+        b"",
+        b"\0\0\0\xff",
+        b"{}",
+        b"[1]",
+    ] {
         machine.write(JOURNAL, damaged);
-        for command in ["apply -p test.toml", "rollback", "rollback --force", "verify", "status"] {
-            machine.refuses(command).says("journal.json").says("--forget");
+        for command in [
+            "apply -p test.toml",
+            "rollback",
+            "rollback --force",
+            "verify",
+            "status",
+        ] {
+            machine
+                .refuses(command)
+                .says("journal.json")
+                .says("--forget");
         }
     }
 }
@@ -118,7 +144,11 @@ fn a_journal_from_another_machine_is_refused_until_forced() {
 fn after_a_reboot_verify_explains_the_drift() {
     let mut machine = tuned();
     machine.reboot();
-    machine.run("verify").exits(1).says("has rebooted since the apply").says("--persist");
+    machine
+        .run("verify")
+        .exits(1)
+        .says("has rebooted since the apply")
+        .says("--persist");
 }
 
 #[test]
@@ -128,7 +158,10 @@ fn after_a_reboot_rollback_undoes_files_but_no_stale_value() {
     machine.set_sysctl("vm.swappiness", "10");
 
     machine.run("rollback").exits(0);
-    assert_eq!([machine.knob_writes(), machine.gpu_writes()].concat(), [""; 0]);
+    assert_eq!(
+        [machine.knob_writes(), machine.gpu_writes()].concat(),
+        [""; 0]
+    );
     assert!(!machine.has(ENV_FILE) && !machine.has(JOURNAL));
 }
 
@@ -138,14 +171,20 @@ fn history_is_bounded_and_keeps_the_first_baseline() {
     let before = machine.snapshot();
     let size_after = |values: std::ops::Range<u32>| {
         for value in values {
-            machine.outside.set("test.toml", format!("[sysctl]\nvm.swappiness = {value}\n[env]\nROUND = {value}"));
+            machine.outside.set(
+                "test.toml",
+                format!("[sysctl]\nvm.swappiness = {value}\n[env]\nROUND = {value}"),
+            );
             machine.run("apply -p test.toml").exits(0);
         }
         machine.snapshot().size_of("/var/lib/dgx-tune")
     };
 
     let (early, late) = (size_after(100..150), size_after(150..200));
-    assert!(late <= early + early / 20, "grew from {early} to {late} bytes");
+    assert!(
+        late <= early + early / 20,
+        "grew from {early} to {late} bytes"
+    );
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }
@@ -154,15 +193,25 @@ fn history_is_bounded_and_keeps_the_first_baseline() {
 fn a_new_machine_id_is_no_reboot() {
     let machine = tuned();
     machine.set("/etc/machine-id", OTHER_MACHINE);
-    machine.json("rollback --force").exits(0).has("vm.swappiness", "restored");
+    machine
+        .json("rollback --force")
+        .exits(0)
+        .has("vm.swappiness", "restored");
 }
 
 #[test]
 fn a_damaged_journal_does_not_stop_a_job_that_names_its_profile() {
     let machine = tuned();
     machine.write(JOURNAL, "damaged");
-    machine.run("env -p test.toml").exits(0).says("export MODEL_CACHE=").says("warning: the journal");
-    machine.run("run -p test.toml -- /usr/bin/printenv MODEL_CACHE").exits(0).says("/data/models");
+    machine
+        .run("env -p test.toml")
+        .exits(0)
+        .says("export MODEL_CACHE=")
+        .says("warning: the journal");
+    machine
+        .run("run -p test.toml -- /usr/bin/printenv MODEL_CACHE")
+        .exits(0)
+        .says("/data/models");
     machine.run("env").exits(2);
 }
 
@@ -172,5 +221,8 @@ fn a_reader_cannot_make_an_interrupted_run_look_alive() {
     Run::of(&mut machine.interrupted("apply -p test.toml", 8, Signal::SIGKILL));
     let trace = std::fs::File::open(machine.path("/run/dgx-tune/running")).unwrap();
     trace.lock().unwrap();
-    machine.run("status").says("was interrupted").omits("right now");
+    machine
+        .run("status")
+        .says("was interrupted")
+        .omits("right now");
 }

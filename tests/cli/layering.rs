@@ -10,17 +10,23 @@ fn read(path: &str) -> String {
 /// From the top down.
 fn modules() -> Vec<String> {
     let main = read("src/main.rs");
-    let names = main.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';'));
+    let names = main
+        .lines()
+        .filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';'));
     names.map(String::from).collect()
 }
 
 fn sources(path: &Path) -> Vec<(String, String)> {
     match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
+        Ok(entries) => entries
+            .flat_map(|entry| sources(&entry.unwrap().path()))
+            .collect(),
         Err(_) => {
             let file = path.with_extension("rs");
             let text = fs::read_to_string(&file).ok();
-            text.map(|text| (file.display().to_string(), text)).into_iter().collect()
+            text.map(|text| (file.display().to_string(), text))
+                .into_iter()
+                .collect()
         }
     }
 }
@@ -29,13 +35,23 @@ fn sources(path: &Path) -> Vec<(String, String)> {
 fn each_module_imports_only_from_those_below_it() {
     let modules = modules();
     for (row, module) in modules.iter().enumerate() {
-        let files = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(module));
+        let files = sources(
+            &Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("src")
+                .join(module),
+        );
         assert!(!files.is_empty(), "{module} has no source");
         for (file, text) in files {
-            assert!(!text.contains("crate::{"), "{file}: give each module a `use` of its own");
+            assert!(
+                !text.contains("crate::{"),
+                "{file}: give each module a `use` of its own"
+            );
             for above in &modules[..row] {
                 let names_it = |rest: &str| rest.split([':', ';', ' ']).next() == Some(above);
-                assert!(!text.split("crate::").skip(1).any(names_it), "{file} imports {above}");
+                assert!(
+                    !text.split("crate::").skip(1).any(names_it),
+                    "{file} imports {above}"
+                );
             }
         }
     }
@@ -44,9 +60,14 @@ fn each_module_imports_only_from_those_below_it() {
 #[test]
 fn the_documented_order_is_that_of_main() {
     let page = read("docs/architecture.md");
-    let table = page.lines().skip_while(|line| !line.starts_with("| `src/`")).skip(2);
+    let table = page
+        .lines()
+        .skip_while(|line| !line.starts_with("| `src/`"))
+        .skip(2);
     let cells = table.map_while(|row| row.split('|').nth(1));
     let names = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
-    let documented: Vec<_> = names.filter_map(|name| name.split(['/', '.']).next()).collect();
+    let documented: Vec<_> = names
+        .filter_map(|name| name.split(['/', '.']).next())
+        .collect();
     assert_eq!(documented, modules());
 }

@@ -5,7 +5,10 @@ use crate::fixtures::platforms::*;
 use crate::harness::Machine;
 
 fn chosen_profile(machine: &Machine) -> String {
-    machine.json("plan").json["profile"].as_str().unwrap().to_owned()
+    machine.json("plan").json["profile"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -21,18 +24,35 @@ fn look_alikes_are_told_apart() {
     n1x.gpu.device_id = 0x2e03;
     let mut later_superchip = GH200;
     later_superchip.gpu.device_id = 0x3fff;
-    let hyper_v = Platform { files: &[], ..AZURE_NDV5 };
-    let one_gpu_on_azure = Platform { gpus: &AZURE_NDV5.gpus[..1], ..AZURE_NDV5 };
+    let hyper_v = Platform {
+        files: &[],
+        ..AZURE_NDV5
+    };
+    let one_gpu_on_azure = Platform {
+        gpus: &AZURE_NDV5.gpus[..1],
+        ..AZURE_NDV5
+    };
     let graviton = Platform { gpus: &[], ..GH200 };
 
     for (what, platform, profile) in [
-        ("a Spark by its DMI family alone", Platform { gpus: &[], ..SPARK }, "dgx-spark"),
+        (
+            "a Spark by its DMI family alone",
+            Platform { gpus: &[], ..SPARK },
+            "dgx-spark",
+        ),
         ("an N1X laptop", n1x, "generic"),
         ("a later GPU beside Grace", later_superchip, "grace"),
         ("Grace's cores without a GPU", graviton, "generic"),
         ("a whole board on plain Hyper-V", hyper_v, "hgx"),
         ("one GPU on Azure", one_gpu_on_azure, "cloud-gpu"),
-        ("a VM without a GPU", Platform { gpus: &[], ..CLOUD_B200 }, "generic"),
+        (
+            "a VM without a GPU",
+            Platform {
+                gpus: &[],
+                ..CLOUD_B200
+            },
+            "generic",
+        ),
     ] {
         assert_eq!(chosen_profile(&Machine::new(platform)), profile, "{what}");
     }
@@ -40,12 +60,22 @@ fn look_alikes_are_told_apart() {
 
 #[test]
 fn list_says_why_a_profile_matches() {
-    for (platform, reason) in
-        [(SPARK_OEM, "10de:2e12"), (GH200, "10de:2342"), (CLOUD_B200, "QEMU"), (DGX_STATION, "DGX Station")]
-    {
+    for (platform, reason) in [
+        (SPARK_OEM, "10de:2e12"),
+        (GH200, "10de:2342"),
+        (CLOUD_B200, "QEMU"),
+        (DGX_STATION, "DGX Station"),
+    ] {
         let list = Machine::new(platform).run("profile list");
-        let reasons = list.exits(0).stdout.lines().filter(|line| line.contains(reason));
-        assert!(reasons.filter(|line| !line.contains("DGX-2")).count() > 0, "{reason} in {list}");
+        let reasons = list
+            .exits(0)
+            .stdout
+            .lines()
+            .filter(|line| line.contains(reason));
+        assert!(
+            reasons.filter(|line| !line.contains("DGX-2")).count() > 0,
+            "{reason} in {list}"
+        );
     }
 }
 
@@ -53,7 +83,8 @@ fn list_says_why_a_profile_matches() {
 fn a_new_platform_is_one_file() {
     let machine = Machine::new(WORKSTATION);
     let install = |conditions| {
-        let toml = format!("extends = ['generic']\nsysctl.vm.swappiness = 7\n[[match]]\n{conditions}");
+        let toml =
+            format!("extends = ['generic']\nsysctl.vm.swappiness = 7\n[[match]]\n{conditions}");
         machine.install_profile("site", &toml);
     };
     for (conditions, profile) in [

@@ -9,7 +9,9 @@ use nix::sys::signal::Signal;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::harness::{ENV_FILE, EVERY_TUNER, JOURNAL, LIMITS, Machine, NCCL_CONF, Run, SHELL_FILE, UNIT, workstation};
+use crate::harness::{
+    ENV_FILE, EVERY_TUNER, JOURNAL, LIMITS, Machine, NCCL_CONF, Run, SHELL_FILE, UNIT, workstation,
+};
 use crate::sequences::config;
 
 const PROFILES: [(&str, &str); 4] = [
@@ -19,11 +21,22 @@ const PROFILES: [(&str, &str); 4] = [
         "env = { NCCL_DEBUG = 'INFO', NCCL_IB_HCA = 'mlx5', UCX_TLS = 'rc' }\ndevices.limits.nofile = 4096\n\
          sysctl = { vm.swappiness = 1, net.ipv4.conf.default.arp_ignore = 1 }",
     ),
-    ("network", "overlay = true\nsysctl.net.ipv4.conf = { default.arp_ignore = 2, eth0.arp_announce = 2 }"),
-    ("locked", "overlay = true\ngpu = { persistence = true, locked_clocks = '1500MHz' }\nsysctl.vm.max_map_count = 7"),
+    (
+        "network",
+        "overlay = true\nsysctl.net.ipv4.conf = { default.arp_ignore = 2, eth0.arp_announce = 2 }",
+    ),
+    (
+        "locked",
+        "overlay = true\ngpu = { persistence = true, locked_clocks = '1500MHz' }\nsysctl.vm.max_map_count = 7",
+    ),
 ];
 /// No profile sets one of these to a value that the others do.
-const KNOBS: [&str; 4] = ["vm.swappiness", "kernel.numa_balancing", "vm.max_map_count", "net.ipv4.conf.lo.arp_ignore"];
+const KNOBS: [&str; 4] = [
+    "vm.swappiness",
+    "kernel.numa_balancing",
+    "vm.max_map_count",
+    "net.ipv4.conf.lo.arp_ignore",
+];
 const THEIR_VALUES: [&str; 2] = ["3", "4"];
 
 #[derive(Clone, Debug)]
@@ -45,9 +58,29 @@ enum Event {
 
 fn command() -> impl Strategy<Value = String> {
     let profile = || select(&PROFILES[..]).prop_map(|(name, _)| name);
-    let option = select(&["", "", "--persist", "--no-persist", "--keep-going", "--only env", "--skip sysctl"][..]);
-    let rollback =
-        select(&["", "", "--last", "--last", "--force", "--last --force", "--only env", "--only sysctl"][..]);
+    let option = select(
+        &[
+            "",
+            "",
+            "--persist",
+            "--no-persist",
+            "--keep-going",
+            "--only env",
+            "--skip sysctl",
+        ][..],
+    );
+    let rollback = select(
+        &[
+            "",
+            "",
+            "--last",
+            "--last",
+            "--force",
+            "--last --force",
+            "--only env",
+            "--only sysctl",
+        ][..],
+    );
     prop_oneof![
         6 => (profile(), option).prop_map(|(profile, option)| format!("apply -p {profile} {option}")),
         1 => Just("apply".to_owned()),
@@ -129,13 +162,21 @@ impl World {
                 self.is_disturbed = true;
                 let path = format!("/proc/sys/{}", knob.replace('.', "/"));
                 if self.machine.kernel.rejects.remove(&path).is_none() {
-                    self.machine.kernel.rejects.insert(path, Errno::EINVAL as i32);
+                    self.machine
+                        .kernel
+                        .rejects
+                        .insert(path, Errno::EINVAL as i32);
                 }
             }
             Event::Set(knob, value) => {
                 self.is_disturbed = true;
-                self.earlier.entry(knob).or_default().push(self.twin.sysctl(knob));
-                self.both().iter().for_each(|machine| machine.set_sysctl(knob, value));
+                self.earlier
+                    .entry(knob)
+                    .or_default()
+                    .push(self.twin.sysctl(knob));
+                self.both()
+                    .iter()
+                    .for_each(|machine| machine.set_sysctl(knob, value));
             }
             Event::Comment(file) if self.machine.has(file) => {
                 self.is_disturbed = true;
@@ -147,20 +188,29 @@ impl World {
                 self.is_disturbed = true;
                 self.machine.drop_lines(NCCL_CONF, start);
             }
-            Event::AddOwnLine => self.both().iter().for_each(|machine| machine.append(NCCL_CONF, &format!("{name}=1"))),
+            Event::AddOwnLine => self
+                .both()
+                .iter()
+                .for_each(|machine| machine.append(NCCL_CONF, &format!("{name}=1"))),
             Event::AddInterface => {
-                self.both().iter().for_each(|machine| machine.add_interface(&name, self.made));
+                self.both()
+                    .iter()
+                    .for_each(|machine| machine.add_interface(&name, self.made));
                 self.interfaces.push(name);
             }
             Event::RenameInterface => {
                 if let Some(old) = self.interfaces.pop() {
-                    self.both().iter().for_each(|machine| machine.rename_interface(&old, &name));
+                    self.both()
+                        .iter()
+                        .for_each(|machine| machine.rename_interface(&old, &name));
                     self.interfaces.insert(0, name);
                 }
             }
             Event::DeleteInterface => {
                 if let Some(old) = self.interfaces.pop() {
-                    self.both().iter().for_each(|machine| machine.delete_interface(&old));
+                    self.both()
+                        .iter()
+                        .for_each(|machine| machine.delete_interface(&old));
                 }
             }
         }
@@ -180,19 +230,33 @@ impl World {
     fn run(&mut self, command: &str) -> Run {
         self.may_have_overruled |= command.contains("--force");
         // Any run that writes also removes the drafts that a killed one left.
-        let before = self.machine.snapshot().without("/var/lib/dgx-tune").without_drafts();
-        let journal = if self.machine.has(JOURNAL) { self.machine.read(JOURNAL) } else { String::new() };
+        let before = self
+            .machine
+            .snapshot()
+            .without("/var/lib/dgx-tune")
+            .without_drafts();
+        let journal = if self.machine.has(JOURNAL) {
+            self.machine.read(JOURNAL)
+        } else {
+            String::new()
+        };
         let was_interrupted = journal.contains("\"unfinished\"");
-        let has_half_a_lock = journal.contains("\"interrupted\"") && journal.contains("\"locked_clocks\"");
+        let has_half_a_lock =
+            journal.contains("\"interrupted\"") && journal.contains("\"locked_clocks\"");
         let run = self.machine.run(command);
         let words: Vec<&str> = command.split_whitespace().collect();
-        let is_as_before = || before.differences(&self.machine.snapshot().without("/var/lib/dgx-tune"));
+        let is_as_before =
+            || before.differences(&self.machine.snapshot().without("/var/lib/dgx-tune"));
         match (&words[..], run.status.code()) {
-            (["rollback"] | ["rollback", "--force"], Some(0)) if !run.stdout.contains("only the interrupted bench") => {
+            (["rollback"] | ["rollback", "--force"], Some(0))
+                if !run.stdout.contains("only the interrupted bench") =>
+            {
                 self.assert_nothing_of_ours_is_left(&run);
                 self.is_disturbed = !self.machine.kernel.rejects.is_empty();
             }
-            (["apply", ..], Some(0)) if !command.contains("--only") => _ = self.machine.run("verify").exits(0),
+            (["apply", ..], Some(0)) if !command.contains("--only") => {
+                _ = self.machine.run("verify").exits(0)
+            }
             (["apply", ..], Some(1)) if run.stdout.contains("all undone") && !was_interrupted => {
                 assert_eq!(is_as_before(), "", "{run}");
             }
@@ -200,7 +264,10 @@ impl World {
             (["bench", ..], Some(2)) => assert!(was_interrupted || has_half_a_lock, "{run}"),
             (_, Some(0)) => {}
             (_, Some(1)) => assert!(self.is_disturbed, "{command}: {run}"),
-            _ => assert!(self.is_disturbed && run.stderr.contains("bench could not be undone"), "{command}: {run}"),
+            _ => assert!(
+                self.is_disturbed && run.stderr.contains("bench could not be undone"),
+                "{command}: {run}"
+            ),
         }
         run
     }
@@ -213,7 +280,8 @@ impl World {
             }
         }
         println!("{rollback}");
-        self.machine.assert_is_apart_from_state(&self.twin.snapshot());
+        self.machine
+            .assert_is_apart_from_state(&self.twin.snapshot());
     }
 }
 

@@ -33,7 +33,11 @@ fn thp_mode_and_defrag_are_chosen() {
     let machine = workstation("[hugepages]\ntransparent = 'never'\ndefrag = 'defer+madvise'");
     machine.round_trip(|_| {
         assert_eq!(machine.get(THP), "always madvise [never]");
-        assert!(machine.get(&THP.replace("enabled", "defrag")).contains("[defer+madvise]"));
+        assert!(
+            machine
+                .get(&THP.replace("enabled", "defrag"))
+                .contains("[defer+madvise]")
+        );
     });
 }
 
@@ -45,7 +49,8 @@ fn the_reserve_that_thp_recomputed_comes_back() {
 
 #[test]
 fn a_wanted_reserve_outlasts_the_thp_write() {
-    let machine = workstation("[sysctl]\nvm.min_free_kbytes = 65536\n[hugepages]\ntransparent = 'always'");
+    let machine =
+        workstation("[sysctl]\nvm.min_free_kbytes = 65536\n[hugepages]\ntransparent = 'always'");
     machine.round_trip(|_| assert_eq!(machine.sysctl("vm.min_free_kbytes"), "65536"));
 }
 
@@ -53,7 +58,10 @@ fn a_wanted_reserve_outlasts_the_thp_write() {
 fn a_pool_is_a_total_spread_over_the_nodes() {
     let machine = workstation(&pools("2MiB = 513, 1GiB = 4"));
     machine.round_trip(|apply| {
-        assert_eq!(apply.column("hugepages.pools.2MiB", "instance"), ["node0", "node1"]);
+        assert_eq!(
+            apply.column("hugepages.pools.2MiB", "instance"),
+            ["node0", "node1"]
+        );
         assert_eq!(layout(&machine, TWO_MIB), ["257", "256"]);
         assert_eq!(layout(&machine, ONE_GIB), ["2", "2"]);
     });
@@ -71,13 +79,20 @@ fn an_uneven_pool_gets_its_layout_back() {
 fn gpu_memory_nodes_get_no_pages() {
     let machine = Machine::new(GB200).with_profile(&pools("512MiB = 4"));
     machine.run("apply -p test.toml").exits(0);
-    assert_eq!(machine.knob_writes(), [0, 1].map(|node| pool(node, ONE_GIB / 2) + " 2"));
+    assert_eq!(
+        machine.knob_writes(),
+        [0, 1].map(|node| pool(node, ONE_GIB / 2) + " 2")
+    );
 }
 
 #[test]
 fn a_size_that_the_kernel_lacks_is_unsupported_and_the_others_are_named() {
     let machine = Machine::new(GH200).with_profile(&pools("1GiB = 4"));
-    machine.json("plan -p test.toml").exits(0).has("hugepages.pools.1GiB", "unsupported").says("512");
+    machine
+        .json("plan -p test.toml")
+        .exits(0)
+        .has("hugepages.pools.1GiB", "unsupported")
+        .says("512");
 }
 
 #[test]
@@ -86,9 +101,15 @@ fn a_short_grant_is_retried_after_compaction_and_then_fails() {
     machine.kernel.huge_page_limit = Some(2);
     let before = machine.snapshot();
 
-    machine.run("apply -p test.toml").exits(1).says("granted 2 of 64");
+    machine
+        .run("apply -p test.toml")
+        .exits(1)
+        .says("granted 2 of 64");
     let writes = machine.knob_writes();
-    let attempts = writes.iter().filter(|write| write.ends_with("nr_hugepages 64")).count();
+    let attempts = writes
+        .iter()
+        .filter(|write| write.ends_with("nr_hugepages 64"))
+        .count();
     assert!((2..=10).contains(&attempts), "{writes:#?}");
     assert!(writes[1].contains("/compact"), "{writes:#?}");
     machine.assert_is(&before);
@@ -100,7 +121,10 @@ fn a_short_grant_that_was_kept_is_still_rolled_back() {
     machine.kernel.huge_page_limit = Some(2);
     let before = machine.snapshot();
 
-    machine.json("apply -p test.toml --keep-going").exits(1).has("hugepages.pools.1GiB", "failed");
+    machine
+        .json("apply -p test.toml --keep-going")
+        .exits(1)
+        .has("hugepages.pools.1GiB", "failed");
     assert_eq!(layout(&machine, ONE_GIB), ["2", "2"]);
     machine.run("verify").exits(1);
     machine.run("rollback").exits(0);
@@ -110,7 +134,10 @@ fn a_short_grant_that_was_kept_is_still_rolled_back() {
 #[test]
 fn a_pool_that_starves_the_machine_is_refused_before_any_write() {
     let machine = workstation(&(pools("1GiB = 220") + "[sysctl]\nvm.swappiness = 10"));
-    machine.json("plan -p test.toml").exits(2).has("hugepages.pools.1GiB", "refused");
+    machine
+        .json("plan -p test.toml")
+        .exits(2)
+        .has("hugepages.pools.1GiB", "refused");
     machine.refuses("apply -p test.toml");
     machine.run("apply -p test.toml --skip hugepages").exits(0);
 }
@@ -123,7 +150,9 @@ fn pools_of_all_sizes_count_together() {
 #[test]
 fn gpu_memory_does_not_count_as_room_for_a_pool() {
     // 420 GiB is under 80% of MemTotal, but not of the 480 GiB that the CPU has.
-    Machine::new(GH200).with_profile(&pools("512MiB = 840")).refuses("apply -p test.toml");
+    Machine::new(GH200)
+        .with_profile(&pools("512MiB = 840"))
+        .refuses("apply -p test.toml");
 }
 
 #[test]

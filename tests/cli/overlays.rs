@@ -17,18 +17,26 @@ fn round_trip(machine: &Machine, arguments: &str, check: impl FnOnce(&Report)) {
 fn cool_caps_the_clock_of_a_gb10() {
     let machine = Machine::new(SPARK);
     round_trip(&machine, "cool", |apply| {
-        apply.lacks("gpu.power_limit").has("vm.swappiness", "changed");
+        apply
+            .lacks("gpu.power_limit")
+            .has("vm.swappiness", "changed");
         assert_eq!(machine.gpus()[0].locked_clocks_mhz, Some((0, 2200)));
     });
 }
 
 #[test]
 fn cool_lowers_the_power_of_other_gpus_and_keeps_a_lower_cap() {
-    let machine = Machine::new(Platform { persistence: true, ..WORKSTATION });
+    let machine = Machine::new(Platform {
+        persistence: true,
+        ..WORKSTATION
+    });
     machine.change_gpu(1, |gpu| gpu.power.as_mut().unwrap().limit_mw = 200_000);
     round_trip(&machine, "cool", |apply| {
         apply.lacks("gpu.locked_clocks");
-        assert_eq!(machine.gpu_writes(), ["nvmlDeviceSetPowerManagementLimit gpu0 280000"]);
+        assert_eq!(
+            machine.gpu_writes(),
+            ["nvmlDeviceSetPowerManagementLimit gpu0 280000"]
+        );
     });
 }
 
@@ -52,21 +60,36 @@ fn tf32_and_autotune_add_to_the_platforms_variables() {
             assert!(machine.read(ENV_FILE).contains(line), "{line}");
         }
     });
-    machine.run("profile show tf32").exits(0).says("changes numerics");
+    machine
+        .run("profile show tf32")
+        .exits(0)
+        .says("changes numerics");
 }
 
 #[test]
 fn max_performance_is_the_whole_recipe() {
-    let machine = Machine::new(Platform { persistence: true, ..WORKSTATION });
+    let machine = Machine::new(Platform {
+        persistence: true,
+        ..WORKSTATION
+    });
     machine.set_sysctl("kernel.numa_balancing", "0");
     machine.set_sysctl("vm.zone_reclaim_mode", "1");
     machine.change_gpu(0, |gpu| {
         gpu.power.as_mut().unwrap().limit_mw = 200_000;
-        gpu.target_temperature = Some(TargetTemperature { celsius: 83, min: 65, max: 88 });
+        gpu.target_temperature = Some(TargetTemperature {
+            celsius: 83,
+            min: 65,
+            max: 88,
+        });
     });
 
     round_trip(&machine, "max-performance", |apply| {
-        for knob in ["cpu.governor", "cpu.idle.C2", "hugepages.defrag", "devices.pci_runtime_pm"] {
+        for knob in [
+            "cpu.governor",
+            "cpu.idle.C2",
+            "hugepages.defrag",
+            "devices.pci_runtime_pm",
+        ] {
             apply.has(knob, "changed");
         }
         assert_eq!(apply.column(GIANT_PAGES, "actual"), ["32", "32"]);
@@ -91,7 +114,13 @@ fn max_performance_is_the_whole_recipe() {
         ] {
             assert_eq!(machine.sysctl(key), value, "{key}");
         }
-        for text in ["max_split_size_mb:512", "ALLOW_GROWTH=true", "PCI_BUS_ID", "TF32", "AUTOTUNE"] {
+        for text in [
+            "max_split_size_mb:512",
+            "ALLOW_GROWTH=true",
+            "PCI_BUS_ID",
+            "TF32",
+            "AUTOTUNE",
+        ] {
             assert!(machine.read(ENV_FILE).contains(text), "{text}");
         }
         assert!(machine.read(NCCL_CONF).contains("NCCL_P2P_LEVEL=NVL\n"));
@@ -101,16 +130,28 @@ fn max_performance_is_the_whole_recipe() {
 #[test]
 fn max_performance_may_not_take_half_of_a_sparks_memory() {
     let machine = Machine::new(SPARK);
-    machine.run("plan -p max-performance").says("GPU").says("--skip");
-    machine.refuses("apply -p max-performance").says("64 GiB").says("max_share");
+    machine
+        .run("plan -p max-performance")
+        .says("GPU")
+        .says("--skip");
+    machine
+        .refuses("apply -p max-performance")
+        .says("64 GiB")
+        .says("max_share");
 }
 
 #[test]
 fn max_performance_runs_on_a_spark_without_its_pool() {
-    round_trip(&Machine::new(SPARK), "max-performance --skip hugepages.pools", |apply| {
-        apply.has("hugepages.pools", "excluded").has("hugepages.transparent", "changed");
-        apply.lacks(GIANT_PAGES);
-    });
+    round_trip(
+        &Machine::new(SPARK),
+        "max-performance --skip hugepages.pools",
+        |apply| {
+            apply
+                .has("hugepages.pools", "excluded")
+                .has("hugepages.transparent", "changed");
+            apply.lacks(GIANT_PAGES);
+        },
+    );
 }
 
 #[test]
@@ -125,7 +166,9 @@ fn max_performance_runs_on_a_spark_with_an_override() {
 #[test]
 fn max_performance_on_a_64k_kernel_names_the_pages_that_it_has() {
     round_trip(&Machine::new(GH200), "max-performance", |apply| {
-        apply.has(GIANT_PAGES, "unsupported").has("devices.hugetlbfs", "unsupported");
+        apply
+            .has(GIANT_PAGES, "unsupported")
+            .has("devices.hugetlbfs", "unsupported");
         apply.says("512MiB").says("16GiB");
     });
 }

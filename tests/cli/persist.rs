@@ -22,8 +22,13 @@ fn boot(machine: &mut Machine) -> Run {
 /// The words of all of the unit's `key=` lines.
 fn directive(machine: &Machine, key: &str) -> Vec<String> {
     let unit = machine.read(UNIT);
-    let values = unit.lines().filter_map(|line| line.strip_prefix(key)?.strip_prefix('='));
-    values.flat_map(str::split_whitespace).map(String::from).collect()
+    let values = unit
+        .lines()
+        .filter_map(|line| line.strip_prefix(key)?.strip_prefix('='));
+    values
+        .flat_map(str::split_whitespace)
+        .map(String::from)
+        .collect()
 }
 
 #[test]
@@ -34,11 +39,17 @@ fn the_unit_is_an_enabled_oneshot_between_the_driver_and_the_workloads() {
     assert_eq!(directive(&machine, "TimeoutStartSec").len(), 1);
     assert_eq!(directive(&machine, "ExecStop"), [""; 0]);
     for (key, units) in [
-        ("After", ["systemd-sysctl", "nvidia-persistenced", "nv-cpu-governor"]),
+        (
+            "After",
+            ["systemd-sysctl", "nvidia-persistenced", "nv-cpu-governor"],
+        ),
         ("Before", ["docker", "kubelet", "slurmd"]),
     ] {
         for unit in units {
-            assert!(directive(&machine, key).contains(&format!("{unit}.service")), "{key}={unit}");
+            assert!(
+                directive(&machine, key).contains(&format!("{unit}.service")),
+                "{key}={unit}"
+            );
         }
     }
 }
@@ -46,7 +57,10 @@ fn the_unit_is_an_enabled_oneshot_between_the_driver_and_the_workloads() {
 #[test]
 fn the_unit_runs_a_copy_that_no_other_user_can_replace() {
     let machine = persisted();
-    assert_eq!(directive(&machine, "ExecStart"), ["/var/lib/dgx-tune/dgx-tune", "boot"]);
+    assert_eq!(
+        directive(&machine, "ExecStart"),
+        ["/var/lib/dgx-tune/dgx-tune", "boot"]
+    );
     assert_eq!(machine.mode("/var/lib/dgx-tune/dgx-tune"), 0o755);
 }
 
@@ -58,7 +72,11 @@ fn boot_applies_the_frozen_profile_from_fresh_baselines() {
     machine.set_sysctl("vm.swappiness", "33");
 
     machine.run("boot").exits(0);
-    machine.json("verify").exits(0).has("vm.swappiness", "ok").has("gpu.power_limit", "ok");
+    machine
+        .json("verify")
+        .exits(0)
+        .has("vm.swappiness", "ok")
+        .has("gpu.power_limit", "ok");
     machine.run("rollback").exits(0);
     assert_eq!(machine.sysctl("vm.swappiness"), "33");
 }
@@ -85,9 +103,18 @@ fn no_persist_removes_the_unit_and_keeps_the_tuning() {
 #[test]
 fn later_applies_and_partial_rollbacks_reach_the_next_boot() {
     let mut machine = persisted();
-    machine.install_profile("next", "[sysctl]\nvm.swappiness = 1\n[numa]\nbalancing = false");
-    machine.run("apply -p next").exits(0).says("dgx-tune.service applies it at each boot");
-    machine.run("rollback --only numa").exits(0).says("Profile next is active, and the boot copy is the same");
+    machine.install_profile(
+        "next",
+        "[sysctl]\nvm.swappiness = 1\n[numa]\nbalancing = false",
+    );
+    machine
+        .run("apply -p next")
+        .exits(0)
+        .says("dgx-tune.service applies it at each boot");
+    machine
+        .run("rollback --only numa")
+        .exits(0)
+        .says("Profile next is active, and the boot copy is the same");
 
     assert!(machine.has(WANTED));
     boot(&mut machine).exits(0);
@@ -97,7 +124,10 @@ fn later_applies_and_partial_rollbacks_reach_the_next_boot() {
 #[test]
 fn boot_goes_on_past_a_failed_knob() {
     let mut machine = persisted();
-    machine.kernel.rejects.insert("/proc/sys/kernel/numa_balancing".into(), Errno::EINVAL as i32);
+    machine.kernel.rejects.insert(
+        "/proc/sys/kernel/numa_balancing".into(),
+        Errno::EINVAL as i32,
+    );
     boot(&mut machine).exits(1).says("numa.balancing");
     assert_eq!(machine.sysctl("vm.swappiness"), "10");
 }
@@ -106,7 +136,11 @@ fn boot_goes_on_past_a_failed_knob() {
 fn a_boot_run_that_did_not_finish_makes_the_next_one_skip() {
     let mut machine = persisted();
     boot(&mut machine).exits(0);
-    let first_write = machine.steps().iter().position(|step| step.starts_with("set ")).unwrap();
+    let first_write = machine
+        .steps()
+        .iter()
+        .position(|step| step.starts_with("set "))
+        .unwrap();
     machine.reboot();
     Run::of(&mut machine.interrupted("boot", first_write + 1, Signal::SIGKILL));
 
@@ -135,7 +169,11 @@ fn a_cloned_image_tunes_each_clone_at_boot() {
     machine.driver(|driver| driver.gpus[0].uuid = "GPU-of-the-clone".into());
 
     machine.run("boot").exits(0);
-    machine.json("verify").exits(0).has("gpu.power_limit", "ok").says("GPU-of-the-clone");
+    machine
+        .json("verify")
+        .exits(0)
+        .has("gpu.power_limit", "ok")
+        .says("GPU-of-the-clone");
     machine.run("rollback").exits(0);
     assert!(!machine.gpus()[0].persistence && !machine.has(UNIT));
 }
@@ -158,13 +196,20 @@ fn our_block_comes_back_after_azure_rewrites_nccl_conf() {
 fn a_vendor_unit_that_starts_late_makes_no_ordering_cycle() {
     let machine = workstation(EVERY_TUNER);
     let vendor = "/etc/systemd/system/nv-cpu-governor.service";
-    machine.set(vendor, "[Unit]\nAfter=multi-user.target\n[Install]\nWantedBy=multi-user.target");
+    machine.set(
+        vendor,
+        "[Unit]\nAfter=multi-user.target\n[Install]\nWantedBy=multi-user.target",
+    );
     machine.link(&WANTED.replace("dgx-tune", "nv-cpu-governor"), vendor);
     let before = machine.snapshot();
 
     machine.run("apply -p test.toml --persist").exits(0);
     assert!(!directive(&machine, "After").contains(&"nv-cpu-governor.service".into()));
-    assert!(machine.read("/etc/systemd/system/dgx-tune-late.service").contains("nv-cpu-governor.service"));
+    assert!(
+        machine
+            .read("/etc/systemd/system/dgx-tune-late.service")
+            .contains("nv-cpu-governor.service")
+    );
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }

@@ -50,12 +50,27 @@ fn the_spark_profile_sets_what_it_promises() {
     machine.set_sysctl("vm.zone_reclaim_mode", "1");
 
     let apply = machine.json("apply");
-    assert_eq!(apply.exits(0).column("cpu.governor", "actual"), ["performance"; 20]);
-    apply.has("cpu.idle.LPI-1", "changed").has("cpu.idle.LPI-3", "changed").has("gpu.persistence", "changed");
-    for key in ["fs.inotify.max_user_watches", "net.core.rmem_max", "net.core.wmem_max"] {
+    assert_eq!(
+        apply.exits(0).column("cpu.governor", "actual"),
+        ["performance"; 20]
+    );
+    apply
+        .has("cpu.idle.LPI-1", "changed")
+        .has("cpu.idle.LPI-3", "changed")
+        .has("gpu.persistence", "changed");
+    for key in [
+        "fs.inotify.max_user_watches",
+        "net.core.rmem_max",
+        "net.core.wmem_max",
+    ] {
         apply.has(key, "changed");
     }
-    assert!(!machine.knob_writes().iter().any(|write| write.contains("nr_hugepages") || write.contains("state0")));
+    assert!(
+        !machine
+            .knob_writes()
+            .iter()
+            .any(|write| write.contains("nr_hugepages") || write.contains("state0"))
+    );
     for (key, value) in [
         ("kernel.numa_balancing", "0"),
         ("vm.zone_reclaim_mode", "0"),
@@ -66,19 +81,37 @@ fn the_spark_profile_sets_what_it_promises() {
         assert_eq!(machine.sysctl(key), value, "{key}");
     }
     assert_eq!(machine.get(THP), "always [madvise] never");
-    assert!(machine.read(ENV_FILE).contains("PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True\n"));
+    assert!(
+        machine
+            .read(ENV_FILE)
+            .contains("PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True\n")
+    );
 }
 
 #[test]
 fn no_default_lowers_a_higher_limit_or_raises_a_power_cap() {
-    let limits = ["vm.max_map_count", "fs.inotify.max_user_watches", "net.core.rmem_max", "net.core.wmem_max"];
+    let limits = [
+        "vm.max_map_count",
+        "fs.inotify.max_user_watches",
+        "net.core.rmem_max",
+        "net.core.wmem_max",
+    ];
     for profile in ["dgx-spark", "generic"] {
-        let machine = Machine::new(Platform { persistence: true, ..WORKSTATION });
-        limits.iter().for_each(|key| machine.set_sysctl(key, "2147483647"));
+        let machine = Machine::new(Platform {
+            persistence: true,
+            ..WORKSTATION
+        });
+        limits
+            .iter()
+            .for_each(|key| machine.set_sysctl(key, "2147483647"));
         machine.driver(|driver| driver.gpus[0].power.as_mut().unwrap().limit_mw = 200_000);
 
         machine.run(&format!("apply -p {profile}")).exits(0);
-        assert_eq!(limits.map(|key| machine.sysctl(key)), ["2147483647"; 4], "{profile}");
+        assert_eq!(
+            limits.map(|key| machine.sysctl(key)),
+            ["2147483647"; 4],
+            "{profile}"
+        );
         assert_eq!(machine.gpu_writes(), [""; 0], "{profile}");
     }
 }
@@ -86,7 +119,9 @@ fn no_default_lowers_a_higher_limit_or_raises_a_power_cap() {
 #[test]
 fn an_empty_tree_has_nothing_to_tune_and_does_not_crash() {
     let plan = Machine::empty().json("plan -p dgx-spark --skip env");
-    plan.exits(0).has("cpu.governor", "unsupported").has("vm.swappiness", "unsupported");
+    plan.exits(0)
+        .has("cpu.governor", "unsupported")
+        .has("vm.swappiness", "unsupported");
 }
 
 #[test]
@@ -96,5 +131,8 @@ fn the_sparks_defaults_keep_a_lower_swappiness_and_stay_out_of_logins() {
     machine.run("apply").exits(0);
     assert_eq!(machine.sysctl("vm.swappiness"), "1");
     assert!(!machine.has(crate::harness::SHELL_FILE));
-    machine.run("env").exits(0).says("PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
+    machine
+        .run("env")
+        .exits(0)
+        .says("PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
 }

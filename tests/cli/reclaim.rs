@@ -14,7 +14,13 @@ fn it_drops_the_cache_then_compacts_and_journals_nothing() {
     for moment in ["free_before_bytes", "free_after_bytes"] {
         assert_eq!(report.exits(0).json[moment], 257_697_984_u64 * 1024);
     }
-    assert_eq!(machine.knob_writes(), ["/proc/sys/vm/drop_caches 3", "/proc/sys/vm/compact_memory 1"]);
+    assert_eq!(
+        machine.knob_writes(),
+        [
+            "/proc/sys/vm/drop_caches 3",
+            "/proc/sys/vm/compact_memory 1"
+        ]
+    );
     machine.assert_is(&before);
 }
 
@@ -29,6 +35,13 @@ fn a_kernel_without_compaction_still_drops_the_cache() {
 #[test]
 fn a_read_only_proc_is_an_error() {
     let mut machine = workstation("");
-    machine.kernel.rejects.insert(DROP_CACHES.into(), Errno::EROFS as i32);
-    machine.run("reclaim").exits(2).says(DROP_CACHES).says("container");
+    machine
+        .kernel
+        .rejects
+        .insert(DROP_CACHES.into(), Errno::EROFS as i32);
+    machine
+        .run("reclaim")
+        .exits(2)
+        .says(DROP_CACHES)
+        .says("container");
 }

@@ -21,7 +21,10 @@ fn unknown_names_get_the_nearest_one() {
     refused("hugepages", "transparent = 'madvize'").says("did you mean \"madvise\"?");
     refused("sysctl", "vm.swappiness = { at_lest = 1 }").says("did you mean `at_least`?");
     refused("env", "UCX_TLS = { value = 'rc', scope = 'jbo' }").says("did you mean `job`?");
-    workstation("\n[hugpages]").refuses("apply -p test.toml").says("test.toml:2").says("did you mean `hugepages`?");
+    workstation("\n[hugpages]")
+        .refuses("apply -p test.toml")
+        .says("test.toml:2")
+        .says("did you mean `hugepages`?");
 }
 
 #[test]
@@ -32,7 +35,10 @@ fn values_of_the_wrong_kind() {
     refused("hugepages", "pools = { huge = 4 }");
     refused("gpu", "power_limit = 'lots'");
     refused("sysctl", "vm.swappiness = { value = 1, at_least = 2 }");
-    refused("sysctl", "net.ipv4.tcp_congestion_control = { at_least = 'bbr' }");
+    refused(
+        "sysctl",
+        "net.ipv4.tcp_congestion_control = { at_least = 'bbr' }",
+    );
 }
 
 #[test]
@@ -99,30 +105,55 @@ fn keys_that_leave_proc_sys_or_disguise_a_refused_one() {
 
 #[test]
 fn variables_that_load_code() {
-    for name in ["LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "PATH", "BASH_ENV", "ENV", "PYTHONPATH", "PROMPT_COMMAND"]
-    {
+    for name in [
+        "LD_PRELOAD",
+        "LD_LIBRARY_PATH",
+        "LD_AUDIT",
+        "PATH",
+        "BASH_ENV",
+        "ENV",
+        "PYTHONPATH",
+        "PROMPT_COMMAND",
+    ] {
         refused("env", &format!("{name} = '/opt/x'")).says(name);
     }
 }
 
 #[test]
 fn variables_whose_value_a_shell_evaluates() {
-    for name in ["OPTIND", "RANDOM", "SRANDOM", "HISTCMD", "MAILCHECK", "SECONDS", "COLUMNS", "SHLVL", "UID", "path"] {
+    for name in [
+        "OPTIND",
+        "RANDOM",
+        "SRANDOM",
+        "HISTCMD",
+        "MAILCHECK",
+        "SECONDS",
+        "COLUMNS",
+        "SHLVL",
+        "UID",
+        "path",
+    ] {
         refused("env", &format!("{name} = 'a[$(touch ran)]'")).says("may run its value");
     }
-    workstation("env = { TMOUT = 900, COLUMNS = 200 }").run("apply -p test.toml").exits(0);
+    workstation("env = { TMOUT = 900, COLUMNS = 200 }")
+        .run("apply -p test.toml")
+        .exits(0);
 }
 
 #[test]
 fn variables_too_long_for_a_program_to_start() {
-    let variable = |name: &str, size: usize| format!("{name} = '{}'", "x".repeat(size - name.len() - "=".len()));
+    let variable = |name: &str, size: usize| {
+        format!("{name} = '{}'", "x".repeat(size - name.len() - "=".len()))
+    };
     refused("env", &variable("BIG", 128 << 10)).says("128 KiB");
     let longest = workstation(&format!("[env]\n{}", variable("BIG", (128 << 10) - 1)));
     longest.run("run -p test.toml -- /bin/true").exits(0);
 
     let machine = workstation("");
     for layer in ["A", "B"] {
-        let lines: Vec<String> = (0..5).map(|number| variable(&format!("{layer}{number}"), 120 << 10)).collect();
+        let lines: Vec<String> = (0..5)
+            .map(|number| variable(&format!("{layer}{number}"), 120 << 10))
+            .collect();
         machine.install_profile(layer, &format!("[env]\n{}", lines.join("\n")));
     }
     machine.refuses("apply -p A -p B").says("1 MiB together");
@@ -149,7 +180,10 @@ fn an_extends_cycle_is_spelt_out() {
 #[test]
 fn a_missing_parent_or_file_is_named() {
     let machine = workstation("\nextends = ['generik']");
-    machine.refuses("apply -p test.toml").says("test.toml:2").says("did you mean `generic`?");
+    machine
+        .refuses("apply -p test.toml")
+        .says("test.toml:2")
+        .says("did you mean `generic`?");
     machine.refuses("apply -p absent.toml").says("absent.toml");
 }
 
@@ -158,7 +192,10 @@ fn there_may_be_32_layers() {
     let machine = workstation("");
     machine.install_profile("layer1", "[sysctl]\nvm.swappiness = 10");
     for layer in 2..=33 {
-        machine.install_profile(&format!("layer{layer}"), &format!("extends = ['layer{}']", layer - 1));
+        machine.install_profile(
+            &format!("layer{layer}"),
+            &format!("extends = ['layer{}']", layer - 1),
+        );
     }
     machine.run("plan -p layer32").exits(0);
     machine.refuses("apply -p layer33").says("32");
@@ -168,7 +205,9 @@ fn there_may_be_32_layers() {
 fn a_profile_may_have_one_mebibyte() {
     let padded = |size: usize| workstation(&"#".repeat(size));
     padded(1 << 20).run("profile check test.toml").exits(0);
-    padded((1 << 20) + 1).refuses("apply -p test.toml").says("1 MiB");
+    padded((1 << 20) + 1)
+        .refuses("apply -p test.toml")
+        .says("1 MiB");
 }
 
 #[test]
@@ -184,6 +223,8 @@ fn endless_files_are_refused_at_once() {
 #[test]
 fn bytes_that_are_not_text_are_named_as_the_cause() {
     let machine = workstation("");
-    machine.outside.write("test.toml", b"description = 'caf\xe9'");
+    machine
+        .outside
+        .write("test.toml", b"description = 'caf\xe9'");
     machine.refuses("apply -p test.toml").says("UTF-8");
 }

@@ -28,7 +28,8 @@ fn drift_and_conflict() {
 
 #[test]
 fn verify_as_json() {
-    let machine = workstation("sysctl = { vm.swappiness = 10, vm.absent = 1 }\ncpu.governor = 'schedutil'");
+    let machine =
+        workstation("sysctl = { vm.swappiness = 10, vm.absent = 1 }\ncpu.governor = 'schedutil'");
     let screen = machine.terminal(&["verify -p test.toml --format json"]);
     assert_snapshot!(screen);
 }

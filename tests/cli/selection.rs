@@ -5,11 +5,19 @@ use crate::harness::{EVERY_TUNER, workstation};
 #[test]
 fn only_takes_tuners_and_single_settings() {
     let machine = workstation(EVERY_TUNER);
-    machine.run("apply -p test.toml --only numa,vm.swappiness").exits(0);
+    machine
+        .run("apply -p test.toml --only numa,vm.swappiness")
+        .exits(0);
 
     let mut writes = machine.knob_writes();
     writes.sort();
-    assert_eq!(writes, ["/proc/sys/kernel/numa_balancing 0", "/proc/sys/vm/swappiness 10"]);
+    assert_eq!(
+        writes,
+        [
+            "/proc/sys/kernel/numa_balancing 0",
+            "/proc/sys/vm/swappiness 10"
+        ]
+    );
     assert_eq!(machine.gpu_writes(), [""; 0]);
     assert!(!machine.has("/etc/dgx-tune"));
 }
@@ -17,7 +25,10 @@ fn only_takes_tuners_and_single_settings() {
 #[test]
 fn only_leaves_the_rest_as_it_is() {
     let machine = workstation(EVERY_TUNER);
-    machine.install_profile("next", "[sysctl]\nvm.swappiness = 1\n[numa]\nbalancing = true");
+    machine.install_profile(
+        "next",
+        "[sysctl]\nvm.swappiness = 1\n[numa]\nbalancing = true",
+    );
     machine.run("apply -p test.toml").exits(0);
 
     machine.run("apply -p next --only vm.swappiness").exits(0);
@@ -39,12 +50,27 @@ fn verify_judges_only_the_selection() {
 #[test]
 fn a_skipped_setting_stays_excluded_until_it_is_asked_for() {
     let machine = workstation(EVERY_TUNER);
-    machine.run("apply -p test.toml --skip cpu.governor").exits(0);
+    machine
+        .run("apply -p test.toml --skip cpu.governor")
+        .exits(0);
 
-    machine.json("verify").exits(0).has("cpu.governor", "excluded");
-    machine.json("apply").exits(0).has("cpu.governor", "excluded");
-    machine.json("apply --only cpu.governor").exits(0).has("cpu.governor", "changed");
-    machine.json("verify").exits(0).has("cpu.governor", "ok").has("vm.swappiness", "ok");
+    machine
+        .json("verify")
+        .exits(0)
+        .has("cpu.governor", "excluded");
+    machine
+        .json("apply")
+        .exits(0)
+        .has("cpu.governor", "excluded");
+    machine
+        .json("apply --only cpu.governor")
+        .exits(0)
+        .has("cpu.governor", "changed");
+    machine
+        .json("verify")
+        .exits(0)
+        .has("cpu.governor", "ok")
+        .has("vm.swappiness", "ok");
 }
 
 #[test]
@@ -53,14 +79,26 @@ fn a_partial_rollback_stays_excluded_until_the_profile_is_named_again() {
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
 
-    assert_eq!(machine.json("rollback --only sysctl").exits(0).tuners("restored"), ["sysctl"]);
+    assert_eq!(
+        machine
+            .json("rollback --only sysctl")
+            .exits(0)
+            .tuners("restored"),
+        ["sysctl"]
+    );
     assert_eq!(machine.sysctl("vm.swappiness"), "60");
     assert_eq!(machine.sysctl("kernel.numa_balancing"), "0");
     for command in ["verify", "apply"] {
-        assert_eq!(machine.json(command).exits(0).tuners("excluded"), ["sysctl"]);
+        assert_eq!(
+            machine.json(command).exits(0).tuners("excluded"),
+            ["sysctl"]
+        );
     }
 
-    machine.json("apply -p test.toml").exits(0).has("vm.swappiness", "changed");
+    machine
+        .json("apply -p test.toml")
+        .exits(0)
+        .has("vm.swappiness", "changed");
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
 }
@@ -68,16 +106,27 @@ fn a_partial_rollback_stays_excluded_until_the_profile_is_named_again() {
 #[test]
 fn a_misspelt_selection_is_refused_with_the_nearest_name() {
     let machine = workstation(EVERY_TUNER);
-    machine.refuses("apply -p test.toml --skip hugpages").says("did you mean `hugepages`?");
-    machine.refuses("apply -p test.toml --skip vm.swapiness").says("did you mean `vm.swappiness`?");
+    machine
+        .refuses("apply -p test.toml --skip hugpages")
+        .says("did you mean `hugepages`?");
+    machine
+        .refuses("apply -p test.toml --skip vm.swapiness")
+        .says("did you mean `vm.swappiness`?");
     machine.run("apply -p test.toml").exits(0);
-    machine.refuses("rollback --only sysclt").says("did you mean `sysctl`?");
+    machine
+        .refuses("rollback --only sysclt")
+        .says("did you mean `sysctl`?");
 }
 
 #[test]
 fn one_gpu_cannot_be_picked_out_of_a_setting_for_all() {
     let machine = workstation(EVERY_TUNER);
-    machine.refuses("apply -p test.toml --skip gpu.0.power_limit").says("gpu.power_limit is set for all");
+    machine
+        .refuses("apply -p test.toml --skip gpu.0.power_limit")
+        .says("gpu.power_limit is set for all");
     machine.run("apply -p test.toml").exits(0);
-    machine.run("rollback --only gpu.0.power_limit").exits(2).says("gpu.power_limit is set for all");
+    machine
+        .run("rollback --only gpu.0.power_limit")
+        .exits(2)
+        .says("gpu.power_limit is set for all");
 }

@@ -21,7 +21,8 @@ env = { NCCL_ALGO = "Ring" }
 /// Fails at its pool, after other knobs have been written.
 const GREEDY: &str = "extends = ['every']\nsysctl.vm.swappiness = 1\nhugepages.pools.2MiB = 4000";
 
-const OVERLAY: &str = "overlay = true\nsysctl.vm.max_map_count.at_least = 3000000\nenv.UCX_TLS = 'rc'";
+const OVERLAY: &str =
+    "overlay = true\nsysctl.vm.max_map_count.at_least = 3000000\nenv.UCX_TLS = 'rc'";
 
 #[derive(Clone, Debug)]
 enum Event {
@@ -31,8 +32,30 @@ enum Event {
 }
 
 fn command() -> impl Strategy<Value = String> {
-    let profile = select(&["", "-p every", "-p contrary", "-p greedy", "-p overlay", "-p dgx-spark", "-p generic"][..]);
-    let part = || select(&["cpu", "numa", "hugepages", "sysctl", "gpu", "env", "cpu.governor"][..]);
+    let profile = select(
+        &[
+            "",
+            "-p every",
+            "-p contrary",
+            "-p greedy",
+            "-p overlay",
+            "-p dgx-spark",
+            "-p generic",
+        ][..],
+    );
+    let part = || {
+        select(
+            &[
+                "cpu",
+                "numa",
+                "hugepages",
+                "sysctl",
+                "gpu",
+                "env",
+                "cpu.governor",
+            ][..],
+        )
+    };
     let option = prop_oneof![
         3 => Just(String::new()),
         2 => part().prop_map(|part| format!("--only {part}")),
@@ -56,8 +79,16 @@ fn event() -> impl Strategy<Value = Event> {
 }
 
 fn machine() -> Machine {
-    let mut machine = Machine::new(Platform { cpufreq: LAPTOP.cpufreq, ..WORKSTATION });
-    for (name, toml) in [("every", EVERY_TUNER), ("contrary", CONTRARY), ("greedy", GREEDY), ("overlay", OVERLAY)] {
+    let mut machine = Machine::new(Platform {
+        cpufreq: LAPTOP.cpufreq,
+        ..WORKSTATION
+    });
+    for (name, toml) in [
+        ("every", EVERY_TUNER),
+        ("contrary", CONTRARY),
+        ("greedy", GREEDY),
+        ("overlay", OVERLAY),
+    ] {
         machine.install_profile(name, toml);
     }
     machine.set(NCCL_CONF, "NCCL_IB_HCA=mlx5");

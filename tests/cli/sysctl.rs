@@ -8,17 +8,25 @@ fn with_sysctl(lines: &str) -> Machine {
 
 #[test]
 fn a_floor_raises_a_low_value_and_leaves_a_high_one() {
-    let machine = with_sysctl("vm.max_map_count = { at_least = 2097152 }\nkernel.shmmax = { at_least = 68719476736 }");
+    let machine = with_sysctl(
+        "vm.max_map_count = { at_least = 2097152 }\nkernel.shmmax = { at_least = 68719476736 }",
+    );
     machine.round_trip(|apply| {
         apply.has("kernel.shmmax", "ok");
-        assert_eq!(machine.knob_writes(), ["/proc/sys/vm/max_map_count 2097152"]);
+        assert_eq!(
+            machine.knob_writes(),
+            ["/proc/sys/vm/max_map_count 2097152"]
+        );
     });
 }
 
 #[test]
 fn a_lower_floor_is_measured_against_the_baseline() {
     let machine = with_sysctl("vm.max_map_count = { at_least = 4000000 }");
-    machine.install_profile("lower", "[sysctl]\nvm.max_map_count = { at_least = 2000000 }");
+    machine.install_profile(
+        "lower",
+        "[sysctl]\nvm.max_map_count = { at_least = 2000000 }",
+    );
     machine.run("apply -p test.toml").exits(0);
     machine.run("apply -p lower").exits(0);
     assert_eq!(machine.sysctl("vm.max_map_count"), "2000000");
@@ -27,18 +35,28 @@ fn a_lower_floor_is_measured_against_the_baseline() {
 #[test]
 fn a_vector_floor_works_field_by_field() {
     let machine = with_sysctl("net.ipv4.tcp_rmem = { at_least = [4096, 87380, 268435456] }");
-    machine.round_trip(|_| assert_eq!(machine.sysctl("net.ipv4.tcp_rmem"), "4096\t131072\t268435456"));
+    machine.round_trip(|_| {
+        assert_eq!(
+            machine.sysctl("net.ipv4.tcp_rmem"),
+            "4096\t131072\t268435456"
+        )
+    });
 }
 
 #[test]
 fn the_kernels_tabs_are_no_drift() {
     let machine = with_sysctl("net.ipv4.tcp_rmem = '4096  131072 6291456'");
-    machine.json("verify -p test.toml").exits(0).has("net.ipv4.tcp_rmem", "ok");
+    machine
+        .json("verify -p test.toml")
+        .exits(0)
+        .has("net.ipv4.tcp_rmem", "ok");
 }
 
 #[test]
 fn a_vector_of_the_wrong_length_is_refused() {
-    with_sysctl("net.ipv4.tcp_rmem = '4096 131072'").refuses("apply -p test.toml").says("net.ipv4.tcp_rmem");
+    with_sysctl("net.ipv4.tcp_rmem = '4096 131072'")
+        .refuses("apply -p test.toml")
+        .says("net.ipv4.tcp_rmem");
 }
 
 #[test]
@@ -51,7 +69,10 @@ fn words_negative_numbers_and_empty_baselines_round_trip() {
     machine.round_trip(|_| {
         assert_eq!(machine.sysctl("net.ipv4.tcp_congestion_control"), "bbr");
         assert_eq!(machine.sysctl("kernel.sched_rt_runtime_us"), "-1");
-        assert_eq!(machine.sysctl("net.ipv4.ip_local_reserved_ports"), "29500-29510");
+        assert_eq!(
+            machine.sysctl("net.ipv4.ip_local_reserved_ports"),
+            "29500-29510"
+        );
     });
 }
 
@@ -60,14 +81,21 @@ fn names_that_resemble_attributes_are_keys() {
     let machine = with_sysctl("net.core.somaxconn = 8192\nkernel.pty.max = 8192");
     machine.set_sysctl("kernel.pty.max", "4096");
     machine.round_trip(|apply| {
-        apply.has("net.core.somaxconn", "changed").has("kernel.pty.max", "changed");
+        apply
+            .has("net.core.somaxconn", "changed")
+            .has("kernel.pty.max", "changed");
     });
 }
 
 #[test]
 fn slashes_reach_an_interface_with_a_dot_in_its_name() {
     let machine = with_sysctl("'net/ipv4/conf/eth0.100/arp_ignore' = 1");
-    machine.round_trip(|_| assert_eq!(machine.knob_writes(), ["/proc/sys/net/ipv4/conf/eth0.100/arp_ignore 1"]));
+    machine.round_trip(|_| {
+        assert_eq!(
+            machine.knob_writes(),
+            ["/proc/sys/net/ipv4/conf/eth0.100/arp_ignore 1"]
+        )
+    });
 }
 
 #[test]
@@ -76,9 +104,16 @@ fn an_interface_that_is_gone_waits_for_a_later_rollback() {
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
 
-    let (interface, elsewhere) = (machine.path("/proc/sys/net/ipv4/conf/eth0"), machine.outside.path("eth0"));
+    let (interface, elsewhere) = (
+        machine.path("/proc/sys/net/ipv4/conf/eth0"),
+        machine.outside.path("eth0"),
+    );
     std::fs::rename(&interface, &elsewhere).unwrap();
-    machine.json("rollback").exits(1).has("vm.swappiness", "restored").has("net.ipv4.conf.eth0.arp_ignore", "pending");
+    machine
+        .json("rollback")
+        .exits(1)
+        .has("vm.swappiness", "restored")
+        .has("net.ipv4.conf.eth0.arp_ignore", "pending");
     std::fs::rename(&elsewhere, &interface).unwrap();
     machine.run("rollback").exits(0);
     machine.assert_is(&before);
@@ -119,21 +154,40 @@ fn a_childs_dirty_bytes_replaces_its_parents_dirty_ratio() {
 #[test]
 fn a_rounded_value_is_reported_truly_and_undone() {
     let mut machine = with_sysctl("net.core.somaxconn = 5001");
-    machine.kernel.rounds.insert("/proc/sys/net/core/somaxconn".into(), 512);
+    machine
+        .kernel
+        .rounds
+        .insert("/proc/sys/net/core/somaxconn".into(), 512);
     let before = machine.snapshot();
 
-    machine.json("apply -p test.toml").exits(1).has("net.core.somaxconn", "failed").says("4608");
+    machine
+        .json("apply -p test.toml")
+        .exits(1)
+        .has("net.core.somaxconn", "failed")
+        .says("4608");
     machine.assert_is(&before);
 }
 
 #[test]
 fn a_set_is_the_same_however_it_is_listed() {
     for (key, written, kernels) in [
-        ("net.ipv4.ip_local_reserved_ports", "'29501,29500,6817'", "6817,29500-29501"),
-        ("net.ipv4.ip_local_reserved_ports", "[29501, 29500, 6817]", "6817,29500-29501"),
+        (
+            "net.ipv4.ip_local_reserved_ports",
+            "'29501,29500,6817'",
+            "6817,29500-29501",
+        ),
+        (
+            "net.ipv4.ip_local_reserved_ports",
+            "[29501, 29500, 6817]",
+            "6817,29500-29501",
+        ),
         ("kernel.watchdog_cpumask", "'3,2,0'", "0,2-3"),
         ("net.core.rps_default_mask", "'F'", "00000000,0000000f"),
-        ("net.ipv4.tcp_allowed_congestion_control", "'cubic reno'", "reno cubic"),
+        (
+            "net.ipv4.tcp_allowed_congestion_control",
+            "'cubic reno'",
+            "reno cubic",
+        ),
     ] {
         let machine = with_sysctl(&format!("{key} = {written}"));
         machine.set_sysctl(key, kernels);

@@ -34,7 +34,11 @@ fn cut(machine: &Machine, a: usize, b: usize) {
     for (near, far) in [(a, b), (b, a)] {
         let far_end = Some(FarEnd::Gpu(machine.gpus()[far].address.clone()));
         machine.change_gpu(near, |gpu| {
-            gpu.nvlinks.iter_mut().find(|link| link.far_end == far_end).unwrap().far_end = None;
+            gpu.nvlinks
+                .iter_mut()
+                .find(|link| link.far_end == far_end)
+                .unwrap()
+                .far_end = None;
         });
     }
 }
@@ -51,16 +55,28 @@ fn a_missing_link_breaks_the_double_ring() {
 fn gpus_with_no_link_between_them_are_not_said_to_have_one() {
     let station = Machine::new(DGX_STATION);
     cut(&station, 0, 1);
-    station.run("topo").says("GPU1 has 3 of 4 up").omits("every other's");
+    station
+        .run("topo")
+        .says("GPU1 has 3 of 4 up")
+        .omits("every other's");
 
     let board = Machine::new(small(HGX_H100));
-    board.change_gpu(1, |gpu| gpu.nvlinks.iter_mut().for_each(|link| link.far_end = None));
-    board.run("topo").says("GPU1 has 0 of 18 up").omits("can map");
+    board.change_gpu(1, |gpu| {
+        gpu.nvlinks.iter_mut().for_each(|link| link.far_end = None)
+    });
+    board
+        .run("topo")
+        .says("GPU1 has 0 of 18 up")
+        .omits("can map");
 }
 
 #[test]
 fn the_links_name_the_fabric_and_not_the_product() {
-    let topo = Machine::new(Platform { product: "NVIDIA DGX-2", ..DGX_STATION }).json("topo");
+    let topo = Machine::new(Platform {
+        product: "NVIDIA DGX-2",
+        ..DGX_STATION
+    })
+    .json("topo");
     assert_eq!(topo.json["fabric"]["shape"], "fully_connected");
     assert_eq!(topo.json["matrix"][0], json!(["X", "NV1", "NV1", "NV2"]));
 }
@@ -69,7 +85,10 @@ fn the_links_name_the_fabric_and_not_the_product() {
 fn a_gpu_that_the_job_cannot_see_is_no_switch() {
     let machine = Machine::new(DGX_1V);
     machine.driver(|driver| driver.gpus.truncate(2));
-    assert_eq!(machine.json("topo").json["matrix"], json!([["X", "NV1"], ["NV1", "X"]]));
+    assert_eq!(
+        machine.json("topo").json["matrix"],
+        json!([["X", "NV1"], ["NV1", "X"]])
+    );
 }
 
 #[test]
@@ -90,7 +109,10 @@ fn without_a_gpu_there_is_nothing_to_bind_to() {
 #[test]
 fn nd_v5_gets_the_published_mask() {
     assert_eq!(
-        Machine::new(AZURE_NDV5).run("topo --cpu-bind").exits(0).stdout,
+        Machine::new(AZURE_NDV5)
+            .run("topo --cpu-bind")
+            .exits(0)
+            .stdout,
         "mask_cpu:fff,fff000,fff000000,fff000000000,fff000000000000,fff000000000000000,\
          fff000000000000000000,fff000000000000000000000\n"
     );
@@ -100,7 +122,9 @@ fn nd_v5_gets_the_published_mask() {
 fn nd_v4_gets_its_own() {
     assert_eq!(
         Machine::new(AZURE_NDV4).json("topo --cpu-bind").json["ranks"],
-        json!(["24-35", "36-47", "0-11", "12-23", "72-83", "84-95", "48-59", "60-71"])
+        json!([
+            "24-35", "36-47", "0-11", "12-23", "72-83", "84-95", "48-59", "60-71"
+        ])
     );
 }
 
@@ -110,13 +134,21 @@ fn siblings_stay_together_beyond_128_cpus() {
     assert_eq!(bind["ranks"][0], "48-55,176-183");
     assert_eq!(bind["ranks"][5], "120-127,248-255");
     let mask = format!("ff{}ff{}", "0".repeat(30), "0".repeat(30));
-    assert_eq!(bind["cpu_bind"].as_str().unwrap().split(',').nth(5), Some(&*mask));
+    assert_eq!(
+        bind["cpu_bind"].as_str().unwrap().split(',').nth(5),
+        Some(&*mask)
+    );
 }
 
 #[test]
 fn ranks_take_the_gpus_in_turn_while_cpus_last() {
     let machine = Machine::new(WORKSTATION);
-    assert_eq!(machine.json("topo --cpu-bind --ranks 3").json["ranks"], json!(["0", "2-3", "1"]));
-    machine.refuses("topo --cpu-bind --ranks 5").says("fewer ranks");
+    assert_eq!(
+        machine.json("topo --cpu-bind --ranks 3").json["ranks"],
+        json!(["0", "2-3", "1"])
+    );
+    machine
+        .refuses("topo --cpu-bind --ranks 5")
+        .says("fewer ranks");
     machine.refuses("topo --cpu-bind --ranks 0");
 }

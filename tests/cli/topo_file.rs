@@ -35,7 +35,13 @@ fn configured(platform: Platform, xml: &str) -> Machine {
 }
 
 fn vm_with_gpus_on(node: i32) -> Machine {
-    let machine = configured(Platform { virtual_machine: true, ..WORKSTATION }, FITTING);
+    let machine = configured(
+        Platform {
+            virtual_machine: true,
+            ..WORKSTATION
+        },
+        FITTING,
+    );
     for (address, _) in WORKSTATION.gpus {
         let device = format!("/sys/bus/pci/devices/{address}");
         machine.set_all(&device, &[("numa_node", &node), ("local_cpulist", &"0-3")]);
@@ -47,7 +53,9 @@ fn vm_with_gpus_on(node: i32) -> Machine {
 fn a_fitting_file_passes_and_swapped_masks_fail() {
     let machine = Machine::new(WORKSTATION);
     machine.outside.write("good.xml", FITTING);
-    machine.outside.write("swapped.xml", swapped(FITTING, "00000003", "0000000c"));
+    machine
+        .outside
+        .write("swapped.xml", swapped(FITTING, "00000003", "0000000c"));
     let screen = machine.terminal(&["topo --check good.xml", "topo --check swapped.xml"]);
     assert_snapshot!(screen);
 }
@@ -56,23 +64,49 @@ fn a_fitting_file_passes_and_swapped_masks_fail() {
 fn each_fault_is_named_with_its_line() {
     let machine = Machine::new(WORKSTATION);
     for (xml, fault) in [
-        (format!("<?xml version=\"1.0\"?>\n{FITTING}"), "line 1: a declaration"),
+        (
+            format!("<?xml version=\"1.0\"?>\n{FITTING}"),
+            "line 1: a declaration",
+        ),
         (FITTING.replace("  <cpu", "\t<cpu"), "line 3: a tab"),
-        (FITTING.replace(" arch", "\n arch"), "line 3: a tab or line break"),
+        (
+            FITTING.replace(" arch", "\n arch"),
+            "line 3: a tab or line break",
+        ),
         (FITTING.replace("</cpu>", "</pci>"), "line 8: "),
-        (FITTING.replace("version=\"1\"", "version=\"2\""), "line 1: it does not start"),
-        (FITTING.replace("0000000c", "2-3"), "line 9: the affinity `2-3`"),
-        (FITTING.replace("numaid=\"1\"", "numaid=\"2\""), "line 9: this machine has no node 2"),
+        (
+            FITTING.replace("version=\"1\"", "version=\"2\""),
+            "line 1: it does not start",
+        ),
+        (
+            FITTING.replace("0000000c", "2-3"),
+            "line 9: the affinity `2-3`",
+        ),
+        (
+            FITTING.replace("numaid=\"1\"", "numaid=\"2\""),
+            "line 9: this machine has no node 2",
+        ),
         (FITTING.replace("x86_64", "arm64"), "line 3: arch is arm64"),
-        (FITTING.replace("0007:01", "0008:01"), "line 6: 0008:01:00.0 is not on this machine"),
-        (FITTING.replace("0x020000", "0x030200"), "line 6: 0007:01:00.0 is another kind"),
-        (swapped(FITTING, "0000:41", "0000:C1"), "line 10: 0000:41:00.0 is under node 1"),
+        (
+            FITTING.replace("0007:01", "0008:01"),
+            "line 6: 0008:01:00.0 is not on this machine",
+        ),
+        (
+            FITTING.replace("0x020000", "0x030200"),
+            "line 6: 0007:01:00.0 is another kind",
+        ),
+        (
+            swapped(FITTING, "0000:41", "0000:C1"),
+            "line 10: 0000:41:00.0 is under node 1",
+        ),
         (String::new(), "line 1: "),
     ] {
         machine.outside.write("topo.xml", xml);
         machine.json("topo --check topo.xml").exits(1).says(fault);
     }
-    machine.refuses("topo --check absent.xml").says("cannot read absent.xml");
+    machine
+        .refuses("topo --check absent.xml")
+        .says("cannot read absent.xml");
 }
 
 #[test]
@@ -81,7 +115,11 @@ fn what_nccl_puts_up_with_fails_only_when_strict() {
     for (from, to, doubt) in [
         ("/>", " />", "a spare space"),
         ("0000000c", "00000004", "widen it"),
-        (r#"<pci busid="0000:C1:00.0" class="0x030200"/>"#, "", "is not in the file"),
+        (
+            r#"<pci busid="0000:C1:00.0" class="0x030200"/>"#,
+            "",
+            "is not in the file",
+        ),
     ] {
         machine.outside.write("topo.xml", FITTING.replace(from, to));
         machine.json("topo --check topo.xml").exits(0).says(doubt);
@@ -106,10 +144,19 @@ fn doctor_checks_the_configured_file() {
 fn the_file_fills_in_what_a_vm_hides() {
     for node in [-1, 0] {
         let machine = vm_with_gpus_on(node);
-        machine.run("topo").exits(0).says("hides GPU locality, so it comes from /opt/topo.xml");
+        machine
+            .run("topo")
+            .exits(0)
+            .says("hides GPU locality, so it comes from /opt/topo.xml");
         assert_eq!(machine.json("topo").json["nearest_nics"][0]["route"], "PIX");
-        assert_eq!(machine.json("topo --cpu-bind").json["ranks"], json!(["0-1", "2-3"]));
-        assert_eq!(machine.json("doctor").check("nccl.topology_file")["status"], "ok");
+        assert_eq!(
+            machine.json("topo --cpu-bind").json["ranks"],
+            json!(["0-1", "2-3"])
+        );
+        assert_eq!(
+            machine.json("doctor").check("nccl.topology_file")["status"],
+            "ok"
+        );
     }
 }
 
@@ -117,23 +164,42 @@ fn the_file_fills_in_what_a_vm_hides() {
 fn a_files_wrong_masks_do_not_reach_the_ranks() {
     let machine = vm_with_gpus_on(-1);
     machine.write(PATH, swapped(FITTING, "00000003", "0000000c"));
-    assert_eq!(machine.json("topo --cpu-bind").json["ranks"], json!(["0-1", "2-3"]));
+    assert_eq!(
+        machine.json("topo --cpu-bind").json["ranks"],
+        json!(["0-1", "2-3"])
+    );
 }
 
 #[test]
 fn with_no_file_a_vm_is_said_to_hide_it() {
     let machine = vm_with_gpus_on(-1);
     machine.remove(PATH);
-    machine.run("topo").exits(0).says("Nothing here tells which CPUs");
-    machine.run("topo --cpu-bind").exits(0).says("shared out evenly").says("mask_cpu:3,c");
+    machine
+        .run("topo")
+        .exits(0)
+        .says("Nothing here tells which CPUs");
+    machine
+        .run("topo --cpu-bind")
+        .exits(0)
+        .says("shared out evenly")
+        .says("mask_cpu:3,c");
 
     let machine = vm_with_gpus_on(0);
     machine.remove(PATH);
-    machine.run("topo --cpu-bind").exits(0).says("every GPU on one node").says("mask_cpu:1,2");
+    machine
+        .run("topo --cpu-bind")
+        .exits(0)
+        .says("every GPU on one node")
+        .says("mask_cpu:1,2");
 }
 
 #[test]
 fn bare_metal_trusts_sysfs() {
-    let topo = configured(WORKSTATION, &swapped(FITTING, "0000:41", "0000:C1")).json("topo").json;
-    assert_eq!((&topo["source_file"], &topo["gpus"][0]["node"]), (&json!(null), &json!(0)));
+    let topo = configured(WORKSTATION, &swapped(FITTING, "0000:41", "0000:C1"))
+        .json("topo")
+        .json;
+    assert_eq!(
+        (&topo["source_file"], &topo["gpus"][0]["node"]),
+        (&json!(null), &json!(0))
+    );
 }

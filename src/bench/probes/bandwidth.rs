@@ -14,8 +14,14 @@ const SAMPLES: u32 = 5;
 const BLOCK: usize = 1 << 16;
 
 /// Threads run for the same time, not the same amount, so that slow cores do not hold back fast ones.
-pub fn triad(name: &str, cpus: &IdSet, size: Bytes, duration: Duration) -> Result<Measurement, String> {
-    let elements = (size.0 as usize / size_of::<f64>() / 3 / cpus.len().max(1)).next_multiple_of(BLOCK);
+pub fn triad(
+    name: &str,
+    cpus: &IdSet,
+    size: Bytes,
+    duration: Duration,
+) -> Result<Measurement, String> {
+    let elements =
+        (size.0 as usize / size_of::<f64>() / 3 / cpus.len().max(1)).next_multiple_of(BLOCK);
     let buffers = cpus
         .iter()
         .map(|_| Pages::Default.map(Bytes((3 * elements * size_of::<f64>()) as u64)))
@@ -32,7 +38,11 @@ pub fn triad(name: &str, cpus: &IdSet, size: Bytes, duration: Duration) -> Resul
             together.wait();
             let (start, mut done) = (Instant::now(), 0);
             for at in blocks.by_ref() {
-                kernel(black_box(&mut a[at..at + BLOCK]), &b[at..at + BLOCK], &c[at..at + BLOCK]);
+                kernel(
+                    black_box(&mut a[at..at + BLOCK]),
+                    &b[at..at + BLOCK],
+                    &c[at..at + BLOCK],
+                );
                 done += BLOCK;
                 if start.elapsed() >= duration / SAMPLES {
                     break;
@@ -43,11 +53,19 @@ pub fn triad(name: &str, cpus: &IdSet, size: Bytes, duration: Duration) -> Resul
         (0..SAMPLES).map(&mut sample).collect::<Vec<f64>>()
     };
     let rates: Vec<Vec<f64>> = std::thread::scope(|scope| {
-        let threads: Vec<_> =
-            cpus.iter().zip(buffers).map(|(cpu, buffer)| scope.spawn(|| work(*cpu, buffer))).collect();
-        threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
+        let threads: Vec<_> = cpus
+            .iter()
+            .zip(buffers)
+            .map(|(cpu, buffer)| scope.spawn(|| work(*cpu, buffer)))
+            .collect();
+        threads
+            .into_iter()
+            .filter_map(|thread| thread.join().ok())
+            .collect()
     });
-    let best = (0..SAMPLES as usize).map(|sample| rates.iter().map(|thread| thread[sample]).sum()).fold(0.0, f64::max);
+    let best = (0..SAMPLES as usize)
+        .map(|sample| rates.iter().map(|thread| thread[sample]).sum())
+        .fold(0.0, f64::max);
     Ok(Measurement::new(name, best, "GB/s", Better::Higher).on(format!("cpu{cpus}")))
 }
 

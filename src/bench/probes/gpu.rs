@@ -36,14 +36,21 @@ struct Answer {
 }
 
 pub fn measure(machine: &Machine, found: &mut Measurements, go_on: &dyn Fn() -> bool) {
-    let Answer { address, found: own } = match ask_child(&machine.host.nvml.deadlines, go_on) {
+    let Answer {
+        address,
+        found: own,
+    } = match ask_child(&machine.host.nvml.deadlines, go_on) {
         Ok(answer) => answer,
         Err(why) => return found.record("gpu", Err(why)),
     };
-    let peak = (!own.metrics.is_empty()).then(|| link_peak(machine, &address)).flatten();
+    let peak = (!own.metrics.is_empty())
+        .then(|| link_peak(machine, &address))
+        .flatten();
     for metric in own.metrics {
         found.metrics.push(match (&peak, &metric.detail) {
-            (Some(peak), Some(size)) if metric.name.contains("host") => metric.clone().on(format!("{size}; {peak}")),
+            (Some(peak), Some(size)) if metric.name.contains("host") => {
+                metric.clone().on(format!("{size}; {peak}"))
+            }
             _ => metric,
         });
     }
@@ -55,25 +62,36 @@ fn ask_child(deadlines: &Deadlines, go_on: &dyn Fn() -> bool) -> Result<Answer, 
     let mut started: Option<Instant> = None;
     let mut has_told = false;
     let mut overdue = None;
-    let run = child::run(Command::new(OWN_PROGRAM).arg("cuda-worker"), &mut |output| {
-        started = started.or_else(|| output.so_far().contains(STARTED).then(Instant::now));
-        if let Some(started) = started {
-            let deadline = 2 * deadlines.call;
-            overdue = (started.elapsed() > deadline).then(|| Deadlines::ran_out("CUDA", deadline));
-        } else if launched.elapsed() > deadlines.start {
-            overdue = Some(Deadlines::ran_out("cuInit", deadlines.start));
-        } else if launched.elapsed() > Deadlines::NOTICEABLE && !has_told {
-            has_told = true;
-            (deadlines.on_slow_start)();
-        }
-        overdue.is_none() && go_on()
-    });
+    let run = child::run(
+        Command::new(OWN_PROGRAM).arg("cuda-worker"),
+        &mut |output| {
+            started = started.or_else(|| output.so_far().contains(STARTED).then(Instant::now));
+            if let Some(started) = started {
+                let deadline = 2 * deadlines.call;
+                overdue =
+                    (started.elapsed() > deadline).then(|| Deadlines::ran_out("CUDA", deadline));
+            } else if launched.elapsed() > deadlines.start {
+                overdue = Some(Deadlines::ran_out("cuInit", deadlines.start));
+            } else if launched.elapsed() > Deadlines::NOTICEABLE && !has_told {
+                has_told = true;
+                (deadlines.on_slow_start)();
+            }
+            overdue.is_none() && go_on()
+        },
+    );
     let run = run.map_err(|error| overdue.unwrap_or_else(|| cause(&error)))?;
-    run.output.lines().find_map(|line| serde_json::from_str(line).ok()).ok_or_else(|| "CUDA crashed".to_owned())
+    run.output
+        .lines()
+        .find_map(|line| serde_json::from_str(line).ok())
+        .ok_or_else(|| "CUDA crashed".to_owned())
 }
 
 fn link_peak(machine: &Machine, address: &str) -> Option<String> {
-    let gpu = machine.gpu_inventory().0.into_iter().find(|gpu| gpu.address == address)?;
+    let gpu = machine
+        .gpu_inventory()
+        .0
+        .into_iter()
+        .find(|gpu| gpu.address == address)?;
     if gpu.is_model(&["GB10"]) {
         return Some("CPU and GPU share one memory".to_owned());
     }
@@ -83,7 +101,10 @@ fn link_peak(machine: &Machine, address: &str) -> Option<String> {
     let link = gpu.details?.pcie?;
     // A lane carries 1 GB/s in Gen3, and twice as much in each generation after.
     let peak = f64::from(link.max_width) * (f64::from(link.max_generation) - 3.0).exp2();
-    Some(format!("PCIe Gen{} x{} peaks at {peak} GB/s a direction", link.max_generation, link.max_width))
+    Some(format!(
+        "PCIe Gen{} x{} peaks at {peak} GB/s a direction",
+        link.max_generation, link.max_width
+    ))
 }
 
 /// The child. Its exit frees all that it allocates.
@@ -121,7 +142,9 @@ fn probe(answer: &mut Answer) -> Fallible<()> {
     .map(|attribute| context.attribute(attribute).unwrap_or(0));
     answer.address = format!("{domain:04x}:{bus:02x}:{device:02x}.0");
     copies(&context, &mut answer.found)?;
-    answer.found.record("gpu.matmul_fp16", attempt(|| matmul(&context)));
+    answer
+        .found
+        .record("gpu.matmul_fp16", attempt(|| matmul(&context)));
     Ok(())
 }
 
@@ -154,20 +177,32 @@ fn copies(context: &CudaContext, found: &mut Measurements) -> Fallible<()> {
         start.write_bytes(1, size);
         std::slice::from_raw_parts_mut(start, size)
     };
-    let detail = format!("{}, copies of {}", context.name()?, Bytes(size as u64).rounded());
+    let detail = format!(
+        "{}, copies of {}",
+        context.name()?,
+        Bytes(size as u64).rounded()
+    );
     let mut record = |name: String, rate: f64| {
-        found.metrics.push(Measurement::new(name, rate * size as f64 / 1e9, "GB/s", Better::Higher).on(&detail))
+        found.metrics.push(
+            Measurement::new(name, rate * size as f64 / 1e9, "GB/s", Better::Higher).on(&detail),
+        )
     };
     for (kind, host) in [("pinned", pinned), ("pageable", &mut vec![1u8; size][..])] {
-        // SAFETY: both ends hold `size` bytes, and the copy ends before the call returns.
-        let up = rate(context, || Ok(unsafe { cuda::memcpy_htod_sync(here, host) }?))?;
-        // SAFETY: the same, the other way.
-        let down = rate(context, || Ok(unsafe { cuda::memcpy_dtoh_sync(host, here) }?))?;
+        let up = rate(context, || {
+            // SAFETY: both ends hold `size` bytes, and the copy ends before the call returns.
+            Ok(unsafe { cuda::memcpy_htod_sync(here, host) }?)
+        })?;
+        let down = rate(context, || {
+            // SAFETY: the same, the other way.
+            Ok(unsafe { cuda::memcpy_dtoh_sync(host, here) }?)
+        })?;
         record(format!("gpu.host_to_device.{kind}"), up);
         record(format!("gpu.device_to_host.{kind}"), down);
     }
-    // SAFETY: both hold `size` bytes.
-    let copied = rate(context, || Ok(unsafe { cuda::memcpy_dtod_sync(there, here, size) }?))?;
+    let copied = rate(context, || {
+        // SAFETY: both hold `size` bytes.
+        Ok(unsafe { cuda::memcpy_dtod_sync(there, here, size) }?)
+    })?;
     // Each byte is read and written, which is how memory bandwidth is quoted.
     record("gpu.device_to_device".to_owned(), 2.0 * copied);
     Ok(())
@@ -188,15 +223,20 @@ fn matmul(context: &CudaContext) -> Fallible<Measurement> {
     // Random signs and mantissas between 0.25 and 1: zeroes draw less power, and so run faster than real data.
     let mut random = fastrand::Rng::with_seed(1);
     let number = |_| 0x3400 + random.u16(..0x800) + (random.u16(..2) << 15);
-    let numbers = (0..SIDE * SIDE / REPEATS).map(number).collect::<Vec<u16>>().repeat(REPEATS);
+    let numbers = (0..SIDE * SIDE / REPEATS)
+        .map(number)
+        .collect::<Vec<u16>>()
+        .repeat(REPEATS);
     let (a, b, c) = (allocate(BYTES)?, allocate(BYTES)?, allocate(BYTES)?);
     for matrix in [a, b] {
         // SAFETY: it holds as many bytes as `numbers`.
         unsafe { cuda::memcpy_htod_sync(matrix, &numbers) }?;
     }
     let (handle, n, one, zero) = (blas::create_handle()?, SIDE as i32, 1f32, 0f32);
-    let (compute, algorithm) =
-        (blas_sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, blas_sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT);
+    let (compute, algorithm) = (
+        blas_sys::cublasComputeType_t::CUBLAS_COMPUTE_32F,
+        blas_sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
+    );
     // SAFETY: the three matrices are n by n in FP16, and with 32-bit computing the two scalars are f32.
     let multiply = || unsafe {
         blas::gemm_ex(
@@ -222,6 +262,11 @@ fn matmul(context: &CudaContext) -> Fallible<Measurement> {
         )
     };
     let products = rate(context, || Ok(multiply()?))?;
-    Ok(Measurement::new("gpu.matmul_fp16", products * 2.0 * (SIDE as f64).powi(3) / 1e12, "TFLOPS", Better::Higher)
-        .on("8192 × 8192, summed in FP32"))
+    Ok(Measurement::new(
+        "gpu.matmul_fp16",
+        products * 2.0 * (SIDE as f64).powi(3) / 1e12,
+        "TFLOPS",
+        Better::Higher,
+    )
+    .on("8192 × 8192, summed in FP32"))
 }

@@ -12,7 +12,12 @@ type Line = [usize; 8];
 
 const LOADS_A_SAMPLE: u32 = 50_000;
 
-pub fn chase(name: &str, pages: Pages, size: Bytes, duration: Duration) -> Result<Measurement, String> {
+pub fn chase(
+    name: &str,
+    pages: Pages,
+    size: Bytes,
+    duration: Duration,
+) -> Result<Measurement, String> {
     let mut buffer = pages.map(size)?;
     let lines: &mut [Line] = bytemuck::cast_slice_mut(&mut buffer[..size.0 as usize]);
     link_in_one_cycle(lines);
@@ -23,7 +28,10 @@ pub fn chase(name: &str, pages: Pages, size: Bytes, duration: Duration) -> Resul
         samples.push(began.elapsed().as_secs_f64() * 1e9 / f64::from(LOADS_A_SAMPLE));
     }
     samples.sort_by(f64::total_cmp);
-    Ok(Measurement::new(name, samples[samples.len() / 2], "ns", Better::Lower).on(backing(&buffer)))
+    Ok(
+        Measurement::new(name, samples[samples.len() / 2], "ns", Better::Lower)
+            .on(backing(&buffer)),
+    )
 }
 
 /// Sattolo's shuffle: a random order that passes every line before it repeats, so no prefetcher can follow it.

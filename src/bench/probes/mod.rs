@@ -9,7 +9,7 @@ mod wakeup;
 use std::time::Duration;
 
 use super::{Measurement, Measurements, Progress};
-use crate::error::{Failure, Kind};
+use crate::error::{Failure, FailureKind};
 use crate::host::affinity;
 use crate::machine::Machine;
 use crate::units::{Bytes, IdSet};
@@ -52,25 +52,44 @@ impl<'a> Probes<'a> {
         buffer: Option<Bytes>,
         duration: Duration,
     ) -> Result<Self, Failure> {
-        let caches: Bytes = machine.caches().iter().map(|cache| cache.bytes.times(cache.count as u64)).sum();
+        let caches: Bytes = machine
+            .caches()
+            .iter()
+            .map(|cache| cache.bytes.times(cache.count as u64))
+            .sum();
         let room = machine
             .or_gap(machine.available_cpu_memory())
             .into_iter()
             .chain(machine.cgroup_memory_limit())
             .min()
             .unwrap_or(LARGEST_BUFFER);
-        let buffer =
-            buffer.unwrap_or_else(|| caches.times(4).clamp(SMALLEST_BUFFER, LARGEST_BUFFER).min(Bytes(room.0 / 4)));
+        let buffer = buffer.unwrap_or_else(|| {
+            caches
+                .times(4)
+                .clamp(SMALLEST_BUFFER, LARGEST_BUFFER)
+                .min(Bytes(room.0 / 4))
+        });
         if buffer > room {
             let message = format!(
                 "a buffer of {} does not fit in the {} of memory that is available",
                 buffer.rounded(),
                 room.rounded()
             );
-            return Err(Failure::new(Kind::Usage, message, "give a smaller --buffer, or none"));
+            return Err(Failure::new(
+                FailureKind::Usage,
+                message,
+                "give a smaller --buffer, or none",
+            ));
         }
-        let cpus = affinity::allowed_cpus().unwrap_or_else(|| machine.or_gap(machine.online_cpus()));
-        Ok(Self { machine, chosen, buffer: Bytes((buffer.0 >> 21).max(1) << 21), duration, cpus })
+        let cpus =
+            affinity::allowed_cpus().unwrap_or_else(|| machine.or_gap(machine.online_cpus()));
+        Ok(Self {
+            machine,
+            chosen,
+            buffer: Bytes((buffer.0 >> 21).max(1) << 21),
+            duration,
+            cpus,
+        })
     }
 
     /// Stops early, with what it has, once `go_on` says no.
@@ -88,34 +107,53 @@ impl<'a> Probes<'a> {
         let mut tasks: Vec<Task> = vec![];
         let (buffer, duration, cpu) = (self.buffer, self.duration, self.fastest_of(&self.cpus));
         let mut on_one_core = |name: String, probe: Single| {
-            tasks.push((name, Box::new(move |name, found| found.record(name, pinned(cpu, || probe(name))))));
+            tasks.push((
+                name,
+                Box::new(move |name, found| found.record(name, pinned(cpu, || probe(name)))),
+            ));
         };
-        for (pages, size) in self.page_kinds().into_iter().filter(|_| wants(Probe::Latency)) {
+        for (pages, size) in self
+            .page_kinds()
+            .into_iter()
+            .filter(|_| wants(Probe::Latency))
+        {
             on_one_core(
                 format!("latency.{pages}"),
                 Box::new(move |name| latency::chase(name, pages, size.min(buffer), duration)),
             );
         }
         if wants(Probe::Faults) {
-            on_one_core("page_fault".to_owned(), Box::new(move |name| latency::faults(name, buffer)));
+            on_one_core(
+                "page_fault".to_owned(),
+                Box::new(move |name| latency::faults(name, buffer)),
+            );
         }
         let groups = self.groups();
         let duration = duration.min(BANDWIDTH_BUDGET / groups.len().max(1) as u32);
         for (name, cpus) in groups.into_iter().filter(|_| wants(Probe::Bandwidth)) {
             tasks.push((
                 name,
-                Box::new(move |name, found| found.record(name, bandwidth::triad(name, &cpus, buffer, duration))),
+                Box::new(move |name, found| {
+                    found.record(name, bandwidth::triad(name, &cpus, buffer, duration))
+                }),
             ));
         }
         if wants(Probe::Wakeup) {
             let duration = self.duration * 3;
             tasks.push((
                 "wakeup".to_owned(),
-                Box::new(move |_, found| found.metrics.extend(pinned(cpu, || wakeup::from_idle(duration)))),
+                Box::new(move |_, found| {
+                    found
+                        .metrics
+                        .extend(pinned(cpu, || wakeup::from_idle(duration)))
+                }),
             ));
         }
         if wants(Probe::Gpu) {
-            tasks.push(("gpu".to_owned(), Box::new(|_, found| gpu::measure(self.machine, found, go_on))));
+            tasks.push((
+                "gpu".to_owned(),
+                Box::new(|_, found| gpu::measure(self.machine, found, go_on)),
+            ));
         }
         tasks
     }
@@ -126,7 +164,11 @@ impl<'a> Probes<'a> {
         let reserved = pools.chunk_by(|a, b| a.page == b.page).map(|same| {
             (
                 Pages::Pool(same[0].page),
-                same[0].page.times(same.iter().map(|pool| self.machine.or_gap(self.machine.pages_in(*pool))).sum()),
+                same[0].page.times(
+                    same.iter()
+                        .map(|pool| self.machine.or_gap(self.machine.pages_in(*pool)))
+                        .sum(),
+                ),
             )
         });
         [Pages::Default, Pages::Base, Pages::Transparent]
@@ -149,29 +191,55 @@ impl<'a> Probes<'a> {
 
     /// One thread and all threads: of each node, of each kind of core, and of the whole machine.
     fn groups(&self) -> Vec<(String, IdSet)> {
-        let (nodes, kinds) =
-            (self.machine.or_gap(self.machine.cpu_nodes()), self.machine.or_gap(self.machine.core_types()));
-        let by_node =
-            nodes.iter().map(|node| (format!("node{node}"), self.machine.or_gap(self.machine.node_cpus(*node))));
-        let by_kind = kinds.iter().enumerate().filter(|_| kinds.len() > 1).map(|(rank, kind)| {
+        let (nodes, kinds) = (
+            self.machine.or_gap(self.machine.cpu_nodes()),
+            self.machine.or_gap(self.machine.core_types()),
+        );
+        let by_node = nodes.iter().map(|node| {
             (
-                kind.name
-                    .filter(|name| kinds.iter().filter(|other| other.name == Some(name)).count() == 1)
-                    .map_or_else(|| format!("cores{rank}"), str::to_owned),
-                kind.cpus.clone(),
+                format!("node{node}"),
+                self.machine.or_gap(self.machine.node_cpus(*node)),
             )
         });
+        let by_kind = kinds
+            .iter()
+            .enumerate()
+            .filter(|_| kinds.len() > 1)
+            .map(|(rank, kind)| {
+                (
+                    kind.name
+                        .filter(|name| {
+                            kinds
+                                .iter()
+                                .filter(|other| other.name == Some(name))
+                                .count()
+                                == 1
+                        })
+                        .map_or_else(|| format!("cores{rank}"), str::to_owned),
+                    kind.cpus.clone(),
+                )
+            });
         let mut groups = vec![];
-        for (name, cpus) in
-            by_node.chain(by_kind).chain(nodes.is_empty().then(|| ("machine".to_owned(), self.cpus.clone())))
-        {
+        for (name, cpus) in by_node.chain(by_kind).chain(
+            nodes
+                .is_empty()
+                .then(|| ("machine".to_owned(), self.cpus.clone())),
+        ) {
             let cpus: IdSet = cpus.intersection(&self.cpus).copied().collect();
             if !cpus.is_empty() {
-                groups.push((format!("bandwidth.{name}.one_thread"), IdSet::from_iter([self.fastest_of(&cpus)])));
+                groups.push((
+                    format!("bandwidth.{name}.one_thread"),
+                    IdSet::from_iter([self.fastest_of(&cpus)]),
+                ));
                 groups.push((format!("bandwidth.{name}.all_threads"), cpus));
             }
         }
-        groups.extend((nodes.len() > 1).then(|| ("bandwidth.machine.all_threads".to_owned(), self.cpus.clone())));
+        groups.extend((nodes.len() > 1).then(|| {
+            (
+                "bandwidth.machine.all_threads".to_owned(),
+                self.cpus.clone(),
+            )
+        }));
         groups
     }
 }
@@ -182,5 +250,6 @@ fn pinned<T: Send>(cpu: u32, work: impl FnOnce() -> T + Send) -> T {
         affinity::bind_cpus(&IdSet::from_iter([cpu])).ok();
         work()
     };
-    std::thread::scope(|scope| scope.spawn(bound).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    std::thread::scope(|scope| scope.spawn(bound).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

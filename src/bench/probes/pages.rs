@@ -32,9 +32,9 @@ impl Pages {
     pub fn map(self, size: Bytes) -> Result<MmapMut, String> {
         let mut options = MmapOptions::new();
         match self {
-            Self::Pool(page) => {
-                options.len(size.0.next_multiple_of(page.0) as usize).huge(Some(page.0.trailing_zeros() as u8))
-            }
+            Self::Pool(page) => options
+                .len(size.0.next_multiple_of(page.0) as usize)
+                .huge(Some(page.0.trailing_zeros() as u8)),
             _ => options.len(size.0 as usize),
         };
         let cannot = |error| format!("cannot map {}: {}", size.rounded(), cause(&error));
@@ -58,14 +58,24 @@ impl Pages {
 
 /// From smaps: `512 MiB on 4 KiB pages`, `512 MiB, 99% on THP`.
 pub fn backing(buffer: &MmapMut) -> String {
-    let (start, size) = (buffer.as_ptr().addr() as u64, Bytes(buffer.len() as u64).rounded());
+    let (start, size) = (
+        buffer.as_ptr().addr() as u64,
+        Bytes(buffer.len() as u64).rounded(),
+    );
     let maps = Process::myself().and_then(|process| process.smaps());
-    let Some(map) = maps.into_iter().flatten().find(|map| (map.address.0..map.address.1).contains(&start)) else {
+    let Some(map) = maps
+        .into_iter()
+        .flatten()
+        .find(|map| (map.address.0..map.address.1).contains(&start))
+    else {
         return format!("{size}; smaps does not tell on which pages");
     };
     let field = |name: &str| map.extension.map.get(name).copied().unwrap_or(0);
     match field("AnonHugePages") {
-        0 => format!("{size} on {} pages", Bytes(field("KernelPageSize")).rounded()),
+        0 => format!(
+            "{size} on {} pages",
+            Bytes(field("KernelPageSize")).rounded()
+        ),
         huge => format!("{size}, {}% on THP", huge * 100 / field("Rss").max(huge)),
     }
 }

@@ -16,10 +16,17 @@ pub fn from_idle(duration: Duration) -> [Measurement; 2] {
         sleep(NAP);
         start.elapsed().saturating_sub(NAP).as_secs_f64() * 1e6
     };
-    let mut late: Vec<f64> = (0..(duration.as_millis() / NAP.as_millis()).max(100)).map(nap).collect();
+    let mut late: Vec<f64> = (0..(duration.as_millis() / NAP.as_millis()).max(100))
+        .map(nap)
+        .collect();
     late.sort_by(f64::total_cmp);
     [("median", 50), ("p99", 99)].map(|(name, percent)| {
-        Measurement::new(format!("wakeup.{name}"), late[(late.len() * percent).div_ceil(100) - 1], "us", Better::Lower)
-            .on(format!("{} sleeps of 3 ms", late.len()))
+        Measurement::new(
+            format!("wakeup.{name}"),
+            late[(late.len() * percent).div_ceil(100) - 1],
+            "us",
+            Better::Lower,
+        )
+        .on(format!("{} sleeps of 3 ms", late.len()))
     })
 }

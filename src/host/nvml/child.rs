@@ -41,7 +41,12 @@ impl Worker {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        Ok(Self { process, socket: BufReader::new(ours), deadlines, has_started: false })
+        Ok(Self {
+            process,
+            socket: BufReader::new(ours),
+            deadlines,
+            has_started: false,
+        })
     }
 
     pub fn ask(&mut self, request: &Request) -> Result<Result<Value, Error>, Lost> {
@@ -56,8 +61,14 @@ impl Worker {
         })
     }
 
-    fn converse(&mut self, request: &Request, call: &mut String) -> io::Result<Result<Value, Error>> {
-        self.socket.get_ref().write_all(format!("{}\n", json!(request)).as_bytes())?;
+    fn converse(
+        &mut self,
+        request: &Request,
+        call: &mut String,
+    ) -> io::Result<Result<Value, Error>> {
+        self.socket
+            .get_ref()
+            .write_all(format!("{}\n", json!(request)).as_bytes())?;
         loop {
             match self.receive()? {
                 Message::Started => self.has_started = true,
@@ -68,13 +79,19 @@ impl Worker {
     }
 
     fn deadline(&self) -> Duration {
-        if self.has_started { self.deadlines.call } else { self.deadlines.start }
+        if self.has_started {
+            self.deadlines.call
+        } else {
+            self.deadlines.start
+        }
     }
 
     fn receive(&mut self) -> io::Result<Message> {
         let mut left = self.deadline();
         if !self.has_started && left > Deadlines::NOTICEABLE {
-            self.socket.get_ref().set_read_timeout(Some(Deadlines::NOTICEABLE))?;
+            self.socket
+                .get_ref()
+                .set_read_timeout(Some(Deadlines::NOTICEABLE))?;
             if self.socket.fill_buf().is_err() {
                 (self.deadlines.on_slow_start)();
                 left -= Deadlines::NOTICEABLE;

@@ -28,7 +28,10 @@ impl Deadlines {
     }
 
     pub fn ran_out(call: &str, deadline: Duration) -> String {
-        format!("{call} gave no answer in {} s; --nvml-timeout sets how long to wait", deadline.as_secs_f32())
+        format!(
+            "{call} gave no answer in {} s; --nvml-timeout sets how long to wait",
+            deadline.as_secs_f32()
+        )
     }
 }
 

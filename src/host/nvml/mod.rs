@@ -20,8 +20,10 @@ use child::{Lost, Worker};
 use protocol::Request;
 
 pub use deadlines::Deadlines;
-pub use details::{Details, Ecc, Fabric, FabricState, FarEnd, Load, Pcie, RemappedRows, RetiredPages, Versions};
-pub use protocol::{Call, Error, Identity, PowerRange};
+pub use details::{
+    Details, Ecc, Fabric, FabricState, FarEnd, Load, Pcie, RemappedRows, RetiredPages, Versions,
+};
+pub use protocol::{Call, Error, GpuIdentity, PowerRange};
 pub use worker::serve;
 
 /// One hang may be one sick GPU. A second is the driver, and each further try would cost a deadline.
@@ -34,7 +36,7 @@ pub struct Options {
 }
 
 /// A GPU that does not answer keeps its place, so that it cannot hide the others.
-pub type Listing = Result<Vec<Result<Identity, Error>>, Error>;
+pub type Listing = Result<Vec<Result<GpuIdentity, Error>>, Error>;
 
 pub struct Client {
     /// None under `--root`, unless one was named.
@@ -73,8 +75,12 @@ impl Client {
     pub fn gpus(&self) -> &Listing {
         self.gpus.get_or_init(|| {
             // A library that cannot even count is broken, not merely short of a feature.
-            let count: u32 = self.request(&Request::Count).map_err(|error| Error::Failed(error.to_string()))?;
-            Ok((0..count).map(|index| self.ask(index, Call::Identity)).collect())
+            let count: u32 = self
+                .request(&Request::Count)
+                .map_err(|error| Error::Failed(error.to_string()))?;
+            Ok((0..count)
+                .map(|index| self.ask(index, Call::Identity))
+                .collect())
         })
     }
 
@@ -87,10 +93,17 @@ impl Client {
         self.request(&Request::Versions).unwrap_or_default()
     }
 
-    pub fn find(&self, uuid: &str) -> Result<&Identity, Error> {
+    pub fn find(&self, uuid: &str) -> Result<&GpuIdentity, Error> {
         let gpus = self.gpus().as_ref().map_err(Error::clone)?;
-        let silent = || gpus.iter().find_map(|gpu| gpu.as_ref().err()).map(|error| Error::Failed(error.to_string()));
-        gpus.iter().flatten().find(|gpu| gpu.uuid == uuid).ok_or_else(|| silent().unwrap_or(Error::Gone))
+        let silent = || {
+            gpus.iter()
+                .find_map(|gpu| gpu.as_ref().err())
+                .map(|error| Error::Failed(error.to_string()))
+        };
+        gpus.iter()
+            .flatten()
+            .find(|gpu| gpu.uuid == uuid)
+            .ok_or_else(|| silent().unwrap_or(Error::Gone))
     }
 
     pub fn ask<T: DeserializeOwned>(&self, index: u32, call: Call) -> Result<T, Error> {
@@ -122,8 +135,17 @@ impl Client {
     }
 
     fn start(&self) -> Result<Worker, Error> {
-        let hidden = || Error::Failed("under --root, GPUs are seen only through --nvml-library".to_owned());
-        Worker::start(self.library.as_ref().ok_or_else(hidden)?, self.deadlines.clone())
-            .map_err(|error| Error::Failed(format!("cannot start the NVML worker: {}", super::cause(&error))))
+        let hidden =
+            || Error::Failed("under --root, GPUs are seen only through --nvml-library".to_owned());
+        Worker::start(
+            self.library.as_ref().ok_or_else(hidden)?,
+            self.deadlines.clone(),
+        )
+        .map_err(|error| {
+            Error::Failed(format!(
+                "cannot start the NVML worker: {}",
+                super::cause(&error)
+            ))
+        })
     }
 }

@@ -64,7 +64,7 @@ impl fmt::Display for Error {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
+pub struct GpuIdentity {
     pub index: u32,
     pub uuid: String,
     pub name: String,

@@ -25,14 +25,30 @@ pub fn remapped_rows(gpu: &Device) -> Answer<RemappedRows> {
     let (mut correctable, mut uncorrectable, mut pending, mut failed) = (0, 0, 0, 0);
     // SAFETY: the handle lives as long as `gpu`, and each pointer is to a local of the right type.
     nvml_try(unsafe {
-        call(gpu.handle(), &raw mut correctable, &raw mut uncorrectable, &raw mut pending, &raw mut failed)
+        call(
+            gpu.handle(),
+            &raw mut correctable,
+            &raw mut uncorrectable,
+            &raw mut pending,
+            &raw mut failed,
+        )
     })?;
-    Ok(RemappedRows { correctable, uncorrectable, pending: pending != 0, failed: failed != 0 })
+    Ok(RemappedRows {
+        correctable,
+        uncorrectable,
+        pending: pending != 0,
+        failed: failed != 0,
+    })
 }
 
 /// The wrapper's own method always answers "unknown".
 pub fn far_end(gpu: &Device, link: u32) -> Answer<FarEnd> {
-    let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetNvLinkRemoteDeviceType.as_ref())?;
+    let call = nvml_sym(
+        gpu.nvml()
+            .lib()
+            .nvmlDeviceGetNvLinkRemoteDeviceType
+            .as_ref(),
+    )?;
     let mut kind = sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_UNKNOWN;
     // SAFETY: the handle lives as long as `gpu`, and `kind` is a local of the right type.
     nvml_try(unsafe { call(gpu.handle(), link, &raw mut kind) })?;
@@ -48,7 +64,11 @@ pub fn far_end(gpu: &Device, link: u32) -> Answer<FarEnd> {
 pub fn field(gpu: &Device, id: u32, link: u32) -> Answer<u64> {
     let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetFieldValues.as_ref())?;
     // SAFETY: the struct holds only numbers, for which all zeroes is a value.
-    let mut field = sys::nvmlFieldValue_t { fieldId: id, scopeId: link, ..unsafe { zeroed() } };
+    let mut field = sys::nvmlFieldValue_t {
+        fieldId: id,
+        scopeId: link,
+        ..unsafe { zeroed() }
+    };
     // SAFETY: the handle lives as long as `gpu`, and `field` is an array of the one value asked for.
     nvml_try(unsafe { call(gpu.handle(), 1, &raw mut field) })?;
     nvml_try(field.nvmlReturn)?;
@@ -68,7 +88,10 @@ pub fn fabric(gpu: &Device) -> Answer<Fabric> {
     const DEGRADED_BANDWIDTH: u32 = 1;
     let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetGpuFabricInfoV.as_ref())?;
     // SAFETY: the struct holds only numbers, for which all zeroes is a value.
-    let mut info = sys::nvmlGpuFabricInfoV_t { version: VERSION, ..unsafe { zeroed() } };
+    let mut info = sys::nvmlGpuFabricInfoV_t {
+        version: VERSION,
+        ..unsafe { zeroed() }
+    };
     // SAFETY: the handle lives as long as `gpu`, and `info` starts with all the fields of version 2.
     nvml_try(unsafe { call(gpu.handle(), &raw mut info) })?;
     let state = match (info.state, nvml_try(info.status)) {

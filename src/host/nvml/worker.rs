@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::details::Versions;
 use super::library;
-use super::protocol::{Call, Error, Identity, Message, PowerRange, Request};
+use super::protocol::{Call, Error, GpuIdentity, Message, PowerRange, Request};
 use super::survey::Survey;
 use crate::units::Milliwatts;
 
@@ -27,7 +27,10 @@ pub fn serve(library: &Path) -> io::Result<()> {
     parent.send(&Message::Started)?;
     for line in BufReader::new(&parent.0).lines() {
         let request = serde_json::from_str(&line?)?;
-        let answer = nvml.as_ref().map_err(Error::clone).and_then(|nvml| parent.answer(nvml, &request));
+        let answer = nvml
+            .as_ref()
+            .map_err(Error::clone)
+            .and_then(|nvml| parent.answer(nvml, &request));
         parent.send(&Message::Done(answer))?;
     }
     Ok(())
@@ -38,7 +41,9 @@ pub(super) struct Parent(UnixStream);
 impl Parent {
     fn start(&self, name: &Path) -> Result<Nvml, Error> {
         // A named file is loaded through the descriptor that was checked, so that nobody can swap it.
-        let checked = (name.components().count() > 1).then(|| library::open(name)).transpose();
+        let checked = (name.components().count() > 1)
+            .then(|| library::open(name))
+            .transpose();
         let checked = checked.map_err(|failure| Error::Failed(failure.message))?;
         let path = match &checked {
             Some(file) => format!("/proc/self/fd/{}", file.as_raw_fd()).into(),
@@ -52,15 +57,24 @@ impl Parent {
     }
 
     fn call<T>(&self, name: &str, call: impl FnOnce() -> Result<T, NvmlError>) -> Result<T, Error> {
-        self.send(&Message::Calling(name.to_owned())).map_err(|error| Error::Failed(error.to_string()))?;
+        self.send(&Message::Calling(name.to_owned()))
+            .map_err(|error| Error::Failed(error.to_string()))?;
         call().map_err(|error| classify(name, &error))
     }
 
-    pub fn device<T>(&self, name: &str, call: impl FnOnce() -> Result<T, NvmlError>) -> Result<T, Error> {
+    pub fn device<T>(
+        &self,
+        name: &str,
+        call: impl FnOnce() -> Result<T, NvmlError>,
+    ) -> Result<T, Error> {
         self.call(&format!("nvmlDevice{name}"), call)
     }
 
-    fn json<T: Serialize>(&self, name: &str, call: impl FnOnce() -> Result<T, NvmlError>) -> Result<Value, Error> {
+    fn json<T: Serialize>(
+        &self,
+        name: &str,
+        call: impl FnOnce() -> Result<T, NvmlError>,
+    ) -> Result<Value, Error> {
         self.device(name, call).map(|value| json!(value))
     }
 
@@ -68,8 +82,14 @@ impl Parent {
         match *request {
             Request::Count => self.json("GetCount", || nvml.device_count()),
             Request::Versions => {
-                let driver = self.call("nvmlSystemGetDriverVersion", || nvml.sys_driver_version()).ok();
-                let cuda = self.call("nvmlSystemGetCudaDriverVersion", || nvml.sys_cuda_driver_version()).ok();
+                let driver = self
+                    .call("nvmlSystemGetDriverVersion", || nvml.sys_driver_version())
+                    .ok();
+                let cuda = self
+                    .call("nvmlSystemGetCudaDriverVersion", || {
+                        nvml.sys_cuda_driver_version()
+                    })
+                    .ok();
                 Ok(json!(Versions {
                     driver,
                     cuda: cuda.map(|number| format!("{}.{}", number / 1000, number % 1000 / 10))
@@ -85,7 +105,11 @@ impl Parent {
 
     fn on_gpu(&self, mut gpu: Device, index: u32, call: Call) -> Result<Value, Error> {
         use TemperatureThreshold::{AcousticCurr, AcousticMax, AcousticMin};
-        let threshold = |which| self.json("GetTemperatureThreshold", || gpu.temperature_threshold(which));
+        let threshold = |which| {
+            self.json("GetTemperatureThreshold", || {
+                gpu.temperature_threshold(which)
+            })
+        };
         match call {
             Call::Identity => self.identity(&gpu, index).map(|identity| json!(identity)),
             Call::Details => Ok(json!(Survey::new(self, &gpu).details())),
@@ -93,37 +117,57 @@ impl Parent {
             Call::Persistence => self.json("GetPersistenceMode", || gpu.is_in_persistent_mode()),
             Call::SetPersistence(on) => self.json("SetPersistenceMode", || gpu.set_persistent(on)),
             Call::PowerRange => self.power_range(&gpu).map(|range| json!(range)),
-            Call::PowerLimit => self.json("GetPowerManagementLimit", || gpu.power_management_limit()),
-            Call::EnforcedPowerLimit => self.json("GetEnforcedPowerLimit", || gpu.enforced_power_limit()),
-            Call::SetPowerLimit(limit) => {
-                self.json("SetPowerManagementLimit", || gpu.set_power_management_limit(limit.0))
+            Call::PowerLimit => {
+                self.json("GetPowerManagementLimit", || gpu.power_management_limit())
             }
+            Call::EnforcedPowerLimit => {
+                self.json("GetEnforcedPowerLimit", || gpu.enforced_power_limit())
+            }
+            Call::SetPowerLimit(limit) => self.json("SetPowerManagementLimit", || {
+                gpu.set_power_management_limit(limit.0)
+            }),
             Call::Clock => self.json("GetClockInfo", || gpu.clock_info(Clock::Graphics)),
             Call::MaxClock => self.json("GetMaxClockInfo", || gpu.max_clock_info(Clock::Graphics)),
             Call::LockClocks(min, max) => {
-                let range = GpuLockedClocksSetting::Numeric { min_clock_mhz: min.0, max_clock_mhz: max.0 };
+                let range = GpuLockedClocksSetting::Numeric {
+                    min_clock_mhz: min.0,
+                    max_clock_mhz: max.0,
+                };
                 self.json("SetGpuLockedClocks", || gpu.set_gpu_locked_clocks(range))
             }
-            Call::UnlockClocks => self.json("ResetGpuLockedClocks", || gpu.reset_gpu_locked_clocks()),
-            Call::ComputeMode => self.json("GetComputeMode", || Ok(gpu.compute_mode()?.as_c())),
-            Call::SetComputeMode(mode) => {
-                self.json("SetComputeMode", || gpu.set_compute_mode(ComputeMode::try_from(mode)?))
+            Call::UnlockClocks => {
+                self.json("ResetGpuLockedClocks", || gpu.reset_gpu_locked_clocks())
             }
+            Call::ComputeMode => self.json("GetComputeMode", || Ok(gpu.compute_mode()?.as_c())),
+            Call::SetComputeMode(mode) => self.json("SetComputeMode", || {
+                gpu.set_compute_mode(ComputeMode::try_from(mode)?)
+            }),
             Call::MigEnabled => self.json("GetMigMode", || Ok(gpu.mig_mode()?.current != 0)),
             Call::TargetTemperature => threshold(AcousticCurr),
-            Call::TargetTemperatureRange => Ok(json!([threshold(AcousticMin)?, threshold(AcousticMax)?])),
+            Call::TargetTemperatureRange => {
+                Ok(json!([threshold(AcousticMin)?, threshold(AcousticMax)?]))
+            }
             Call::SetTargetTemperature(target) => self.json("SetTemperatureThreshold", || {
-                gpu.set_temperature_threshold(AcousticCurr, target.0.try_into().map_err(|_| NvmlError::InvalidArg)?)
+                gpu.set_temperature_threshold(
+                    AcousticCurr,
+                    target.0.try_into().map_err(|_| NvmlError::InvalidArg)?,
+                )
             }),
         }
     }
 
-    fn identity(&self, gpu: &Device, index: u32) -> Result<Identity, Error> {
+    fn identity(&self, gpu: &Device, index: u32) -> Result<GpuIdentity, Error> {
         // Sandboxes hide the bus, which is no reason to leave the GPU untuned.
         let pci = self.device("GetPciInfo", || gpu.pci_info()).ok();
         let address = pci.as_ref().map(address);
-        let id = pci.map(|pci| format!("{:04x}:{:04x}", pci.pci_device_id & 0xffff, pci.pci_device_id >> 16));
-        Ok(Identity {
+        let id = pci.map(|pci| {
+            format!(
+                "{:04x}:{:04x}",
+                pci.pci_device_id & 0xffff,
+                pci.pci_device_id >> 16
+            )
+        });
+        Ok(GpuIdentity {
             index,
             uuid: self.device("GetUUID", || gpu.uuid())?,
             name: self.device("GetName", || gpu.name())?,
@@ -133,8 +177,12 @@ impl Parent {
     }
 
     fn power_range(&self, gpu: &Device) -> Result<PowerRange, Error> {
-        let limits = self.device("GetPowerManagementLimitConstraints", || gpu.power_management_limit_constraints())?;
-        let default = self.device("GetPowerManagementDefaultLimit", || gpu.power_management_limit_default())?;
+        let limits = self.device("GetPowerManagementLimitConstraints", || {
+            gpu.power_management_limit_constraints()
+        })?;
+        let default = self.device("GetPowerManagementDefaultLimit", || {
+            gpu.power_management_limit_default()
+        })?;
         Ok(PowerRange {
             min: Milliwatts(limits.min_limit),
             default: Milliwatts(default),

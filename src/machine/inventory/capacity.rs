@@ -52,7 +52,12 @@ pub struct Fits {
 impl Fits {
     fn new(usable: Bytes) -> Self {
         let billions = |bits: u64| usable.0 / (bits * 125_000_000);
-        Self { usable_bytes: usable, fp16: billions(16), fp8: billions(8), fp4: billions(4) }
+        Self {
+            usable_bytes: usable,
+            fp16: billions(16),
+            fp8: billions(8),
+            fp4: billions(4),
+        }
     }
 }
 
@@ -60,24 +65,43 @@ impl Machine<'_> {
     pub fn memory(&self, gpus: &[Gpu]) -> Memory {
         let gpu_node_bytes = self.or_gap(self.on_cpuless_nodes("MemTotal"));
         let kind = match gpus {
-            _ if self.or_gap(self.has_unified_memory()) || gpus.iter().any(|gpu| gpu.is_model(&["GB10"])) => {
+            _ if self.or_gap(self.has_unified_memory())
+                || gpus.iter().any(|gpu| gpu.is_model(&["GB10"])) =>
+            {
                 MemoryKind::Unified
             }
-            _ if gpus.iter().any(|gpu| gpu.is_superchip() || gpu.memory_online == Some(true)) => MemoryKind::Coherent,
+            _ if gpus
+                .iter()
+                .any(|gpu| gpu.is_superchip() || gpu.memory_online == Some(true)) =>
+            {
+                MemoryKind::Coherent
+            }
             // The driver's own files can show coherent GPUs that neither PCI nor NVML does.
-            [] if gpu_node_bytes.0 > 0 && !self.names("/proc/driver/nvidia/gpus").is_empty() => MemoryKind::Coherent,
+            [] if gpu_node_bytes.0 > 0 && !self.names("/proc/driver/nvidia/gpus").is_empty() => {
+                MemoryKind::Coherent
+            }
             [] => MemoryKind::CpuOnly,
             _ => MemoryKind::Separate,
         };
         // Some stacks give a GB10 the machine's memory as its own.
         let of_gpus = |size: fn(&crate::host::nvml::Details) -> Option<Bytes>| {
-            let total: Bytes = gpus.iter().filter_map(|gpu| size(gpu.details.as_ref()?)).sum();
+            let total: Bytes = gpus
+                .iter()
+                .filter_map(|gpu| size(gpu.details.as_ref()?))
+                .sum();
             Some(total).filter(|_| {
-                kind != MemoryKind::Unified && gpus.iter().any(|gpu| gpu.details.as_ref().and_then(size).is_some())
+                kind != MemoryKind::Unified
+                    && gpus
+                        .iter()
+                        .any(|gpu| gpu.details.as_ref().and_then(size).is_some())
             })
         };
         let available = self.or_gap(self.available_cpu_memory());
-        let on_gpu = if kind == MemoryKind::Unified { available } else { of_gpus(|it| it.free_memory_bytes) };
+        let on_gpu = if kind == MemoryKind::Unified {
+            available
+        } else {
+            of_gpus(|it| it.free_memory_bytes)
+        };
         let with_cpu = if kind == MemoryKind::Unified {
             available
         } else {
@@ -93,13 +117,20 @@ impl Machine<'_> {
                 .or_gap(self.meminfo("MemFree"))
                 .map(|free| free.minus(self.or_gap(self.on_cpuless_nodes("MemFree")))),
             // Elsewhere, a node without CPUs is CXL or the like.
-            gpu_node_bytes: if kind == MemoryKind::Coherent { gpu_node_bytes } else { Bytes(0) },
+            gpu_node_bytes: if kind == MemoryKind::Coherent {
+                gpu_node_bytes
+            } else {
+                Bytes(0)
+            },
             gpu_bytes: of_gpus(|it| it.memory_bytes),
             swap_bytes: self.or_gap(self.meminfo("SwapTotal")),
             huge_pages: by_size
                 .map(|same| HugePages {
                     page_bytes: same[0].page,
-                    count: same.iter().map(|pool| self.or_gap(self.pages_in(*pool))).sum(),
+                    count: same
+                        .iter()
+                        .map(|pool| self.or_gap(self.pages_in(*pool)))
+                        .sum(),
                 })
                 .collect(),
             model_on_gpu: on_gpu.map(Fits::new),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::host::nvml::{Call, Details, Identity, Load};
+use crate::host::nvml::{Call, Details, GpuIdentity, Load};
 use crate::machine::{Machine, PciDevice, PciId};
 use crate::units::Megahertz;
 
@@ -31,7 +31,10 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn label(&self) -> String {
-        self.index.map_or_else(|| format!("GPU at {}", self.address), |index| format!("GPU {index}"))
+        self.index.map_or_else(
+            || format!("GPU at {}", self.address),
+            |index| format!("GPU {index}"),
+        )
     }
 
     pub fn is_passed_through(&self) -> bool {
@@ -40,7 +43,10 @@ impl Gpu {
 
     pub fn is_model(&self, models: &[&str]) -> bool {
         let by_id = self.pci_id.map(PciId::model);
-        self.name.split([' ', '-']).chain(by_id.as_deref()).any(|word| models.contains(&word))
+        self.name
+            .split([' ', '-'])
+            .chain(by_id.as_deref())
+            .any(|word| models.contains(&word))
     }
 
     /// Whether it sits beside a Grace CPU, on NVLink-C2C.
@@ -51,7 +57,10 @@ impl Gpu {
 
     pub fn is_blackwell(&self) -> bool {
         let capability = self.details.as_ref().and_then(|it| it.compute_capability);
-        capability.map_or_else(|| self.is_model(&["GB10", "B200", "GB200", "B300", "GB300"]), |(major, _)| major >= 10)
+        capability.map_or_else(
+            || self.is_model(&["GB10", "B200", "GB200", "B300", "GB300"]),
+            |(major, _)| major >= 10,
+        )
     }
 }
 
@@ -59,7 +68,8 @@ impl Load {
     pub const CRAWL: Megahertz = Megahertz(1400);
 
     pub fn is_busy(&self) -> bool {
-        self.utilization_percent.is_some_and(|busy| busy >= 80) && self.performance_state.is_none_or(|state| state == 0)
+        self.utilization_percent.is_some_and(|busy| busy >= 80)
+            && self.performance_state.is_none_or(|state| state == 0)
     }
 
     pub fn is_crawling(&self) -> bool {
@@ -72,29 +82,50 @@ impl Machine<'_> {
     pub fn gpu_inventory(&self) -> (Vec<Gpu>, Option<String>) {
         let listing = self.may_have_gpus().then(|| self.host.nvml.gpus().as_ref());
         let listed = listing.and_then(Result::ok).into_iter().flatten();
-        let mut gpus: Vec<Gpu> = listed.clone().flatten().map(|identity| self.listed_gpu(identity)).collect();
+        let mut gpus: Vec<Gpu> = listed
+            .clone()
+            .flatten()
+            .map(|identity| self.listed_gpu(identity))
+            .collect();
         let unseen: Vec<&PciDevice> = self
             .or_gap(self.pci_gpus())
             .into_iter()
             .filter(|device| gpus.iter().all(|gpu| gpu.address != *device.address))
             .collect();
-        let mut unseen = unseen.into_iter().skip(gpus.iter().filter(|gpu| gpu.address.is_empty()).count());
-        for (silent, index) in listed.zip(0..).filter_map(|(gpu, index)| Some((gpu.as_ref().err()?, index))) {
-            gpus.push(Gpu { index: Some(index), error: Some(silent.to_string()), ..self.bus_gpu(unseen.next()) });
+        let mut unseen = unseen
+            .into_iter()
+            .skip(gpus.iter().filter(|gpu| gpu.address.is_empty()).count());
+        for (silent, index) in listed
+            .zip(0..)
+            .filter_map(|(gpu, index)| Some((gpu.as_ref().err()?, index)))
+        {
+            gpus.push(Gpu {
+                index: Some(index),
+                error: Some(silent.to_string()),
+                ..self.bus_gpu(unseen.next())
+            });
         }
         gpus.sort_by_key(|gpu| gpu.index);
         gpus.extend(unseen.map(|device| self.bus_gpu(Some(device))));
-        let error = listing.and_then(Result::err).filter(|_| !gpus.is_empty() || self.has("/dev/nvidiactl"));
+        let error = listing
+            .and_then(Result::err)
+            .filter(|_| !gpus.is_empty() || self.has("/dev/nvidiactl"));
         (gpus, error.map(ToString::to_string))
     }
 
     fn bus_gpu(&self, device: Option<&PciDevice>) -> Gpu {
-        let status =
-            device.and_then(|device| self.word(&format!("/proc/driver/nvidia/gpus/{}/numa_status", device.address)));
+        let status = device.and_then(|device| {
+            self.word(&format!(
+                "/proc/driver/nvidia/gpus/{}/numa_status",
+                device.address
+            ))
+        });
         Gpu {
             index: None,
             name: device.map_or_else(|| "GPU".to_owned(), |device| device.id.model()),
-            address: device.map(|device| device.address.to_string()).unwrap_or_default(),
+            address: device
+                .map(|device| device.address.to_string())
+                .unwrap_or_default(),
             pci_id: device.map(|device| device.id),
             uuid: None,
             driver: device.and_then(|device| self.driver_of(device)),
@@ -103,18 +134,22 @@ impl Machine<'_> {
                 .map(|status| status.split_whitespace().any(|word| word == "online")),
             slot_width: device
                 .and_then(|device| self.bridges_above(device).pop())
-                .and_then(|port| self.value(&format!("/sys/bus/pci/devices/{port}/max_link_width"))),
+                .and_then(|port| {
+                    self.value(&format!("/sys/bus/pci/devices/{port}/max_link_width"))
+                }),
             details: None,
             error: None,
         }
     }
 
-    fn listed_gpu(&self, identity: &Identity) -> Gpu {
+    fn listed_gpu(&self, identity: &GpuIdentity) -> Gpu {
         let mut details = self.ask::<Details>(identity, Call::Details);
         // A GPU that has just been given work is still on its way up.
         for _ in 0..3 {
-            let Some(details) =
-                details.as_mut().ok().filter(|it| it.load.is_crawling() && identity.name.contains("GB10"))
+            let Some(details) = details
+                .as_mut()
+                .ok()
+                .filter(|it| it.load.is_crawling() && identity.name.contains("GB10"))
             else {
                 break;
             };
@@ -129,7 +164,11 @@ impl Machine<'_> {
             uuid: Some(identity.uuid.clone()),
             error: details.as_ref().err().map(ToString::to_string),
             details: details.ok(),
-            ..self.bus_gpu(self.or_gap(self.pci_gpus()).into_iter().find(|device| *device.address == identity.address))
+            ..self.bus_gpu(
+                self.or_gap(self.pci_gpus())
+                    .into_iter()
+                    .find(|device| *device.address == identity.address),
+            )
         }
     }
 }

@@ -10,7 +10,8 @@ use crate::machine::Machine;
 use crate::units::{Bytes, IdSet, Megahertz};
 
 pub const SERIAL: &str = "/sys/class/dmi/id/product_serial";
-const SECURE_BOOT: &str = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
+const SECURE_BOOT: &str =
+    "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
 
 /// A word in the DMI vendor or product, and the hypervisor that it gives away.
 const HYPERVISORS: [(&str, &str); 9] = [
@@ -100,12 +101,15 @@ fn cpuinfo_field<'a>(cpuinfo: &'a str, name: &str) -> Option<&'a str> {
 impl Machine<'_> {
     pub(super) fn provenance(&self) -> Provenance {
         Provenance {
-            host: self.word("/proc/sys/kernel/hostname").or_else(|| self.word("/etc/hostname")),
+            host: self
+                .word("/proc/sys/kernel/hostname")
+                .or_else(|| self.word("/etc/hostname")),
             vendor: self.or_gap(self.dmi("sys_vendor")),
             product: self.or_gap(self.dmi("product_name")),
             family: self.or_gap(self.dmi("product_family")),
             bios: self.or_gap(self.dmi("bios_version")).map(|version| {
-                self.or_gap(self.dmi("bios_date")).map_or(version.clone(), |date| format!("{version} ({date})"))
+                self.or_gap(self.dmi("bios_date"))
+                    .map_or(version.clone(), |date| format!("{version} ({date})"))
             }),
             serial: self
                 .host
@@ -116,7 +120,8 @@ impl Machine<'_> {
             hypervisor: self.hypervisor(),
             container: self.is_container(),
             steal_percent: self.steal_percent(),
-            clock_source: self.word("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
+            clock_source: self
+                .word("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
             iommu: (self.is_live() || self.has("/sys/kernel/iommu_groups")).then(|| self.iommu()),
         }
     }
@@ -136,28 +141,45 @@ impl Machine<'_> {
             cpuinfo_field(self.or_gap(self.cpuinfo()), "flags")
                 .is_some_and(|flags| flags.split(' ').any(|flag| flag == "hypervisor"))
         };
-        by_dmi.or_else(|| self.word("/sys/hypervisor/type")).or_else(|| {
-            let clocks =
-                self.word("/sys/devices/system/clocksource/clocksource0/available_clocksource").unwrap_or_default();
-            let board = self.word("/sys/firmware/devicetree/base/compatible").unwrap_or_default();
-            let kvm = clocks.contains("kvm-clock").then_some("KVM").or(board.contains("dummy-virt").then_some("QEMU"));
-            kvm.or_else(|| flagged().then_some("an unnamed hypervisor")).map(str::to_owned)
-        })
+        by_dmi
+            .or_else(|| self.word("/sys/hypervisor/type"))
+            .or_else(|| {
+                let clocks = self
+                    .word("/sys/devices/system/clocksource/clocksource0/available_clocksource")
+                    .unwrap_or_default();
+                let board = self
+                    .word("/sys/firmware/devicetree/base/compatible")
+                    .unwrap_or_default();
+                let kvm = clocks
+                    .contains("kvm-clock")
+                    .then_some("KVM")
+                    .or(board.contains("dummy-virt").then_some("QEMU"));
+                kvm.or_else(|| flagged().then_some("an unnamed hypervisor"))
+                    .map(str::to_owned)
+            })
     }
 
     fn steal_percent(&self) -> Option<f64> {
         let stat = self.word("/proc/stat")?;
         // Steal is the eighth field; the two after it are counted in the first ones already.
-        let ticks: Vec<f64> =
-            stat.lines().next()?.split_whitespace().skip(1).take(8).filter_map(|n| n.parse().ok()).collect();
+        let ticks: Vec<f64> = stat
+            .lines()
+            .next()?
+            .split_whitespace()
+            .skip(1)
+            .take(8)
+            .filter_map(|n| n.parse().ok())
+            .collect();
         let total = Some(ticks.iter().sum::<f64>()).filter(|total| *total > 0.0)?;
         Some((ticks.get(7)? / total * 10_000.0).round() / 100.0)
     }
 
     fn iommu(&self) -> &'static str {
         let groups = self.names("/sys/kernel/iommu_groups");
-        let types: Vec<String> =
-            groups.iter().filter_map(|group| self.word(&format!("/sys/kernel/iommu_groups/{group}/type"))).collect();
+        let types: Vec<String> = groups
+            .iter()
+            .filter_map(|group| self.word(&format!("/sys/kernel/iommu_groups/{group}/type")))
+            .collect();
         // Some devices are translated whatever the default.
         match types.iter().filter(|kind| *kind == "identity").count() {
             _ if groups.is_empty() => "off",
@@ -188,8 +210,11 @@ impl Machine<'_> {
             memory_bytes: self.or_gap(self.node_meminfo(*id, "MemTotal")),
         };
         Cpu {
-            model: named
-                .or_else(|| designs.reduce(|all, name| format!("{all} + {name}")).map(|names| format!("Arm {names}"))),
+            model: named.or_else(|| {
+                designs
+                    .reduce(|all, name| format!("{all} + {name}"))
+                    .map(|names| format!("Arm {names}"))
+            }),
             architecture: self
                 .word("/proc/sys/kernel/arch")
                 .or_else(|| self.is_live().then(|| std::env::consts::ARCH.to_owned())),
@@ -206,7 +231,10 @@ impl Machine<'_> {
         for cpu in self.or_gap(self.online_cpus()).iter() {
             for index in self.numbered(&format!("{CPU}/cpu{cpu}/cache"), "index") {
                 let file = |name| self.word(&format!("{CPU}/cpu{cpu}/cache/index{index}/{name}"));
-                let (Some(level), Some(size)) = (file("level"), file("size").and_then(|size| size.parse().ok())) else {
+                let (Some(level), Some(size)) = (
+                    file("level"),
+                    file("size").and_then(|size| size.parse().ok()),
+                ) else {
                     continue;
                 };
                 let kind = match file("type").as_deref() {
@@ -220,7 +248,14 @@ impl Machine<'_> {
                     .insert(file("shared_cpu_list").unwrap_or_else(|| cpu.to_string()));
             }
         }
-        sharers.into_iter().map(|((name, bytes), groups)| Cache { name, bytes, count: groups.len() }).collect()
+        sharers
+            .into_iter()
+            .map(|((name, bytes), groups)| Cache {
+                name,
+                bytes,
+                count: groups.len(),
+            })
+            .collect()
     }
 
     /// A tree does not say, but its default huge page does.
@@ -228,8 +263,13 @@ impl Machine<'_> {
         if self.is_live() {
             return Some(Bytes(procfs::page_size()));
         }
-        let large = self.or_gap(self.pools()).iter().any(|pool| pool.page == Bytes(512 << 20))
-            || self.word("/proc/sys/kernel/osrelease").is_some_and(|it| it.ends_with("64k"));
+        let large = self
+            .or_gap(self.pools())
+            .iter()
+            .any(|pool| pool.page == Bytes(512 << 20))
+            || self
+                .word("/proc/sys/kernel/osrelease")
+                .is_some_and(|it| it.ends_with("64k"));
         let power = cpuinfo_field(self.or_gap(self.cpuinfo()), "cpu").is_some();
         match self.or_gap(self.meminfo("Hugepagesize")) {
             _ if large => Some(Bytes(64 << 10)),
@@ -239,19 +279,35 @@ impl Machine<'_> {
     }
 
     pub(super) fn security(&self) -> Security {
-        let selinux = self
-            .word("/sys/fs/selinux/enforce")
-            .map(|mode| format!("SELinux ({})", if mode == "1" { "enforcing" } else { "permissive" }));
-        let apparmor =
-            self.word("/sys/module/apparmor/parameters/enabled").filter(|on| on == "Y").map(|_| "AppArmor".to_owned());
+        let selinux = self.word("/sys/fs/selinux/enforce").map(|mode| {
+            format!(
+                "SELinux ({})",
+                if mode == "1" {
+                    "enforcing"
+                } else {
+                    "permissive"
+                }
+            )
+        });
+        let apparmor = self
+            .word("/sys/module/apparmor/parameters/enabled")
+            .filter(|on| on == "Y")
+            .map(|_| "AppArmor".to_owned());
         let lockdown = self.word("/sys/kernel/security/lockdown");
         Security {
             // Four bytes of attributes come before the value.
-            secure_boot: self.host.read_bytes(SECURE_BOOT).ok().and_then(|bytes| Some(*bytes.get(4)? == 1)),
-            lockdown: lockdown.and_then(|modes| Some(modes.split_once('[')?.1.split_once(']')?.0.to_owned())),
+            secure_boot: self
+                .host
+                .read_bytes(SECURE_BOOT)
+                .ok()
+                .and_then(|bytes| Some(*bytes.get(4)? == 1)),
+            lockdown: lockdown
+                .and_then(|modes| Some(modes.split_once('[')?.1.split_once(']')?.0.to_owned())),
             access_control: selinux.or(apparmor),
             aslr: self.value("/proc/sys/kernel/randomize_va_space"),
-            dmesg_restricted: self.word("/proc/sys/kernel/dmesg_restrict").map(|on| on == "1"),
+            dmesg_restricted: self
+                .word("/proc/sys/kernel/dmesg_restrict")
+                .map(|on| on == "1"),
         }
     }
 }

@@ -68,7 +68,9 @@ impl Machine<'_> {
         const SECTOR: Bytes = Bytes(512);
         let disk = |name: &crate::knob::Name| {
             let file = |file| self.word(&format!("/sys/block/{name}/device/{file}"));
-            let bytes = self.value(&format!("/sys/block/{name}/size")).map(|sectors| SECTOR.times(sectors));
+            let bytes = self
+                .value(&format!("/sys/block/{name}/size"))
+                .map(|sectors| SECTOR.times(sectors));
             Disk {
                 name: name.to_string(),
                 model: file("model"),
@@ -93,7 +95,10 @@ impl Machine<'_> {
                 name: name.clone(),
             })
         };
-        self.names("/sys/class/net").into_iter().filter_map(nic).collect()
+        self.names("/sys/class/net")
+            .into_iter()
+            .filter_map(nic)
+            .collect()
     }
 
     pub fn rdma_ports(&self) -> Vec<RdmaPort> {
@@ -106,10 +111,15 @@ impl Machine<'_> {
                 .resolve(&format!("{folder}/device"))
                 .ok()
                 .and_then(|path| path.rsplit('/').next().map(str::to_owned));
-            for (index, port) in self.numbered(&format!("{folder}/ports"), "").into_iter().enumerate() {
+            for (index, port) in self
+                .numbered(&format!("{folder}/ports"), "")
+                .into_iter()
+                .enumerate()
+            {
                 let file = |name| self.word(&format!("{folder}/ports/{port}/{name}"));
                 // `4: ACTIVE`
-                let state = file("state").map(|state| state.rsplit(' ').next().unwrap_or_default().to_lowercase());
+                let state = file("state")
+                    .map(|state| state.rsplit(' ').next().unwrap_or_default().to_lowercase());
                 let interface = interfaces.get(index).cloned();
                 ports.push(RdmaPort {
                     device: device.clone(),
@@ -120,7 +130,9 @@ impl Machine<'_> {
                     rate: file("rate"),
                     link_layer: file("link_layer"),
                     firmware: self.word(&format!("{folder}/fw_ver")),
-                    mtu: interface.as_ref().and_then(|name| self.value(&format!("/sys/class/net/{name}/mtu"))),
+                    mtu: interface
+                        .as_ref()
+                        .and_then(|name| self.value(&format!("/sys/class/net/{name}/mtu"))),
                     interface,
                 });
             }

@@ -66,11 +66,17 @@ impl Machine<'_> {
         };
         if self.host.text(hardware::SERIAL).is_err() {
             let reason = "only root can read it".to_owned();
-            inventory.not_checked.push(NotChecked { what: "DMI serial number".to_owned(), reason });
+            inventory.not_checked.push(NotChecked {
+                what: "DMI serial number".to_owned(),
+                reason,
+            });
         }
         inventory
             .not_checked
-            .extend(self.gaps().into_iter().map(|gap| NotChecked { what: gap.path, reason: gap.cause }));
+            .extend(self.gaps().into_iter().map(|gap| NotChecked {
+                what: gap.path,
+                reason: gap.cause,
+            }));
         inventory
     }
 }
@@ -82,34 +88,50 @@ impl Inventory {
         let gpus = self.gpus.iter_mut().flat_map(|gpu| {
             let details = gpu.details.iter_mut();
             details
-                .flat_map(|it| [Some(&mut it.serial), it.fabric.as_mut().map(|fabric| &mut fabric.cluster_uuid)])
+                .flat_map(|it| {
+                    [
+                        Some(&mut it.serial),
+                        it.fabric.as_mut().map(|fabric| &mut fabric.cluster_uuid),
+                    ]
+                })
                 .flatten()
                 .chain([&mut gpu.uuid])
         });
-        let others =
-            self.nvme.iter_mut().map(|disk| &mut disk.serial).chain(self.nics.iter_mut().map(|nic| &mut nic.mac));
+        let others = self
+            .nvme
+            .iter_mut()
+            .map(|disk| &mut disk.serial)
+            .chain(self.nics.iter_mut().map(|nic| &mut nic.mac));
 
-        for secret in gpus.chain(others).chain([&mut self.provenance.host, &mut self.provenance.serial]).flatten() {
+        for secret in gpus
+            .chain(others)
+            .chain([&mut self.provenance.host, &mut self.provenance.serial])
+            .flatten()
+        {
             MASKED.clone_into(secret);
         }
         // A USB interface is named after its MAC.
-        let names = self
-            .nics
-            .iter_mut()
-            .map(|nic| &mut nic.name)
-            .chain(self.rdma.iter_mut().filter_map(|port| port.interface.as_mut()));
+        let names = self.nics.iter_mut().map(|nic| &mut nic.name).chain(
+            self.rdma
+                .iter_mut()
+                .filter_map(|port| port.interface.as_mut()),
+        );
         for name in names.filter(|name| name.starts_with("enx") || name.starts_with("wlx")) {
             name.replace_range(3.., MASKED);
         }
         // Any other value may name a disk, a MAC or the host.
         let harmless = |name: &str| {
-            ["iommu", "pci", "huge", "numa", "init_on", "nvidia", "nohz", "isolcpus", "mem", "kho", "acpi"]
-                .iter()
-                .any(|word| name.contains(word))
+            [
+                "iommu", "pci", "huge", "numa", "init_on", "nvidia", "nohz", "isolcpus", "mem",
+                "kho", "acpi",
+            ]
+            .iter()
+            .any(|word| name.contains(word))
         };
         for parameter in &mut self.software.boot_parameters {
-            if let Some((name, _)) =
-                parameter.split_once('=').filter(|(name, value)| !harmless(name) && value.len() > 3)
+            if let Some((name, _)) = parameter
+                .split_once('=')
+                .filter(|(name, value)| !harmless(name) && value.len() > 3)
             {
                 *parameter = format!("{name}={MASKED}");
             }

@@ -61,11 +61,21 @@ impl Machine<'_> {
         let details: Vec<Option<&Details>> = topology
             .gpus
             .iter()
-            .map(|gpu| inventory.iter().find(|it| it.address == gpu.address)?.details.as_ref())
+            .map(|gpu| {
+                inventory
+                    .iter()
+                    .find(|it| it.address == gpu.address)?
+                    .details
+                    .as_ref()
+            })
             .collect();
         let active = |gpu: usize| details[gpu].into_iter().flat_map(Details::active_links);
-        let peer =
-            |address: &Option<String>| topology.gpus.iter().position(|gpu| Some(&gpu.address) == address.as_ref());
+        let peer = |address: &Option<String>| {
+            topology
+                .gpus
+                .iter()
+                .position(|gpu| Some(&gpu.address) == address.as_ref())
+        };
         // In a VM, nothing identifies a switch. A GPU that a cgroup hides is still no switch.
         let to_switch = |gpu| {
             active(gpu)
@@ -77,17 +87,27 @@ impl Machine<'_> {
             if a == b {
                 0
             } else {
-                active(a).filter(|link| peer(&link.far_address) == Some(b)).count() + to_switch(a).min(to_switch(b))
+                active(a)
+                    .filter(|link| peer(&link.far_address) == Some(b))
+                    .count()
+                    + to_switch(a).min(to_switch(b))
             }
         };
 
         let gpus = 0..details.len();
-        let links: Vec<Vec<usize>> = gpus.clone().map(|a| gpus.clone().map(|b| between(a, b)).collect()).collect();
+        let links: Vec<Vec<usize>> = gpus
+            .clone()
+            .map(|a| gpus.clone().map(|b| between(a, b)).collect())
+            .collect();
         let links_up: Vec<usize> = gpus.clone().map(|gpu| active(gpu).count()).collect();
         let switched = gpus.clone().any(|gpu| to_switch(gpu) > 0);
         let known = || details.iter().flatten();
         let clique = known()
-            .find_map(|gpu| gpu.fabric.as_ref().filter(|fabric| fabric.cluster_uuid.is_some()))
+            .find_map(|gpu| {
+                gpu.fabric
+                    .as_ref()
+                    .filter(|fabric| fabric.cluster_uuid.is_some())
+            })
             .map(|fabric| fabric.clique);
         let ports = known().map(|gpu| gpu.nvlinks.len()).filter(|_| switched);
         Fabric {
@@ -101,7 +121,9 @@ impl Machine<'_> {
                 _ => direct_shape(&links),
             },
             links_expected: ports.chain(links_up.iter().copied()).max().unwrap_or(0),
-            link_gb_per_s: known().find(|gpu| gpu.active_links().next().is_some()).and_then(|gpu| nominal_rate(gpu)),
+            link_gb_per_s: known()
+                .find(|gpu| gpu.active_links().next().is_some())
+                .and_then(|gpu| nominal_rate(gpu)),
             ring: best_ring(&links),
             coherent: inventory.iter().any(Gpu::is_superchip),
             unified_memory: self.memory(&inventory).kind == MemoryKind::Unified,
@@ -114,8 +136,11 @@ impl Machine<'_> {
 
 /// NVML gives the signalling rate, such as 26.6 GB/s for a link that is sold as 25.
 fn nominal_rate(gpu: &Details) -> Option<usize> {
-    let measured =
-        gpu.nvlink_mb_per_s.and_then(|speed| [100, 50, 25, 20].into_iter().find(|rate| speed >= *rate as u64 * 1000));
+    let measured = gpu.nvlink_mb_per_s.and_then(|speed| {
+        [100, 50, 25, 20]
+            .into_iter()
+            .find(|rate| speed >= *rate as u64 * 1000)
+    });
     measured.or(gpu.compute_capability.map(|(major, _)| match major {
         ..=6 => 20,
         7..=9 => 25,
@@ -126,8 +151,14 @@ fn nominal_rate(gpu: &Details) -> Option<usize> {
 /// A shape keeps its name with one pair's links down; the missing ones are pointed out separately.
 fn direct_shape(links: &[Vec<usize>]) -> Shape {
     let count = links.len();
-    let neighbours: Vec<usize> = links.iter().map(|row| row.iter().filter(|links| **links > 0).count()).collect();
-    let (pairs, most) = (neighbours.iter().sum::<usize>() / 2, neighbours.iter().copied().max().unwrap_or(0));
+    let neighbours: Vec<usize> = links
+        .iter()
+        .map(|row| row.iter().filter(|links| **links > 0).count())
+        .collect();
+    let (pairs, most) = (
+        neighbours.iter().sum::<usize>() / 2,
+        neighbours.iter().copied().max().unwrap_or(0),
+    );
     let missing = count * (count - 1) / 2 - pairs;
     match () {
         () if pairs == 0 => Shape::Pcie,
@@ -138,12 +169,22 @@ fn direct_shape(links: &[Vec<usize>]) -> Shape {
 }
 
 fn best_ring(links: &[Vec<usize>]) -> Option<Ring> {
-    let widest = links.iter().flatten().copied().max().filter(|_| links.len() > 2)?;
+    let widest = links
+        .iter()
+        .flatten()
+        .copied()
+        .max()
+        .filter(|_| links.len() > 2)?;
     (1..=widest).rev().find_map(|least| {
         let mut order = vec![0];
-        let complete = links.iter().all(|row| row.iter().filter(|links| **links >= least).count() + 1 == links.len());
+        let complete = links
+            .iter()
+            .all(|row| row.iter().filter(|links| **links >= least).count() + 1 == links.len());
         ((complete || links.len() <= MOST_FOR_RING_SEARCH) && close_ring(links, least, &mut order))
-            .then_some(Ring { order, links: least })
+            .then_some(Ring {
+                order,
+                links: least,
+            })
     })
 }
 

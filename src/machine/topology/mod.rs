@@ -66,7 +66,12 @@ impl std::fmt::Display for Route {
 
 impl Device {
     pub fn route_to(&self, other: &Self) -> Route {
-        let shared = self.bridges.iter().zip(&other.bridges).take_while(|(a, b)| a == b).count();
+        let shared = self
+            .bridges
+            .iter()
+            .zip(&other.bridges)
+            .take_while(|(a, b)| a == b)
+            .count();
         match shared {
             0 if self.node.is_some() && self.node == other.node => Route::Node,
             0 => Route::Sys,
@@ -83,7 +88,8 @@ impl Topology {
     pub fn nearest_nics(&self) -> Vec<Option<&Device>> {
         let mut takers = vec![0; self.nics.len()];
         let mut nearest = |gpu: &Device| {
-            let best = (0..self.nics.len()).min_by_key(|nic| (gpu.route_to(&self.nics[*nic]), takers[*nic]))?;
+            let best = (0..self.nics.len())
+                .min_by_key(|nic| (gpu.route_to(&self.nics[*nic]), takers[*nic]))?;
             takers[best] += 1;
             self.nics.get(best)
         };
@@ -101,75 +107,133 @@ impl Machine<'_> {
     /// In a VM, the file that NCCL would use fills in what sysfs hides. `wanted` is the profile's.
     pub fn topology(&self, wanted: Option<&str>) -> Topology {
         let mut topology = self.topology_from_sysfs();
-        let path = self.topology_path(wanted).filter(|_| self.hypervisor().is_some());
-        let Some((path, file)) = path.and_then(|path| Some((path.clone(), self.topology_file(&path).ok()?))) else {
+        let path = self
+            .topology_path(wanted)
+            .filter(|_| self.hypervisor().is_some());
+        let Some((path, file)) =
+            path.and_then(|path| Some((path.clone(), self.topology_file(&path).ok()?)))
+        else {
             return topology;
         };
-        let (flat, no_switches) = (topology.is_flat(), topology.gpus.iter().all(|gpu| gpu.bridges.len() <= 2));
+        let (flat, no_switches) = (
+            topology.is_flat(),
+            topology.gpus.iter().all(|gpu| gpu.bridges.len() <= 2),
+        );
         if !(flat || no_switches)
             || topology.gpus.is_empty()
-            || topology.gpus.iter().any(|gpu| file.device(&gpu.address).is_none())
+            || topology
+                .gpus
+                .iter()
+                .any(|gpu| file.device(&gpu.address).is_none())
         {
             return topology;
         }
         for device in topology.gpus.iter_mut().chain(&mut topology.nics) {
-            let Some(listed) = file.device(&device.address) else { continue };
+            let Some(listed) = file.device(&device.address) else {
+                continue;
+            };
             device.bridges.clone_from(&listed.bridges);
             // The CPUs come from the node itself, since a file's masks have been wrong before.
-            if let Some(node) = topology.nodes.iter().find(|node| flat && Some(node.id) == listed.node) {
+            if let Some(node) = topology
+                .nodes
+                .iter()
+                .find(|node| flat && Some(node.id) == listed.node)
+            {
                 (device.node, device.cpus) = (Some(node.id), node.cpus.clone());
             }
         }
-        Topology { source_file: Some(path), ..topology }
+        Topology {
+            source_file: Some(path),
+            ..topology
+        }
     }
 
     pub fn topology_from_sysfs(&self) -> Topology {
         let nodes: Vec<CpuNode> = self
             .or_gap(self.cpu_nodes())
             .iter()
-            .map(|id| CpuNode { id: *id, cpus: self.or_gap(self.node_cpus(*id)) })
+            .map(|id| CpuNode {
+                id: *id,
+                cpus: self.or_gap(self.node_cpus(*id)),
+            })
             .collect();
         let place = |name: String, address: &str, uuid| {
-            let device = self.or_gap(self.pci_devices()).iter().find(|device| *device.address == *address);
-            let node =
-                device.and_then(|device| self.node_of(device, &nodes)).or(nodes.first().filter(|_| nodes.len() == 1));
-            let cpus = node.map_or_else(|| self.or_gap(self.online_cpus()), |node| node.cpus.clone());
-            let bridges = device.map(|device| self.bridges_above(device)).unwrap_or_default();
-            Device { name, address: address.to_owned(), uuid, node: node.map(|node| node.id), cpus, bridges }
-        };
-        // NVML's order is the bus's, less the GPUs that a cgroup hides.
-        let listed = self.may_have_gpus().then(|| self.host.nvml.gpus().as_ref().ok()).flatten();
-        let gpus = match listed.filter(|listed| !listed.is_empty() && listed.iter().all(Result::is_ok)) {
-            Some(listed) => listed
+            let device = self
+                .or_gap(self.pci_devices())
                 .iter()
-                .flatten()
-                .map(|gpu| place(gpu.name.clone(), &gpu.address, Some(gpu.uuid.clone())))
-                .collect(),
-            None => {
-                self.or_gap(self.pci_gpus()).into_iter().map(|gpu| place(gpu.id.model(), &gpu.address, None)).collect()
+                .find(|device| *device.address == *address);
+            let node = device
+                .and_then(|device| self.node_of(device, &nodes))
+                .or(nodes.first().filter(|_| nodes.len() == 1));
+            let cpus =
+                node.map_or_else(|| self.or_gap(self.online_cpus()), |node| node.cpus.clone());
+            let bridges = device
+                .map(|device| self.bridges_above(device))
+                .unwrap_or_default();
+            Device {
+                name,
+                address: address.to_owned(),
+                uuid,
+                node: node.map(|node| node.id),
+                cpus,
+                bridges,
             }
         };
-        let nics = self.fast_nics().into_iter().map(|(name, address)| place(name, &address, None)).collect();
-        Topology { nodes, gpus, nics, source_file: None }
+        // NVML's order is the bus's, less the GPUs that a cgroup hides.
+        let listed = self
+            .may_have_gpus()
+            .then(|| self.host.nvml.gpus().as_ref().ok())
+            .flatten();
+        let gpus =
+            match listed.filter(|listed| !listed.is_empty() && listed.iter().all(Result::is_ok)) {
+                Some(listed) => listed
+                    .iter()
+                    .flatten()
+                    .map(|gpu| place(gpu.name.clone(), &gpu.address, Some(gpu.uuid.clone())))
+                    .collect(),
+                None => self
+                    .or_gap(self.pci_gpus())
+                    .into_iter()
+                    .map(|gpu| place(gpu.id.model(), &gpu.address, None))
+                    .collect(),
+            };
+        let nics = self
+            .fast_nics()
+            .into_iter()
+            .map(|(name, address)| place(name, &address, None))
+            .collect();
+        Topology {
+            nodes,
+            gpus,
+            nics,
+            source_file: None,
+        }
     }
 
     fn node_of<'a>(&self, device: &PciDevice, nodes: &'a [CpuNode]) -> Option<&'a CpuNode> {
         let id: Option<u32> = self.value(&device.file("numa_node"));
         nodes.iter().find(|node| Some(node.id) == id).or_else(|| {
             let local: IdSet = self.value(&device.file("local_cpulist"))?;
-            nodes.iter().find(|node| !local.is_empty() && local.is_subset(&node.cpus))
+            nodes
+                .iter()
+                .find(|node| !local.is_empty() && local.is_subset(&node.cpus))
         })
     }
 
     /// Names and addresses: the RDMA devices, or where there are none, every network controller.
     fn fast_nics(&self) -> Vec<(String, String)> {
-        let mut rdma: Vec<(String, String)> =
-            self.rdma_ports().into_iter().filter_map(|port| Some((port.device, port.address?))).collect();
+        let mut rdma: Vec<(String, String)> = self
+            .rdma_ports()
+            .into_iter()
+            .filter_map(|port| Some((port.device, port.address?)))
+            .collect();
         rdma.dedup();
         rdma.sort_by(|a, b| a.1.cmp(&b.1));
         let named = |device: &PciDevice| {
             (
-                self.names(&device.file("net")).pop().unwrap_or_else(|| device.address.to_string()),
+                self.names(&device.file("net"))
+                    .pop()
+                    .unwrap_or_else(|| device.address.to_string()),
                 device.address.to_string(),
             )
         };
@@ -186,7 +250,9 @@ impl Machine<'_> {
 
     /// The file that NCCL would read here.
     pub fn topology_path(&self, wanted: Option<&str>) -> Option<String> {
-        let own = std::env::var("NCCL_TOPO_FILE").ok().filter(|path| self.is_live() && path.starts_with('/'));
+        let own = std::env::var("NCCL_TOPO_FILE")
+            .ok()
+            .filter(|path| self.is_live() && path.starts_with('/'));
         let system = || {
             self.variables()
                 .into_iter()

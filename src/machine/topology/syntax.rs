@@ -17,7 +17,11 @@ pub struct Lines(Vec<usize>);
 
 impl Lines {
     pub fn of(text: &str) -> Self {
-        Self(std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect())
+        Self(
+            std::iter::once(0)
+                .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+                .collect(),
+        )
     }
 
     pub fn number_at(&self, offset: usize) -> usize {
@@ -34,7 +38,11 @@ pub fn lint(text: &str) -> Vec<Flaw> {
         let mut flaw = |what: &str, fatal| {
             // The first of a run is enough to act on.
             if flaws.last().is_none_or(|last: &Flaw| last.what != what) {
-                flaws.push(Flaw { line: Some(lines.number_at(at)), what: what.to_owned(), fatal });
+                flaws.push(Flaw {
+                    line: Some(lines.number_at(at)),
+                    what: what.to_owned(),
+                    fatal,
+                });
             }
         };
         if let Some(comment) = rest.strip_prefix("<!--") {
@@ -51,18 +59,40 @@ pub fn lint(text: &str) -> Vec<Flaw> {
             return flaws;
         };
         rest = &rest[tag.len() + values.iter().sum::<usize>()..];
-        depth = if tag.starts_with("</") { depth.saturating_sub(1) } else { depth + usize::from(!tag.ends_with("/>")) };
+        depth = if tag.starts_with("</") {
+            depth.saturating_sub(1)
+        } else {
+            depth + usize::from(!tag.ends_with("/>"))
+        };
         let rules = [
-            (tag.starts_with("<?") || tag.starts_with("<!"), "a declaration such as <?xml ?>", true),
-            (tag.contains(['\t', '\n', '\r']), "a tab or line break inside a tag", true),
             (
-                tag.contains(" =") || tag.contains("= ") || (tag.starts_with("</") && tag.contains(' ')),
+                tag.starts_with("<?") || tag.starts_with("<!"),
+                "a declaration such as <?xml ?>",
+                true,
+            ),
+            (
+                tag.contains(['\t', '\n', '\r']),
+                "a tab or line break inside a tag",
+                true,
+            ),
+            (
+                tag.contains(" =")
+                    || tag.contains("= ")
+                    || (tag.starts_with("</") && tag.contains(' ')),
                 "a space around = or in a closing tag",
                 true,
             ),
-            (values.iter().any(|length| *length > LONGEST_VALUE), "a value of over 250 characters", true),
+            (
+                values.iter().any(|length| *length > LONGEST_VALUE),
+                "a value of over 250 characters",
+                true,
+            ),
             (depth > DEEPEST, "elements nested over 64 deep", true),
-            (values.len() > MOST_ATTRIBUTES, "over 16 attributes; NCCL ignores the rest", false),
+            (
+                values.len() > MOST_ATTRIBUTES,
+                "over 16 attributes; NCCL ignores the rest",
+                false,
+            ),
             (
                 tag.contains("  ") || tag.ends_with(" />") || tag.ends_with(" >"),
                 "a spare space, which NCCL counts as an empty attribute",
@@ -82,7 +112,11 @@ pub fn lint(text: &str) -> Vec<Flaw> {
 
 /// The tag that `text` starts with, less the text of its quoted values; and their lengths.
 fn next_tag(text: &str) -> Option<(String, Vec<usize>)> {
-    let (mut tag, mut values, mut rest) = (String::new(), vec![], Some(text).filter(|text| text.starts_with('<'))?);
+    let (mut tag, mut values, mut rest) = (
+        String::new(),
+        vec![],
+        Some(text).filter(|text| text.starts_with('<'))?,
+    );
     loop {
         let end = rest.find(['"', '\'', '>'])?;
         let (plain, mark) = (&rest[..=end], &rest[end..=end]);
@@ -106,7 +140,10 @@ mod tests {
     #[test]
     fn only_what_stops_nccl_is_fatal() {
         let fatal = |text: &str| lint(text).iter().map(|flaw| flaw.fatal).collect::<Vec<_>>();
-        assert_eq!(fatal("<!-- a\tb -->\r\n<a x='1 >\t2'>\n  <b/>\n</a>\n"), [false; 0]);
+        assert_eq!(
+            fatal("<!-- a\tb -->\r\n<a x='1 >\t2'>\n  <b/>\n</a>\n"),
+            [false; 0]
+        );
         assert_eq!(fatal("<a x=\"1\" />"), [false]);
         for text in [
             "<?xml version=\"1.0\"?><a/>",

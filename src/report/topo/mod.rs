@@ -41,32 +41,57 @@ struct Nearest {
 impl TopologyReport {
     pub fn new(machine: String, topology: Topology, fabric: Fabric) -> Self {
         let gpus = || topology.gpus.iter().enumerate();
-        let cell = |(a, from): (usize, &Device), (b, to): (usize, &Device)| match fabric.links[a][b] {
+        let cell = |(a, from): (usize, &Device), (b, to): (usize, &Device)| match fabric.links[a][b]
+        {
             _ if a == b => "X".to_owned(),
             0 => from.route_to(to).to_string(),
             links => format!("NV{links}"),
         };
-        let matrix = gpus().map(|from| gpus().map(|to| cell(from, to)).collect()).collect();
+        let matrix = gpus()
+            .map(|from| gpus().map(|to| cell(from, to)).collect())
+            .collect();
         let nearest = |(gpu, nic): (&Device, Option<&Device>)| {
-            nic.map(|nic| Nearest { name: nic.name.clone(), route: gpu.route_to(nic).to_string() })
+            nic.map(|nic| Nearest {
+                name: nic.name.clone(),
+                route: gpu.route_to(nic).to_string(),
+            })
         };
-        let nearest_nics = topology.gpus.iter().zip(topology.nearest_nics()).map(nearest).collect();
-        Self { machine, notes: notes::of(&topology, &fabric), matrix, nearest_nics, topology, fabric }
+        let nearest_nics = topology
+            .gpus
+            .iter()
+            .zip(topology.nearest_nics())
+            .map(nearest)
+            .collect();
+        Self {
+            machine,
+            notes: notes::of(&topology, &fabric),
+            matrix,
+            nearest_nics,
+            topology,
+            fabric,
+        }
     }
 
     /// Under each node, the devices that share a PCIe switch stand on one branch.
     fn draw(&self, page: &mut Page) {
-        let Topology { nodes, gpus, nics, .. } = &self.topology;
+        let Topology {
+            nodes, gpus, nics, ..
+        } = &self.topology;
         let labelled = gpus
             .iter()
             .enumerate()
             .map(|(index, gpu)| (format!("GPU{index}"), gpu))
             .chain(nics.iter().map(|nic| (nic.name.clone(), nic)));
-        let headings = nodes.iter().map(|node| (Some(node.id), format!("node{}  cpu{}", node.id, node.cpus)));
+        let headings = nodes
+            .iter()
+            .map(|node| (Some(node.id), format!("node{}  cpu{}", node.id, node.cpus)));
         for (node, heading) in headings.chain([(None, "no known node".to_owned())]) {
             let mut branches: Vec<(&Device, Vec<String>)> = vec![];
             for (label, device) in labelled.clone().filter(|(_, device)| device.node == node) {
-                match branches.iter_mut().find(|(first, _)| first.route_to(device) <= Route::Pxb) {
+                match branches
+                    .iter_mut()
+                    .find(|(first, _)| first.route_to(device) <= Route::Pxb)
+                {
                     Some((_, labels)) => labels.push(label),
                     None => branches.push((device, vec![label])),
                 }
@@ -77,7 +102,15 @@ impl TopologyReport {
             for (index, (_, labels)) in branches.iter().enumerate() {
                 page.line(
                     Tone::Plain,
-                    &format!("{} {}", if index + 1 == branches.len() { "└─" } else { "├─" }, labels.join(" ─ ")),
+                    &format!(
+                        "{} {}",
+                        if index + 1 == branches.len() {
+                            "└─"
+                        } else {
+                            "├─"
+                        },
+                        labels.join(" ─ ")
+                    ),
                 );
             }
         }
@@ -93,22 +126,36 @@ impl Report for TopologyReport {
         let names = || (0..self.matrix.len()).map(|index| format!("GPU{index}"));
         let header = Line::plain(
             Tone::Strong,
-            [String::new()].into_iter().chain(names()).chain(["Node", "CPUs", "Nearest NIC"].map(str::to_owned)),
+            [String::new()]
+                .into_iter()
+                .chain(names())
+                .chain(["Node", "CPUs", "Nearest NIC"].map(str::to_owned)),
         );
-        let rows = names().zip(&self.matrix).zip(self.topology.gpus.iter().zip(&self.nearest_nics)).map(
-            |((name, row), (gpu, nic))| {
+        let rows = names()
+            .zip(&self.matrix)
+            .zip(self.topology.gpus.iter().zip(&self.nearest_nics))
+            .map(|((name, row), (gpu, nic))| {
                 let place = [
                     gpu.node.map_or("?".to_owned(), |node| node.to_string()),
                     gpu.cpus.to_string(),
-                    nic.as_ref().map_or("none".to_owned(), |nic| format!("{} ({})", nic.name, nic.route)),
+                    nic.as_ref().map_or("none".to_owned(), |nic| {
+                        format!("{} ({})", nic.name, nic.route)
+                    }),
                 ];
-                Line::plain(Tone::Plain, [name].into_iter().chain(row.iter().cloned()).chain(place))
-            },
-        );
+                Line::plain(
+                    Tone::Plain,
+                    [name].into_iter().chain(row.iter().cloned()).chain(place),
+                )
+            });
         if !self.matrix.is_empty() {
             page.table(&[header].into_iter().chain(rows).collect::<Vec<_>>());
         }
-        let words = || self.matrix.iter().flatten().chain(self.nearest_nics.iter().flatten().map(|nic| &nic.route));
+        let words = || {
+            self.matrix
+                .iter()
+                .flatten()
+                .chain(self.nearest_nics.iter().flatten().map(|nic| &nic.route))
+        };
         let legend: Vec<&str> = LEGEND
             .into_iter()
             .filter(|(word, _)| words().any(|used| used.starts_with(word)))
@@ -118,7 +165,9 @@ impl Report for TopologyReport {
             page.line(Tone::Faint, &legend.join(" · "));
         }
         page.gap();
-        self.notes.iter().for_each(|note| page.line(Tone::Plain, note));
+        self.notes
+            .iter()
+            .for_each(|note| page.line(Tone::Plain, note));
     }
 }
 
@@ -132,7 +181,13 @@ pub struct CpuBind {
 
 impl CpuBind {
     pub fn new(ranks: Vec<IdSet>) -> Self {
-        Self { cpu_bind: format!("mask_cpu:{}", ranks.iter().map(IdSet::mask).collect::<Vec<_>>().join(",")), ranks }
+        Self {
+            cpu_bind: format!(
+                "mask_cpu:{}",
+                ranks.iter().map(IdSet::mask).collect::<Vec<_>>().join(",")
+            ),
+            ranks,
+        }
     }
 }
 

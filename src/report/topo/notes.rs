@@ -4,12 +4,16 @@ use crate::machine::topology::{Fabric, Shape, Topology};
 
 pub fn of(topology: &Topology, fabric: &Fabric) -> Vec<String> {
     let count = topology.gpus.len();
-    let separate =
-        (count > 1).then(|| format!("Frameworks still see {count} separate GPUs, and use NCCL between them."));
+    let separate = (count > 1)
+        .then(|| format!("Frameworks still see {count} separate GPUs, and use NCCL between them."));
     let mut notes = vec![shape(fabric)];
     notes.extend(ring(fabric));
     notes.extend(missing_links(fabric));
-    notes.extend([coherence(fabric), separate, locality(topology)].into_iter().flatten());
+    notes.extend(
+        [coherence(fabric), separate, locality(topology)]
+            .into_iter()
+            .flatten(),
+    );
     notes
 }
 
@@ -17,7 +21,9 @@ fn shape(fabric: &Fabric) -> String {
     let (count, peak, reach) = (fabric.links.len(), peak(fabric), reach(fabric));
     match fabric.shape {
         Shape::NoGpu => "There is no NVIDIA GPU.".to_owned(),
-        Shape::Unknown => "NVML does not answer, so this is the PCI part alone: NVLinks are not shown.".to_owned(),
+        Shape::Unknown => {
+            "NVML does not answer, so this is the PCI part alone: NVLinks are not shown.".to_owned()
+        }
         Shape::OneGpu => "Fabric: none, with one GPU.".to_owned(),
         Shape::Slice => format!(
             "Fabric: a slice of a switched board. The GPU has {} live NVLinks and no peer, \
@@ -44,7 +50,12 @@ fn shape(fabric: &Fabric) -> String {
 
 /// The links of each linked pair, once from each side.
 fn pairs(fabric: &Fabric) -> impl Iterator<Item = usize> {
-    fabric.links.iter().flatten().copied().filter(|links| *links > 0)
+    fabric
+        .links
+        .iter()
+        .flatten()
+        .copied()
+        .filter(|links| *links > 0)
 }
 
 fn reach(fabric: &Fabric) -> String {
@@ -61,8 +72,14 @@ fn reach(fabric: &Fabric) -> String {
 fn peak(fabric: &Fabric) -> String {
     let both_ways = |links: usize| fabric.link_gb_per_s.map(|rate| links * rate * 2);
     let rates = || pairs(fabric).filter_map(both_ways);
-    let Some((least, most)) = rates().min().zip(rates().max()) else { return String::new() };
-    let range = if least == most { most.to_string() } else { format!("{least} to {most}") };
+    let Some((least, most)) = rates().min().zip(rates().max()) else {
+        return String::new();
+    };
+    let range = if least == most {
+        most.to_string()
+    } else {
+        format!("{least} to {most}")
+    };
     format!(", at a peak of {range} GB/s a pair (both directions together)")
 }
 
@@ -71,7 +88,12 @@ fn ring(fabric: &Fabric) -> Option<String> {
         let could_have_one = fabric.links.len() > 2 && fabric.shape != Shape::Unknown;
         return could_have_one.then(|| "No NVLink ring joins them all.".to_owned());
     };
-    let order = ring.order.iter().map(usize::to_string).collect::<Vec<_>>().join("-");
+    let order = ring
+        .order
+        .iter()
+        .map(usize::to_string)
+        .collect::<Vec<_>>()
+        .join("-");
     let links = match ring.links {
         1 => "single links".to_owned(),
         2 => "double links".to_owned(),
@@ -86,7 +108,9 @@ fn missing_links(fabric: &Fabric) -> impl Iterator<Item = String> {
     let unbridged = |up: usize| up == 0 && fabric.shape == Shape::Partial;
     let gpus = fabric.links_up.iter().copied().enumerate();
     gpus.filter(move |(_, up)| *up < expected && !unbridged(*up))
-        .map(move |(gpu, up)| format!("A link is missing: GPU{gpu} has {up} of {expected} up. See `doctor`."))
+        .map(move |(gpu, up)| {
+            format!("A link is missing: GPU{gpu} has {up} of {expected} up. See `doctor`.")
+        })
 }
 
 fn coherence(fabric: &Fabric) -> Option<String> {
@@ -100,11 +124,12 @@ fn coherence(fabric: &Fabric) -> Option<String> {
 
 fn locality(topology: &Topology) -> Option<String> {
     match &topology.source_file {
-        Some(path) => Some(format!("This VM's sysfs hides GPU locality, so it comes from {path}.")),
-        None => topology
-            .gpus
-            .iter()
-            .any(|gpu| gpu.node.is_none())
-            .then(|| "Nothing here tells which CPUs are near each GPU; in a VM, NCCL_TOPO_FILE would.".to_owned()),
+        Some(path) => Some(format!(
+            "This VM's sysfs hides GPU locality, so it comes from {path}."
+        )),
+        None => topology.gpus.iter().any(|gpu| gpu.node.is_none()).then(|| {
+            "Nothing here tells which CPUs are near each GPU; in a VM, NCCL_TOPO_FILE would."
+                .to_owned()
+        }),
     }
 }

@@ -13,7 +13,9 @@ fn with_ecc_error() -> Machine {
 #[test]
 fn a_sick_server() {
     let machine = Machine::new(small(HGX_H100));
-    machine.change_gpu(1, |gpu| (gpu.nvlinks[3].far_end, gpu.load.celsius) = (None, 91));
+    machine.change_gpu(1, |gpu| {
+        (gpu.nvlinks[3].far_end, gpu.load.celsius) = (None, 91)
+    });
     let screen = machine.terminal(&["doctor", "doctor -q"]);
     insta::assert_snapshot!(screen);
 }
@@ -57,7 +59,10 @@ fn verify_with_health_gives_both_in_one_report() {
     let machine = with_ecc_error();
     machine.run("verify -p test.toml").exits(0);
     let report = machine.json("verify -p test.toml --health");
-    assert_eq!(report.exits(1).has("vm.swappiness", "ok").check("gpu.ecc")["status"], "fail");
+    assert_eq!(
+        report.exits(1).has("vm.swappiness", "ok").check("gpu.ecc")["status"],
+        "fail"
+    );
 
     let without_ecc = "verify -p test.toml --health --skip gpu.ecc";
     machine.run(without_ecc).exits(0);
@@ -72,9 +77,18 @@ fn every_check_is_documented_and_has_cases() {
     for check in workstation("").json("doctor").checks() {
         let name = check["name"].as_str().unwrap();
         let family = name.split('.').next().unwrap();
-        assert!(PAGE.contains(&format!("`{name}`")) || PAGE.contains(&format!("`{family}.*`")), "{name}");
+        assert!(
+            PAGE.contains(&format!("`{name}`")) || PAGE.contains(&format!("`{family}.*`")),
+            "{name}"
+        );
 
-        let mut tests = folder.read_dir().unwrap().flat_map(|file| std::fs::read_to_string(file.unwrap().path()));
-        assert!(tests.any(|text| text.contains(&format!("\"{name}\","))), "{name} has no cases");
+        let mut tests = folder
+            .read_dir()
+            .unwrap()
+            .flat_map(|file| std::fs::read_to_string(file.unwrap().path()));
+        assert!(
+            tests.any(|text| text.contains(&format!("\"{name}\","))),
+            "{name} has no cases"
+        );
     }
 }

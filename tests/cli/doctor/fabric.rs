@@ -13,7 +13,9 @@ fn cut_a_link(machine: &Machine) {
 }
 
 fn damage(machine: &Machine, errors: u64, recoveries: u64) {
-    machine.change_gpu(1, |gpu| (gpu.nvlinks[7].errors, gpu.nvlinks[7].recoveries) = (errors, recoveries));
+    machine.change_gpu(1, |gpu| {
+        (gpu.nvlinks[7].errors, gpu.nvlinks[7].recoveries) = (errors, recoveries)
+    });
 }
 
 fn stop(machine: &Machine, daemon: &str) {
@@ -32,23 +34,44 @@ fn links_to_switches() {
         &[
             ("ok", "18 links", as_it_is),
             ("fail", "GPU 0: 17 of 18", cut_a_link),
-            ("fail", "GPU 0: 0 of 18", |it| it.change_gpu(0, |gpu| gpu.nvlinks.clear())),
-            ("ok", "18 links", |it| it.change_gpu(0, |gpu| gpu.mig = Some(true))),
+            ("fail", "GPU 0: 0 of 18", |it| {
+                it.change_gpu(0, |gpu| gpu.nvlinks.clear())
+            }),
+            ("ok", "18 links", |it| {
+                it.change_gpu(0, |gpu| gpu.mig = Some(true))
+            }),
         ],
     );
-    diagnose(CLOUD_B200, "nvlink.links", &[("ok", "18", as_it_is), ("fail", "17 of 18", cut_a_link)]);
+    diagnose(
+        CLOUD_B200,
+        "nvlink.links",
+        &[("ok", "18", as_it_is), ("fail", "17 of 18", cut_a_link)],
+    );
 }
 
 #[test]
 fn links_between_gpus() {
-    diagnose(DGX_STATION, "nvlink.links", &[("ok", "4", as_it_is), ("fail", "3 of 4", cut_a_link)]);
-    diagnose(GH200, "nvlink.links", &[("not_applicable", "wired", as_it_is)]);
+    diagnose(
+        DGX_STATION,
+        "nvlink.links",
+        &[("ok", "4", as_it_is), ("fail", "3 of 4", cut_a_link)],
+    );
+    diagnose(
+        GH200,
+        "nvlink.links",
+        &[("not_applicable", "wired", as_it_is)],
+    );
 }
 
 #[test]
 fn a_board_whose_links_are_all_down() {
     let cut_all = |it: &Machine| {
-        it.driver(|driver| driver.gpus.iter_mut().for_each(|gpu| gpu.nvlinks.fill(NvLink::default())));
+        it.driver(|driver| {
+            driver
+                .gpus
+                .iter_mut()
+                .for_each(|gpu| gpu.nvlinks.fill(NvLink::default()))
+        });
     };
     for platform in [HGX_H100, GB200] {
         diagnose(platform, "nvlink.links", &[("fail", "0 of 18", cut_all)]);
@@ -63,7 +86,9 @@ fn link_errors_by_the_old_counters_and_the_new() {
             "nvlink.errors",
             &[
                 ("ok", "", |it| damage(it, 99, 0)),
-                ("warn", "GPU 1: link 7 has 100 errors", |it| damage(it, 100, 0)),
+                ("warn", "GPU 1: link 7 has 100 errors", |it| {
+                    damage(it, 100, 0)
+                }),
                 ("warn", "GPU 1: link 7", |it| damage(it, 0, 1)),
             ],
         );
@@ -78,7 +103,9 @@ fn fabric_manager() {
         &[
             ("ok", "running", as_it_is),
             ("fail", "not running", |it| stop(it, MANAGER)),
-            ("fail", "580.82.07", |it| it.install_package("nvidia-fabricmanager-580", "580.82.07")),
+            ("fail", "580.82.07", |it| {
+                it.install_package("nvidia-fabricmanager-580", "580.82.07")
+            }),
             ("fail", "not installed", |it| {
                 stop(it, MANAGER);
                 it.remove("/var/lib/dpkg");
@@ -89,17 +116,36 @@ fn fabric_manager() {
             }),
         ],
     );
-    diagnose(HGX_B200, "fabric.manager", &[("fail", "not running", |it| stop(it, MANAGER))]);
+    diagnose(
+        HGX_B200,
+        "fabric.manager",
+        &[("fail", "not running", |it| stop(it, MANAGER))],
+    );
     for platform in [CLOUD_B200, GB200, DGX_STATION] {
-        diagnose(platform, "fabric.manager", &[("not_applicable", "", as_it_is)]);
+        diagnose(
+            platform,
+            "fabric.manager",
+            &[("not_applicable", "", as_it_is)],
+        );
     }
 }
 
 #[test]
 fn nvlsm() {
-    diagnose(HGX_B200, "fabric.nvlsm", &[("ok", "running", as_it_is), ("fail", "not running", |it| stop(it, "nvlsm"))]);
+    diagnose(
+        HGX_B200,
+        "fabric.nvlsm",
+        &[
+            ("ok", "running", as_it_is),
+            ("fail", "not running", |it| stop(it, "nvlsm")),
+        ],
+    );
     for platform in [HGX_H100, CLOUD_B200, GB200] {
-        diagnose(platform, "fabric.nvlsm", &[("not_applicable", "", as_it_is)]);
+        diagnose(
+            platform,
+            "fabric.nvlsm",
+            &[("not_applicable", "", as_it_is)],
+        );
     }
 }
 
@@ -110,13 +156,25 @@ fn fabric_state() {
         "fabric.state",
         &[
             ("ok", "clique 2", as_it_is),
-            ("fail", "has not joined", |it| fabric(it, |fabric| fabric.state = 2)),
-            ("fail", "could not join", |it| fabric(it, |fabric| fabric.status = 10)),
-            ("fail", "clique 7", |it| fabric(it, |fabric| fabric.clique = 7)),
-            ("warn", "degraded", |it| fabric(it, |fabric| fabric.degraded = true)),
+            ("fail", "has not joined", |it| {
+                fabric(it, |fabric| fabric.state = 2)
+            }),
+            ("fail", "could not join", |it| {
+                fabric(it, |fabric| fabric.status = 10)
+            }),
+            ("fail", "clique 7", |it| {
+                fabric(it, |fabric| fabric.clique = 7)
+            }),
+            ("warn", "degraded", |it| {
+                fabric(it, |fabric| fabric.degraded = true)
+            }),
         ],
     );
-    diagnose(CLOUD_B200, "fabric.state", &[("not_applicable", "", as_it_is)]);
+    diagnose(
+        CLOUD_B200,
+        "fabric.state",
+        &[("not_applicable", "", as_it_is)],
+    );
 }
 
 #[test]
@@ -127,7 +185,9 @@ fn imex() {
         &[
             ("ok", "running", as_it_is),
             ("warn", "not running", |it| stop(it, "nvidia-imex")),
-            ("warn", "channel", |it| it.remove("/dev/nvidia-caps-imex-channels")),
+            ("warn", "channel", |it| {
+                it.remove("/dev/nvidia-caps-imex-channels")
+            }),
         ],
     );
     diagnose(HGX_H100, "fabric.imex", &[("not_applicable", "", as_it_is)]);

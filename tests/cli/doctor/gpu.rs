@@ -11,17 +11,30 @@ fn unlist(machine: &Machine) {
 }
 
 fn ecc(machine: &Machine, corrected: u64, uncorrected: u64) {
-    let ecc = Ecc { corrected, uncorrected, before_this_boot: 5000 };
+    let ecc = Ecc {
+        corrected,
+        uncorrected,
+        before_this_boot: 5000,
+    };
     machine.change_gpu(1, |gpu| gpu.ecc = Some(ecc));
 }
 
 fn retire(machine: &Machine, each_kind: u32, pending: bool) {
-    let pages = RetiredPages { single_bit: each_kind, double_bit: each_kind, pending };
+    let pages = RetiredPages {
+        single_bit: each_kind,
+        double_bit: each_kind,
+        pending,
+    };
     machine.change_gpu(1, |gpu| gpu.retired_pages = Some(pages));
 }
 
 fn remap(machine: &Machine, pending: bool, failed: bool) {
-    let rows = RemappedRows { correctable: 2, uncorrectable: 1, pending, failed };
+    let rows = RemappedRows {
+        correctable: 2,
+        uncorrectable: 1,
+        pending,
+        failed,
+    };
     machine.change_gpu(1, |gpu| gpu.remapped_rows = Some(rows));
 }
 
@@ -34,11 +47,20 @@ fn heat(machine: &Machine, celsius: u32) {
 }
 
 fn link(machine: &Machine, generation: u32, width: u32) {
-    machine.change_gpu(1, |gpu| gpu.pcie = Some(Pcie { generation, width, ..gpu.pcie.unwrap() }));
+    machine.change_gpu(1, |gpu| {
+        gpu.pcie = Some(Pcie {
+            generation,
+            width,
+            ..gpu.pcie.unwrap()
+        })
+    });
 }
 
 fn log(machine: &Machine, line: &str) {
-    machine.set("/dev/kmsg", machine.read("/dev/kmsg") + "3,1200,9000000,-;" + line);
+    machine.set(
+        "/dev/kmsg",
+        machine.read("/dev/kmsg") + "3,1200,9000000,-;" + line,
+    );
 }
 
 #[test]
@@ -49,8 +71,12 @@ fn visible() {
         &[
             ("ok", "2", as_it_is),
             ("fail", "0000:c1:00.0", unlist),
-            ("fail", "lost", |it| it.break_nvml(None, Some(1), Effect::GpuLost)),
-            ("unknown", "mismatch", |it| it.break_nvml(None, None, Effect::VersionMismatch)),
+            ("fail", "lost", |it| {
+                it.break_nvml(None, Some(1), Effect::GpuLost)
+            }),
+            ("unknown", "mismatch", |it| {
+                it.break_nvml(None, None, Effect::VersionMismatch)
+            }),
             ("ok", "1", |it| {
                 unlist(it);
                 enter_container(it);
@@ -63,7 +89,11 @@ fn visible() {
             }),
         ],
     );
-    diagnose(LAPTOP, "gpu.visible", &[("not_applicable", "no NVIDIA GPU", as_it_is)]);
+    diagnose(
+        LAPTOP,
+        "gpu.visible",
+        &[("not_applicable", "no NVIDIA GPU", as_it_is)],
+    );
 }
 
 #[test]
@@ -76,8 +106,12 @@ fn ecc_errors() {
             ("ok", "", |it| ecc(it, 999, 0)),
             ("warn", "GPU 1: 1000", |it| ecc(it, 1000, 0)),
             ("fail", "GPU 1: 1 uncorrected", |it| ecc(it, 0, 1)),
-            ("not_applicable", "", |it| it.break_nvml(CALL, None, Effect::FunctionNotFound)),
-            ("unknown", "GPU 1", |it| it.break_nvml(CALL, Some(1), Effect::DriverNotLoaded)),
+            ("not_applicable", "", |it| {
+                it.break_nvml(CALL, None, Effect::FunctionNotFound)
+            }),
+            ("unknown", "GPU 1", |it| {
+                it.break_nvml(CALL, Some(1), Effect::DriverNotLoaded)
+            }),
         ],
     );
 }
@@ -93,7 +127,11 @@ fn retired_pages() {
             ("fail", "waiting", |it| retire(it, 1, true)),
         ],
     );
-    diagnose(WORKSTATION, "gpu.retired_pages", &[("not_applicable", "", as_it_is)]);
+    diagnose(
+        WORKSTATION,
+        "gpu.retired_pages",
+        &[("not_applicable", "", as_it_is)],
+    );
 }
 
 #[test]
@@ -140,7 +178,9 @@ fn temperature() {
         "gpu.temperature",
         &[
             ("warn", "90 C", |it| heat(it, 90)),
-            ("ok", "35 C", |it| it.change_gpu(1, |gpu| gpu.slowdown_celsius = Some(2))),
+            ("ok", "35 C", |it| {
+                it.change_gpu(1, |gpu| gpu.slowdown_celsius = Some(2))
+            }),
         ],
     );
 }
@@ -150,10 +190,20 @@ fn pcie() {
     diagnose(
         WORKSTATION,
         "gpu.pcie",
-        &[("ok", "x16", |it| link(it, 1, 16)), ("fail", "x8 of x16", |it| link(it, 4, 8))],
+        &[
+            ("ok", "x16", |it| link(it, 1, 16)),
+            ("fail", "x8 of x16", |it| link(it, 4, 8)),
+        ],
     );
-    let in_a_vm = Platform { virtual_machine: true, ..WORKSTATION };
-    diagnose(in_a_vm, "gpu.pcie", &[("warn", "x8 of x16", |it| link(it, 4, 8))]);
+    let in_a_vm = Platform {
+        virtual_machine: true,
+        ..WORKSTATION
+    };
+    diagnose(
+        in_a_vm,
+        "gpu.pcie",
+        &[("warn", "x8 of x16", |it| link(it, 4, 8))],
+    );
     diagnose(
         DGX_STATION,
         "gpu.pcie",
@@ -168,7 +218,11 @@ fn pcie() {
 #[test]
 fn c2c() {
     let off = |it: &Machine| it.change_gpu(0, |gpu| gpu.c2c = Some(false));
-    diagnose(GH200, "gpu.c2c", &[("ok", "", as_it_is), ("fail", "off", off)]);
+    diagnose(
+        GH200,
+        "gpu.c2c",
+        &[("ok", "", as_it_is), ("fail", "off", off)],
+    );
     diagnose(WORKSTATION, "gpu.c2c", &[("not_applicable", "", off)]);
 }
 
@@ -178,12 +232,24 @@ fn xid() {
         WORKSTATION,
         "log.xid",
         &[
-            ("ok", "", |it| log(it, "r8169 0000:07:00.0 eth0: RTL8168h, XID 541")),
-            ("warn", "Xid 31", |it| log(it, "NVRM: Xid (PCI:0000:41:00): 31, pid=7, MMU Fault")),
-            ("fail", "79 on 0000:41:00", |it| log(it, "NVRM: Xid (PCI:0000:41:00): 79, GPU fell off")),
-            ("fail", "fallen off", |it| log(it, "NVRM: GPU 0000:41:00.0: GPU has fallen off the bus.")),
-            ("fail", "SXid 20034", |it| log(it, "SXid (PCI:0000:05:00.0): 20034, Fatal, Link 3")),
-            ("warn", "SXid 12028", |it| log(it, "SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 3")),
+            ("ok", "", |it| {
+                log(it, "r8169 0000:07:00.0 eth0: RTL8168h, XID 541")
+            }),
+            ("warn", "Xid 31", |it| {
+                log(it, "NVRM: Xid (PCI:0000:41:00): 31, pid=7, MMU Fault")
+            }),
+            ("fail", "79 on 0000:41:00", |it| {
+                log(it, "NVRM: Xid (PCI:0000:41:00): 79, GPU fell off")
+            }),
+            ("fail", "fallen off", |it| {
+                log(it, "NVRM: GPU 0000:41:00.0: GPU has fallen off the bus.")
+            }),
+            ("fail", "SXid 20034", |it| {
+                log(it, "SXid (PCI:0000:05:00.0): 20034, Fatal, Link 3")
+            }),
+            ("warn", "SXid 12028", |it| {
+                log(it, "SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 3")
+            }),
             ("not_checked", "/dev/kmsg", |it| it.remove("/dev/kmsg")),
         ],
     );
@@ -196,7 +262,9 @@ fn no_memory() {
         "log.no_memory",
         &[
             ("ok", "", |it| log(it, "Out of memory: Killed process 7")),
-            ("warn", "NV_ERR_NO_MEMORY", |it| log(it, "NVRM: Out of memory [NV_ERR_NO_MEMORY]")),
+            ("warn", "NV_ERR_NO_MEMORY", |it| {
+                log(it, "NVRM: Out of memory [NV_ERR_NO_MEMORY]")
+            }),
         ],
     );
 }

@@ -25,13 +25,19 @@ fn diagnose(platform: Platform, name: &str, cases: &[Case]) {
         let check = report.check(name);
 
         let found = check["evidence"].as_str().unwrap();
-        assert!(check["status"] == *status && found.contains(evidence), "case {index}: {check}");
+        assert!(
+            check["status"] == *status && found.contains(evidence),
+            "case {index}: {check}"
+        );
         let (code, needs_advice) = match *status {
             "fail" => (1, true),
             "unknown" => (2, true),
             other => (0, other == "warn"),
         };
-        assert!(!needs_advice || check["next_step"].is_string(), "case {index}: {check}");
+        assert!(
+            !needs_advice || check["next_step"].is_string(),
+            "case {index}: {check}"
+        );
         report.exits(code);
     }
 }

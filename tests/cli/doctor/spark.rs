@@ -8,13 +8,19 @@ use crate::harness::Machine;
 fn run_at(machine: &Machine, mhz: u32, busy_percent: u32) {
     machine.change_gpu(0, |gpu| {
         gpu.clock_mhz = mhz;
-        (gpu.load.busy_percent, gpu.load.draw_mw, gpu.load.throttle_reasons) = (busy_percent, 19_000, 0x4);
+        (
+            gpu.load.busy_percent,
+            gpu.load.draw_mw,
+            gpu.load.throttle_reasons,
+        ) = (busy_percent, 19_000, 0x4);
     });
 }
 
 fn meminfo(machine: &Machine, field: &str, mib: u64) {
     let text = machine.read("/proc/meminfo");
-    let others = text.split_inclusive('\n').filter(|line| line.split(':').next() != Some(field));
+    let others = text
+        .split_inclusive('\n')
+        .filter(|line| line.split(':').next() != Some(field));
     let line = format!("{field}: {} kB\n", mib * 1024);
     machine.write("/proc/meminfo", others.chain([&*line]).collect::<String>());
 }
@@ -26,7 +32,10 @@ fn cma(machine: &Machine, free_mib: u64) {
 
 fn pool(machine: &Machine, pages: u32) {
     for folder in ["/sys/kernel/mm", "/sys/devices/system/node/node0"] {
-        machine.set(&format!("{folder}/hugepages/hugepages-2048kB/nr_hugepages"), pages);
+        machine.set(
+            &format!("{folder}/hugepages/hugepages-2048kB/nr_hugepages"),
+            pages,
+        );
     }
 }
 
@@ -54,14 +63,28 @@ fn page_cache() {
     diagnose(
         SPARK,
         "spark.page_cache",
-        &[("ok", "", |it| meminfo(it, "MemFree", 100 << 10)), ("warn", "42 GiB", cached)],
+        &[
+            ("ok", "", |it| meminfo(it, "MemFree", 100 << 10)),
+            ("warn", "42 GiB", cached),
+        ],
     );
-    diagnose(WORKSTATION, "spark.page_cache", &[("not_applicable", "", cached)]);
+    diagnose(
+        WORKSTATION,
+        "spark.page_cache",
+        &[("not_applicable", "", cached)],
+    );
 }
 
 #[test]
 fn contiguous_memory() {
-    diagnose(SPARK, "spark.cma", &[("ok", "", |it| cma(it, 128)), ("warn", "CmaFree", |it| cma(it, 9500))]);
+    diagnose(
+        SPARK,
+        "spark.cma",
+        &[
+            ("ok", "", |it| cma(it, 128)),
+            ("warn", "CmaFree", |it| cma(it, 9500)),
+        ],
+    );
 }
 
 #[test]
@@ -72,7 +95,9 @@ fn reserved_memory() {
         &[
             ("ok", "", |it| pool(it, 64)),
             ("warn", "8 GiB", |it| pool(it, 4096)),
-            ("warn", "min_free_kbytes", |it| it.set_sysctl("vm.min_free_kbytes", "4194304")),
+            ("warn", "min_free_kbytes", |it| {
+                it.set_sysctl("vm.min_free_kbytes", "4194304")
+            }),
         ],
     );
 }
@@ -80,5 +105,9 @@ fn reserved_memory() {
 #[test]
 fn connectx() {
     diagnose(SPARK, "spark.connectx", &[("ok", "4", as_it_is)]);
-    diagnose(SPARK_OEM, "spark.connectx", &[("not_applicable", "no cable", as_it_is)]);
+    diagnose(
+        SPARK_OEM,
+        "spark.connectx",
+        &[("not_applicable", "no cable", as_it_is)],
+    );
 }

@@ -10,7 +10,10 @@ fn zone(machine: &Machine, celsius: u32) {
 }
 
 fn unit(machine: &Machine, name: &str, lines: &str) {
-    machine.set(&format!("/usr/lib/systemd/system/{name}.service"), format!("[Service]\n{lines}"));
+    machine.set(
+        &format!("/usr/lib/systemd/system/{name}.service"),
+        format!("[Service]\n{lines}"),
+    );
 }
 
 /// Shows each device's configuration as root sees it, with ACS as the second capability.
@@ -24,7 +27,10 @@ fn acs(machine: &Machine, control: u8) {
 }
 
 fn steal(machine: &Machine, percent: u32) {
-    machine.set("/proc/stat", format!("cpu  0 0 0 {} 0 0 0 {percent} 0 0", 100 - percent));
+    machine.set(
+        "/proc/stat",
+        format!("cpu  0 0 0 {} 0 0 0 {percent} 0 0", 100 - percent),
+    );
 }
 
 fn translate_dma(machine: &Machine) {
@@ -54,7 +60,9 @@ fn gpudirect() {
         &[
             ("ok", "DMA-BUF", as_it_is),
             ("warn", "neither", closed),
-            ("warn", "neither", |it| it.set_sysctl("kernel.osrelease", "5.4.0-200-generic")),
+            ("warn", "neither", |it| {
+                it.set_sysctl("kernel.osrelease", "5.4.0-200-generic")
+            }),
             ("ok", "peermem", |it| {
                 it.load_driver(false);
                 it.folder("/sys/module/nvidia_peermem");
@@ -62,7 +70,11 @@ fn gpudirect() {
         ],
     );
     diagnose(SPARK, "rdma.gpudirect", &[("not_applicable", "", as_it_is)]);
-    diagnose(WORKSTATION, "rdma.gpudirect", &[("not_applicable", "", closed)]);
+    diagnose(
+        WORKSTATION,
+        "rdma.gpudirect",
+        &[("not_applicable", "", closed)],
+    );
 }
 
 #[test]
@@ -75,21 +87,37 @@ fn memlock() {
         &[
             ("ok", "", as_it_is),
             ("warn", "logins", |it| it.remove(LIMITS)),
-            ("warn", "64 KiB", |it| it.set("/etc/security/limits.d/20-low.conf", "* soft memlock 64")),
-            ("warn", "64 KiB", |it| it.set(LIMITS, "* soft memlock 64\n* hard memlock unlimited")),
-            ("warn", "logins", |it| it.set(LIMITS, "* hard memlock unlimited")),
-            ("warn", "logins", |it| it.set(LIMITS, "root - memlock unlimited")),
-            ("ok", "", |it| it.set(LIMITS, "* - memlock unlimited\nbackup - memlock 64")),
+            ("warn", "64 KiB", |it| {
+                it.set("/etc/security/limits.d/20-low.conf", "* soft memlock 64")
+            }),
+            ("warn", "64 KiB", |it| {
+                it.set(LIMITS, "* soft memlock 64\n* hard memlock unlimited")
+            }),
+            ("warn", "logins", |it| {
+                it.set(LIMITS, "* hard memlock unlimited")
+            }),
+            ("warn", "logins", |it| {
+                it.set(LIMITS, "root - memlock unlimited")
+            }),
+            ("ok", "", |it| {
+                it.set(LIMITS, "* - memlock unlimited\nbackup - memlock 64")
+            }),
             ("warn", "slurmd", |it| unit(it, "slurmd", "")),
             ("ok", "", |it| unit(it, "slurmd", "LimitMEMLOCK=infinity")),
-            ("warn", "docker", |it| unit(it, "docker", "LimitMEMLOCK=64M")),
+            ("warn", "docker", |it| {
+                unit(it, "docker", "LimitMEMLOCK=64M")
+            }),
             ("ok", "", |it| {
                 unit(it, "docker", "");
                 it.set("/etc/docker/daemon.json", DOCKER);
             }),
         ],
     );
-    diagnose(WORKSTATION, "rdma.memlock", &[("not_applicable", "", as_it_is)]);
+    diagnose(
+        WORKSTATION,
+        "rdma.memlock",
+        &[("not_applicable", "", as_it_is)],
+    );
 }
 
 #[test]
@@ -97,16 +125,37 @@ fn access_control_services() {
     diagnose(
         DGX_STATION,
         "pci.acs",
-        &[("not_checked", "root", as_it_is), ("ok", "off", |it| acs(it, 0)), ("warn", "ACS is on", |it| acs(it, 0x1d))],
+        &[
+            ("not_checked", "root", as_it_is),
+            ("ok", "off", |it| acs(it, 0)),
+            ("warn", "ACS is on", |it| acs(it, 0x1d)),
+        ],
     );
-    for platform in [Platform { virtual_machine: true, ..DGX_STATION }, WORKSTATION] {
-        diagnose(platform, "pci.acs", &[("not_applicable", "", |it| acs(it, 0x1d))]);
+    for platform in [
+        Platform {
+            virtual_machine: true,
+            ..DGX_STATION
+        },
+        WORKSTATION,
+    ] {
+        diagnose(
+            platform,
+            "pci.acs",
+            &[("not_applicable", "", |it| acs(it, 0x1d))],
+        );
     }
 }
 
 #[test]
 fn steal_time() {
-    diagnose(CLOUD_B200, "cpu.steal", &[("ok", "4%", |it| steal(it, 4)), ("warn", "5%", |it| steal(it, 5))]);
+    diagnose(
+        CLOUD_B200,
+        "cpu.steal",
+        &[
+            ("ok", "4%", |it| steal(it, 4)),
+            ("warn", "5%", |it| steal(it, 5)),
+        ],
+    );
 }
 
 #[test]
@@ -115,14 +164,21 @@ fn grace_memory() {
     diagnose(
         GH200,
         "grace.memory",
-        &[("ok", "online", as_it_is), ("fail", "GPU 0", |it| it.set(STATUS, "Node: 1\nStatus: offline"))],
+        &[
+            ("ok", "online", as_it_is),
+            ("fail", "GPU 0", |it| {
+                it.set(STATUS, "Node: 1\nStatus: offline")
+            }),
+        ],
     );
     diagnose(
         GB200_CDMM,
         "grace.memory",
         &[
             ("not_applicable", "CDMM", as_it_is),
-            ("fail", "no GPU memory", |it| it.remove("/proc/driver/nvidia/params")),
+            ("fail", "no GPU memory", |it| {
+                it.remove("/proc/driver/nvidia/params")
+            }),
             ("not_applicable", "CDMM", |it| {
                 it.set("/proc/driver/nvidia/params", "CoherentGPUMemoryMode: \"\"");
                 it.driver(|driver| driver.version = "615.20.01".into());
@@ -138,13 +194,23 @@ fn boot_parameters() {
         "boot.parameters",
         &[
             ("ok", "", as_it_is),
-            ("warn", "init_on_alloc=0", |it| it.set("/proc/cmdline", "ro")),
+            ("warn", "init_on_alloc=0", |it| {
+                it.set("/proc/cmdline", "ro")
+            }),
             ("warn", "iommu=pt", translate_dma),
         ],
     );
-    diagnose(GH200, "boot.parameters", &[("warn", "iommu.passthrough=1", translate_dma)]);
+    diagnose(
+        GH200,
+        "boot.parameters",
+        &[("warn", "iommu.passthrough=1", translate_dma)],
+    );
     diagnose(SPARK, "boot.parameters", &[("ok", "", translate_dma)]);
-    diagnose(CLOUD_B200, "boot.parameters", &[("not_applicable", "", as_it_is)]);
+    diagnose(
+        CLOUD_B200,
+        "boot.parameters",
+        &[("not_applicable", "", as_it_is)],
+    );
 }
 
 #[test]
@@ -156,9 +222,17 @@ fn topology_file() {
         &[
             ("ok", "fits", as_it_is),
             ("fail", "not say so", |it| it.remove(FILE)),
-            ("fail", "line", |it| it.write(FILE, it.read(FILE).replace("</cpu>", "</cup>"))),
-            ("fail", "0004:00:00.0", |it| it.write(FILE, it.read(FILE).replace("0002:", "0004:"))),
+            ("fail", "line", |it| {
+                it.write(FILE, it.read(FILE).replace("</cpu>", "</cup>"))
+            }),
+            ("fail", "0004:00:00.0", |it| {
+                it.write(FILE, it.read(FILE).replace("0002:", "0004:"))
+            }),
         ],
     );
-    diagnose(LAPTOP, "nccl.topology_file", &[("not_applicable", "", as_it_is)]);
+    diagnose(
+        LAPTOP,
+        "nccl.topology_file",
+        &[("not_applicable", "", as_it_is)],
+    );
 }

@@ -13,10 +13,19 @@ fn misspelt_names() {
         LAPTOP,
         "variables.names",
         &[
-            ("ok", "", |it| it.set(SCRIPT, "export NCCL_MIN_NCHANNELS=32\nexport NCCL_HOME=/opt/nccl")),
+            ("ok", "", |it| {
+                it.set(
+                    SCRIPT,
+                    "export NCCL_MIN_NCHANNELS=32\nexport NCCL_HOME=/opt/nccl",
+                )
+            }),
             ("ok", "", |it| it.set(NCCL_CONF, "# NCCL_MIN_CHANNELS=32")),
-            ("warn", "site.sh:2", |it| it.set(SCRIPT, "\nexport NCCL_MIN_CHANNELS=32")),
-            ("warn", "NCCL_MIN_NCHANNELS", |it| it.set(NCCL_CONF, "NCCL_MIN_CHANNELS=32")),
+            ("warn", "site.sh:2", |it| {
+                it.set(SCRIPT, "\nexport NCCL_MIN_CHANNELS=32")
+            }),
+            ("warn", "NCCL_MIN_NCHANNELS", |it| {
+                it.set(NCCL_CONF, "NCCL_MIN_CHANNELS=32")
+            }),
         ],
     );
 }
@@ -28,10 +37,18 @@ fn values_that_nccl_misreads() {
         "variables.nccl_conf",
         &[
             ("ok", "", |it| it.set(ENVIRONMENT, "NCCL_DEBUG=\"WARN\"")),
-            ("warn", "quotes", |it| it.set(NCCL_CONF, "NCCL_DEBUG=\"WARN\"")),
-            ("warn", "spaces", |it| it.set(NCCL_CONF, "export NCCL_DEBUG=WARN")),
-            ("warn", "in the value", |it| it.set(NCCL_CONF, "NCCL_DEBUG=WARN\r")),
-            ("warn", "line 1", |it| it.set(NCCL_CONF, "NCCL_DEBUG=WARN\nNCCL_DEBUG=INFO")),
+            ("warn", "quotes", |it| {
+                it.set(NCCL_CONF, "NCCL_DEBUG=\"WARN\"")
+            }),
+            ("warn", "spaces", |it| {
+                it.set(NCCL_CONF, "export NCCL_DEBUG=WARN")
+            }),
+            ("warn", "in the value", |it| {
+                it.set(NCCL_CONF, "NCCL_DEBUG=WARN\r")
+            }),
+            ("warn", "line 1", |it| {
+                it.set(NCCL_CONF, "NCCL_DEBUG=WARN\nNCCL_DEBUG=INFO")
+            }),
             ("ok", "", |it| {
                 it.set(NCCL_CONF, "NCCL_DEBUG=INFO");
                 it.install_profile("quiet", "env.NCCL_DEBUG = 'WARN'");
@@ -48,7 +65,9 @@ fn a_pinned_gid_index() {
         "variables.gid_index",
         &[
             ("ok", "", |it| it.set(NCCL_CONF, "NCCL_IB_GID_INDEX=-1")),
-            ("warn", "pinned to 3", |it| it.set(NCCL_CONF, "NCCL_IB_GID_INDEX=3")),
+            ("warn", "pinned to 3", |it| {
+                it.set(NCCL_CONF, "NCCL_IB_GID_INDEX=3")
+            }),
         ],
     );
 }
@@ -59,10 +78,21 @@ fn gpus_hidden_from_everyone() {
         LAPTOP,
         "variables.visible_devices",
         &[
-            ("ok", "", |it| it.set(SCRIPT, "# export CUDA_VISIBLE_DEVICES=0")),
-            ("ok", "", |it| it.set(SCRIPT, "export CUDA_VISIBLE_DEVICES=$SLURM_JOB_GPUS")),
-            ("ok", "", |it| it.set(SCRIPT, "if guest; then\n  export CUDA_VISIBLE_DEVICES=0\nfi")),
-            ("warn", "/etc/environment:1", |it| it.set(ENVIRONMENT, "CUDA_VISIBLE_DEVICES=0")),
+            ("ok", "", |it| {
+                it.set(SCRIPT, "# export CUDA_VISIBLE_DEVICES=0")
+            }),
+            ("ok", "", |it| {
+                it.set(SCRIPT, "export CUDA_VISIBLE_DEVICES=$SLURM_JOB_GPUS")
+            }),
+            ("ok", "", |it| {
+                it.set(
+                    SCRIPT,
+                    "if guest; then\n  export CUDA_VISIBLE_DEVICES=0\nfi",
+                )
+            }),
+            ("warn", "/etc/environment:1", |it| {
+                it.set(ENVIRONMENT, "CUDA_VISIBLE_DEVICES=0")
+            }),
         ],
     );
 }

@@ -20,7 +20,11 @@ pub static FAKES: LazyLock<Fakes> = LazyLock::new(|| {
     // `cargo test --test cli` builds no examples, and would leave stale ones in place.
     let output = Command::new(env!("CARGO"))
         .args(["build", "--offline", "--message-format=json"])
-        .args(["--example=fake_nvml", "--example=fake_cuda", "--example=fake_kernel"])
+        .args([
+            "--example=fake_nvml",
+            "--example=fake_cuda",
+            "--example=fake_kernel",
+        ])
         .args((!cfg!(debug_assertions)).then_some("--release"))
         .arg("--target-dir")
         .arg(scratch().parent().unwrap())
@@ -45,7 +49,8 @@ fn scratch() -> &'static Path {
 fn artifact(messages: &str, name: &str) -> PathBuf {
     let messages = messages.lines().flat_map(serde_json::from_str::<Value>);
     let mut ours = messages.filter(|message| message["target"]["name"] == name);
-    ours.find_map(|message| message["filenames"][0].as_str().map(PathBuf::from)).expect("cargo names what it built")
+    ours.find_map(|message| message["filenames"][0].as_str().map(PathBuf::from))
+        .expect("cargo names what it built")
 }
 
 /// dgx-tune loads only a library that its user owns and nobody else can write, whoever built it.

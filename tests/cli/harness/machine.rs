@@ -57,7 +57,11 @@ impl Machine {
         outside.write(DRIVER, "{}");
         let root = outside.path("root");
         Self {
-            kernel: Rules { root: root.clone(), log: outside.path("kernel.log"), ..Rules::default() },
+            kernel: Rules {
+                root: root.clone(),
+                log: outside.path("kernel.log"),
+                ..Rules::default()
+            },
             has_nvml: false,
             tree: Tree { root },
             platform: None,
@@ -94,7 +98,10 @@ impl Machine {
     /// The same, with `signal` sent just before the given step.
     pub fn interrupted(&self, arguments: &str, step: usize, signal: Signal) -> Command {
         let signal = signal as i32;
-        let rules = Rules { interrupt: Some(Interrupt { step, signal }), ..self.kernel.clone() };
+        let rules = Rules {
+            interrupt: Some(Interrupt { step, signal }),
+            ..self.kernel.clone()
+        };
         self.command_under(&rules, arguments)
     }
 
@@ -106,9 +113,15 @@ impl Machine {
     pub fn terminal(&self, commands: &[&str]) -> String {
         let screens = commands.iter().map(|arguments| {
             let run = self.run(arguments);
-            format!("$ dgx-tune {arguments}\n{}{}[{}]\n", run.stdout, run.stderr, run.status)
+            format!(
+                "$ dgx-tune {arguments}\n{}{}[{}]\n",
+                run.stdout, run.stderr, run.status
+            )
         });
-        screens.collect::<Vec<_>>().join("\n").replace(self.outside.root.to_str().unwrap(), "")
+        screens
+            .collect::<Vec<_>>()
+            .join("\n")
+            .replace(self.outside.root.to_str().unwrap(), "")
     }
 
     #[track_caller]
@@ -139,7 +152,11 @@ impl Machine {
         let run = self.run(arguments);
         run.exits(2);
         self.assert_is(&before);
-        assert_eq!([self.knob_writes(), self.gpu_writes()].concat(), [""; 0], "{run}");
+        assert_eq!(
+            [self.knob_writes(), self.gpu_writes()].concat(),
+            [""; 0],
+            "{run}"
+        );
         run
     }
 
@@ -184,7 +201,11 @@ impl Machine {
 
     pub fn break_nvml(&self, function: Option<&str>, gpu: Option<usize>, effect: Effect) {
         let function = function.map(String::from);
-        let fault = Fault { function, gpu, effect };
+        let fault = Fault {
+            function,
+            gpu,
+            effect,
+        };
         self.driver(|driver| driver.faults.push(fault));
     }
 
@@ -205,7 +226,10 @@ impl Machine {
     #[track_caller]
     pub fn assert_is(&self, before: &Snapshot) {
         let differences = before.differences(&self.snapshot());
-        assert!(differences.is_empty(), "the machine differs:\n{differences}");
+        assert!(
+            differences.is_empty(),
+            "the machine differs:\n{differences}"
+        );
     }
 
     /// The same, where copies of edits or a forgotten journal stay in dgx-tune's own folder.
@@ -213,7 +237,10 @@ impl Machine {
     pub fn assert_is_apart_from_state(&self, before: &Snapshot) {
         assert!(!self.has(super::JOURNAL), "the journal is still there");
         let differences = before.differences(&self.snapshot().without("/var/lib/dgx-tune"));
-        assert!(differences.is_empty(), "the machine differs:\n{differences}");
+        assert!(
+            differences.is_empty(),
+            "the machine differs:\n{differences}"
+        );
     }
 
     fn command_under(&self, rules: &Rules, arguments: &str) -> Command {

@@ -10,7 +10,11 @@ use nix::unistd::geteuid;
 use super::{Machine, Report, Run};
 
 /// Where an interface has a folder under its own name.
-const BY_INTERFACE: [&str; 3] = ["/sys/class/net", "/proc/sys/net/ipv4/conf", "/proc/sys/net/ipv6/conf"];
+const BY_INTERFACE: [&str; 3] = [
+    "/sys/class/net",
+    "/proc/sys/net/ipv4/conf",
+    "/proc/sys/net/ipv6/conf",
+];
 const NOBODY: u32 = 65534;
 
 impl Machine {
@@ -23,28 +27,52 @@ impl Machine {
     }
 
     pub fn drop_lines(&self, path: &str, start: &str) {
-        self.edit(path, |text| text.split_inclusive('\n').filter(|line| !line.starts_with(start)).collect());
+        self.edit(path, |text| {
+            text.split_inclusive('\n')
+                .filter(|line| !line.starts_with(start))
+                .collect()
+        });
     }
 
     pub fn enable_unit(&self, name: &str, service: &str) {
-        self.set(&format!("/etc/systemd/system/{name}"), format!("[Service]\n{service}"));
-        self.link(&format!("/etc/systemd/system/multi-user.target.wants/{name}"), format!("../{name}"));
+        self.set(
+            &format!("/etc/systemd/system/{name}"),
+            format!("[Service]\n{service}"),
+        );
+        self.link(
+            &format!("/etc/systemd/system/multi-user.target.wants/{name}"),
+            format!("../{name}"),
+        );
     }
 
     /// A new interface starts with a copy of the defaults.
     pub fn add_interface(&self, name: &str, index: u32) {
         self.set(&format!("/sys/class/net/{name}/ifindex"), index);
         for folder in &BY_INTERFACE[1..] {
-            for default in fs::read_dir(self.path(&format!("{folder}/default"))).into_iter().flatten().flatten() {
+            for default in fs::read_dir(self.path(&format!("{folder}/default")))
+                .into_iter()
+                .flatten()
+                .flatten()
+            {
                 let setting = default.file_name();
-                self.write(&format!("{folder}/{name}/{}", setting.display()), fs::read(default.path()).unwrap());
+                self.write(
+                    &format!("{folder}/{name}/{}", setting.display()),
+                    fs::read(default.path()).unwrap(),
+                );
             }
         }
     }
 
     pub fn rename_interface(&self, old: &str, new: &str) {
-        for folder in BY_INTERFACE.iter().filter(|folder| self.has(&format!("{folder}/{old}"))) {
-            fs::rename(self.path(&format!("{folder}/{old}")), self.path(&format!("{folder}/{new}"))).unwrap();
+        for folder in BY_INTERFACE
+            .iter()
+            .filter(|folder| self.has(&format!("{folder}/{old}")))
+        {
+            fs::rename(
+                self.path(&format!("{folder}/{old}")),
+                self.path(&format!("{folder}/{new}")),
+            )
+            .unwrap();
         }
     }
 
@@ -58,9 +86,18 @@ impl Machine {
     pub fn json_without_access(&self, path: &str, arguments: &str) -> Report {
         let program = self.outside.path("dgx-tune");
         // A file that this process has open for writing cannot be run, and another test's child could inherit it.
-        Run::of(Command::new("cp").arg(env!("CARGO_BIN_EXE_dgx-tune")).arg(&program)).exits(0);
+        Run::of(
+            Command::new("cp")
+                .arg(env!("CARGO_BIN_EXE_dgx-tune"))
+                .arg(&program),
+        )
+        .exits(0);
         let mut command = Command::new(program);
-        command.arg("--root").arg(&self.root).args(arguments.split(' ')).args(["--format", "json"]);
+        command
+            .arg("--root")
+            .arg(&self.root)
+            .args(arguments.split(' '))
+            .args(["--format", "json"]);
         if geteuid().is_root() {
             give_away(&self.outside.root);
             command.uid(NOBODY).gid(NOBODY);

@@ -38,7 +38,11 @@ impl Report {
     pub fn has(&self, knob: &str, status: &str) -> &Self {
         let found = self.column(knob, "status");
         let right = !found.is_empty() && found.iter().all(|found| *found == status);
-        assert!(right, "expected {knob} {status}, got {found:?} in {}", self.run);
+        assert!(
+            right,
+            "expected {knob} {status}, got {found:?} in {}",
+            self.run
+        );
         self
     }
 
@@ -57,7 +61,9 @@ impl Report {
 
     /// The instances of a knob that have this status.
     pub fn instances(&self, knob: &str, status: &str) -> Vec<&str> {
-        let rows = self.rows().filter(|row| row["knob"] == knob && row["status"] == status);
+        let rows = self
+            .rows()
+            .filter(|row| row["knob"] == knob && row["status"] == status);
         rows.filter_map(|row| row["instance"].as_str()).collect()
     }
 
@@ -81,14 +87,24 @@ impl Report {
 
     #[track_caller]
     pub fn checks(&self) -> impl Iterator<Item = &Value> {
-        self.json["checks"].as_array().expect("the report has checks").iter()
+        self.json["checks"]
+            .as_array()
+            .expect("the report has checks")
+            .iter()
     }
 
     /// Expects doctor to have found nothing to worry about.
     #[track_caller]
     pub fn is_healthy(&self) {
-        let worrying = |check: &&Value| ["warn", "fail", "unknown"].iter().any(|it| check["status"] == *it);
-        assert_eq!(self.checks().filter(worrying).collect::<Vec<_>>(), [&Value::Null; 0]);
+        let worrying = |check: &&Value| {
+            ["warn", "fail", "unknown"]
+                .iter()
+                .any(|it| check["status"] == *it)
+        };
+        assert_eq!(
+            self.checks().filter(worrying).collect::<Vec<_>>(),
+            [&Value::Null; 0]
+        );
         self.exits(0);
     }
 

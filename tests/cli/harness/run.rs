@@ -16,7 +16,10 @@ impl Run {
 
     #[track_caller]
     pub fn exits(&self, code: i32) -> &Self {
-        assert!(self.status.code() == Some(code), "expected exit {code}, got {self}");
+        assert!(
+            self.status.code() == Some(code),
+            "expected exit {code}, got {self}"
+        );
         self
     }
 

@@ -15,7 +15,10 @@ pub struct Snapshot(BTreeMap<String, String>);
 impl Snapshot {
     pub fn of(machine: &Machine) -> Self {
         let gpus = machine.gpus().into_iter();
-        let mut snapshot = Self(gpus.map(|gpu| (gpu.uuid.clone(), format!("{gpu:?}"))).collect());
+        let mut snapshot = Self(
+            gpus.map(|gpu| (gpu.uuid.clone(), format!("{gpu:?}")))
+                .collect(),
+        );
         snapshot.add_folder(machine, "");
         snapshot
     }
@@ -23,8 +26,18 @@ impl Snapshot {
     /// One line for each thing that differs.
     pub fn differences(&self, later: &Self) -> String {
         let names: BTreeSet<_> = self.0.keys().chain(later.0.keys()).collect();
-        let changed = names.into_iter().filter(|&name| self.0.get(name) != later.0.get(name));
-        changed.map(|name| format!("{name}: {:.400} → {:.400}\n", self.get(name), later.get(name))).collect()
+        let changed = names
+            .into_iter()
+            .filter(|&name| self.0.get(name) != later.0.get(name));
+        changed
+            .map(|name| {
+                format!(
+                    "{name}: {:.400} → {:.400}\n",
+                    self.get(name),
+                    later.get(name)
+                )
+            })
+            .collect()
     }
 
     /// Leaves out a file, or all that is under a folder.
@@ -50,7 +63,11 @@ impl Snapshot {
     }
 
     fn get(&self, name: &str) -> String {
-        self.0.get(name).map_or("absent", String::as_str).escape_debug().to_string()
+        self.0
+            .get(name)
+            .map_or("absent", String::as_str)
+            .escape_debug()
+            .to_string()
     }
 
     fn add_folder(&mut self, machine: &Machine, folder: &str) {
@@ -73,7 +90,8 @@ impl Snapshot {
                 self.add_folder(machine, &name);
             }
             let (mode, user, group) = (metadata.mode(), metadata.uid(), metadata.gid());
-            self.0.insert(name, format!("{mode:o} {user}:{group} {contents}"));
+            self.0
+                .insert(name, format!("{mode:o} {user}:{group} {contents}"));
         }
     }
 }

@@ -4,8 +4,8 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use cudarc::cublas::sys::cublasStatus_t::{
-    self as Status, CUBLAS_STATUS_EXECUTION_FAILED, CUBLAS_STATUS_INVALID_VALUE, CUBLAS_STATUS_NOT_INITIALIZED,
-    CUBLAS_STATUS_NOT_SUPPORTED, CUBLAS_STATUS_SUCCESS,
+    self as Status, CUBLAS_STATUS_EXECUTION_FAILED, CUBLAS_STATUS_INVALID_VALUE,
+    CUBLAS_STATUS_NOT_INITIALIZED, CUBLAS_STATUS_NOT_SUPPORTED, CUBLAS_STATUS_SUCCESS,
 };
 use cudarc::cublas::sys::{cublasHandle_t, cudaDataType};
 use cudarc::driver::sys::CUdeviceptr;
@@ -17,7 +17,11 @@ const HANDLE: cublasHandle_t = ptr::dangling_mut();
 #[unsafe(no_mangle)]
 extern "C" fn cublasCreate_v2(handle: &mut cublasHandle_t) -> Status {
     *handle = HANDLE;
-    if IS_CURRENT.get() { CUBLAS_STATUS_SUCCESS } else { CUBLAS_STATUS_NOT_INITIALIZED }
+    if IS_CURRENT.get() {
+        CUBLAS_STATUS_SUCCESS
+    } else {
+        CUBLAS_STATUS_NOT_INITIALIZED
+    }
 }
 
 /// Knows only FP16, with neither matrix transposed.

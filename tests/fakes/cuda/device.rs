@@ -23,11 +23,22 @@ pub fn in_context(work: impl FnOnce() -> Answer) -> Answer {
 }
 
 pub fn capacity() -> Option<u64> {
-    Some(std::env::var("FAKE_CUDA_FREE_MIB").ok()?.parse::<u64>().ok()? << 20)
+    Some(
+        std::env::var("FAKE_CUDA_FREE_MIB")
+            .ok()?
+            .parse::<u64>()
+            .ok()?
+            << 20,
+    )
 }
 
 pub fn free() -> u64 {
-    let used: u64 = ALLOCATED.lock().unwrap().iter().map(|block| block.end - block.start).sum();
+    let used: u64 = ALLOCATED
+        .lock()
+        .unwrap()
+        .iter()
+        .map(|block| block.end - block.start)
+        .sum();
     capacity().unwrap_or(0) - used
 }
 

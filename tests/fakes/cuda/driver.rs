@@ -41,10 +41,14 @@ fn exists(device: CUdevice) -> Answer {
 #[unsafe(no_mangle)]
 extern "C" fn cuInit(_flags: c_uint) -> CUresult {
     // Like nvmlInit, it starts every GPU that is not persistent.
-    let cold_start = std::env::var("FAKE_CUDA_COLD_START_MS").map_or(0, |ms| ms.parse().expect("a number"));
+    let cold_start =
+        std::env::var("FAKE_CUDA_COLD_START_MS").map_or(0, |ms| ms.parse().expect("a number"));
     std::thread::sleep(std::time::Duration::from_millis(cold_start));
     STARTED.store(device::capacity().is_some(), Ordering::Relaxed);
-    code(require(STARTED.load(Ordering::Relaxed), CUresult::CUDA_ERROR_NO_DEVICE))
+    code(require(
+        STARTED.load(Ordering::Relaxed),
+        CUresult::CUDA_ERROR_NO_DEVICE,
+    ))
 }
 
 calls! {

@@ -68,7 +68,8 @@ impl<'a> Knob<'a> {
     }
 
     fn store_governor(&self, governor: &str) -> nix::Result<()> {
-        self.sibling("scaling_available_governors").offers(governor)?;
+        self.sibling("scaling_available_governors")
+            .offers(governor)?;
         if governor == "performance" && self.sibling(EPP).get().is_some() {
             self.sibling(EPP).put("performance")?;
         }
@@ -118,7 +119,8 @@ impl<'a> Knob<'a> {
         let interfaces = fs::read_dir(self.other(CONF.into()).file()).map_err(|_| Errno::EIO)?;
         interfaces.flatten().try_for_each(|interface| {
             let interface = interface.file_name();
-            self.other(format!("{CONF}/{}/{}", interface.display(), self.name())).put(value)
+            self.other(format!("{CONF}/{}/{}", interface.display(), self.name()))
+                .put(value)
         })
     }
 

@@ -72,7 +72,12 @@ extern "C" fn fsync(fd: c_int) -> c_int {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn renameat(old_folder: c_int, old: *const c_char, new_folder: c_int, new: *const c_char) -> c_int {
+unsafe extern "C" fn renameat(
+    old_folder: c_int,
+    old: *const c_char,
+    new_folder: c_int,
+    new: *const c_char,
+) -> c_int {
     // SAFETY: the caller of renameat(2) passes C strings.
     step_at("rename", new_folder, unsafe { CStr::from_ptr(new) });
     // SAFETY: the caller's own call, in the form that every architecture has.

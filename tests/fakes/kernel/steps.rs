@@ -62,5 +62,6 @@ pub fn step(line: String) {
         signal.and_then(raise).expect("the rules name a signal");
     }
     let log = File::options().create(true).append(true).open(&RULES.log);
-    log.and_then(|mut log| log.write_all((line + "\n").as_bytes())).expect("the log is writable");
+    log.and_then(|mut log| log.write_all((line + "\n").as_bytes()))
+        .expect("the log is writable");
 }

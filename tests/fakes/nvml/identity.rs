@@ -43,7 +43,10 @@ extern "C" fn nvmlDeviceGetHandleByIndex_v2(index: c_uint, out: Out<nvmlDevice_t
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, out: Out<nvmlDevice_t>) -> nvmlReturn_t {
+unsafe extern "C" fn nvmlDeviceGetHandleByUUID(
+    uuid: *const c_char,
+    out: Out<nvmlDevice_t>,
+) -> nvmlReturn_t {
     let function = "nvmlDeviceGetHandleByUUID";
     // SAFETY: NVML's contract is that `uuid` is a C string.
     let uuid = unsafe { CStr::from_ptr(uuid) }.to_string_lossy();
@@ -55,22 +58,35 @@ unsafe extern "C" fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, out: Out<nvm
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn nvmlDeviceGetUUID(device: nvmlDevice_t, out: *mut c_char, size: c_uint) -> nvmlReturn_t {
+unsafe extern "C" fn nvmlDeviceGetUUID(
+    device: nvmlDevice_t,
+    out: *mut c_char,
+    size: c_uint,
+) -> nvmlReturn_t {
     let uuid = get("nvmlDeviceGetUUID", device, |gpu| Some(gpu.uuid.clone()));
     // SAFETY: NVML's contract is that `out` holds `size` bytes.
     unsafe { reply::text(out, size, uuid) }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn nvmlDeviceGetName(device: nvmlDevice_t, out: *mut c_char, size: c_uint) -> nvmlReturn_t {
+unsafe extern "C" fn nvmlDeviceGetName(
+    device: nvmlDevice_t,
+    out: *mut c_char,
+    size: c_uint,
+) -> nvmlReturn_t {
     let name = get("nvmlDeviceGetName", device, |gpu| Some(gpu.name.clone()));
     // SAFETY: NVML's contract is that `out` holds `size` bytes.
     unsafe { reply::text(out, size, name) }
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetPciInfo_v3(device: nvmlDevice_t, out: Out<nvmlPciInfo_t>) -> nvmlReturn_t {
-    let info = get("nvmlDeviceGetPciInfo", device, |gpu| pci_info(&gpu.address, gpu.device_id));
+extern "C" fn nvmlDeviceGetPciInfo_v3(
+    device: nvmlDevice_t,
+    out: Out<nvmlPciInfo_t>,
+) -> nvmlReturn_t {
+    let info = get("nvmlDeviceGetPciInfo", device, |gpu| {
+        pci_info(&gpu.address, gpu.device_id)
+    });
     reply::value(out, info)
 }
 
@@ -91,12 +107,18 @@ pub fn pci_info(address: &str, device_id: u16) -> Option<nvmlPciInfo_t> {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetMemoryInfo_v2(device: nvmlDevice_t, out: Option<&mut nvmlMemory_v2_t>) -> nvmlReturn_t {
-    let mib = get("nvmlDeviceGetMemoryInfo", device, |gpu| Some((gpu.memory_mib?, gpu.load.used_mib)));
+extern "C" fn nvmlDeviceGetMemoryInfo_v2(
+    device: nvmlDevice_t,
+    out: Option<&mut nvmlMemory_v2_t>,
+) -> nvmlReturn_t {
+    let mib = get("nvmlDeviceGetMemoryInfo", device, |gpu| {
+        Some((gpu.memory_mib?, gpu.load.used_mib))
+    });
     code(mib.and_then(|(total, used)| {
         let out = out.ok_or(Error::InvalidArgument)?;
         reply::version::<nvmlMemory_v2_t>(out.version, 2)?;
-        (out.total, out.free, out.used, out.reserved) = (total << 20, (total - used) << 20, used << 20, 0);
+        (out.total, out.free, out.used, out.reserved) =
+            (total << 20, (total - used) << 20, used << 20, 0);
         Ok(())
     }))
 }
@@ -108,7 +130,11 @@ extern "C" fn nvmlDeviceGetNumaNodeId(device: nvmlDevice_t, out: Out<c_uint>) ->
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetMigMode(device: nvmlDevice_t, current: Out<c_uint>, pending: Out<c_uint>) -> nvmlReturn_t {
+extern "C" fn nvmlDeviceGetMigMode(
+    device: nvmlDevice_t,
+    current: Out<c_uint>,
+    pending: Out<c_uint>,
+) -> nvmlReturn_t {
     let mig = get("nvmlDeviceGetMigMode", device, |gpu| gpu.mig);
     reply::pair(current, pending, mig.map(|on| (on.into(), on.into())))
 }

@@ -7,8 +7,8 @@ use nvml_wrapper_sys::bindings::{
     field_id, nvmlDevice_t, nvmlFieldValue_t, nvmlGpuFabricInfo_v2_t,
     nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_COUNT as COUNTERS,
     nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_DL_CRC_FLIT as CRC_FLIT,
-    nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_DL_RECOVERY as RECOVERY, nvmlPciInfo_t, nvmlReturn_t, nvmlValue_t,
-    nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_INT as NARROW,
+    nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_DL_RECOVERY as RECOVERY, nvmlPciInfo_t,
+    nvmlReturn_t, nvmlValue_t, nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_INT as NARROW,
     nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_LONG_LONG as WIDE,
 };
 
@@ -21,7 +21,11 @@ use crate::state::{FarEnd, Gpu, NvLink};
 const NO_ADDRESS: &str = "ffffffff:ff:ff.0";
 
 fn link(gpu: &Gpu, index: c_uint) -> Answer<&NvLink> {
-    let lack = if gpu.nvlinks.is_empty() { Error::NotSupported } else { Error::InvalidArgument };
+    let lack = if gpu.nvlinks.is_empty() {
+        Error::NotSupported
+    } else {
+        Error::InvalidArgument
+    };
     gpu.nvlinks.get(index as usize).ok_or(lack)
 }
 
@@ -31,7 +35,9 @@ fn ask<T>(
     index: c_uint,
     read: impl FnOnce(&Gpu, &NvLink) -> Option<T>,
 ) -> Answer<T> {
-    let answer = get(function, device, |gpu| Some(link(gpu, index).map(|link| read(gpu, link))));
+    let answer = get(function, device, |gpu| {
+        Some(link(gpu, index).map(|link| read(gpu, link)))
+    });
     answer??.ok_or(Error::NotSupported)
 }
 
@@ -41,9 +47,16 @@ fn has_nvlink_5(gpu: &Gpu) -> bool {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetNvLinkState(device: nvmlDevice_t, index: c_uint, out: Out<c_uint>) -> nvmlReturn_t {
+extern "C" fn nvmlDeviceGetNvLinkState(
+    device: nvmlDevice_t,
+    index: c_uint,
+    out: Out<c_uint>,
+) -> nvmlReturn_t {
     let up = |gpu: &Gpu, link: &NvLink| Some(link.far_end.is_some() && gpu.mig != Some(true));
-    reply::value(out, ask("nvmlDeviceGetNvLinkState", device, index, up).map(c_uint::from))
+    reply::value(
+        out,
+        ask("nvmlDeviceGetNvLinkState", device, index, up).map(c_uint::from),
+    )
 }
 
 #[unsafe(no_mangle)]
@@ -52,13 +65,18 @@ extern "C" fn nvmlDeviceGetNvLinkRemoteDeviceType(
     index: c_uint,
     out: Out<c_uint>,
 ) -> nvmlReturn_t {
-    let kind = ask("nvmlDeviceGetNvLinkRemoteDeviceType", device, index, |_, link| {
-        Some(match link.far_end.as_ref()? {
-            FarEnd::Gpu(_) => 0,
-            FarEnd::Switch(_) => 2,
-            FarEnd::Unknown => 0xff,
-        })
-    });
+    let kind = ask(
+        "nvmlDeviceGetNvLinkRemoteDeviceType",
+        device,
+        index,
+        |_, link| {
+            Some(match link.far_end.as_ref()? {
+                FarEnd::Gpu(_) => 0,
+                FarEnd::Switch(_) => 2,
+                FarEnd::Unknown => 0xff,
+            })
+        },
+    );
     reply::value(out, kind)
 }
 
@@ -68,11 +86,16 @@ extern "C" fn nvmlDeviceGetNvLinkRemotePciInfo_v2(
     index: c_uint,
     out: Out<nvmlPciInfo_t>,
 ) -> nvmlReturn_t {
-    let info = ask("nvmlDeviceGetNvLinkRemotePciInfo", device, index, |gpu, link| match link.far_end.as_ref()? {
-        FarEnd::Gpu(address) => pci_info(address, gpu.device_id),
-        FarEnd::Switch(address) => pci_info(address.as_deref().unwrap_or(NO_ADDRESS), 0),
-        FarEnd::Unknown => None,
-    });
+    let info = ask(
+        "nvmlDeviceGetNvLinkRemotePciInfo",
+        device,
+        index,
+        |gpu, link| match link.far_end.as_ref()? {
+            FarEnd::Gpu(address) => pci_info(address, gpu.device_id),
+            FarEnd::Switch(address) => pci_info(address.as_deref().unwrap_or(NO_ADDRESS), 0),
+            FarEnd::Unknown => None,
+        },
+    );
     reply::value(out, info)
 }
 
@@ -83,12 +106,17 @@ extern "C" fn nvmlDeviceGetNvLinkErrorCounter(
     counter: c_uint,
     out: Out<u64>,
 ) -> nvmlReturn_t {
-    let count = ask("nvmlDeviceGetNvLinkErrorCounter", device, index, |gpu, link| match counter {
-        _ if has_nvlink_5(gpu) => None,
-        RECOVERY => Some(link.recoveries),
-        CRC_FLIT => Some(link.errors),
-        _ => Some(0),
-    });
+    let count = ask(
+        "nvmlDeviceGetNvLinkErrorCounter",
+        device,
+        index,
+        |gpu, link| match counter {
+            _ if has_nvlink_5(gpu) => None,
+            RECOVERY => Some(link.recoveries),
+            CRC_FLIT => Some(link.errors),
+            _ => Some(0),
+        },
+    );
     reply::value(out, require(counter < COUNTERS).and(count))
 }
 
@@ -103,7 +131,9 @@ unsafe extern "C" fn nvmlDeviceGetFieldValues(
         // SAFETY: NVML's contract is that `fields` holds `count` values.
         let fields = unsafe { slice::from_raw_parts_mut(fields, count as usize) };
         get("nvmlDeviceGetFieldValues", device, |gpu| {
-            fields.iter_mut().for_each(|field| field.nvmlReturn = code(fill(gpu, field)));
+            fields
+                .iter_mut()
+                .for_each(|field| field.nvmlReturn = code(fill(gpu, field)));
             Some(())
         })
     }))
@@ -126,12 +156,22 @@ fn fill(gpu: &Gpu, field: &mut nvmlFieldValue_t) -> Answer {
 
 /// Like a driver from before version 3 of the struct. Without a fabric, the state is 0.
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetGpuFabricInfoV(device: nvmlDevice_t, out: &mut nvmlGpuFabricInfo_v2_t) -> nvmlReturn_t {
-    let fabric = get("nvmlDeviceGetGpuFabricInfoV", device, |gpu| Some(gpu.fabric));
-    code(reply::version::<nvmlGpuFabricInfo_v2_t>(out.version, 2).and(fabric).map(|fabric| {
-        let fabric = fabric.unwrap_or_default();
-        (out.state, out.status, out.cliqueId) = (fabric.state, fabric.status, fabric.clique);
-        out.clusterUuid = fabric.cluster.to_be_bytes();
-        out.healthMask = if fabric.degraded { 1 } else { 2 };
-    }))
+extern "C" fn nvmlDeviceGetGpuFabricInfoV(
+    device: nvmlDevice_t,
+    out: &mut nvmlGpuFabricInfo_v2_t,
+) -> nvmlReturn_t {
+    let fabric = get("nvmlDeviceGetGpuFabricInfoV", device, |gpu| {
+        Some(gpu.fabric)
+    });
+    code(
+        reply::version::<nvmlGpuFabricInfo_v2_t>(out.version, 2)
+            .and(fabric)
+            .map(|fabric| {
+                let fabric = fabric.unwrap_or_default();
+                (out.state, out.status, out.cliqueId) =
+                    (fabric.state, fabric.status, fabric.clique);
+                out.clusterUuid = fabric.cluster.to_be_bytes();
+                out.healthMask = if fabric.degraded { 1 } else { 2 };
+            }),
+    )
 }

@@ -5,7 +5,8 @@ use std::ffi::c_uint;
 use nvml_wrapper_sys::bindings::{
     nvmlDevice_t, nvmlEccCounterType_enum_NVML_VOLATILE_ECC as VOLATILE,
     nvmlMemoryErrorType_enum_NVML_MEMORY_ERROR_TYPE_CORRECTED as CORRECTED,
-    nvmlPageRetirementCause_enum_NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR as DOUBLE_BIT, nvmlReturn_t,
+    nvmlPageRetirementCause_enum_NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR as DOUBLE_BIT,
+    nvmlReturn_t,
 };
 
 use crate::reply::{self, Out, getters};
@@ -24,8 +25,19 @@ extern "C" fn nvmlDeviceGetTotalEccErrors(
 ) -> nvmlReturn_t {
     let count = get("nvmlDeviceGetTotalEccErrors", device, |gpu| {
         let ecc = gpu.ecc?;
-        let earlier = if counter == VOLATILE { 0 } else { ecc.before_this_boot };
-        Some(earlier + if kind == CORRECTED { ecc.corrected } else { ecc.uncorrected })
+        let earlier = if counter == VOLATILE {
+            0
+        } else {
+            ecc.before_this_boot
+        };
+        Some(
+            earlier
+                + if kind == CORRECTED {
+                    ecc.corrected
+                } else {
+                    ecc.uncorrected
+                },
+        )
     });
     reply::value(out, require(kind <= 1 && counter <= 1).and(count))
 }
@@ -41,8 +53,16 @@ extern "C" fn nvmlDeviceGetRetiredPages(
     let pages = get("nvmlDeviceGetRetiredPages", device, |gpu| gpu.retired_pages);
     code(require(cause <= DOUBLE_BIT).and(pages).and_then(|pages| {
         let room = *count;
-        *count = if cause == DOUBLE_BIT { pages.double_bit } else { pages.single_bit };
-        if room < *count { Err(Error::InsufficientSize) } else { Ok(()) }
+        *count = if cause == DOUBLE_BIT {
+            pages.double_bit
+        } else {
+            pages.single_bit
+        };
+        if room < *count {
+            Err(Error::InsufficientSize)
+        } else {
+            Ok(())
+        }
     }))
 }
 
@@ -65,7 +85,9 @@ extern "C" fn nvmlDeviceGetRemappedRows(
     pending: Out<c_uint>,
     failed: Out<c_uint>,
 ) -> nvmlReturn_t {
-    let rows = get("nvmlDeviceGetRemappedRows", device, |gpu| gpu.remapped_rows.filter(|_| gpu.mig != Some(true)));
+    let rows = get("nvmlDeviceGetRemappedRows", device, |gpu| {
+        gpu.remapped_rows.filter(|_| gpu.mig != Some(true))
+    });
     let counts = rows.map(|rows| (rows.correctable, rows.uncorrectable));
     let flags = rows.map(|rows| (rows.pending.into(), rows.failed.into()));
     reply::pair(correctable, uncorrectable, counts).max(reply::pair(pending, failed, flags))

@@ -3,8 +3,8 @@
 use std::ffi::{c_char, c_int, c_uint};
 
 use nvml_wrapper_sys::bindings::{
-    NVML_GSP_FIRMWARE_VERSION_BUF_SIZE as GSP_BUFFER, nvmlDevice_t, nvmlReturn_t, nvmlSystemConfComputeSettings_v1_t,
-    nvmlUtilization_t,
+    NVML_GSP_FIRMWARE_VERSION_BUF_SIZE as GSP_BUFFER, nvmlDevice_t, nvmlReturn_t,
+    nvmlSystemConfComputeSettings_v1_t, nvmlUtilization_t,
 };
 
 use crate::reply::{self, Out, getters};
@@ -45,8 +45,13 @@ texts! {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn nvmlDeviceGetGspFirmwareVersion(device: nvmlDevice_t, out: *mut c_char) -> nvmlReturn_t {
-    let version = get("nvmlDeviceGetGspFirmwareVersion", device, |gpu| gpu.gsp_firmware.clone());
+unsafe extern "C" fn nvmlDeviceGetGspFirmwareVersion(
+    device: nvmlDevice_t,
+    out: *mut c_char,
+) -> nvmlReturn_t {
+    let version = get("nvmlDeviceGetGspFirmwareVersion", device, |gpu| {
+        gpu.gsp_firmware.clone()
+    });
     // SAFETY: NVML's contract is that `out` holds this many bytes.
     unsafe { reply::text(out, GSP_BUFFER, version) }
 }
@@ -58,17 +63,29 @@ extern "C" fn nvmlDeviceGetCudaComputeCapability(
     minor: Out<c_int>,
 ) -> nvmlReturn_t {
     let function = "nvmlDeviceGetCudaComputeCapability";
-    reply::pair(major, minor, get(function, device, |gpu| gpu.compute_capability))
+    reply::pair(
+        major,
+        minor,
+        get(function, device, |gpu| gpu.compute_capability),
+    )
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetTemperature(device: nvmlDevice_t, sensor: c_uint, out: Out<c_uint>) -> nvmlReturn_t {
-    let celsius = get("nvmlDeviceGetTemperature", device, |gpu| Some(gpu.load.celsius));
+extern "C" fn nvmlDeviceGetTemperature(
+    device: nvmlDevice_t,
+    sensor: c_uint,
+    out: Out<c_uint>,
+) -> nvmlReturn_t {
+    let celsius = get("nvmlDeviceGetTemperature", device, |gpu| {
+        Some(gpu.load.celsius)
+    });
     reply::value(out, require(sensor == 0).and(celsius))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlSystemGetConfComputeSettings(out: &mut nvmlSystemConfComputeSettings_v1_t) -> nvmlReturn_t {
+extern "C" fn nvmlSystemGetConfComputeSettings(
+    out: &mut nvmlSystemConfComputeSettings_v1_t,
+) -> nvmlReturn_t {
     code(system("nvmlSystemGetConfComputeSettings", |driver| {
         reply::version::<nvmlSystemConfComputeSettings_v1_t>(out.version, 1)?;
         out.ccFeature = driver.confidential_computing.into();

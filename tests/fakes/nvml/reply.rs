@@ -39,7 +39,9 @@ pub unsafe fn text(buffer: *mut c_char, size: c_uint, answer: Answer<String>) ->
 /// A versioned struct begins with its own size and number.
 pub fn version<T>(given: c_uint, number: c_uint) -> Answer {
     let expected = size_of::<T>() as c_uint | (number << 24);
-    (given == expected).then_some(()).ok_or(Error::ArgumentVersionMismatch)
+    (given == expected)
+        .then_some(())
+        .ok_or(Error::ArgumentVersionMismatch)
 }
 
 /// Defines calls that take a GPU and one out parameter.

@@ -47,8 +47,11 @@ struct Session {
 }
 
 fn session() -> MutexGuard<'static, Session> {
-    static SESSION: Mutex<Session> =
-        Mutex::new(Session { clients: Vec::new(), handles: BTreeMap::new(), last_handle: 0 });
+    static SESSION: Mutex<Session> = Mutex::new(Session {
+        clients: Vec::new(),
+        handles: BTreeMap::new(),
+        last_handle: 0,
+    });
     SESSION.lock().expect("a panic aborts the process")
 }
 
@@ -107,7 +110,11 @@ pub fn close(device: nvmlDevice_t) -> Answer {
     Ok(())
 }
 
-pub fn get<T>(function: &str, device: nvmlDevice_t, read: impl FnOnce(&Gpu) -> Option<T>) -> Answer<T> {
+pub fn get<T>(
+    function: &str,
+    device: nvmlDevice_t,
+    read: impl FnOnce(&Gpu) -> Option<T>,
+) -> Answer<T> {
     let index = index(device)?;
     enter(function, Some(index))?;
     read(current()?.gpus.get(index).ok_or(Error::GpuLost)?).ok_or(Error::NotSupported)

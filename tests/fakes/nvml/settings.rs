@@ -5,7 +5,8 @@ use std::ffi::{c_int, c_uint};
 use nvml_wrapper_sys::bindings::{
     nvmlClockType_enum_NVML_CLOCK_GRAPHICS as GRAPHICS, nvmlClockType_enum_NVML_CLOCK_SM as SM,
     nvmlComputeMode_enum_NVML_COMPUTEMODE_COUNT as COMPUTE_MODES,
-    nvmlComputeMode_enum_NVML_COMPUTEMODE_EXCLUSIVE_THREAD as EXCLUSIVE_THREAD, nvmlDevice_t, nvmlReturn_t,
+    nvmlComputeMode_enum_NVML_COMPUTEMODE_EXCLUSIVE_THREAD as EXCLUSIVE_THREAD, nvmlDevice_t,
+    nvmlReturn_t,
     nvmlTemperatureThresholds_enum_NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_CURR as ACOUSTIC_CURRENT,
     nvmlTemperatureThresholds_enum_NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_MAX as ACOUSTIC_MAX,
     nvmlTemperatureThresholds_enum_NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_MIN as ACOUSTIC_MIN,
@@ -36,13 +37,19 @@ extern "C" fn nvmlDeviceSetPersistenceMode(device: nvmlDevice_t, mode: c_uint) -
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetPowerManagementLimit(device: nvmlDevice_t, out: Out<c_uint>) -> nvmlReturn_t {
+extern "C" fn nvmlDeviceGetPowerManagementLimit(
+    device: nvmlDevice_t,
+    out: Out<c_uint>,
+) -> nvmlReturn_t {
     let power = get("nvmlDeviceGetPowerManagementLimit", device, |gpu| gpu.power);
     reply::value(out, power.map(|power| power.limit_mw))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetPowerManagementDefaultLimit(device: nvmlDevice_t, out: Out<c_uint>) -> nvmlReturn_t {
+extern "C" fn nvmlDeviceGetPowerManagementDefaultLimit(
+    device: nvmlDevice_t,
+    out: Out<c_uint>,
+) -> nvmlReturn_t {
     let function = "nvmlDeviceGetPowerManagementDefaultLimit";
     let power = get(function, device, |gpu| gpu.power);
     reply::value(out, power.map(|power| power.default_mw))
@@ -60,7 +67,10 @@ extern "C" fn nvmlDeviceGetPowerManagementLimitConstraints(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetEnforcedPowerLimit(device: nvmlDevice_t, out: Out<c_uint>) -> nvmlReturn_t {
+extern "C" fn nvmlDeviceGetEnforcedPowerLimit(
+    device: nvmlDevice_t,
+    out: Out<c_uint>,
+) -> nvmlReturn_t {
     let enforced = get("nvmlDeviceGetEnforcedPowerLimit", device, |gpu| {
         let power = gpu.power?;
         Some(power.limit_mw.min(power.out_of_band_mw.unwrap_or(u32::MAX)))
@@ -98,7 +108,11 @@ extern "C" fn nvmlDeviceSetComputeMode(device: nvmlDevice_t, mode: c_uint) -> nv
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceSetGpuLockedClocks(device: nvmlDevice_t, min: c_uint, max: c_uint) -> nvmlReturn_t {
+extern "C" fn nvmlDeviceSetGpuLockedClocks(
+    device: nvmlDevice_t,
+    min: c_uint,
+    max: c_uint,
+) -> nvmlReturn_t {
     let function = "nvmlDeviceSetGpuLockedClocks";
     code(set(function, device, &[min, max], |gpu| {
         require(min <= max)?;
@@ -116,7 +130,11 @@ extern "C" fn nvmlDeviceResetGpuLockedClocks(device: nvmlDevice_t) -> nvmlReturn
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetClockInfo(device: nvmlDevice_t, clock: c_uint, out: Out<c_uint>) -> nvmlReturn_t {
+extern "C" fn nvmlDeviceGetClockInfo(
+    device: nvmlDevice_t,
+    clock: c_uint,
+    out: Out<c_uint>,
+) -> nvmlReturn_t {
     let mhz = get("nvmlDeviceGetClockInfo", device, |gpu| {
         let lock = gpu.locked_clocks_mhz.filter(|_| !gpu.ignores_clock_lock);
         let mhz = lock.map_or(gpu.clock_mhz, |(min, max)| gpu.clock_mhz.clamp(min, max));
@@ -126,9 +144,14 @@ extern "C" fn nvmlDeviceGetClockInfo(device: nvmlDevice_t, clock: c_uint, out: O
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetMaxClockInfo(device: nvmlDevice_t, clock: c_uint, out: Out<c_uint>) -> nvmlReturn_t {
-    let mhz =
-        get("nvmlDeviceGetMaxClockInfo", device, |gpu| matches!(clock, GRAPHICS | SM).then_some(gpu.max_clock_mhz));
+extern "C" fn nvmlDeviceGetMaxClockInfo(
+    device: nvmlDevice_t,
+    clock: c_uint,
+    out: Out<c_uint>,
+) -> nvmlReturn_t {
+    let mhz = get("nvmlDeviceGetMaxClockInfo", device, |gpu| {
+        matches!(clock, GRAPHICS | SM).then_some(gpu.max_clock_mhz)
+    });
     reply::value(out, mhz)
 }
 
@@ -138,13 +161,17 @@ extern "C" fn nvmlDeviceGetTemperatureThreshold(
     threshold: c_uint,
     out: Out<c_uint>,
 ) -> nvmlReturn_t {
-    let celsius = get("nvmlDeviceGetTemperatureThreshold", device, |gpu| match threshold {
-        SLOWDOWN => gpu.slowdown_celsius,
-        ACOUSTIC_MIN => Some(gpu.target_temperature?.min),
-        ACOUSTIC_CURRENT => Some(gpu.target_temperature?.celsius),
-        ACOUSTIC_MAX => Some(gpu.target_temperature?.max),
-        _ => None,
-    });
+    let celsius = get(
+        "nvmlDeviceGetTemperatureThreshold",
+        device,
+        |gpu| match threshold {
+            SLOWDOWN => gpu.slowdown_celsius,
+            ACOUSTIC_MIN => Some(gpu.target_temperature?.min),
+            ACOUSTIC_CURRENT => Some(gpu.target_temperature?.celsius),
+            ACOUSTIC_MAX => Some(gpu.target_temperature?.max),
+            _ => None,
+        },
+    );
     reply::value(out, celsius)
 }
 

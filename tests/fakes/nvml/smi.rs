@@ -2,11 +2,16 @@
 
 use roxmltree::{Document, Node, ParsingOptions};
 
-use crate::nvml::{Driver, Ecc, Fabric, Gpu, Load, Pcie, Power, RemappedRows, RetiredPages, TargetTemperature};
+use crate::nvml::{
+    Driver, Ecc, Fabric, Gpu, Load, Pcie, Power, RemappedRows, RetiredPages, TargetTemperature,
+};
 
 /// That output says nothing of NVLink, so these GPUs have no links.
 pub fn load(xml: &str) -> Driver {
-    let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
+    let options = ParsingOptions {
+        allow_dtd: true,
+        ..ParsingOptions::default()
+    };
     let document = Document::parse_with_options(xml, options).expect("nvidia-smi writes XML");
     let log = document.root_element();
     let (major, minor) = text(log, "cuda_version").split_once('.').unwrap();
@@ -20,7 +25,12 @@ pub fn load(xml: &str) -> Driver {
 }
 
 fn gpu(node: Node) -> Gpu {
-    let compute_modes = ["Default", "Exclusive_Thread", "Prohibited", "Exclusive_Process"];
+    let compute_modes = [
+        "Default",
+        "Exclusive_Thread",
+        "Prohibited",
+        "Exclusive_Process",
+    ];
     let compute_mode = text(node, "compute_mode");
     let compute_mode = compute_modes.iter().position(|&mode| mode == compute_mode);
     Gpu {
@@ -55,8 +65,15 @@ fn gpu(node: Node) -> Gpu {
 
 /// Of the architecture's data-centre chip.
 fn compute_capability(gpu: Node) -> Option<(i32, i32)> {
-    let majors = [("Volta", 7), ("Ampere", 8), ("Hopper", 9), ("Blackwell", 10)];
-    let found = majors.into_iter().find(|(name, _)| *name == text(gpu, "product_architecture"));
+    let majors = [
+        ("Volta", 7),
+        ("Ampere", 8),
+        ("Hopper", 9),
+        ("Blackwell", 10),
+    ];
+    let found = majors
+        .into_iter()
+        .find(|(name, _)| *name == text(gpu, "product_architecture"));
     found.map(|(_, major)| (major, 0))
 }
 
@@ -64,8 +81,16 @@ fn gpu_load(gpu: Node) -> Load {
     // In the order of their bits.
     let reasons = "gpu_idle applications_clocks_setting sw_power_cap hw_slowdown sync_boost \
                    sw_thermal_slowdown hw_thermal_slowdown hw_power_brake_slowdown";
-    let active = |name| text(gpu, &format!("clocks_event_reasons/clocks_event_reason_{name}")) == "Active";
-    let bits = reasons.split(' ').zip(0..).map(|(name, bit)| u64::from(active(name)) << bit);
+    let active = |name| {
+        text(
+            gpu,
+            &format!("clocks_event_reasons/clocks_event_reason_{name}"),
+        ) == "Active"
+    };
+    let bits = reasons
+        .split(' ')
+        .zip(0..)
+        .map(|(name, bit)| u64::from(active(name)) << bit);
     let reading = |path| number(gpu, path).unwrap_or(0);
     Load {
         used_mib: u64::from(reading("fb_memory_usage/used") + reading("fb_memory_usage/reserved")),
@@ -89,19 +114,30 @@ fn pcie(gpu: Node) -> Option<Pcie> {
 
 fn fabric(gpu: Node) -> Option<Fabric> {
     const UNKNOWN_ERROR: u32 = 999;
-    let mut states = ["Not Started", "In Progress", "Completed"].into_iter().zip(1..);
+    let mut states = ["Not Started", "In Progress", "Completed"]
+        .into_iter()
+        .zip(1..);
     Some(Fabric {
-        state: states.find(|(name, _)| *name == text(gpu, "fabric/state"))?.1,
-        status: if text(gpu, "fabric/status") == "Success" { 0 } else { UNKNOWN_ERROR },
+        state: states
+            .find(|(name, _)| *name == text(gpu, "fabric/state"))?
+            .1,
+        status: if text(gpu, "fabric/status") == "Success" {
+            0
+        } else {
+            UNKNOWN_ERROR
+        },
         clique: number(gpu, "fabric/cliqueId")?,
-        cluster: u128::from_str_radix(&text(gpu, "fabric/clusterUuid").replace('-', ""), 16).ok()?,
+        cluster: u128::from_str_radix(&text(gpu, "fabric/clusterUuid").replace('-', ""), 16)
+            .ok()?,
         degraded: text(gpu, "fabric/health/bandwidth") == "Degraded",
     })
 }
 
 fn ecc(gpu: Node) -> Option<Ecc> {
     let sum = |names: &str| {
-        let counts = names.split(' ').map(|name| number(gpu, &format!("ecc_errors/volatile/{name}")));
+        let counts = names
+            .split(' ')
+            .map(|name| number(gpu, &format!("ecc_errors/volatile/{name}")));
         counts.flatten().map(u64::from).reduce(u64::saturating_add)
     };
     Some(Ecc {
@@ -113,7 +149,10 @@ fn ecc(gpu: Node) -> Option<Ecc> {
 
 fn retired_pages(gpu: Node) -> Option<RetiredPages> {
     Some(RetiredPages {
-        single_bit: number(gpu, "retired_pages/multiple_single_bit_retirement/retired_count")?,
+        single_bit: number(
+            gpu,
+            "retired_pages/multiple_single_bit_retirement/retired_count",
+        )?,
         double_bit: number(gpu, "retired_pages/double_bit_retirement/retired_count")?,
         pending: switch(gpu, "retired_pages/pending_retirement")?,
     })
@@ -162,11 +201,14 @@ fn switch(node: Node, path: &str) -> Option<bool> {
 }
 
 fn known(node: Node, path: &str) -> Option<String> {
-    Some(text(node, path)).filter(|text| *text != "N/A").map(String::from)
+    Some(text(node, path))
+        .filter(|text| *text != "N/A")
+        .map(String::from)
 }
 
 fn text<'a>(node: Node<'a, '_>, path: &str) -> &'a str {
-    let element =
-        path.split('/').try_fold(node, |parent, name| parent.children().find(|child| child.has_tag_name(name)));
+    let element = path.split('/').try_fold(node, |parent, name| {
+        parent.children().find(|child| child.has_tag_name(name))
+    });
     element.and_then(|element| element.text()).unwrap_or("N/A")
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Twins;
+use crate::knob::{Knob, Twins};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -22,8 +22,15 @@ pub enum Tuner {
 }
 
 impl Tuner {
-    pub const SECTIONS: [Self; 7] =
-        [Self::Cpu, Self::Numa, Self::Hugepages, Self::Sysctl, Self::Gpu, Self::Env, Self::Devices];
+    pub const SECTIONS: [Self; 7] = [
+        Self::Cpu,
+        Self::Numa,
+        Self::Hugepages,
+        Self::Sysctl,
+        Self::Gpu,
+        Self::Env,
+        Self::Devices,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -39,7 +46,10 @@ impl Tuner {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::SECTIONS.into_iter().chain([Self::Boot]).find(|tuner| tuner.name() == name)
+        Self::SECTIONS
+            .into_iter()
+            .chain([Self::Boot])
+            .find(|tuner| tuner.name() == name)
     }
 }
 
@@ -52,9 +62,18 @@ impl Key {
         Self(name.into())
     }
 
+    /// Every file that can be ours in whole or in part, with the setting that writes it.
+    pub fn of_files() -> impl Iterator<Item = (Knob, Self)> {
+        Knob::files().map(|(knob, setting)| (knob, Self::new(setting)))
+    }
+
     /// Sysctls go by their own names, none of which starts with a tuner's.
     pub fn tuner(&self) -> Tuner {
-        self.0.split('.').next().and_then(Tuner::named).unwrap_or(Tuner::Sysctl)
+        self.0
+            .split('.')
+            .next()
+            .and_then(Tuner::named)
+            .unwrap_or(Tuner::Sysctl)
     }
 
     /// What follows `parent.`: the `2MiB` of `hugepages.pools.2MiB`.
@@ -78,7 +97,10 @@ impl Key {
 
     /// The key of the file that this setting shares with others.
     pub fn shared_file(&self) -> Option<Self> {
-        ["env", "devices.limits"].into_iter().find(|file| self.below(file).is_some()).map(Self::new)
+        ["env", "devices.limits"]
+            .into_iter()
+            .find(|file| self.below(file).is_some())
+            .map(Self::new)
     }
 }
 
@@ -129,6 +151,8 @@ mod tests {
         let covers = |a: &str, b: &str| Key::new(a).covers(&Key::new(b));
         assert!(covers("sysctl", "vm.swappiness") && covers("net.core", "net.core.rmem_max"));
         assert!(covers("vm.dirty_ratio", "vm.dirty_bytes"));
-        assert!(!covers("net.core.rmem", "net.core.rmem_max") && !covers("sysctl", "numa.balancing"));
+        assert!(
+            !covers("net.core.rmem", "net.core.rmem_max") && !covers("sysctl", "numa.balancing")
+        );
     }
 }

@@ -1,4 +1,9 @@
-//! A resolved profile: what is wanted, in terms that hold on any machine.
+//! What is asked for: a resolved profile, its rules, and the settings that they come to on one machine.
+
+mod boot_program;
+mod key;
+mod setting;
+pub mod stored;
 
 use std::cmp::Reverse;
 use std::fmt::Display;
@@ -6,10 +11,13 @@ use std::fmt::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Program;
-use super::format::{self, UnknownFields};
 use crate::error::Location;
-use crate::knob::{Key, Name, Scope, Tuner};
+use crate::knob::Name;
+use stored::{UnknownFields, is_default};
+
+pub use boot_program::Program;
+pub use key::{Key, Scope, Tuner};
+pub use setting::{Request, Setting};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Target {
@@ -18,7 +26,7 @@ pub struct Target {
     /// The names and files to read again.
     pub sources: Vec<String>,
     /// Sorted by key.
-    #[serde(deserialize_with = "format::rules")]
+    #[serde(deserialize_with = "stored::rules")]
     pub rules: Vec<Rule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<Key>,
@@ -99,10 +107,6 @@ pub struct About {
     pub private: bool,
 }
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 /// Equal as the journal stores them.
 impl PartialEq for Target {
     fn eq(&self, other: &Self) -> bool {
@@ -121,25 +125,48 @@ impl Target {
 
     /// The rule of `field` for a part of the machine that goes by `names`, the closest name first.
     /// A later layer wins, and only within a layer does the closer name.
-    pub fn rule_for(&self, field: &str, names: impl IntoIterator<Item = impl Display>) -> Option<&Rule> {
-        let named = names.into_iter().filter_map(|name| self.rule(&format!("{field}.{name}")));
-        named.chain(self.rule(field)).min_by_key(|rule| Reverse(rule.precedence))
+    pub fn rule_for(
+        &self,
+        field: &str,
+        names: impl IntoIterator<Item = impl Display>,
+    ) -> Option<&Rule> {
+        let named = names
+            .into_iter()
+            .filter_map(|name| self.rule(&format!("{field}.{name}")));
+        named
+            .chain(self.rule(field))
+            .min_by_key(|rule| Reverse(rule.precedence))
     }
 
     /// The rules under `parent`, each with the rest of its key.
     pub fn below<'a>(&'a self, parent: &'a str) -> impl Iterator<Item = (&'a str, &'a Rule)> {
-        self.rules.iter().filter_map(move |rule| Some((rule.key.below(parent)?, rule)))
+        self.rules
+            .iter()
+            .filter_map(move |rule| Some((rule.key.below(parent)?, rule)))
     }
 
     pub fn of(&self, tuner: Tuner) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().filter(move |rule| rule.key.tuner() == tuner)
+        self.rules
+            .iter()
+            .filter(move |rule| rule.key.tuner() == tuner)
     }
 
     /// Lifts the exclusion of `asked`. The rest of a wider exclusion stays out.
     pub fn readmit(&mut self, asked: &Key) {
-        let wider: Vec<Key> = self.excluded.extract_if(.., |key| key.covers(asked) || asked.covers(key)).collect();
-        let others = self.rules.iter().map(|rule| &rule.key).filter(|key| !asked.covers(key));
-        self.excluded.extend(others.filter(|key| wider.iter().any(|wide| wide.covers(key))).cloned());
+        let wider: Vec<Key> = self
+            .excluded
+            .extract_if(.., |key| key.covers(asked) || asked.covers(key))
+            .collect();
+        let others = self
+            .rules
+            .iter()
+            .map(|rule| &rule.key)
+            .filter(|key| !asked.covers(key));
+        self.excluded.extend(
+            others
+                .filter(|key| wider.iter().any(|wide| wide.covers(key)))
+                .cloned(),
+        );
     }
 
     pub fn exclude(&mut self, keys: &[Key]) {
@@ -153,14 +180,18 @@ impl Target {
 
     /// Drops what a partial rollback has undone, and keeps it out.
     pub fn withdraw(&mut self, keys: &[Key]) {
-        self.rules.retain(|rule| !keys.iter().any(|key| key.covers(&rule.key)));
+        self.rules
+            .retain(|rule| !keys.iter().any(|key| key.covers(&rule.key)));
         self.exclude(keys);
     }
 
     /// Outside `scope`, the rules of `active` stay in force instead of ours.
     pub fn limit_to(&mut self, scope: &Scope, active: Option<&Self>) {
         self.rules.retain(|rule| scope.includes(&rule.key));
-        let kept = active.iter().flat_map(|active| &active.rules).filter(|rule| !scope.includes(&rule.key));
+        let kept = active
+            .iter()
+            .flat_map(|active| &active.rules)
+            .filter(|rule| !scope.includes(&rule.key));
         self.rules.extend(kept.cloned());
         self.rules.sort_by(|a, b| a.key.cmp(&b.key));
     }

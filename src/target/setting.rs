@@ -1,14 +1,14 @@
 //! What a tuner asks of the engine.
 
+use super::{Bound, Key, Rule};
 use crate::error::{Invalid, Location};
 use crate::host::Unreadable;
-use crate::journal::{Bound, Entry, Journal, Rule};
-use crate::knob::{Key, Knob, Value};
+use crate::knob::{Knob, Value};
 
 #[derive(Debug, Clone)]
 pub struct Setting {
     pub key: Key,
-    pub aim: Aim,
+    pub request: Request,
     pub bound: Bound,
     pub required: bool,
     /// The profile's own words, for rows that have no knob to speak through.
@@ -20,7 +20,7 @@ pub struct Setting {
 }
 
 #[derive(Debug, Clone)]
-pub enum Aim {
+pub enum Request {
     Set(Knob, Value),
     /// True already, with no knob to turn.
     Met(String),
@@ -30,17 +30,17 @@ pub enum Aim {
     Refused(Invalid),
 }
 
-impl From<Unreadable> for Aim {
+impl From<Unreadable> for Request {
     fn from(unreadable: Unreadable) -> Self {
         Self::Unknown(unreadable.to_string())
     }
 }
 
 impl Setting {
-    pub fn new(rule: &Rule, aim: Aim) -> Self {
+    pub fn new(rule: &Rule, request: Request) -> Self {
         Self {
             key: rule.key.clone(),
-            aim,
+            request,
             bound: rule.bound,
             required: rule.required,
             asked: rule.value.clone(),
@@ -52,13 +52,13 @@ impl Setting {
 
     /// A file that several rules share, under the key above theirs.
     pub fn file(key: impl Into<Key>, knob: Knob, value: Value) -> Self {
-        Self::shared(key, Aim::Set(knob, value))
+        Self::shared(key, Request::Set(knob, value))
     }
 
-    pub fn shared(key: impl Into<Key>, aim: Aim) -> Self {
+    pub fn shared(key: impl Into<Key>, request: Request) -> Self {
         Self {
             key: key.into(),
-            aim,
+            request,
             bound: Bound::Exactly,
             required: false,
             asked: String::new(),
@@ -69,32 +69,27 @@ impl Setting {
     }
 
     pub fn formerly(self, former: (Knob, Value)) -> Self {
-        Self { former: Some(former), ..self }
-    }
-
-    /// The setting in its former form, if that is what the journal says we left.
-    pub fn into_journaled(self, journal: &Journal) -> Self {
-        if let Some((knob, value)) = &self.former
-            && let Some(ours) = journal.entries.get(knob).and_then(Entry::observed)
-            && knob.holds(ours, value)
-        {
-            return Self { aim: Aim::Set(knob.clone(), value.clone()), ..self };
+        Self {
+            former: Some(former),
+            ..self
         }
-        self
     }
 
     pub fn noting(self, note: impl Into<String>) -> Self {
-        Self { note: Some(note.into()), ..self }
+        Self {
+            note: Some(note.into()),
+            ..self
+        }
     }
 
     /// Whether it could not even name its knobs, which then have to stay as they are.
     pub fn is_undecided(&self) -> bool {
-        matches!(self.aim, Aim::Refused(_) | Aim::Unknown(_))
+        matches!(self.request, Request::Refused(_) | Request::Unknown(_))
     }
 
     pub fn knob(&self) -> Option<&Knob> {
-        match &self.aim {
-            Aim::Set(knob, _) => Some(knob),
+        match &self.request {
+            Request::Set(knob, _) => Some(knob),
             _ => None,
         }
     }
