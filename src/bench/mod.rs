@@ -1,6 +1,6 @@
 //! Measuring: built-in probes, A/B rounds, and the statistics that judge them.
 
-mod contest;
+mod comparison;
 pub mod probes;
 mod rounds;
 mod statistics;
@@ -9,9 +9,9 @@ mod workload;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use contest::Contest;
-pub use rounds::{Experiment, Outcome, Round};
-pub use statistics::{Estimate, Verdict};
+pub use comparison::Comparison;
+pub use rounds::{Experiment, MetricResult, Round};
+pub use statistics::{Conclusion, Estimate};
 pub use workload::{Metric, Variables, Workload};
 
 #[derive(

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::contest::Side;
+use super::comparison::Side;
 use super::statistics::{self, Estimate};
 use super::workload::{self, Variables};
-use super::{Better, Contest, Measurement, Progress, Workload};
+use super::{Better, Comparison, Measurement, Progress, Workload};
 use crate::engine::{self, Intent, Plan, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::host::Host;
@@ -42,7 +42,8 @@ pub struct Round {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Outcome {
+#[schemars(rename = "Outcome")]
+pub struct MetricResult {
     pub name: String,
     pub tuner: Option<Tuner>,
     pub unit: String,
@@ -61,12 +62,12 @@ impl Experiment<'_> {
     pub fn run(
         &self,
         journal: &mut Journal,
-        contests: &[Contest],
+        comparisons: &[Comparison],
         progress: Progress,
     ) -> Result<Vec<Round>, Failure> {
-        let total = contests.len() * (2 * usize::from(self.rounds) + 1);
+        let total = comparisons.len() * (2 * usize::from(self.rounds) + 1);
         let (mut rounds, mut step) = (vec![], 0);
-        for contest in contests {
+        for comparison in comparisons {
             let pairs = statistics::order(self.rounds.into(), &mut fastrand::Rng::new());
             let sides = pairs
                 .into_iter()
@@ -75,7 +76,7 @@ impl Experiment<'_> {
             for (index, tuned) in [true].into_iter().chain(sides).enumerate() {
                 let side = if tuned { "tuned" } else { "untuned" };
                 progress(if index == 0 { "warm-up" } else { side }, step, total);
-                let round = self.round(journal, contest, tuned)?;
+                let round = self.round(journal, comparison, tuned)?;
                 rounds.extend((index > 0).then_some(round));
                 step += 1;
             }
@@ -115,18 +116,18 @@ impl Experiment<'_> {
     fn round(
         &self,
         journal: &mut Journal,
-        contest: &Contest,
+        comparison: &Comparison,
         tuned: bool,
     ) -> Result<Round, Failure> {
         let Side {
             settings,
             variables,
         } = if tuned {
-            &contest.tuned
+            &comparison.tuned
         } else {
-            &contest.untuned
+            &comparison.untuned
         };
-        self.switch(journal, contest, settings)?;
+        self.switch(journal, comparison, settings)?;
         self.unless_stopped()?;
         // Even where the side stays the same, or only some rounds would meet a fresh server.
         self.set_up(variables)?;
@@ -141,7 +142,7 @@ impl Experiment<'_> {
             .measure(variables, &|| self.go_on(), &mut watch)?;
         self.unless_stopped()?;
         Ok(Round {
-            tuner: contest.tuner,
+            tuner: comparison.tuner,
             tuned,
             measurements,
             gpus: if gpus.is_empty() {
@@ -161,7 +162,7 @@ impl Experiment<'_> {
     fn switch(
         &self,
         journal: &mut Journal,
-        contest: &Contest,
+        comparison: &Comparison,
         settings: &[Setting],
     ) -> Result<(), Failure> {
         journal.follow_interfaces(self.host);
@@ -169,7 +170,7 @@ impl Experiment<'_> {
         plan.refusal.clone().map_or(Ok(()), Err)?;
         // A round on a half-switched machine would measure neither side.
         let is_contested = |row: &Row| {
-            contest
+            comparison
                 .tuned
                 .settings
                 .iter()
@@ -205,7 +206,7 @@ impl Experiment<'_> {
     }
 }
 
-impl Outcome {
+impl MetricResult {
     pub fn of(rounds: &[Round]) -> Vec<Self> {
         let mut outcomes: Vec<Self> = vec![];
         for (

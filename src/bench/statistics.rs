@@ -14,7 +14,8 @@ const FALSE_CLAIMS: f64 = 0.05;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+#[schemars(rename = "Verdict")]
+pub enum Conclusion {
     Faster,
     Slower,
     NoMeasurableDifference,
@@ -26,7 +27,7 @@ pub struct Estimate {
     pub ratio: f64,
     /// All of a run's intervals hold together, 95 times in 100.
     pub interval: (f64, f64),
-    pub verdict: Verdict,
+    pub verdict: Conclusion,
 }
 
 /// For each pair, whether the tuned side goes first: it does in half of them.
@@ -53,9 +54,9 @@ pub fn estimate(untuned: &[f64], tuned: &[f64], better: Better, claims: usize) -
     let margin = critical_t(freedom, 1.0 - FALSE_CLAIMS / claims as f64)
         * (variance / logs.len() as f64).sqrt();
     let verdict = match (mean > 0.0) == (better == Better::Higher) {
-        _ if mean.abs() <= margin => Verdict::NoMeasurableDifference,
-        true => Verdict::Faster,
-        false => Verdict::Slower,
+        _ if mean.abs() <= margin => Conclusion::NoMeasurableDifference,
+        true => Conclusion::Faster,
+        false => Conclusion::Slower,
     };
     Some(Estimate {
         ratio: mean.exp(),
@@ -104,7 +105,7 @@ mod tests {
         gain: f64,
         claims: usize,
         time: impl Fn(&mut Rng, f64) -> f64,
-    ) -> Verdict {
+    ) -> Conclusion {
         let (mut untuned, mut tuned, mut round) = (vec![], vec![], 0.0);
         for tuned_first in order(Experiment::DEFAULT_ROUNDS.into(), random) {
             for is_tuned in [tuned_first, !tuned_first] {
@@ -152,7 +153,7 @@ mod tests {
     fn equal_sides_are_rarely_told_apart() {
         let mut random = Rng::with_seed(1);
         let claims = (0..RUNS).filter(|_| {
-            verdict(&mut random, 1.0, 1, drifting_and_skewed) != Verdict::NoMeasurableDifference
+            verdict(&mut random, 1.0, 1, drifting_and_skewed) != Conclusion::NoMeasurableDifference
         });
         assert!(claims.count() <= RUNS / 20);
     }
@@ -162,7 +163,8 @@ mod tests {
         let mut random = Rng::with_seed(2);
         let noise = |random: &mut Rng, _| 1.0 + 0.02 * normal(random);
         let mut run = || {
-            (0..12).any(|_| verdict(&mut random, 1.0, 12, noise) != Verdict::NoMeasurableDifference)
+            (0..12)
+                .any(|_| verdict(&mut random, 1.0, 12, noise) != Conclusion::NoMeasurableDifference)
         };
         // Uncorrected, 46% of runs would claim something.
         assert!((0..200).filter(|_| run()).count() <= 16);
@@ -174,7 +176,7 @@ mod tests {
         let noise = |random: &mut Rng, _| 1.0 + 0.02 * normal(random);
         for claims in [1, 10] {
             let found = (0..RUNS)
-                .filter(|_| verdict(&mut random, 1.05, claims, noise) == Verdict::Faster)
+                .filter(|_| verdict(&mut random, 1.05, claims, noise) == Conclusion::Faster)
                 .count();
             assert!(found >= RUNS * 9 / 10, "{found} with {claims} metrics");
         }
@@ -189,7 +191,7 @@ mod tests {
         };
         assert_eq!(
             [verdict(Better::Higher), verdict(Better::Lower)],
-            [Verdict::Faster, Verdict::Slower]
+            [Conclusion::Faster, Conclusion::Slower]
         );
     }
 

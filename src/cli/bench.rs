@@ -9,13 +9,13 @@ use regex_lite::Regex;
 use super::select::Select;
 use super::{Context, apply};
 use crate::bench::probes::{Probe, Probes};
-use crate::bench::{Better, Contest, Experiment, Metric, Outcome, Workload};
+use crate::bench::{Better, Comparison, Experiment, Metric, MetricResult, Workload};
 use crate::engine::{self, Status};
 use crate::error::{Failure, FailureKind};
 use crate::host::{Host, hold_signals, nvml};
 use crate::journal::{Journal, Run};
 use crate::machine::Machine;
-use crate::report::{Contested, Exit, Origin, Probed};
+use crate::report::{AbReport, Exit, Origin, Probed};
 use crate::target::Tuner;
 use crate::units::Bytes;
 
@@ -127,15 +127,15 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
     choice.scope.skip.push(Tuner::Boot.into());
 
     let (scope, setup) = (&choice.scope, args.setup.as_deref());
-    let whole = Contest::whole(&journal, &choice.target, scope, choice.settings(context))?;
+    let whole = Comparison::whole(&journal, &choice.target, scope, choice.settings(context))?;
     let usual = whole.usual_variables(&journal, scope)?;
     let plan = whole.plan(host, &journal, scope)?;
-    let warning = Contest::warning(host, &journal, scope, &plan);
+    let warning = Comparison::warning(host, &journal, scope, &plan);
     if let Some(warning) = warning {
         console.warn(warning);
     }
     let (moving, idle) = whole.tuners(host, &journal, &plan);
-    let (contests, mut notes) = line_up(whole, &moving, &idle, args.each);
+    let (comparisons, mut notes) = line_up(whole, &moving, &idle, args.each);
     let experiment = Experiment {
         host,
         machine,
@@ -145,7 +145,7 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
         rounds: args.rounds,
         stop: &stop,
     };
-    let rounds = experiment.run(&mut journal, &contests, &console.progress());
+    let rounds = experiment.run(&mut journal, &comparisons, &console.progress());
 
     // It takes a second signal to stop the last setup.
     let stopped = stop.swap(false, Ordering::Relaxed);
@@ -157,8 +157,8 @@ fn a_against_b(context: &Context, args: &Args, workload: Workload) -> anyhow::Re
         Ok(rounds) => {
             notes.push(format!("The machine {state}."));
             let (machine, profile) = (machine.summary(), choice.target.profile);
-            let metrics = Outcome::of(&rounds);
-            console.print(&Contested {
+            let metrics = MetricResult::of(&rounds);
+            console.print(&AbReport {
                 machine,
                 profile,
                 metrics,
@@ -217,13 +217,13 @@ fn settled_journal(context: &Context) -> Result<Journal, Failure> {
     Ok(journal)
 }
 
-/// The contests to run, and notes on what is pointless here.
+/// The comparisons to run, and notes on what is pointless here.
 fn line_up(
-    whole: Contest,
+    whole: Comparison,
     moving: &[Tuner],
     idle: &[Tuner],
     each: bool,
-) -> (Vec<Contest>, Vec<String>) {
+) -> (Vec<Comparison>, Vec<String>) {
     let same = "This profile changes nothing here, so both sides were the same.";
     let untried = |tuner: &Tuner| {
         format!(

@@ -9,7 +9,7 @@ use super::Context;
 use crate::checks::fleet::{self, Attributes, Saved};
 use crate::error::{Failure, FailureKind};
 use crate::host::{cause, decode};
-use crate::report::{Comparison, Exit};
+use crate::report::{Exit, FleetReport};
 
 const LARGEST: u64 = 16 << 20;
 
@@ -54,7 +54,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     };
     let machines: Vec<(String, Attributes)> = reports.into_iter().map(name).collect();
     let (differences, same) = fleet::compare(&machines);
-    Ok(context.console.print(&Comparison {
+    Ok(context.console.print(&FleetReport {
         machines: machines.into_iter().map(|(name, _)| name).collect(),
         differences,
         same,

@@ -29,6 +29,26 @@ pub enum Status {
 }
 
 impl Status {
+    /// The word for it in reports, the same as in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Changed => "changed",
+            Self::Restored => "restored",
+            Self::Undone => "undone",
+            Self::Drift => "drift",
+            Self::Ok => "ok",
+            Self::Unverifiable => "unverifiable",
+            Self::Unsupported => "unsupported",
+            Self::Excluded => "excluded",
+            Self::Kept => "kept",
+            Self::Pending => "pending",
+            Self::Conflict => "conflict",
+            Self::Failed => "failed",
+            Self::Refused => "refused",
+            Self::Unknown => "unknown",
+        }
+    }
+
     /// Whether an undo has to come back to this knob.
     pub fn is_unfinished(self) -> bool {
         matches!(

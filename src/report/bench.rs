@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
 use super::{Console, Detail, Report};
-use crate::bench::{Estimate, Measurements, Outcome, Round, Verdict};
+use crate::bench::{Conclusion, Estimate, Measurements, MetricResult, Round};
 
 const PLOT_WIDTH: usize = 40;
 
@@ -71,10 +71,10 @@ impl Report for Probed {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Contested {
+pub struct AbReport {
     pub machine: String,
     pub profile: String,
-    pub metrics: Vec<Outcome>,
+    pub metrics: Vec<MetricResult>,
     pub rounds: Vec<Round>,
     pub notes: Vec<String>,
 }
@@ -99,7 +99,7 @@ fn strip(samples: &[f64], (low, high): (f64, f64)) -> String {
         .collect()
 }
 
-fn plot(outcome: &Outcome) -> Vec<String> {
+fn plot(outcome: &MetricResult) -> Vec<String> {
     let all = || outcome.untuned.iter().chain(&outcome.tuned).copied();
     let range = (
         all().fold(f64::INFINITY, f64::min),
@@ -134,7 +134,7 @@ fn plot(outcome: &Outcome) -> Vec<String> {
         .collect()
 }
 
-impl Report for Contested {
+impl Report for AbReport {
     fn text(&self, page: &mut Page, detail: Detail) {
         page.line(
             Tone::Strong,
@@ -148,9 +148,11 @@ impl Report for Contested {
                 format!("{}, with {} alone", outcome.name, tuner.name())
             });
             let (tone, verdict) = match outcome.estimate.map(|estimate| estimate.verdict) {
-                Some(Verdict::Faster) => (Tone::Good, "faster"),
-                Some(Verdict::Slower) => (Tone::Bad, "slower"),
-                Some(Verdict::NoMeasurableDifference) => (Tone::Strong, "no measurable difference"),
+                Some(Conclusion::Faster) => (Tone::Good, "faster"),
+                Some(Conclusion::Slower) => (Tone::Bad, "slower"),
+                Some(Conclusion::NoMeasurableDifference) => {
+                    (Tone::Strong, "no measurable difference")
+                }
                 None => (Tone::Faint, "not measured in every round"),
             };
             let ratio = outcome.estimate.map(

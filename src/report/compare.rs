@@ -12,7 +12,7 @@ const MOST_NAMED: usize = 8;
 const NOTHING: &str = "(none)";
 
 #[derive(Serialize, JsonSchema)]
-pub struct Comparison {
+pub struct FleetReport {
     pub machines: Vec<String>,
     pub differences: Vec<Difference>,
     pub same: Attributes,
@@ -20,7 +20,7 @@ pub struct Comparison {
     pub skipped: Vec<String>,
 }
 
-impl Comparison {
+impl FleetReport {
     fn is_few(&self) -> bool {
         self.machines.len() <= MOST_COLUMNS
     }
@@ -126,7 +126,7 @@ fn sentence(groups: &[Group], detail: Detail) -> String {
         .join("; ")
 }
 
-impl Report for Comparison {
+impl Report for FleetReport {
     fn text(&self, page: &mut Page, detail: Detail) {
         let line = |(index, cells): (usize, Vec<String>)| {
             Line::plain(

@@ -32,8 +32,8 @@ use crate::host::{Destination, cause};
 use monitors::{Case, Tally};
 use page::{Page, Tone};
 
-pub use bench::{Contested, Probed};
-pub use compare::Comparison;
+pub use bench::{AbReport, Probed};
+pub use compare::FleetReport;
 pub use doctor::{Diagnosis, Findings};
 pub use env::Environment;
 pub use exit::Exit;

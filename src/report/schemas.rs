@@ -4,7 +4,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 
 use super::{
-    Captured, Comparison, Contested, CpuBind, Diagnosis, Envelope, Environment, Inspection,
+    AbReport, Captured, CpuBind, Diagnosis, Envelope, Environment, FleetReport, Inspection,
     JournalStatus, Probed, ProfileCheck, ProfileList, ProfileShow, Reclaimed, Settings,
     TopologyReport,
 };
@@ -51,12 +51,12 @@ pub fn schemas() -> Vec<(&'static str, Schema)> {
         of::<Captured>("profile-capture"),
         of::<Inspection>("inspect"),
         of::<Diagnosis>("doctor"),
-        of::<Comparison>("compare"),
+        of::<FleetReport>("compare"),
         of::<Reclaimed>("reclaim"),
         of::<TopologyReport>("topo"),
         of::<CpuBind>("topo-cpu-bind"),
         of::<Environment>("env"),
         of::<Probed>("bench"),
-        of::<Contested>("bench-ab"),
+        of::<AbReport>("bench-ab"),
     ]
 }

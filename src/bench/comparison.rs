@@ -13,14 +13,14 @@ pub struct Side {
     pub variables: Variables,
 }
 
-pub struct Contest {
+pub struct Comparison {
     /// None for the whole profile.
     pub tuner: Option<Tuner>,
     pub untuned: Side,
     pub tuned: Side,
 }
 
-impl Contest {
+impl Comparison {
     pub fn whole(
         journal: &Journal,
         target: &Target,
