@@ -8,10 +8,10 @@ use std::{env, fs};
 
 use serde_json::json;
 
+use super::topo_file::swapped;
 use crate::fixtures::platforms::{AZURE_NDV4, AZURE_NDV5};
 use crate::harness::{Machine, Run};
 use crate::smi;
-use crate::topo_file::swapped;
 
 fn capture(name: &str) -> PathBuf {
     PathBuf::from(env::var_os("DGX_TUNE_CAPTURES").expect("DGX_TUNE_CAPTURES names the captures"))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::bench::{names, skipped};
+use super::plain::{names, skipped};
 use crate::harness::{FAKES, Machine, Report, Run};
 
 const COPIES: [&str; 5] = [

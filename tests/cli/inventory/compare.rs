@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::fixtures::platforms::CLOUD_B200;
 use crate::harness::Machine;
 
-const STORED: &str = include_str!("stored/inspect-1.json");
+const STORED: &str = include_str!("../stored/inspect-1.json");
 const DRIVER: &str = "/software/driver";
 
 /// Saves `HOST.json`, with these fields changed.
@@ -194,7 +194,7 @@ fn text_from_a_report_stays_text() {
 
 #[test]
 fn a_stored_bench_report_is_compared_metric_by_metric() {
-    let stored = include_str!("stored/bench-1.json");
+    let stored = include_str!("../stored/bench-1.json");
     let machine = Machine::empty();
     machine.outside.write("a.json", stored);
     machine

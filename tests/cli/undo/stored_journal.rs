@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::harness::{ENV_FILE, JOURNAL, Machine, NCCL_CONF, Run, SHELL_FILE, THP, workstation};
 use crate::nvml::TargetTemperature;
 
-const FORMAT_1: &str = include_str!("stored/journal-1.json");
+const FORMAT_1: &str = include_str!("../stored/journal-1.json");
 const CPU: &str = "/sys/devices/system/cpu";
 const LIMITS: &str = "/etc/security/limits.d/99-dgx-tune.conf";
 const THEIR_LIMITS: &str = "# theirs\n";

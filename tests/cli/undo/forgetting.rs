@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::edits::tuned;
+use super::edits::tuned;
 use crate::harness::{ENV_FILE, JOURNAL, NCCL_CONF, Run, SHELL_FILE, UNIT, workstation};
 
 #[test]

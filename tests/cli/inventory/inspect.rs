@@ -81,7 +81,7 @@ fn json_keeps_every_field_of_the_stored_report() {
             ),
         }
     }
-    let stored = serde_json::from_str(include_str!("stored/inspect-1.json")).unwrap();
+    let stored = serde_json::from_str(include_str!("../stored/inspect-1.json")).unwrap();
     assert_keeps(&inspected(&equipped(CLOUD_B200)), &stored, "");
 }
 

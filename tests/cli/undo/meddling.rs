@@ -9,10 +9,10 @@ use nix::sys::signal::Signal;
 use proptest::prelude::*;
 use proptest::sample::select;
 
+use super::sequences::config;
 use crate::harness::{
     ENV_FILE, EVERY_TUNER, JOURNAL, LIMITS, Machine, NCCL_CONF, Run, SHELL_FILE, UNIT, workstation,
 };
-use crate::sequences::config;
 
 const PROFILES: [(&str, &str); 4] = [
     ("every", EVERY_TUNER),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::bench::{list, names};
+use super::plain::{list, names};
 use crate::harness::{EVERY_TUNER, JOURNAL, Machine, Report, Run, workstation};
 
 const PROFILE: &str = "[sysctl]\nvm.swappiness = 10\n[env]\nMODEL_CACHE = '/data'";

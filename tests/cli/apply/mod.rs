@@ -1,0 +1,7 @@
+//! Applying a profile and verifying it, now and at boot.
+
+mod commands;
+mod confinement;
+mod persist;
+mod selection;
+mod unreadable;

@@ -1,0 +1,7 @@
+//! What `inspect`, `compare` and `topo` say of a machine.
+
+mod captures;
+mod compare;
+mod inspect;
+mod topo;
+mod topo_file;

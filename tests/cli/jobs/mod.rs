@@ -1,0 +1,5 @@
+//! The commands that prepare a job or start it.
+
+mod env;
+mod reclaim;
+mod run;

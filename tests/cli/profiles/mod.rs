@@ -1,0 +1,9 @@
+//! Reading profiles, choosing one, and those that are built in.
+
+mod lookup;
+mod matching;
+mod overlays;
+mod platforms;
+mod refusals;
+mod secrets;
+mod spellings;

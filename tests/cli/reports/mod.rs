@@ -1,0 +1,5 @@
+//! What is printed, and where it goes.
+
+mod hints;
+mod output;
+mod screens;

@@ -1,0 +1,14 @@
+//! What each section of a profile does to the machine.
+
+mod clusters;
+mod cold_gpu;
+mod cpu;
+mod devices;
+mod env;
+mod gpu;
+mod gpu_owners;
+mod gpu_settings;
+mod limits;
+mod memory;
+mod rivals;
+mod sysctl;

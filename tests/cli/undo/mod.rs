@@ -1,0 +1,13 @@
+//! Rollback and its journal, whatever has happened since the apply.
+
+mod conflicts;
+mod edits;
+mod exactness;
+mod forgetting;
+mod interfaces;
+mod interruptions;
+mod journal;
+mod meddling;
+mod newer_journal;
+mod sequences;
+mod stored_journal;
