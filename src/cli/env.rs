@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 use super::select::{Choice, Select};
 use super::{Context, topo};
 use crate::error::{Failure, FailureKind, Invalid};
-use crate::job::{Consumer, Cores, Job, Launcher, Placement};
+use crate::job::{Consumer, CoreChoice, Job, Launcher, Placement};
 use crate::journal::Journal;
 use crate::machine::MachineIdentity;
 use crate::report::{Environment, Exit, Origin};
@@ -32,8 +32,8 @@ pub struct JobArgs {
     #[arg(long, value_name = "N")]
     gpu: Option<usize>,
     /// Which kind of core to use
-    #[arg(long, value_enum, default_value_t = Cores::All)]
-    cores: Cores,
+    #[arg(long, value_enum, default_value_t = CoreChoice::All)]
+    cores: CoreChoice,
 }
 
 impl JobArgs {
@@ -81,7 +81,7 @@ fn usage(invalid: Invalid) -> Failure {
 }
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
-    let placed = args.job.gpu.is_some() || args.job.cores != Cores::All;
+    let placed = args.job.gpu.is_some() || args.job.cores != CoreChoice::All;
     if (placed && args.consumer != Consumer::Docker)
         || (args.ranks.is_some() && args.consumer != Consumer::Slurm)
     {

@@ -13,7 +13,7 @@ use crate::tuners;
 
 pub use consumers::Consumer;
 pub use launcher::Launcher;
-pub use placement::{Cores, Placement};
+pub use placement::{CoreChoice, Placement};
 
 pub struct Job {
     pub variables: BTreeMap<String, String>,

@@ -7,7 +7,7 @@ use crate::machine::topology::Topology;
 use crate::units::IdSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Cores {
+pub enum CoreChoice {
     All,
     /// The fastest kind
     Performance,
@@ -29,7 +29,7 @@ impl Placement {
         topology: impl FnOnce() -> Topology,
         launcher: &Launcher,
         gpu: Option<usize>,
-        cores: Cores,
+        cores: CoreChoice,
     ) -> Result<Self, Invalid> {
         // On one node there is nothing to choose, and no reason to wake the driver.
         let near = if gpu.is_some() || machine.or_gap(machine.cpu_nodes()).len() > 1 {
@@ -37,14 +37,14 @@ impl Placement {
         } else {
             Self::default()
         };
-        if cores == Cores::All {
+        if cores == CoreChoice::All {
             return Ok(near);
         }
         let kinds = machine
             .or_gap(machine.core_types())
             .iter()
             .enumerate()
-            .filter(|(rank, _)| (*rank == 0) == (cores == Cores::Performance));
+            .filter(|(rank, _)| (*rank == 0) == (cores == CoreChoice::Performance));
         let chosen = kinds.flat_map(|(_, kind)| kind.cpus.iter().copied());
         let cpus: IdSet = chosen
             .filter(|cpu| near.cpus.as_ref().is_none_or(|near| near.contains(cpu)))
