@@ -2,7 +2,7 @@
 
 use super::Grade::{Fail, NotApplicable, NotChecked, Ok, Warn};
 use super::{Check, Facts, Verdict};
-use crate::host::nvml::{Fabric, FabricState, FarEnd};
+use crate::host::nvml::{FabricRegistration, FabricState, FarEnd, Query};
 use crate::machine::inventory::Gpu;
 
 /// A link retries a few packets in normal use.
@@ -36,8 +36,9 @@ impl Facts<'_> {
     }
 
     fn is_registered(&self) -> bool {
-        let completed =
-            |fabric: &Fabric| fabric.state == FabricState::Completed && fabric.error.is_none();
+        let completed = |fabric: &FabricRegistration| {
+            fabric.state == FabricState::Completed && fabric.error.is_none()
+        };
         self.answering().next().is_some()
             && self
                 .answering()
@@ -79,7 +80,7 @@ fn links(facts: &Facts) -> Verdict {
         .map(|(_, gpu)| gpu.active_links().count())
         .max()
         .unwrap_or(0);
-    facts.each_gpu("NvLinkState", |card, gpu| {
+    facts.each_gpu(&[Query::NvLinkState], |card, gpu| {
         // A PCIe card may have no bridge; a soldered GPU has the links that its twins have.
         let soldered = card.is_superchip()
             || ["SXM", "DGXS", "HBM3"]
@@ -113,7 +114,7 @@ fn links(facts: &Facts) -> Verdict {
 }
 
 fn errors(facts: &Facts) -> Verdict {
-    facts.each_gpu("NvLinkErrorCounter", |_, gpu| {
+    facts.each_gpu(&[Query::NvLinkErrorCounter], |_, gpu| {
         let counted = gpu
             .active_links()
             .filter(|link| link.errors.or(link.recoveries).is_some());
@@ -188,25 +189,30 @@ fn nvlsm(facts: &Facts) -> Verdict {
 fn state(facts: &Facts) -> Verdict {
     let first = facts.answering().find_map(|(_, gpu)| gpu.fabric.as_ref());
     let next = "check Fabric Manager; on an NVL72, that of the switch trays";
-    facts.each_gpu("FabricInfo", |_, gpu| {
+    facts.each_gpu(&[Query::GpuFabricInfoV], |_, gpu| {
         Some(match gpu.fabric.as_ref()? {
             _ if gpu.mig == Some(true) => NotApplicable.because("MIG turns NVLink off"),
-            Fabric {
+            FabricRegistration {
                 error: Some(error),
                 state: FabricState::Completed,
                 ..
             } => Fail
                 .because(format!("could not join the fabric: {error}"))
                 .then(next),
-            Fabric {
+            FabricRegistration {
                 state: FabricState::NotStarted | FabricState::InProgress,
                 ..
             } => Fail.because("has not joined the fabric").then(next),
-            Fabric { clique, .. } if first.is_some_and(|first| first.clique != *clique) => Fail
-                .because(format!("is in clique {clique}, apart from the first GPU"))
-                .then(next),
-            Fabric { degraded: true, .. } => Warn.because("its bandwidth is degraded").then(next),
-            Fabric { clique, .. } => Ok.because(format!("completed, clique {clique}")),
+            FabricRegistration { clique, .. }
+                if first.is_some_and(|first| first.clique != *clique) =>
+            {
+                Fail.because(format!("is in clique {clique}, apart from the first GPU"))
+                    .then(next)
+            }
+            FabricRegistration { degraded: true, .. } => {
+                Warn.because("its bandwidth is degraded").then(next)
+            }
+            FabricRegistration { clique, .. } => Ok.because(format!("completed, clique {clique}")),
         })
     })
 }

@@ -2,7 +2,7 @@
 
 use super::Grade::{Fail, NotApplicable, NotChecked, Ok, Unknown, Warn};
 use super::{Check, Facts, Verdict};
-use crate::host::nvml::{Ecc, Pcie, RemappedRows, RetiredPages};
+use crate::host::nvml::{Cause, Ecc, Pcie, Query, RemappedRows, RetiredPages};
 use crate::machine::inventory::Gpu;
 use crate::units::Celsius;
 
@@ -31,45 +31,36 @@ fn visible(facts: &Facts) -> Verdict {
             .because(format!("NVML does not work: {error}"))
             .then("install or load the NVIDIA driver; after an upgrade, reboot");
     }
-    let judge = |gpu: &Gpu| {
-        let errors = || {
-            gpu.error
-                .iter()
-                .chain(gpu.details.iter().flat_map(|details| &details.errors))
-        };
-        match (errors().find(|error| error.contains("is lost")), &gpu.error) {
-            (Some(lost), _) => Fail
-                .because(format!("{}: {lost}", gpu.label()))
-                .then("reboot; if it happens again, check its power and seating"),
-            (_, Some(error)) if error.contains("no permission") => {
-                NotChecked.because(format!("{} is not this job's", gpu.label()))
-            }
-            (_, Some(error)) => Unknown
-                .because(format!("{}: {error}", gpu.label()))
-                .then(RESET),
-            _ if gpu.index.is_some() => {
-                Ok.because(format!("NVML sees {}", facts.answering().count()))
-            }
-            _ if gpu.is_passed_through() => NotApplicable.because("passed through to a VM"),
-            _ if facts.health.in_scheduler_job && gpu.driver.as_deref() == Some("nvidia") => {
-                NotChecked.because("a scheduler hides the GPUs that are not this job's")
-            }
-            _ if facts.machine.provenance.container => {
-                NotApplicable.because("not given to this container")
-            }
-            _ => Fail
-                .because(format!(
-                    "{} is on PCI, but NVML does not list it",
-                    gpu.label()
-                ))
-                .then("look for NVRM lines in dmesg"),
+    let judge = |gpu: &Gpu| match (gpu.lost(), &gpu.error) {
+        (Some(lost), _) => Fail
+            .because(format!("{}: {lost}", gpu.label()))
+            .then("reboot; if it happens again, check its power and seating"),
+        (_, Some(error)) if error.cause() == Cause::NoPermission => {
+            NotChecked.because(format!("{} is not this job's", gpu.label()))
         }
+        (_, Some(error)) => Unknown
+            .because(format!("{}: {error}", gpu.label()))
+            .then(RESET),
+        _ if gpu.index.is_some() => Ok.because(format!("NVML sees {}", facts.answering().count())),
+        _ if gpu.is_passed_through() => NotApplicable.because("passed through to a VM"),
+        _ if facts.health.in_scheduler_job && gpu.driver.as_deref() == Some("nvidia") => {
+            NotChecked.because("a scheduler hides the GPUs that are not this job's")
+        }
+        _ if facts.machine.provenance.container => {
+            NotApplicable.because("not given to this container")
+        }
+        _ => Fail
+            .because(format!(
+                "{} is on PCI, but NVML does not list it",
+                gpu.label()
+            ))
+            .then("look for NVRM lines in dmesg"),
     };
     Verdict::worst(facts.machine.gpus.iter().map(judge)).unwrap_or_else(|| facts.without_gpu())
 }
 
 fn ecc(facts: &Facts) -> Verdict {
-    facts.each_gpu("EccErrors", |_, gpu| {
+    facts.each_gpu(&[Query::TotalEccErrors], |_, gpu| {
         Some(match gpu.ecc? {
             Ecc {
                 uncorrected: count @ 1..,
@@ -91,7 +82,7 @@ fn ecc(facts: &Facts) -> Verdict {
 }
 
 fn retired_pages(facts: &Facts) -> Verdict {
-    facts.each_gpu("RetiredPages", |_, gpu| {
+    facts.each_gpu(Query::RETIRED_PAGES, |_, gpu| {
         Some(match gpu.retired_pages? {
             // The table has room for 64.
             RetiredPages {
@@ -109,7 +100,7 @@ fn retired_pages(facts: &Facts) -> Verdict {
 }
 
 fn row_remapping(facts: &Facts) -> Verdict {
-    facts.each_gpu("RemappedRows", |_, gpu| {
+    facts.each_gpu(&[Query::RemappedRows], |_, gpu| {
         Some(match gpu.remapped_rows? {
             RemappedRows { failed: true, .. } => Fail
                 .because("a bad row could not be remapped")
@@ -124,7 +115,7 @@ fn row_remapping(facts: &Facts) -> Verdict {
 
 /// Idleness, a power cap and a clock setting are how a GPU is meant to work.
 fn throttle(facts: &Facts) -> Verdict {
-    facts.each_gpu("ThrottleReasons", |_, gpu| {
+    facts.each_gpu(&[Query::CurrentClocksThrottleReasons], |_, gpu| {
         let reasons = gpu.load.throttle_reasons?;
         let harmful = [
             (
@@ -156,7 +147,7 @@ fn temperature(facts: &Facts) -> Verdict {
         .filter_map(|(_, gpu)| gpu.load.celsius)
         .max()
         .unwrap_or_default();
-    facts.each_gpu("GetTemperature:", |_, gpu| {
+    facts.each_gpu(&[Query::Temperature], |_, gpu| {
         // Newer GPUs give a small margin in place of a threshold.
         let (now, slowdown) = (
             gpu.load.celsius?,
@@ -177,7 +168,7 @@ fn temperature(facts: &Facts) -> Verdict {
 
 /// Only the width: an idle GPU lowers its speed to save power.
 fn pcie(facts: &Facts) -> Verdict {
-    facts.each_gpu("PcieLink", |gpu, details| {
+    facts.each_gpu(Query::PCIE_LINK, |gpu, details| {
         let Pcie {
             width, max_width, ..
         } = details.pcie?;
@@ -200,7 +191,7 @@ fn pcie(facts: &Facts) -> Verdict {
 }
 
 fn c2c(facts: &Facts) -> Verdict {
-    facts.each_gpu("C2cMode", |gpu, details| {
+    facts.each_gpu(&[Query::C2cModeInfoV], |gpu, details| {
         Some(match details.c2c? {
             true => Ok.because("enabled"),
             false if gpu.is_superchip() => Fail

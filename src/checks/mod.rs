@@ -14,7 +14,7 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::host::nvml::Details;
+use crate::host::nvml::{Details, Query};
 use crate::host::{Hints, Unreadable};
 use crate::machine::inventory::{Gpu, Health, Inventory};
 use crate::units::Megahertz;
@@ -157,8 +157,12 @@ impl Facts<'_> {
             .filter_map(|gpu| Some((gpu, gpu.details.as_ref()?)))
     }
 
-    /// Judges each GPU. `judge` gives none where the GPU has no answer: `call` then tells a failure from a lack.
-    fn each_gpu(&self, call: &str, judge: impl Fn(&Gpu, &Details) -> Option<Verdict>) -> Verdict {
+    /// Judges each GPU. `judge` gives none where the GPU has no answer: `queries` then tells a failure from a lack.
+    fn each_gpu(
+        &self,
+        queries: &[Query],
+        judge: impl Fn(&Gpu, &Details) -> Option<Verdict>,
+    ) -> Verdict {
         let named = |gpu: &Gpu, verdict: Verdict| match verdict.status > Grade::NotChecked {
             true => Verdict {
                 evidence: format!("{}: {}", gpu.label(), verdict.evidence),
@@ -171,8 +175,12 @@ impl Facts<'_> {
                 details
                     .errors
                     .iter()
-                    .find(|error| error.contains(call))
-                    .map(|error| Grade::Unknown.because(error).then("see gpu.visible"))
+                    .find(|error| queries.contains(&error.query))
+                    .map(|error| {
+                        Grade::Unknown
+                            .because(error.to_string())
+                            .then("see gpu.visible")
+                    })
             };
             named(
                 gpu,

@@ -2,7 +2,7 @@
 
 use super::Grade::{Fail, NotApplicable, NotChecked, Ok, Warn};
 use super::{Check, Facts, Verdict};
-use crate::host::nvml::Load;
+use crate::host::nvml::{Load, Query};
 use crate::machine::inventory::MemoryKind;
 use crate::units::Bytes;
 
@@ -29,7 +29,7 @@ fn on_spark(facts: &Facts, check: fn(&Facts) -> Verdict) -> Verdict {
 /// By the clock under load. Low watts alone misfire, and so does the power cap reason, which healthy units show.
 fn low_power(facts: &Facts) -> Verdict {
     const EXPLAINS_A_SLOW_CLOCK: u64 = 0x02 | 0x08 | 0x20 | 0x40 | 0x80;
-    facts.each_gpu("ClockInfo", |_, gpu| {
+    facts.each_gpu(&[Query::ClockInfo], |_, gpu| {
         let (load, clock) = (&gpu.load, gpu.load.clock_mhz?);
         let explained = load.throttle_reasons.unwrap_or(0) & EXPLAINS_A_SLOW_CLOCK != 0
             || facts.clock_cap.is_some_and(|cap| cap < Load::CRAWL);

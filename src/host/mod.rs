@@ -59,7 +59,7 @@ impl Host {
             .map(Tree::open)
             .transpose()?
             .filter(|tree| tree.path != Path::new("/"));
-        let nvml = nvml::Client::new(nvml, tree.is_none())?;
+        let nvml = nvml::Client::new(nvml, tree.is_none().then_some("libnvidia-ml.so.1"))?;
         Ok(Self {
             tree,
             view: OnceCell::new(),

@@ -26,7 +26,7 @@ impl From<Error> for Fault {
         match error {
             Error::Unsupported(text) => Self::Missing(text),
             Error::Gone => Self::Away(error.to_string()),
-            Error::Failed(text) => Self::Failed(text),
+            Error::Failed(error) => Self::Failed(error.to_string()),
         }
     }
 }

@@ -46,7 +46,7 @@ pub fn add(sheet: &mut Sheet, inventory: &Inventory, all: bool) {
             );
             details()
                 .flat_map(|it| &it.errors)
-                .for_each(|error| sheet.add(&label, [Some(error.clone())]));
+                .for_each(|error| sheet.add(&label, [Some(error.to_string())]));
         }
     }
     sheet.add("NVML", [inventory.nvml_error.clone()]);
@@ -58,7 +58,8 @@ fn describe(gpu: &Gpu) -> [String; 3] {
     let it = gpu.details.as_ref().unwrap_or(&unknown);
     let trouble = gpu
         .error
-        .clone()
+        .as_ref()
+        .map(ToString::to_string)
         .or(gpu.index.is_none().then(|| "not seen by NVML".to_owned()));
     let capability = it
         .compute_capability

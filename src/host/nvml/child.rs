@@ -12,7 +12,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Deadlines;
-use super::protocol::{Error, Message, Request};
+use super::error::Error;
+use super::protocol::{Message, Question};
 use crate::host::OWN_PROGRAM;
 use crate::host::child::ignore_requests_to_stop;
 
@@ -21,17 +22,23 @@ pub struct Worker {
     socket: BufReader<UnixStream>,
     deadlines: Deadlines,
     has_started: bool,
+    /// The library function that it has last said it is calling.
+    calling: String,
 }
 
-/// The worker hung or died, and is of no more use.
-pub struct Lost(pub Error);
+pub enum Reply {
+    Answer(Result<Value, Error>),
+    /// The worker hung or died, and is of no more use.
+    WorkerLost(Error),
+}
 
 impl Worker {
     pub fn start(library: &Path, deadlines: Deadlines) -> io::Result<Self> {
         tracing::debug!("starting NVML from {}", library.display());
         let (ours, theirs) = UnixStream::pair()?;
         // It shares no output with us, since a stuck one would hold the caller's pipe open.
-        // An apply that is undoing itself still needs it, and systemd sends its SIGTERM to all of a unit.
+        // It ignores SIGTERM, which systemd sends to all of a unit, since an apply that is undoing
+        // itself still needs it.
         let process = ignore_requests_to_stop(&mut Command::new(OWN_PROGRAM))
             .arg0("dgx-tune")
             .args(["nvml-worker", "--"])
@@ -46,33 +53,33 @@ impl Worker {
             socket: BufReader::new(ours),
             deadlines,
             has_started: false,
+            calling: String::new(),
         })
     }
 
-    pub fn ask(&mut self, request: &Request) -> Result<Result<Value, Error>, Lost> {
-        let mut call = "NVML".to_owned();
-        self.converse(request, &mut call).map_err(|error| {
-            self.process.kill().ok();
-            self.socket.get_ref().shutdown(Shutdown::Both).ok();
-            Lost(Error::Failed(match error.kind() {
-                io::ErrorKind::WouldBlock => Deadlines::ran_out(&call, self.deadline()),
-                _ => format!("{call} crashed"),
-            }))
-        })
+    pub fn ask(&mut self, question: &Question) -> Reply {
+        self.calling = "NVML".to_owned();
+        let error = match self.exchange(question) {
+            Ok(answer) => return Reply::Answer(answer),
+            Err(error) => error,
+        };
+        self.process.kill().ok();
+        self.socket.get_ref().shutdown(Shutdown::Both).ok();
+        let message = if error.kind() == io::ErrorKind::WouldBlock {
+            Deadlines::ran_out(&self.calling, self.deadline())
+        } else {
+            format!("{} crashed", self.calling)
+        };
+        Reply::WorkerLost(Error::other(message))
     }
 
-    fn converse(
-        &mut self,
-        request: &Request,
-        call: &mut String,
-    ) -> io::Result<Result<Value, Error>> {
-        self.socket
-            .get_ref()
-            .write_all(format!("{}\n", json!(request)).as_bytes())?;
+    fn exchange(&mut self, question: &Question) -> io::Result<Result<Value, Error>> {
+        let line = format!("{}\n", json!(question));
+        self.socket.get_ref().write_all(line.as_bytes())?;
         loop {
             match self.receive()? {
                 Message::Started => self.has_started = true,
-                Message::Calling(name) => *call = name,
+                Message::Calling(function) => self.calling = function,
                 Message::Done(answer) => return Ok(answer),
             }
         }
@@ -105,7 +112,8 @@ impl Worker {
 }
 
 impl Drop for Worker {
-    /// Waits for nvmlShutdown, but reaps only briefly: a process stuck in the driver ignores even SIGKILL.
+    /// Waits for nvmlShutdown, but reaps only briefly: a process that is stuck in the driver
+    /// ignores even SIGKILL.
     fn drop(&mut self) {
         self.socket.get_ref().shutdown(Shutdown::Write).ok();
         io::copy(&mut self.socket, &mut io::sink()).ok();

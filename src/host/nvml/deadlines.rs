@@ -8,7 +8,8 @@ const CALL: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Deadlines {
     pub call: Duration,
-    /// nvmlInit and cuInit start every GPU that is not persistent, which took over 25 s on a board of eight.
+    /// nvmlInit and cuInit start every GPU that is not persistent, which took over 25 s on a board
+    /// of eight.
     pub start: Duration,
     /// Called once a start has taken [`Self::NOTICEABLE`].
     pub on_slow_start: Rc<dyn Fn()>,

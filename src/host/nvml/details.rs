@@ -1,10 +1,11 @@
-//! All that NVML tells of one GPU. None is what it does not support, or what `errors` explains.
+//! All that NVML reports of one GPU. A field is `None` if it is unsupported, or is in `errors`.
 
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
+use super::query::FailedQuery;
 use crate::units::{Bytes, Celsius, Megahertz, Milliwatts};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -27,7 +28,7 @@ pub struct Details {
     pub c2c: Option<bool>,
     pub mig: Option<bool>,
     pub confidential_computing: Option<bool>,
-    pub fabric: Option<Fabric>,
+    pub fabric: Option<FabricRegistration>,
     pub nvlinks: Vec<NvLink>,
     /// Of one link, in one direction.
     pub nvlink_mb_per_s: Option<u64>,
@@ -35,7 +36,13 @@ pub struct Details {
     pub retired_pages: Option<RetiredPages>,
     pub remapped_rows: Option<RemappedRows>,
     /// The calls that failed.
-    pub errors: BTreeSet<String>,
+    #[serde(serialize_with = "as_messages", skip_deserializing)]
+    #[schemars(with = "BTreeSet<String>", !skip_deserializing)]
+    pub errors: BTreeSet<FailedQuery>,
+}
+
+fn as_messages<S: Serializer>(errors: &BTreeSet<FailedQuery>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(errors.iter().map(FailedQuery::to_string))
 }
 
 /// What changes from one moment to the next.
@@ -59,7 +66,8 @@ pub struct Pcie {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Fabric {
+#[schemars(rename = "Fabric")]
+pub struct FabricRegistration {
     pub state: FabricState,
     /// What registration ended with, if not success.
     pub error: Option<String>,

@@ -3,8 +3,10 @@
 mod child;
 mod deadlines;
 mod details;
+mod error;
 mod library;
 mod protocol;
+mod query;
 mod raw;
 mod survey;
 mod worker;
@@ -16,17 +18,20 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 
 use crate::error::Failure;
-use child::{Lost, Worker};
-use protocol::Request;
+use child::{Reply, Worker};
+use protocol::{Question, Surveyed};
 
 pub use deadlines::Deadlines;
 pub use details::{
-    Details, Ecc, Fabric, FabricState, FarEnd, Load, Pcie, RemappedRows, RetiredPages, Versions,
+    Details, Ecc, FabricRegistration, FabricState, FarEnd, Load, Pcie, RemappedRows, RetiredPages,
+    Versions,
 };
-pub use protocol::{Call, Error, GpuIdentity, PowerRange};
+pub use error::{Cause, Error};
+pub use protocol::{Call, GpuIdentity, PowerRange};
+pub use query::Query;
 pub use worker::serve;
 
-/// One hang may be one sick GPU. A second is the driver, and each further try would cost a deadline.
+/// One hang may be one sick GPU. A second is the driver, and each further try costs a deadline.
 const MOST_HANGS: usize = 2;
 
 #[derive(Default)]
@@ -44,21 +49,29 @@ pub struct Client {
     named: bool,
     pub deadlines: Deadlines,
     worker: RefCell<Option<Worker>>,
-    /// By GPU index; under `None`, the driver as a whole.
-    hangs: RefCell<BTreeMap<Option<u32>, Error>>,
+    hangs: RefCell<BTreeMap<Hung, Error>>,
     gpus: OnceCell<Listing>,
 }
 
+/// What is blamed for a hang or a crash, and is not asked again.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Hung {
+    Gpu(u32),
+    Driver,
+}
+
 impl Client {
-    pub(super) fn new(options: Options, live: bool) -> Result<Self, Failure> {
+    /// `system_library` is the one to load if the options name none.
+    pub(super) fn new(options: Options, system_library: Option<&str>) -> Result<Self, Failure> {
+        let mut library = system_library.map(PathBuf::from);
         if let Some(path) = &options.library {
             library::open(path)?;
+            // With a slash, the worker takes it for a file and not for a name to search for.
+            library = Some(PathBuf::from(".").join(path));
         }
-        // With a slash, the worker takes it for a file and not for a name to search for.
-        let named = options.library.map(|path| PathBuf::from(".").join(path));
         Ok(Self {
-            named: named.is_some(),
-            library: named.or_else(|| live.then(|| "libnvidia-ml.so.1".into())),
+            library,
+            named: options.library.is_some(),
             deadlines: options.deadlines,
             worker: RefCell::default(),
             hangs: RefCell::default(),
@@ -73,15 +86,17 @@ impl Client {
 
     /// The first use starts NVML.
     pub fn gpus(&self) -> &Listing {
-        self.gpus.get_or_init(|| {
-            // A library that cannot even count is broken, not merely short of a feature.
-            let count: u32 = self
-                .request(&Request::Count)
-                .map_err(|error| Error::Failed(error.to_string()))?;
-            Ok((0..count)
-                .map(|index| self.ask(index, Call::Identity))
-                .collect())
-        })
+        self.gpus.get_or_init(|| self.list_gpus())
+    }
+
+    fn list_gpus(&self) -> Listing {
+        // A library that cannot even count is broken, not merely short of a feature.
+        let count: u32 = self.request(&Question::Count).map_err(Error::other)?;
+        let mut gpus = vec![];
+        for index in 0..count {
+            gpus.push(self.ask(index, Call::Identity));
+        }
+        Ok(gpus)
     }
 
     /// Ends the worker, which the next question starts again.
@@ -90,44 +105,54 @@ impl Client {
     }
 
     pub fn versions(&self) -> Versions {
-        self.request(&Request::Versions).unwrap_or_default()
+        self.request(&Question::Versions).unwrap_or_default()
     }
 
     pub fn find(&self, uuid: &str) -> Result<&GpuIdentity, Error> {
         let gpus = self.gpus().as_ref().map_err(Error::clone)?;
-        let silent = || {
-            gpus.iter()
-                .find_map(|gpu| gpu.as_ref().err())
-                .map(|error| Error::Failed(error.to_string()))
-        };
-        gpus.iter()
-            .flatten()
-            .find(|gpu| gpu.uuid == uuid)
-            .ok_or_else(|| silent().unwrap_or(Error::Gone))
+        if let Some(gpu) = gpus.iter().flatten().find(|gpu| gpu.uuid == uuid) {
+            return Ok(gpu);
+        }
+        // It may be one of those that did not give their UUID.
+        match gpus.iter().find_map(|gpu| gpu.as_ref().err()) {
+            Some(error) => Err(Error::other(error)),
+            None => Err(Error::Gone),
+        }
+    }
+
+    pub fn details(&self, index: u32) -> Result<Details, Error> {
+        let answer: Surveyed = self.ask(index, Call::Details)?;
+        Ok(Details {
+            errors: answer.failures,
+            ..answer.details
+        })
     }
 
     pub fn ask<T: DeserializeOwned>(&self, index: u32, call: Call) -> Result<T, Error> {
-        self.request(&Request::Gpu(index, call))
+        self.request(&Question::Gpu(index, call))
     }
 
-    fn request<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Error> {
-        let gpu = match request {
-            Request::Gpu(index, _) => Some(*index),
-            _ => None,
+    fn request<T: DeserializeOwned>(&self, question: &Question) -> Result<T, Error> {
+        let asked = match question {
+            Question::Gpu(index, _) => Hung::Gpu(*index),
+            Question::Count | Question::Versions => Hung::Driver,
         };
         let mut hangs = self.hangs.borrow_mut();
-        if let Some(hang) = hangs.get(&gpu).or(hangs.get(&None)) {
-            return Err(hang.clone());
+        if let Some(error) = hangs.get(&asked).or(hangs.get(&Hung::Driver)) {
+            return Err(error.clone());
         }
-        let mut slot = self.worker.borrow_mut();
-        let mut worker = slot.take().map_or_else(|| self.start(), Ok)?;
-        match worker.ask(request) {
-            Ok(answer) => {
-                *slot = Some(worker);
-                serde_json::from_value(answer?).map_err(|error| Error::Failed(error.to_string()))
+        let mut worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => self.start()?,
+        };
+        match worker.ask(question) {
+            Reply::Answer(answer) => {
+                self.worker.replace(Some(worker));
+                serde_json::from_value(answer?).map_err(Error::other)
             }
-            Err(Lost(error)) => {
-                let blamed = gpu.filter(|_| hangs.len() + 1 < MOST_HANGS);
+            Reply::WorkerLost(error) => {
+                let is_one_too_many = hangs.len() + 1 >= MOST_HANGS;
+                let blamed = if is_one_too_many { Hung::Driver } else { asked };
                 hangs.insert(blamed, error.clone());
                 Err(error)
             }
@@ -135,17 +160,13 @@ impl Client {
     }
 
     fn start(&self) -> Result<Worker, Error> {
-        let hidden =
-            || Error::Failed("under --root, GPUs are seen only through --nvml-library".to_owned());
-        Worker::start(
-            self.library.as_ref().ok_or_else(hidden)?,
-            self.deadlines.clone(),
-        )
-        .map_err(|error| {
-            Error::Failed(format!(
-                "cannot start the NVML worker: {}",
-                super::cause(&error)
-            ))
+        let Some(library) = &self.library else {
+            let why = "under --root, GPUs are seen only through --nvml-library";
+            return Err(Error::other(why));
+        };
+        Worker::start(library, self.deadlines.clone()).map_err(|error| {
+            let cause = super::cause(&error);
+            Error::other(format!("cannot start the NVML worker: {cause}"))
         })
     }
 }

@@ -1,13 +1,16 @@
 //! What the NVML worker is asked, and what it answers: one JSON value a line.
 
-use std::fmt;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::details::Details;
+use super::error::Error;
+use super::query::FailedQuery;
 use crate::units::{Celsius, Megahertz, Milliwatts};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
+pub enum Question {
     Count,
     Versions,
     Gpu(u32, Call),
@@ -45,22 +48,12 @@ pub enum Message {
     Done(Result<serde_json::Value, Error>),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Error {
-    /// This GPU or this driver has no such feature.
-    Unsupported(String),
-    /// NVML works, but lists no GPU with that UUID.
-    Gone,
-    Failed(String),
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unsupported(text) | Self::Failed(text) => f.write_str(text),
-            Self::Gone => f.write_str("the driver no longer lists this GPU"),
-        }
-    }
+/// The answer to [`Call::Details`]. The failures travel beside the details, whose own JSON is the
+/// report's and holds only their messages.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Surveyed {
+    pub details: Details,
+    pub failures: BTreeSet<FailedQuery>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use nvml_wrapper::Device;
 use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
 use nvml_wrapper_sys::bindings as sys;
 
-use super::details::{Fabric, FabricState, FarEnd, RemappedRows};
+use super::details::{FabricRegistration, FabricState, FarEnd, RemappedRows};
 
 type Answer<T> = Result<T, NvmlError>;
 
@@ -22,8 +22,11 @@ pub fn c2c_enabled(gpu: &Device) -> Answer<bool> {
 
 pub fn remapped_rows(gpu: &Device) -> Answer<RemappedRows> {
     let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetRemappedRows.as_ref())?;
-    let (mut correctable, mut uncorrectable, mut pending, mut failed) = (0, 0, 0, 0);
-    // SAFETY: the handle lives as long as `gpu`, and each pointer is to a local of the right type.
+    let mut correctable = 0;
+    let mut uncorrectable = 0;
+    let mut pending = 0;
+    let mut failed = 0;
+    // SAFETY: the handle lives as long as `gpu`, and each pointer is to a local of its type.
     nvml_try(unsafe {
         call(
             gpu.handle(),
@@ -43,12 +46,8 @@ pub fn remapped_rows(gpu: &Device) -> Answer<RemappedRows> {
 
 /// The wrapper's own method always answers "unknown".
 pub fn far_end(gpu: &Device, link: u32) -> Answer<FarEnd> {
-    let call = nvml_sym(
-        gpu.nvml()
-            .lib()
-            .nvmlDeviceGetNvLinkRemoteDeviceType
-            .as_ref(),
-    )?;
+    let library = gpu.nvml().lib();
+    let call = nvml_sym(library.nvmlDeviceGetNvLinkRemoteDeviceType.as_ref())?;
     let mut kind = sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_UNKNOWN;
     // SAFETY: the handle lives as long as `gpu`, and `kind` is a local of the right type.
     nvml_try(unsafe { call(gpu.handle(), link, &raw mut kind) })?;
@@ -60,7 +59,8 @@ pub fn far_end(gpu: &Device, link: u32) -> Answer<FarEnd> {
     })
 }
 
-/// One unsigned field of one link; the wrapper always asks about link 0. Not for ids 251-273, which moved.
+/// One unsigned field of one link; the wrapper always asks about link 0.
+/// Not for ids 251-273, which moved.
 pub fn field(gpu: &Device, id: u32, link: u32) -> Answer<u64> {
     let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetFieldValues.as_ref())?;
     // SAFETY: the struct holds only numbers, for which all zeroes is a value.
@@ -69,7 +69,7 @@ pub fn field(gpu: &Device, id: u32, link: u32) -> Answer<u64> {
         scopeId: link,
         ..unsafe { zeroed() }
     };
-    // SAFETY: the handle lives as long as `gpu`, and `field` is an array of the one value asked for.
+    // SAFETY: the handle lives as long as `gpu`, and `field` is the one value asked for.
     nvml_try(unsafe { call(gpu.handle(), 1, &raw mut field) })?;
     nvml_try(field.nvmlReturn)?;
     // SAFETY: the union was zeroed whole, and all of its members are plain numbers.
@@ -83,7 +83,7 @@ pub fn field(gpu: &Device, id: u32, link: u32) -> Answer<u64> {
 }
 
 /// Asks for version 2 of the struct, which more drivers know than the newest.
-pub fn fabric(gpu: &Device) -> Answer<Fabric> {
+pub fn fabric(gpu: &Device) -> Answer<FabricRegistration> {
     const VERSION: u32 = size_of::<sys::nvmlGpuFabricInfo_v2_t>() as u32 | (2 << 24);
     const DEGRADED_BANDWIDTH: u32 = 1;
     let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetGpuFabricInfoV.as_ref())?;
@@ -92,18 +92,22 @@ pub fn fabric(gpu: &Device) -> Answer<Fabric> {
         version: VERSION,
         ..unsafe { zeroed() }
     };
-    // SAFETY: the handle lives as long as `gpu`, and `info` starts with all the fields of version 2.
+    // SAFETY: the handle lives as long as `gpu`, and `info` starts with version 2's fields.
     nvml_try(unsafe { call(gpu.handle(), &raw mut info) })?;
-    let state = match (info.state, nvml_try(info.status)) {
-        (0, _) | (_, Err(NvmlError::NotSupported)) => return Err(NvmlError::NotSupported),
-        (1, _) => FabricState::NotStarted,
-        (2, _) => FabricState::InProgress,
+    let status = nvml_try(info.status);
+    if matches!(status, Err(NvmlError::NotSupported)) {
+        return Err(NvmlError::NotSupported);
+    }
+    let state = match info.state {
+        0 => return Err(NvmlError::NotSupported),
+        1 => FabricState::NotStarted,
+        2 => FabricState::InProgress,
         _ => FabricState::Completed,
     };
     let cluster = u128::from_be_bytes(info.clusterUuid);
-    Ok(Fabric {
+    Ok(FabricRegistration {
         state,
-        error: nvml_try(info.status).err().map(|error| error.to_string()),
+        error: status.err().map(|error| error.to_string()),
         clique: info.cliqueId,
         cluster_uuid: (cluster != 0).then(|| format!("{cluster:032x}")),
         degraded: info.healthMask & 0b11 == DEGRADED_BANDWIDTH,

@@ -1,6 +1,5 @@
 //! In the worker: asks a GPU every question, and lets no one failure hide the other answers.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use nvml_wrapper::Device;
@@ -12,18 +11,26 @@ use nvml_wrapper::error::NvmlError;
 use nvml_wrapper_sys::bindings::field_id as fields;
 
 use super::details::{Details, Ecc, FarEnd, Load, NvLink, Pcie, RetiredPages};
-use super::protocol::Error;
+use super::error::Error;
+use super::protocol::Surveyed;
+use super::query::{FailedQuery, Query};
 use super::raw;
 use super::worker::{Parent, address};
 use crate::units::{Bytes, Celsius, Megahertz, Milliwatts};
 
 const MOST_LINKS: u32 = 18;
+/// A bus and a device number.
 const NOT_ON_THE_BUS: (u32, u32) = (0xff, 0xff);
+const LINK_ERRORS: [ErrorCounter; 3] = [
+    ErrorCounter::DlReplay,
+    ErrorCounter::DlCrcFlit,
+    ErrorCounter::DlCrcData,
+];
 
 pub struct Survey<'a> {
     parent: &'a Parent,
     gpu: &'a Device<'a>,
-    errors: RefCell<BTreeSet<String>>,
+    failures: BTreeSet<FailedQuery>,
 }
 
 impl<'a> Survey<'a> {
@@ -31,145 +38,157 @@ impl<'a> Survey<'a> {
         Self {
             parent,
             gpu,
-            errors: RefCell::default(),
+            failures: BTreeSet::new(),
         }
     }
 
-    fn get<T>(&self, name: &str, call: impl FnOnce(&Device) -> Result<T, NvmlError>) -> Option<T> {
-        // Here, an invalid argument is a link or a sensor that this GPU does not have.
-        let lenient = || {
-            call(self.gpu).map_err(|error| {
-                if matches!(error, NvmlError::InvalidArg) {
-                    NvmlError::NotSupported
-                } else {
-                    error
-                }
-            })
-        };
-        match self.parent.device(name, lenient) {
-            Err(Error::Failed(why)) => {
-                self.errors.borrow_mut().insert(why);
+    /// None if the GPU does not support the query, or if it failed, which is recorded.
+    fn get<T>(
+        &mut self,
+        query: Query,
+        call: impl FnOnce(&Device) -> Result<T, NvmlError>,
+    ) -> Option<T> {
+        let answer = self
+            .parent
+            .call(&query.function(), || match call(self.gpu) {
+                // Here, an invalid argument is a link or a sensor that this GPU does not have.
+                Err(NvmlError::InvalidArg) => Err(NvmlError::NotSupported),
+                answer => answer,
+            });
+        match answer {
+            Ok(value) => Some(value),
+            Err(Error::Unsupported(_) | Error::Gone) => None,
+            Err(Error::Failed(error)) => {
+                self.failures.insert(FailedQuery { error, query });
                 None
             }
-            other => other.ok(),
         }
     }
 
-    pub fn load(&self) -> Load {
+    pub fn load(&mut self) -> Load {
         Load {
-            clock_mhz: self
-                .get("GetClockInfo", |gpu| gpu.clock_info(Clock::Graphics))
-                .map(Megahertz),
-            celsius: self
-                .get("GetTemperature", |gpu| {
-                    gpu.temperature(TemperatureSensor::Gpu)
-                })
-                .map(Celsius),
-            power_mw: self
-                .get("GetPowerUsage", |gpu| gpu.power_usage())
-                .map(Milliwatts),
-            utilization_percent: self.get("GetUtilizationRates", |gpu| {
+            clock_mhz: self.get(Query::ClockInfo, |gpu| {
+                gpu.clock_info(Clock::Graphics).map(Megahertz)
+            }),
+            celsius: self.get(Query::Temperature, |gpu| {
+                gpu.temperature(TemperatureSensor::Gpu).map(Celsius)
+            }),
+            power_mw: self.get(Query::PowerUsage, |gpu| gpu.power_usage().map(Milliwatts)),
+            utilization_percent: self.get(Query::UtilizationRates, |gpu| {
                 Ok(gpu.utilization_rates()?.gpu)
             }),
-            performance_state: self.get("GetPerformanceState", |gpu| {
+            performance_state: self.get(Query::PerformanceState, |gpu| {
                 Ok(gpu.performance_state()?.as_c())
             }),
-            throttle_reasons: self.get("GetCurrentClocksThrottleReasons", |gpu| {
+            throttle_reasons: self.get(Query::CurrentClocksThrottleReasons, |gpu| {
                 Ok(gpu.current_throttle_reasons()?.bits())
             }),
         }
     }
 
-    pub fn details(self) -> Details {
-        let memory = self.get("GetMemoryInfo", |gpu| gpu.memory_info());
-        let capability = self.get("GetCudaComputeCapability", |gpu| {
-            gpu.cuda_compute_capability()
-        });
-        let nvlinks: Vec<NvLink> = (0..MOST_LINKS)
-            .filter_map(|index| self.link(index))
-            .collect();
-        Details {
-            compute_capability: capability
-                .map(|it| (it.major.unsigned_abs(), it.minor.unsigned_abs())),
-            memory_bytes: memory.as_ref().map(|memory| Bytes(memory.total)),
-            free_memory_bytes: memory.map(|memory| Bytes(memory.free)),
-            vbios: self.get("GetVbiosVersion", |gpu| gpu.vbios_version()),
-            inforom: self.get("GetInforomImageVersion", |gpu| gpu.info_rom_image_version()),
-            gsp_firmware: self.get("GetGspFirmwareVersion", |gpu| gpu.gsp_firmware_version()),
-            serial: self.get("GetSerial", |gpu| gpu.serial()),
-            persistence: self.get("GetPersistenceMode", |gpu| gpu.is_in_persistent_mode()),
-            power_limit_mw: self
-                .get("GetPowerManagementLimit", |gpu| {
-                    gpu.power_management_limit()
-                })
-                .map(Milliwatts),
-            enforced_power_limit_mw: self
-                .get("GetEnforcedPowerLimit", |gpu| gpu.enforced_power_limit())
-                .map(Milliwatts),
-            slowdown_celsius: self
-                .get("GetTemperatureThreshold", |gpu| {
-                    gpu.temperature_threshold(TemperatureThreshold::Slowdown)
-                })
-                .map(Celsius),
-            load: self.load(),
-            pcie: self.pcie(),
-            c2c: self.get("GetC2cModeInfoV", raw::c2c_enabled),
-            mig: self.get("GetMigMode", |gpu| Ok(gpu.mig_mode()?.current != 0)),
-            confidential_computing: self.get("GetConfComputeSettings", |gpu| gpu.is_cc_enabled()),
-            fabric: self.get("GetGpuFabricInfoV", raw::fabric),
-            nvlink_mb_per_s: nvlinks.iter().find(|link| link.active).and_then(|link| {
-                let speed = |id| self.field(id, link.index).filter(|speed| *speed > 0);
-                speed(fields::NVML_FI_DEV_NVLINK_GET_SPEED)
-                    .or_else(|| speed(fields::NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON))
-            }),
-            nvlinks,
-            ecc: self.ecc(),
-            retired_pages: self.retired_pages(),
-            remapped_rows: self.get("GetRemappedRows", raw::remapped_rows),
-            errors: self.errors.take(),
+    pub fn everything(mut self) -> Surveyed {
+        Surveyed {
+            details: self.details(),
+            failures: self.failures,
         }
     }
 
-    fn field(&self, id: u32, link: u32) -> Option<u64> {
-        self.get("GetFieldValues", |gpu| raw::field(gpu, id, link))
+    fn details(&mut self) -> Details {
+        let memory = self.get(Query::MemoryInfo, |gpu| gpu.memory_info());
+        let compute_capability = self.get(Query::CudaComputeCapability, |gpu| {
+            let found = gpu.cuda_compute_capability()?;
+            Ok((found.major.unsigned_abs(), found.minor.unsigned_abs()))
+        });
+        let mut nvlinks = vec![];
+        for index in 0..MOST_LINKS {
+            nvlinks.extend(self.link(index));
+        }
+        Details {
+            compute_capability,
+            memory_bytes: memory.as_ref().map(|memory| Bytes(memory.total)),
+            free_memory_bytes: memory.map(|memory| Bytes(memory.free)),
+            vbios: self.get(Query::VbiosVersion, |gpu| gpu.vbios_version()),
+            inforom: self.get(Query::InforomImageVersion, |gpu| {
+                gpu.info_rom_image_version()
+            }),
+            gsp_firmware: self.get(Query::GspFirmwareVersion, |gpu| gpu.gsp_firmware_version()),
+            serial: self.get(Query::Serial, |gpu| gpu.serial()),
+            persistence: self.get(Query::PersistenceMode, |gpu| gpu.is_in_persistent_mode()),
+            power_limit_mw: self.get(Query::PowerManagementLimit, |gpu| {
+                gpu.power_management_limit().map(Milliwatts)
+            }),
+            enforced_power_limit_mw: self.get(Query::EnforcedPowerLimit, |gpu| {
+                gpu.enforced_power_limit().map(Milliwatts)
+            }),
+            slowdown_celsius: self.get(Query::TemperatureThreshold, |gpu| {
+                let threshold = gpu.temperature_threshold(TemperatureThreshold::Slowdown)?;
+                Ok(Celsius(threshold))
+            }),
+            load: self.load(),
+            pcie: self.pcie(),
+            c2c: self.get(Query::C2cModeInfoV, raw::c2c_enabled),
+            mig: self.get(Query::MigMode, |gpu| Ok(gpu.mig_mode()?.current != 0)),
+            confidential_computing: self.get(Query::ConfComputeSettings, |gpu| gpu.is_cc_enabled()),
+            fabric: self.get(Query::GpuFabricInfoV, raw::fabric),
+            nvlink_mb_per_s: self.link_speed(&nvlinks),
+            nvlinks,
+            ecc: self.ecc(),
+            retired_pages: self.retired_pages(),
+            remapped_rows: self.get(Query::RemappedRows, raw::remapped_rows),
+            errors: BTreeSet::new(),
+        }
     }
 
-    fn pcie(&self) -> Option<Pcie> {
+    fn field(&mut self, id: u32, link: u32) -> Option<u64> {
+        self.get(Query::FieldValues, |gpu| raw::field(gpu, id, link))
+    }
+
+    fn pcie(&mut self) -> Option<Pcie> {
         Some(Pcie {
-            generation: self.get("GetCurrPcieLinkGeneration", |gpu| {
+            generation: self.get(Query::CurrPcieLinkGeneration, |gpu| {
                 gpu.current_pcie_link_gen()
             })?,
-            max_generation: self.get("GetMaxPcieLinkGeneration", |gpu| gpu.max_pcie_link_gen())?,
-            width: self.get("GetCurrPcieLinkWidth", |gpu| gpu.current_pcie_link_width())?,
-            max_width: self.get("GetMaxPcieLinkWidth", |gpu| gpu.max_pcie_link_width())?,
-        })
-    }
-
-    fn ecc(&self) -> Option<Ecc> {
-        let count = |kind| {
-            self.get("GetTotalEccErrors", |gpu| {
-                gpu.total_ecc_errors(kind, EccCounter::Volatile)
-            })
-        };
-        Some(Ecc {
-            corrected: count(MemoryError::Corrected)?,
-            uncorrected: count(MemoryError::Uncorrected)?,
-        })
-    }
-
-    fn retired_pages(&self) -> Option<RetiredPages> {
-        let count = |cause| self.get("GetRetiredPages", |gpu| Ok(gpu.retired_pages(cause)?.len()));
-        Some(RetiredPages {
-            count: count(RetirementCause::MultipleSingleBitEccErrors)?
-                + count(RetirementCause::DoubleBitEccError)?,
-            pending: self.get("GetRetiredPagesPendingStatus", |gpu| {
-                gpu.are_pages_pending_retired()
+            max_generation: self
+                .get(Query::MaxPcieLinkGeneration, |gpu| gpu.max_pcie_link_gen())?,
+            width: self.get(Query::CurrPcieLinkWidth, |gpu| {
+                gpu.current_pcie_link_width()
             })?,
+            max_width: self.get(Query::MaxPcieLinkWidth, |gpu| gpu.max_pcie_link_width())?,
         })
     }
 
-    fn link(&self, index: u32) -> Option<NvLink> {
-        let active = self.get("GetNvLinkState", |gpu| {
+    fn ecc(&mut self) -> Option<Ecc> {
+        Some(Ecc {
+            corrected: self.ecc_count(MemoryError::Corrected)?,
+            uncorrected: self.ecc_count(MemoryError::Uncorrected)?,
+        })
+    }
+
+    fn ecc_count(&mut self, kind: MemoryError) -> Option<u64> {
+        self.get(Query::TotalEccErrors, |gpu| {
+            gpu.total_ecc_errors(kind, EccCounter::Volatile)
+        })
+    }
+
+    fn retired_pages(&mut self) -> Option<RetiredPages> {
+        let single_bit = self.retired_count(RetirementCause::MultipleSingleBitEccErrors)?;
+        let double_bit = self.retired_count(RetirementCause::DoubleBitEccError)?;
+        let pending = self.get(Query::RetiredPagesPendingStatus, |gpu| {
+            gpu.are_pages_pending_retired()
+        })?;
+        Some(RetiredPages {
+            count: single_bit + double_bit,
+            pending,
+        })
+    }
+
+    fn retired_count(&mut self, cause: RetirementCause) -> Option<usize> {
+        let pages = self.get(Query::RetiredPages, |gpu| gpu.retired_pages(cause))?;
+        Some(pages.len())
+    }
+
+    fn link(&mut self, index: u32) -> Option<NvLink> {
+        let active = self.get(Query::NvLinkState, |gpu| {
             gpu.link_wrapper_for(index).is_active()
         })?;
         let mut link = NvLink {
@@ -181,36 +200,60 @@ impl<'a> Survey<'a> {
             recoveries: None,
         };
         if active {
-            let counter = |kind| {
-                self.get("GetNvLinkErrorCounter", |gpu| {
-                    gpu.link_wrapper_for(index).error_counter(kind)
-                })
-            };
-            link.far_end = self
-                .get("GetNvLinkRemoteDeviceType", |gpu| raw::far_end(gpu, index))
-                .unwrap_or(FarEnd::Unknown);
-            link.far_address = self
-                .get("GetNvLinkRemotePciInfo", |gpu| {
-                    gpu.link_wrapper_for(index).remote_pci_info()
-                })
-                .filter(|pci| (pci.bus, pci.device) != NOT_ON_THE_BUS)
-                .map(|pci| address(&pci));
-            // NVLink 5 has only the newer counters.
-            let older = [
-                ErrorCounter::DlReplay,
-                ErrorCounter::DlCrcFlit,
-                ErrorCounter::DlCrcData,
-            ]
-            .into_iter()
-            .filter_map(counter);
-            let errors = older
-                .reduce(u64::saturating_add)
-                .or_else(|| self.field(fields::NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS, index));
-            let recoveries = counter(ErrorCounter::DlRecovery).or_else(|| {
-                self.field(fields::NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS, index)
+            let far_end = self.get(Query::NvLinkRemoteDeviceType, |gpu| {
+                raw::far_end(gpu, index)
             });
-            (link.errors, link.recoveries) = (errors, recoveries);
+            link.far_end = far_end.unwrap_or(FarEnd::Unknown);
+            link.far_address = self.far_address(index);
+            link.errors = self.link_errors(index);
+            link.recoveries = self.link_recoveries(index);
         }
         Some(link)
+    }
+
+    fn far_address(&mut self, link: u32) -> Option<String> {
+        let pci = self.get(Query::NvLinkRemotePciInfo, |gpu| {
+            gpu.link_wrapper_for(link).remote_pci_info()
+        })?;
+        if (pci.bus, pci.device) == NOT_ON_THE_BUS {
+            return None;
+        }
+        Some(address(&pci))
+    }
+
+    fn link_errors(&mut self, link: u32) -> Option<u64> {
+        let mut counts = vec![];
+        for kind in LINK_ERRORS {
+            counts.extend(self.link_counter(link, kind));
+        }
+        if counts.is_empty() {
+            // NVLink 5 has only the newer counters, which are fields.
+            return self.field(fields::NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS, link);
+        }
+        counts.into_iter().reduce(u64::saturating_add)
+    }
+
+    fn link_recoveries(&mut self, link: u32) -> Option<u64> {
+        self.link_counter(link, ErrorCounter::DlRecovery)
+            .or_else(|| self.field(fields::NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS, link))
+    }
+
+    fn link_counter(&mut self, link: u32, kind: ErrorCounter) -> Option<u64> {
+        self.get(Query::NvLinkErrorCounter, |gpu| {
+            gpu.link_wrapper_for(link).error_counter(kind)
+        })
+    }
+
+    fn link_speed(&mut self, links: &[NvLink]) -> Option<u64> {
+        let link = links.iter().find(|link| link.active)?;
+        for id in [
+            fields::NVML_FI_DEV_NVLINK_GET_SPEED,
+            fields::NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON,
+        ] {
+            if let Some(speed @ 1..) = self.field(id, link.index) {
+                return Some(speed);
+            }
+        }
+        None
     }
 }

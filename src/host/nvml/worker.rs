@@ -1,5 +1,6 @@
 //! The child process that loads NVML. Its standard input is a socket to the parent.
 
+use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
@@ -14,8 +15,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::details::Versions;
+use super::error::Error;
 use super::library;
-use super::protocol::{Call, Error, GpuIdentity, Message, PowerRange, Request};
+use super::protocol::{Call, GpuIdentity, Message, PowerRange, Question};
 use super::survey::Survey;
 use crate::units::Milliwatts;
 
@@ -26,11 +28,11 @@ pub fn serve(library: &Path) -> io::Result<()> {
     let nvml = parent.start(library);
     parent.send(&Message::Started)?;
     for line in BufReader::new(&parent.0).lines() {
-        let request = serde_json::from_str(&line?)?;
-        let answer = nvml
-            .as_ref()
-            .map_err(Error::clone)
-            .and_then(|nvml| parent.answer(nvml, &request));
+        let question = serde_json::from_str(&line?)?;
+        let answer = match &nvml {
+            Ok(nvml) => parent.answer(nvml, &question),
+            Err(error) => Err(error.clone()),
+        };
         parent.send(&Message::Done(answer))?;
     }
     Ok(())
@@ -40,29 +42,35 @@ pub(super) struct Parent(UnixStream);
 
 impl Parent {
     fn start(&self, name: &Path) -> Result<Nvml, Error> {
-        // A named file is loaded through the descriptor that was checked, so that nobody can swap it.
-        let checked = (name.components().count() > 1)
-            .then(|| library::open(name))
-            .transpose();
-        let checked = checked.map_err(|failure| Error::Failed(failure.message))?;
-        let path = match &checked {
-            Some(file) => format!("/proc/self/fd/{}", file.as_raw_fd()).into(),
-            None => name.as_os_str().to_owned(),
-        };
-        self.call("nvmlInit", || Nvml::builder().lib_path(&path).init())
+        let is_name_to_search_for = name.components().count() == 1;
+        if is_name_to_search_for {
+            return self.init(name.as_os_str());
+        }
+        // A named file is loaded through the descriptor that was checked, so nobody can swap it.
+        let checked = library::open(name).map_err(Error::other)?;
+        self.init(format!("/proc/self/fd/{}", checked.as_raw_fd()).as_ref())
+    }
+
+    fn init(&self, library: &OsStr) -> Result<Nvml, Error> {
+        self.call("nvmlInit", || Nvml::builder().lib_path(library).init())
     }
 
     fn send(&self, message: &Message) -> io::Result<()> {
         (&self.0).write_all(format!("{}\n", json!(message)).as_bytes())
     }
 
-    fn call<T>(&self, name: &str, call: impl FnOnce() -> Result<T, NvmlError>) -> Result<T, Error> {
-        self.send(&Message::Calling(name.to_owned()))
-            .map_err(|error| Error::Failed(error.to_string()))?;
-        call().map_err(|error| classify(name, &error))
+    /// Tells the parent the function's name first, so that it can name a hang or a crash.
+    pub fn call<T>(
+        &self,
+        function: &str,
+        call: impl FnOnce() -> Result<T, NvmlError>,
+    ) -> Result<T, Error> {
+        let calling = Message::Calling(function.to_owned());
+        self.send(&calling).map_err(Error::other)?;
+        call().map_err(|error| Error::from_library(function, &error))
     }
 
-    pub fn device<T>(
+    fn device<T>(
         &self,
         name: &str,
         call: impl FnOnce() -> Result<T, NvmlError>,
@@ -78,24 +86,11 @@ impl Parent {
         self.device(name, call).map(|value| json!(value))
     }
 
-    fn answer(&self, nvml: &Nvml, request: &Request) -> Result<Value, Error> {
-        match *request {
-            Request::Count => self.json("GetCount", || nvml.device_count()),
-            Request::Versions => {
-                let driver = self
-                    .call("nvmlSystemGetDriverVersion", || nvml.sys_driver_version())
-                    .ok();
-                let cuda = self
-                    .call("nvmlSystemGetCudaDriverVersion", || {
-                        nvml.sys_cuda_driver_version()
-                    })
-                    .ok();
-                Ok(json!(Versions {
-                    driver,
-                    cuda: cuda.map(|number| format!("{}.{}", number / 1000, number % 1000 / 10))
-                }))
-            }
-            Request::Gpu(index, call) => {
+    fn answer(&self, nvml: &Nvml, question: &Question) -> Result<Value, Error> {
+        match *question {
+            Question::Count => self.json("GetCount", || nvml.device_count()),
+            Question::Versions => Ok(json!(self.versions(nvml))),
+            Question::Gpu(index, call) => {
                 // A fresh handle each time: turning persistence off can invalidate the last one.
                 let gpu = self.device("GetHandleByIndex", || nvml.device_by_index(index))?;
                 self.on_gpu(gpu, index, call)
@@ -103,16 +98,22 @@ impl Parent {
         }
     }
 
+    fn versions(&self, nvml: &Nvml) -> Versions {
+        let driver = self.call("nvmlSystemGetDriverVersion", || nvml.sys_driver_version());
+        let cuda = self.call("nvmlSystemGetCudaDriverVersion", || {
+            nvml.sys_cuda_driver_version()
+        });
+        Versions {
+            driver: driver.ok(),
+            cuda: cuda.ok().map(cuda_version),
+        }
+    }
+
     fn on_gpu(&self, mut gpu: Device, index: u32, call: Call) -> Result<Value, Error> {
         use TemperatureThreshold::{AcousticCurr, AcousticMax, AcousticMin};
-        let threshold = |which| {
-            self.json("GetTemperatureThreshold", || {
-                gpu.temperature_threshold(which)
-            })
-        };
         match call {
             Call::Identity => self.identity(&gpu, index).map(|identity| json!(identity)),
-            Call::Details => Ok(json!(Survey::new(self, &gpu).details())),
+            Call::Details => Ok(json!(Survey::new(self, &gpu).everything())),
             Call::Load => Ok(json!(Survey::new(self, &gpu).load())),
             Call::Persistence => self.json("GetPersistenceMode", || gpu.is_in_persistent_mode()),
             Call::SetPersistence(on) => self.json("SetPersistenceMode", || gpu.set_persistent(on)),
@@ -143,36 +144,34 @@ impl Parent {
                 gpu.set_compute_mode(ComputeMode::try_from(mode)?)
             }),
             Call::MigEnabled => self.json("GetMigMode", || Ok(gpu.mig_mode()?.current != 0)),
-            Call::TargetTemperature => threshold(AcousticCurr),
+            Call::TargetTemperature => self.threshold(&gpu, AcousticCurr),
             Call::TargetTemperatureRange => {
-                Ok(json!([threshold(AcousticMin)?, threshold(AcousticMax)?]))
+                let min = self.threshold(&gpu, AcousticMin)?;
+                let max = self.threshold(&gpu, AcousticMax)?;
+                Ok(json!([min, max]))
             }
             Call::SetTargetTemperature(target) => self.json("SetTemperatureThreshold", || {
-                gpu.set_temperature_threshold(
-                    AcousticCurr,
-                    target.0.try_into().map_err(|_| NvmlError::InvalidArg)?,
-                )
+                let degrees = target.0.try_into().map_err(|_| NvmlError::InvalidArg)?;
+                gpu.set_temperature_threshold(AcousticCurr, degrees)
             }),
         }
+    }
+
+    fn threshold(&self, gpu: &Device, which: TemperatureThreshold) -> Result<Value, Error> {
+        self.json("GetTemperatureThreshold", || {
+            gpu.temperature_threshold(which)
+        })
     }
 
     fn identity(&self, gpu: &Device, index: u32) -> Result<GpuIdentity, Error> {
         // Sandboxes hide the bus, which is no reason to leave the GPU untuned.
         let pci = self.device("GetPciInfo", || gpu.pci_info()).ok();
-        let address = pci.as_ref().map(address);
-        let id = pci.map(|pci| {
-            format!(
-                "{:04x}:{:04x}",
-                pci.pci_device_id & 0xffff,
-                pci.pci_device_id >> 16
-            )
-        });
         Ok(GpuIdentity {
             index,
             uuid: self.device("GetUUID", || gpu.uuid())?,
             name: self.device("GetName", || gpu.name())?,
-            address: address.unwrap_or_default(),
-            pci_id: id.unwrap_or_default(),
+            address: pci.as_ref().map(address).unwrap_or_default(),
+            pci_id: pci.as_ref().map(pci_id).unwrap_or_default(),
         })
     }
 
@@ -195,28 +194,13 @@ pub(super) fn address(pci: &PciInfo) -> String {
     format!("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device)
 }
 
-fn classify(call: &str, error: &NvmlError) -> Error {
-    const STRUCT_VERSION: u32 = 25;
-    const DEPRECATED: u32 = 26;
-    let cause = match error {
-        NvmlError::NotSupported => {
-            return Error::Unsupported("not supported by this GPU".to_owned());
-        }
-        NvmlError::FunctionNotFound
-        | NvmlError::FailedToLoadSymbol(_)
-        | NvmlError::UnexpectedVariant(STRUCT_VERSION | DEPRECATED) => {
-            return Error::Unsupported(format!("this driver has no {call}"));
-        }
-        NvmlError::LibloadingError(error) => {
-            format!("the driver's library does not load ({error})")
-        }
-        NvmlError::DriverNotLoaded => "the NVIDIA driver is not loaded".to_owned(),
-        NvmlError::LibRmVersionMismatch => {
-            "driver and library version mismatch; reboot to load the new driver".to_owned()
-        }
-        NvmlError::GpuLost => "the GPU is lost: it has fallen off the bus".to_owned(),
-        NvmlError::NoPermission => "no permission".to_owned(),
-        other => other.to_string(),
-    };
-    Error::Failed(format!("{call}: {cause}"))
+fn pci_id(pci: &PciInfo) -> String {
+    let vendor = pci.pci_device_id & 0xffff;
+    let device = pci.pci_device_id >> 16;
+    format!("{vendor:04x}:{device:04x}")
+}
+
+/// 12080 is CUDA 12.8.
+fn cuda_version(number: i32) -> String {
+    format!("{}.{}", number / 1000, number % 1000 / 10)
 }

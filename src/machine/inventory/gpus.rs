@@ -4,9 +4,9 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use crate::host::nvml::{Call, Details, GpuIdentity, Load};
+use crate::host::nvml::{Call, Cause, Details, Error, GpuIdentity, Load};
 use crate::machine::{Machine, PciDevice, PciId};
 use crate::units::Megahertz;
 
@@ -26,7 +26,13 @@ pub struct Gpu {
     #[serde(flatten)]
     pub details: Option<Details>,
     /// Why NVML lists it but tells nothing.
-    pub error: Option<String>,
+    #[serde(serialize_with = "as_message")]
+    #[schemars(with = "Option<String>")]
+    pub error: Option<Error>,
+}
+
+fn as_message<S: Serializer>(error: &Option<Error>, to: S) -> Result<S::Ok, S::Error> {
+    error.as_ref().map(Error::to_string).serialize(to)
 }
 
 impl Gpu {
@@ -35,6 +41,18 @@ impl Gpu {
             || format!("GPU at {}", self.address),
             |index| format!("GPU {index}"),
         )
+    }
+
+    /// The message of the first call that found it to have fallen off the bus.
+    pub fn lost(&self) -> Option<String> {
+        if let Some(error) = &self.error
+            && error.cause() == Cause::GpuLost
+        {
+            return Some(error.to_string());
+        }
+        let mut failures = self.details.as_ref()?.errors.iter();
+        let lost = failures.find(|failure| failure.error.cause == Cause::GpuLost)?;
+        Some(lost.to_string())
     }
 
     pub fn is_passed_through(&self) -> bool {
@@ -101,7 +119,7 @@ impl Machine<'_> {
         {
             gpus.push(Gpu {
                 index: Some(index),
-                error: Some(silent.to_string()),
+                error: Some(silent.clone()),
                 ..self.bus_gpu(unseen.next())
             });
         }
@@ -143,7 +161,7 @@ impl Machine<'_> {
     }
 
     fn listed_gpu(&self, identity: &GpuIdentity) -> Gpu {
-        let mut details = self.ask::<Details>(identity, Call::Details);
+        let mut details = self.host.nvml.details(identity.index);
         // A GPU that has just been given work is still on its way up.
         for _ in 0..3 {
             let Some(details) = details
@@ -162,7 +180,7 @@ impl Machine<'_> {
             address: identity.address.clone(),
             pci_id: identity.pci_id.parse().ok(),
             uuid: Some(identity.uuid.clone()),
-            error: details.as_ref().err().map(ToString::to_string),
+            error: details.as_ref().err().cloned(),
             details: details.ok(),
             ..self.bus_gpu(
                 self.or_gap(self.pci_gpus())

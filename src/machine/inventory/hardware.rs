@@ -50,14 +50,15 @@ pub struct Cpu {
     pub architecture: Option<String>,
     pub count: usize,
     /// Fastest first.
-    pub core_types: Vec<Cores>,
+    pub core_types: Vec<CoreGroup>,
     pub caches: Vec<Cache>,
     pub nodes: Vec<Node>,
     pub page_bytes: Option<Bytes>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Cores {
+#[schemars(rename = "Cores")]
+pub struct CoreGroup {
     pub name: Option<&'static str>,
     pub part: Option<String>,
     pub cpus: IdSet,
@@ -189,7 +190,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn cpu(&self) -> Cpu {
-        let cores = |kind: &crate::machine::CoreType| Cores {
+        let cores = |kind: &crate::machine::CoreType| CoreGroup {
             name: kind.name,
             part: kind.part.clone(),
             cpus: kind.cpus.clone(),
