@@ -1,33 +1,15 @@
-//! Measurements, and the verdicts of an A/B with a plot of both samples.
+//! Measurements, and the conclusions of an A/B with a plot of both samples.
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
-use super::{Console, Detail, Report};
-use crate::bench::{Conclusion, Estimate, Measurements, MetricResult, Round};
+use super::{Detail, Report};
+use crate::bench::{Conclusion, Measurements, MetricResult, Round};
 
 const PLOT_WIDTH: usize = 40;
-
-impl Console {
-    /// A bar on stderr, if that is a terminal. It clears itself when dropped.
-    pub fn progress(&self) -> impl Fn(&str, usize, usize) + use<> {
-        let bar = if self.detail == Detail::Quiet {
-            ProgressBar::hidden()
-        } else {
-            ProgressBar::no_length()
-        };
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
-        move |name, step, total| {
-            bar.set_length(total as u64);
-            bar.set_position(step as u64);
-            bar.set_message(name.to_owned());
-        }
-    }
-}
+/// For no sample in a column, one, two, and more.
+const DOTS: [char; 4] = [' ', '·', '•', '●'];
 
 /// Three significant digits, or all of a larger number's.
 fn figure(value: f64, unit: &str) -> String {
@@ -46,27 +28,22 @@ impl Report for Probed {
     fn text(&self, page: &mut Page, _: Detail) {
         page.line(Tone::Strong, &self.machine);
         page.gap();
-        let measured = self.found.metrics.iter().map(|it| {
-            (
-                &it.name,
-                figure(it.value, &it.unit),
-                it.detail.clone().unwrap_or_default(),
-            )
-        });
-        let skipped = self
-            .found
-            .skipped
-            .iter()
-            .map(|it| (&it.name, "skipped".to_owned(), it.reason.clone()));
-        let line = |(name, value, detail): (&String, _, _)| Line {
-            cells: vec![
-                (Tone::Plain, name.clone()),
-                (Tone::Strong, value),
-                (Tone::Faint, detail),
-            ],
-            below: vec![],
-        };
-        page.table(&measured.chain(skipped).map(line).collect::<Vec<_>>());
+        let mut lines = vec![];
+        for metric in &self.found.metrics {
+            lines.push(Line::new([
+                (Tone::Plain, metric.name.clone()),
+                (Tone::Strong, figure(metric.value, &metric.unit)),
+                (Tone::Faint, metric.detail.clone().unwrap_or_default()),
+            ]));
+        }
+        for skipped in &self.found.skipped {
+            lines.push(Line::new([
+                (Tone::Plain, skipped.name.clone()),
+                (Tone::Strong, "skipped".to_owned()),
+                (Tone::Faint, skipped.reason.clone()),
+            ]));
+        }
+        page.table(&lines);
     }
 }
 
@@ -79,130 +56,127 @@ pub struct AbReport {
     pub notes: Vec<String>,
 }
 
-/// A dot for each sample, on an axis that both sides share.
-fn strip(samples: &[f64], (low, high): (f64, f64)) -> String {
-    let column = |sample: &f64| {
-        if high > low {
-            ((sample - low) / (high - low) * (PLOT_WIDTH - 1) as f64).round() as usize
+impl Report for AbReport {
+    fn text(&self, page: &mut Page, detail: Detail) {
+        let heading = format!(
+            "{} · profile {} against the baselines",
+            self.machine, self.profile
+        );
+        page.line(Tone::Strong, &heading);
+        for metric in &self.metrics {
+            page.gap();
+            headline(page, metric);
+            for line in plot(metric) {
+                page.line(Tone::Plain, &format!("  {line}"));
+            }
+        }
+        page.gap();
+        if detail == Detail::Everything {
+            let lines: Vec<Line> = self.rounds.iter().filter_map(hottest_gpu).collect();
+            page.table(&lines);
+        }
+        page.gap();
+        page.lines(Tone::Plain, &self.notes);
+    }
+}
+
+fn headline(page: &mut Page, metric: &MetricResult) {
+    let name = match metric.tuner {
+        Some(tuner) => format!("{}, with {} alone", metric.name, tuner.name()),
+        None => metric.name.clone(),
+    };
+    let Some(estimate) = metric.estimate else {
+        let label = format!("{name}: not measured in every round");
+        page.labelled(Tone::Faint, &label, "");
+        return;
+    };
+    let (tone, conclusion) = match estimate.verdict {
+        Conclusion::Faster => (Tone::Good, "faster"),
+        Conclusion::Slower => (Tone::Bad, "slower"),
+        Conclusion::NoMeasurableDifference => (Tone::Strong, "no measurable difference"),
+    };
+    let ratio = estimate.ratio;
+    let (low, high) = estimate.interval;
+    page.labelled(
+        tone,
+        &format!("{name}: {conclusion}"),
+        &format!("(tuned/untuned {ratio:.3}, 95%: {low:.3} to {high:.3})"),
+    );
+}
+
+fn hottest_gpu(round: &Round) -> Option<Line> {
+    let load = round.gpus.iter().max_by_key(|load| load.celsius)?;
+    let side = if round.tuned { "tuned" } else { "untuned" };
+    let mut cells = vec!["hottest GPU".to_owned(), side.to_owned()];
+    cells.extend(load.clock_mhz.map(|clock| clock.to_string()));
+    cells.extend(load.celsius.map(|celsius| celsius.to_string()));
+    cells.extend(load.power_mw.map(|power| power.to_string()));
+    Some(Line::plain(Tone::Faint, cells))
+}
+
+/// A strip of dots for each side, and the axis that they share.
+fn plot(metric: &MetricResult) -> Vec<String> {
+    let axis = Axis::around(metric);
+    let mut lines = vec![];
+    for (side, samples) in [("untuned", &metric.untuned), ("tuned", &metric.tuned)] {
+        let summary = match median(samples) {
+            Some(median) => format!("median {}", figure(median, &metric.unit)),
+            None => "none".to_owned(),
+        };
+        lines.push(format!("{side:8}│{}│ {summary}", axis.strip(samples)));
+    }
+    let low = figure(axis.low, "");
+    let high = figure(axis.high, "");
+    let half = PLOT_WIDTH / 2;
+    lines.push(format!("{:9}{low:<half$}{high:>half$}", ""));
+    lines
+}
+
+fn median(samples: &[f64]) -> Option<f64> {
+    if samples.is_empty() {
+        return None;
+    }
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let upper = sorted[sorted.len() / 2];
+    let lower = sorted[(sorted.len() - 1) / 2];
+    Some(upper.midpoint(lower))
+}
+
+struct Axis {
+    low: f64,
+    high: f64,
+}
+
+impl Axis {
+    fn around(metric: &MetricResult) -> Self {
+        let mut low = f64::INFINITY;
+        let mut high = 0.0;
+        for &sample in metric.untuned.iter().chain(&metric.tuned) {
+            low = f64::min(low, sample);
+            high = f64::max(high, sample);
+        }
+        Self { low, high }
+    }
+
+    fn column(&self, sample: f64) -> usize {
+        if self.high > self.low {
+            let fraction = (sample - self.low) / (self.high - self.low);
+            (fraction * (PLOT_WIDTH - 1) as f64).round() as usize
         } else {
             PLOT_WIDTH / 2
         }
-    };
-    (0..PLOT_WIDTH)
-        .map(|at| {
-            [' ', '·', '•', '●'][samples
-                .iter()
-                .filter(|sample| column(sample) == at)
-                .count()
-                .min(3)]
-        })
-        .collect()
-}
+    }
 
-fn plot(outcome: &MetricResult) -> Vec<String> {
-    let all = || outcome.untuned.iter().chain(&outcome.tuned).copied();
-    let range = (
-        all().fold(f64::INFINITY, f64::min),
-        all().fold(0.0, f64::max),
-    );
-    let side = |(name, samples): (&str, &Vec<f64>)| {
-        let mut sorted = samples.clone();
-        sorted.sort_by(f64::total_cmp);
-        let middle = sorted
-            .get(sorted.len() / 2)
-            .zip(sorted.get(sorted.len().saturating_sub(1) / 2));
-        format!(
-            "{name:8}│{}│ {}",
-            strip(samples, range),
-            middle.map_or("none".to_owned(), |(a, b)| format!(
-                "median {}",
-                figure(a.midpoint(*b), &outcome.unit)
-            ))
-        )
-    };
-    let axis = format!(
-        "{:9}{:<half$}{:>half$}",
-        "",
-        figure(range.0, ""),
-        figure(range.1, ""),
-        half = PLOT_WIDTH / 2
-    );
-    [("untuned", &outcome.untuned), ("tuned", &outcome.tuned)]
-        .map(side)
-        .into_iter()
-        .chain([axis])
-        .collect()
-}
-
-impl Report for AbReport {
-    fn text(&self, page: &mut Page, detail: Detail) {
-        page.line(
-            Tone::Strong,
-            &format!(
-                "{} · profile {} against the baselines",
-                self.machine, self.profile
-            ),
-        );
-        for outcome in &self.metrics {
-            let name = outcome.tuner.map_or(outcome.name.clone(), |tuner| {
-                format!("{}, with {} alone", outcome.name, tuner.name())
-            });
-            let (tone, verdict) = match outcome.estimate.map(|estimate| estimate.verdict) {
-                Some(Conclusion::Faster) => (Tone::Good, "faster"),
-                Some(Conclusion::Slower) => (Tone::Bad, "slower"),
-                Some(Conclusion::NoMeasurableDifference) => {
-                    (Tone::Strong, "no measurable difference")
-                }
-                None => (Tone::Faint, "not measured in every round"),
-            };
-            let ratio = outcome.estimate.map(
-                |Estimate {
-                     ratio,
-                     interval: (low, high),
-                     ..
-                 }| {
-                    format!("(tuned/untuned {ratio:.3}, 95%: {low:.3} to {high:.3})")
-                },
-            );
-            page.gap();
-            page.labelled(
-                tone,
-                &format!("{name}: {verdict}"),
-                &ratio.unwrap_or_default(),
-            );
-            plot(outcome)
-                .iter()
-                .for_each(|line| page.line(Tone::Plain, &format!("  {line}")));
+    fn strip(&self, samples: &[f64]) -> String {
+        let mut counts = [0; PLOT_WIDTH];
+        for &sample in samples {
+            counts[self.column(sample)] += 1;
         }
-        page.gap();
-        let gpus = |round: &Round| {
-            let load = round.gpus.iter().max_by_key(|load| load.celsius)?;
-            let parts = [
-                load.clock_mhz.map(|it| it.to_string()),
-                load.celsius.map(|it| it.to_string()),
-                load.power_mw.map(|it| it.to_string()),
-            ];
-            Some(Line::plain(
-                Tone::Faint,
-                [
-                    "hottest GPU".to_owned(),
-                    if round.tuned { "tuned" } else { "untuned" }.to_owned(),
-                ]
-                .into_iter()
-                .chain(parts.into_iter().flatten()),
-            ))
-        };
-        page.table(
-            &self
-                .rounds
-                .iter()
-                .filter(|_| detail == Detail::Everything)
-                .filter_map(gpus)
-                .collect::<Vec<_>>(),
-        );
-        page.gap();
-        self.notes
-            .iter()
-            .for_each(|note| page.line(Tone::Plain, note));
+        let mut strip = String::new();
+        for count in counts {
+            strip.push(DOTS[count.min(DOTS.len() - 1)]);
+        }
+        strip
     }
 }

@@ -25,64 +25,57 @@ impl FleetReport {
         self.machines.len() <= MOST_COLUMNS
     }
 
-    /// A header, then a row for each difference.
-    fn rows(&self, detail: Detail) -> Vec<Vec<String>> {
-        let cells = |difference: &Difference| -> Vec<String> {
-            let value_of = |machine| {
-                difference
-                    .groups
-                    .iter()
-                    .find(|group| group.machines.contains(machine))
-                    .map(value)
-                    .unwrap_or_default()
-                    .to_owned()
-            };
-            if self.is_few() {
-                self.machines.iter().map(value_of).collect()
-            } else {
-                vec![sentence(&difference.groups, detail)]
-            }
-        };
-        let header = if self.is_few() {
-            self.machines.clone()
+    fn header(&self) -> Vec<String> {
+        let mut cells = vec![String::new()];
+        if self.is_few() {
+            cells.extend_from_slice(&self.machines);
         } else {
-            vec![format!("{} machines", self.machines.len())]
-        };
-        let rows = self
-            .differences
-            .iter()
-            .map(|difference| [vec![difference.name.clone()], cells(difference)].concat());
-        [[vec![String::new()], header].concat()]
-            .into_iter()
-            .chain(rows)
-            .collect()
+            cells.push(format!("{} machines", self.machines.len()));
+        }
+        cells
     }
 
-    /// Equal firmware rules out a whole kind of cause, so it is worth saying.
+    fn row(&self, difference: &Difference, detail: Detail) -> Vec<String> {
+        let mut cells = vec![difference.name.clone()];
+        if self.is_few() {
+            for machine in &self.machines {
+                cells.push(value_on(machine, &difference.groups).to_owned());
+            }
+        } else {
+            cells.push(sentence(&difference.groups, detail));
+        }
+        cells
+    }
+
     fn closing(&self) -> Vec<String> {
-        let firmware = ["VBIOS", "InfoROM"].into_iter().filter_map(|name| {
-            Some(format!(
-                "{name} is the same on all: {}.",
-                self.same.get(name)?
-            ))
-        });
-        firmware
-            .chain(
-                self.skipped
-                    .iter()
-                    .map(|file| format!("{file} is left out.")),
-            )
-            .chain([format!(
-                "{} differ, {} are the same.",
-                self.differences.len(),
-                self.same.len()
-            )])
-            .collect()
+        let mut lines = vec![];
+        // Equal firmware rules out a whole kind of cause, so it is worth saying.
+        for name in ["VBIOS", "InfoROM"] {
+            if let Some(version) = self.same.get(name) {
+                lines.push(format!("{name} is the same on all: {version}."));
+            }
+        }
+        for file in &self.skipped {
+            lines.push(format!("{file} is left out."));
+        }
+        lines.push(format!(
+            "{} differ, {} are the same.",
+            self.differences.len(),
+            self.same.len()
+        ));
+        lines
     }
 }
 
 fn value(group: &Group) -> &str {
     group.value.as_deref().unwrap_or(NOTHING)
+}
+
+fn value_on<'a>(machine: &String, groups: &'a [Group]) -> &'a str {
+    match groups.iter().find(|group| group.machines.contains(machine)) {
+        Some(group) => value(group),
+        None => "",
+    }
 }
 
 /// `497 nodes have 580.95.05; these 3 have 570.148.08: a, b, c`
@@ -92,84 +85,63 @@ fn sentence(groups: &[Group], detail: Detail) -> String {
     } else {
         MOST_NAMED
     };
-    let part = |(rank, group): (usize, &Group)| match &group.machines[..] {
-        [one] => format!("{one} has {}", value(group)),
-        few if rank > 0 && few.len() <= most => {
-            format!(
-                "these {} have {}: {}",
-                few.len(),
-                value(group),
-                few.join(", ")
-            )
+    let mut parts = vec![];
+    for (rank, group) in groups.iter().take(most).enumerate() {
+        let value = value(group);
+        let count = group.machines.len();
+        if let [machine] = &group.machines[..] {
+            parts.push(format!("{machine} has {value}"));
+        } else if rank == 0 {
+            // The largest group comes first. Only the exceptions are worth naming.
+            parts.push(format!("{count} nodes have {value}"));
+        } else {
+            let names = first_names(&group.machines, most);
+            parts.push(format!("these {count} have {value}: {names}"));
         }
-        many if rank > 0 => format!(
-            "these {} have {}: {} and {} more",
-            many.len(),
-            value(group),
-            many[..most].join(", "),
-            many.len() - most
-        ),
-        many => format!("{} nodes have {}", many.len(), value(group)),
-    };
-    let rest = groups
-        .len()
-        .checked_sub(most)
-        .filter(|rest| *rest > 0)
-        .map(|rest| format!("and {rest} more values"));
-    groups
-        .iter()
-        .enumerate()
-        .take(most)
-        .map(part)
-        .chain(rest)
-        .collect::<Vec<_>>()
-        .join("; ")
+    }
+    if groups.len() > most {
+        parts.push(format!("and {} more values", groups.len() - most));
+    }
+    parts.join("; ")
+}
+
+fn first_names(machines: &[String], most: usize) -> String {
+    if machines.len() <= most {
+        return machines.join(", ");
+    }
+    let rest = machines.len() - most;
+    format!("{} and {rest} more", machines[..most].join(", "))
 }
 
 impl Report for FleetReport {
     fn text(&self, page: &mut Page, detail: Detail) {
-        let line = |(index, cells): (usize, Vec<String>)| {
-            Line::plain(
-                if index == 0 {
-                    Tone::Strong
-                } else {
-                    Tone::Plain
-                },
-                cells,
-            )
-        };
         if !self.differences.is_empty() {
-            page.table(
-                &self
-                    .rows(detail)
-                    .into_iter()
-                    .enumerate()
-                    .map(line)
-                    .collect::<Vec<_>>(),
-            );
+            let mut lines = vec![Line::plain(Tone::Strong, self.header())];
+            for difference in &self.differences {
+                lines.push(Line::plain(Tone::Plain, self.row(difference, detail)));
+            }
+            page.table(&lines);
         }
         page.gap();
         if detail == Detail::Everything {
-            page.table(
-                &self
-                    .same
-                    .iter()
-                    .map(|(name, value)| Line::plain(Tone::Faint, [name.clone(), value.clone()]))
-                    .collect::<Vec<_>>(),
-            );
+            let mut lines = vec![];
+            for (name, value) in &self.same {
+                lines.push(Line::plain(Tone::Faint, [name.clone(), value.clone()]));
+            }
+            page.table(&lines);
             page.gap();
         }
-        self.closing()
-            .iter()
-            .for_each(|line| page.line(Tone::Plain, line));
+        page.lines(Tone::Plain, &self.closing());
     }
 
     fn markdown(&self, detail: Detail) -> String {
-        format!(
-            "{}\n{}\n",
-            markdown::table(self.rows(detail)),
-            markdown::escape(&self.closing().join(" "))
-        )
+        let mut rows = vec![];
+        for difference in &self.differences {
+            rows.push(self.row(difference, detail));
+        }
+        let table = markdown::table(&self.header(), &rows);
+        let closing = markdown::escape(&self.closing().join(" "));
+        format!("{table}\n{closing}\n")
     }
 
     fn exit(&self) -> Exit {

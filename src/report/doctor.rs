@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::monitors::{Case, CaseKind};
 use super::page::{Line, Page, Tone};
-use super::{Case, Detail, Exit, Report};
+use super::{Detail, Exit, Report};
 use crate::checks::{Finding, Grade};
 
 #[derive(Serialize, JsonSchema)]
@@ -23,86 +24,104 @@ pub struct Diagnosis {
     pub findings: Findings,
 }
 
-pub fn word(grade: Grade) -> (Tone, &'static str) {
+fn word(grade: Grade) -> &'static str {
     match grade {
-        Grade::Ok => (Tone::Good, "ok"),
-        Grade::Warn => (Tone::Caution, "warn"),
-        Grade::Fail => (Tone::Bad, "fail"),
-        Grade::Unknown => (Tone::Caution, "unknown"),
-        Grade::NotChecked => (Tone::Faint, "not checked"),
-        Grade::NotApplicable => (Tone::Faint, "not applicable"),
-        Grade::Skipped => (Tone::Faint, "skipped"),
+        Grade::Ok => "ok",
+        Grade::Warn => "warn",
+        Grade::Fail => "fail",
+        Grade::Unknown => "unknown",
+        Grade::NotChecked => "not checked",
+        Grade::NotApplicable => "not applicable",
+        Grade::Skipped => "skipped",
     }
+}
+
+fn tone(grade: Grade) -> Tone {
+    match grade {
+        Grade::Ok => Tone::Good,
+        Grade::Warn | Grade::Unknown => Tone::Caution,
+        Grade::Fail => Tone::Bad,
+        Grade::NotChecked | Grade::NotApplicable | Grade::Skipped => Tone::Faint,
+    }
+}
+
+fn line(finding: &Finding) -> Line {
+    let verdict = &finding.verdict;
+    let mut line = Line::new([
+        (tone(verdict.status), word(verdict.status).to_owned()),
+        (Tone::Plain, finding.name.to_owned()),
+        (Tone::Plain, verdict.evidence.clone()),
+    ]);
+    if let Some(step) = &verdict.next_step {
+        line.below.push(format!("next: {step}"));
+    }
+    line
 }
 
 impl Findings {
     pub fn exit_of(&self, finding: &Finding) -> Exit {
         Exit::of_grade(finding.verdict.status, self.strict)
     }
+
+    fn is_shown(&self, finding: &Finding, detail: Detail) -> bool {
+        match detail {
+            Detail::Quiet => self.exit_of(finding) != Exit::Fine,
+            Detail::Normal => finding.verdict.status >= Grade::Ok,
+            Detail::Everything => true,
+        }
+    }
+
+    /// `1 fail, 20 ok.`, the worst first.
+    fn totals(&self) -> String {
+        let mut counts: BTreeMap<Grade, usize> = BTreeMap::new();
+        for finding in &self.checks {
+            *counts.entry(finding.verdict.status).or_default() += 1;
+        }
+        let mut parts = vec![];
+        for (grade, count) in counts.into_iter().rev() {
+            parts.push(format!("{count} {}", word(grade)));
+        }
+        format!("{}.", parts.join(", "))
+    }
+
+    fn case(&self, finding: &Finding) -> Case {
+        let verdict = &finding.verdict;
+        let message = match &verdict.next_step {
+            Some(step) => format!("{}; next: {step}", verdict.evidence),
+            None => verdict.evidence.clone(),
+        };
+        Case {
+            kind: CaseKind::Check(verdict.status),
+            name: finding.name.to_owned(),
+            instance: None,
+            exit: self.exit_of(finding),
+            message,
+        }
+    }
 }
 
 impl Report for Findings {
     fn text(&self, page: &mut Page, detail: Detail) {
-        let shown = self.checks.iter().filter(|finding| match detail {
-            Detail::Quiet => self.exit_of(finding) != Exit::Fine,
-            Detail::Normal => finding.verdict.status >= Grade::Ok,
-            Detail::Everything => true,
-        });
-        let line = |Finding { name, verdict }: &Finding| {
-            let (tone, word) = word(verdict.status);
-            let cells = vec![
-                (tone, word.to_owned()),
-                (Tone::Plain, (*name).to_owned()),
-                (Tone::Plain, verdict.evidence.clone()),
-            ];
-            Line {
-                cells,
-                below: verdict
-                    .next_step
-                    .iter()
-                    .map(|step| format!("next: {step}"))
-                    .collect(),
+        let mut lines = vec![];
+        for finding in &self.checks {
+            if self.is_shown(finding, detail) {
+                lines.push(line(finding));
             }
-        };
-        page.table(&shown.map(line).collect::<Vec<_>>());
+        }
+        page.table(&lines);
         if detail > Detail::Quiet {
-            let mut counts: BTreeMap<Grade, usize> = BTreeMap::new();
-            self.checks
-                .iter()
-                .for_each(|finding| *counts.entry(finding.verdict.status).or_default() += 1);
-            let parts: Vec<String> = counts
-                .into_iter()
-                .rev()
-                .map(|(grade, count)| format!("{count} {}", word(grade).1))
-                .collect();
             page.gap();
-            page.line(Tone::Plain, &format!("{}.", parts.join(", ")));
+            page.line(Tone::Plain, &self.totals());
         }
     }
 
     fn cases(&self) -> Vec<Case> {
-        let case = |finding: &Finding| Case {
-            tuner: None,
-            name: finding.name.to_owned(),
-            instance: None,
-            status: word(finding.verdict.status).1.replace(' ', "_"),
-            exit: self.exit_of(finding),
-            passed: finding.verdict.status == Grade::Ok,
-            message: [&finding.verdict.evidence]
-                .into_iter()
-                .chain(&finding.verdict.next_step)
-                .cloned()
-                .collect::<Vec<_>>()
-                .join("; next: "),
-        };
-        self.checks.iter().map(case).collect()
+        self.checks.iter().map(|check| self.case(check)).collect()
     }
 
     fn exit(&self) -> Exit {
-        self.checks
-            .iter()
-            .map(|finding| self.exit_of(finding))
-            .fold(Exit::Fine, Exit::max)
+        let exits = self.checks.iter().map(|finding| self.exit_of(finding));
+        exits.max().unwrap_or(Exit::Fine)
     }
 }
 

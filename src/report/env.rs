@@ -25,6 +25,6 @@ impl Report for Environment {
     }
 
     fn text(&self, page: &mut Page, _: Detail) {
-        self.text.lines().for_each(|line| page.exact(line));
+        page.exact(&self.text);
     }
 }

@@ -2,49 +2,61 @@
 
 use std::collections::BTreeMap;
 
+use super::View;
 use super::page::{Line, Tone};
 use crate::engine::{Row, Status};
+use crate::target::Tuner;
 use crate::units::IdSet;
 
 const MOST_NAMED_PLACES: usize = 2;
 
-/// `word` gives each status its name in this report.
-pub fn table<'a>(
-    rows: impl Iterator<Item = &'a Row>,
-    word: impl Fn(Status) -> String,
-) -> Vec<Line> {
-    let mut folded: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+/// All that a row shows but its place. The table is sorted by these fields, in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Folded<'a> {
+    tuner: Tuner,
+    knob: &'a str,
+    status: Status,
+    values: String,
+    detail: Option<&'a str>,
+}
+
+pub fn table<'a>(rows: impl Iterator<Item = &'a Row>, view: View) -> Vec<Line> {
+    let mut groups: BTreeMap<Folded, Vec<&str>> = BTreeMap::new();
     for row in rows {
-        // Of what the machine lacks, the reason is all there is to say.
-        let (values, detail) = match row.status {
-            Status::Unsupported => (row.detail.clone().unwrap_or_default(), &None),
-            _ => (values(row, word(row.status) == "change"), &row.detail),
-        };
-        let alike = (row.tuner, &row.knob, row.status, values, detail);
-        folded
-            .entry(alike)
-            .or_default()
-            .extend(row.place.as_deref());
+        let places = groups.entry(Folded::of(row, view)).or_default();
+        places.extend(row.place.as_deref());
     }
-    let line = |((_, knob, status, values, detail), places): (
-        (_, &String, Status, String, &Option<String>),
-        Vec<&str>,
-    )| {
-        Line {
-            cells: vec![
-                (tone(status), word(status)),
-                (Tone::Plain, knob.clone()),
-                (Tone::Faint, join(&places)),
-                (Tone::Plain, values),
-            ],
-            below: detail
-                .iter()
-                .flat_map(|detail| detail.lines())
-                .map(str::to_owned)
-                .collect(),
+    let mut lines = vec![];
+    for (folded, places) in groups {
+        let mut line = Line::new([
+            (tone(folded.status), view.word(folded.status).to_owned()),
+            (Tone::Plain, folded.knob.to_owned()),
+            (Tone::Faint, join(&places)),
+            (Tone::Plain, folded.values),
+        ]);
+        if let Some(detail) = folded.detail {
+            line.below = detail.lines().map(str::to_owned).collect();
         }
-    };
-    folded.into_iter().map(line).collect()
+        lines.push(line);
+    }
+    lines
+}
+
+impl<'a> Folded<'a> {
+    fn of(row: &'a Row, view: View) -> Self {
+        let mut folded = Self {
+            tuner: row.tuner,
+            knob: &row.knob,
+            status: row.status,
+            values: values(row, view),
+            detail: row.detail.as_deref(),
+        };
+        // Of what the machine lacks, the reason is all there is to say.
+        if row.status == Status::Unsupported {
+            folded.values = folded.detail.take().unwrap_or_default().to_owned();
+        }
+        folded
+    }
 }
 
 fn tone(status: Status) -> Tone {
@@ -56,33 +68,45 @@ fn tone(status: Status) -> Tone {
     }
 }
 
-fn values(row: &Row, to_come: bool) -> String {
-    match (&row.previous, &row.actual, &row.wanted) {
-        (_, Some(actual), Some(wanted)) if actual != wanted && to_come => {
-            format!("{actual} → {wanted}")
+fn values(row: &Row, view: View) -> String {
+    let Some(wanted) = &row.wanted else {
+        return String::new();
+    };
+    if let Some(actual) = &row.actual
+        && actual != wanted
+    {
+        if view.is_planned(row.status) {
+            return format!("{actual} → {wanted}");
         }
-        (_, Some(actual), Some(wanted)) if actual != wanted => format!("{actual}, wanted {wanted}"),
-        (Some(previous), _, Some(wanted)) => format!("{previous} → {wanted}"),
-        (_, _, wanted) => wanted.clone().unwrap_or_default(),
+        return format!("{actual}, wanted {wanted}");
+    }
+    match &row.previous {
+        Some(previous) => format!("{previous} → {wanted}"),
+        None => wanted.clone(),
     }
 }
 
 /// `cpu0-19` where the places are numbered alike, else their names or their count.
 fn join(places: &[&str]) -> String {
-    let prefix = ["cpu", "policy", "node", "gpu"].into_iter().find(|prefix| {
-        places
-            .first()
-            .is_some_and(|place| place.starts_with(prefix))
-    });
-    let numbered = prefix.and_then(|prefix| {
-        let numbers: Option<IdSet> = places
-            .iter()
-            .map(|place| place.strip_prefix(prefix)?.parse().ok())
-            .collect();
-        Some(format!("{prefix}{}", numbers?))
-    });
-    numbered.unwrap_or_else(|| match places.len() {
-        ..=MOST_NAMED_PLACES => places.join(","),
-        count => format!("{} and {} more", places[0], count - 1),
-    })
+    if places.is_empty() {
+        return String::new();
+    }
+    for prefix in ["cpu", "policy", "node", "gpu"] {
+        if let Some(numbers) = numbers_after(prefix, places) {
+            return format!("{prefix}{numbers}");
+        }
+    }
+    if places.len() <= MOST_NAMED_PLACES {
+        places.join(",")
+    } else {
+        format!("{} and {} more", places[0], places.len() - 1)
+    }
+}
+
+/// None unless every place is `prefix` and a number.
+fn numbers_after(prefix: &str, places: &[&str]) -> Option<IdSet> {
+    places
+        .iter()
+        .map(|place| place.strip_prefix(prefix)?.parse().ok())
+        .collect()
 }

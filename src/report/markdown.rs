@@ -3,40 +3,33 @@
 use super::page::printable;
 
 pub fn escape(text: &str) -> String {
-    printable(text)
-        .chars()
-        .fold(String::new(), |mut out, c| {
-            match c {
-                '<' => out.push_str("&lt;"),
-                '>' => out.push_str("&gt;"),
-                '&' => out.push_str("&amp;"),
-                '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '!' | '#' | '@' => {
-                    out.extend(['\\', c])
-                }
-                _ => out.push(c),
+    let mut out = String::new();
+    for c in printable(text).chars() {
+        match c {
+            '<' => out.push_str("&lt;"),
+            '>' => out.push_str("&gt;"),
+            '&' => out.push_str("&amp;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '!' | '#' | '@' => {
+                out.push('\\');
+                out.push(c);
             }
-            out
-        })
-        .replace("://", "\\://")
-        .replace("www.", "www\\.")
+            _ => out.push(c),
+        }
+    }
+    // A bare address would become a link, too.
+    out.replace("://", "\\://").replace("www.", "www\\.")
 }
 
-/// The first row is the header.
-pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let line = |(index, cells): (usize, Vec<String>)| {
-        let rule = if index == 0 {
-            format!("|{}\n", "---|".repeat(cells.len()))
-        } else {
-            String::new()
-        };
-        format!(
-            "| {} |\n{rule}",
-            cells
-                .iter()
-                .map(|cell| escape(cell))
-                .collect::<Vec<_>>()
-                .join(" | ")
-        )
-    };
-    rows.into_iter().enumerate().map(line).collect()
+pub fn table(header: &[String], rows: &[Vec<String>]) -> String {
+    let mut table = row(header);
+    table += &format!("|{}\n", "---|".repeat(header.len()));
+    for cells in rows {
+        table += &row(cells);
+    }
+    table
+}
+
+fn row(cells: &[String]) -> String {
+    let cells: Vec<String> = cells.iter().map(|cell| escape(cell)).collect();
+    format!("| {} |\n", cells.join(" | "))
 }

@@ -5,6 +5,8 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 
 const WIDEST_COLUMN: usize = 40;
+/// The spaces between two columns.
+const GUTTER: usize = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
@@ -36,11 +38,25 @@ pub struct Line {
 }
 
 impl Line {
+    pub fn new(cells: impl Into<Vec<(Tone, String)>>) -> Self {
+        Self {
+            cells: cells.into(),
+            below: vec![],
+        }
+    }
+
+    /// A row whose cells all have one tone.
     pub fn plain(tone: Tone, cells: impl IntoIterator<Item = String>) -> Self {
         Self {
             cells: cells.into_iter().map(|text| (tone, text)).collect(),
             below: vec![],
         }
+    }
+
+    /// The last column that is not empty.
+    fn last_column(&self) -> usize {
+        let last = self.cells.iter().rposition(|(_, text)| !text.is_empty());
+        last.unwrap_or(0)
     }
 }
 
@@ -49,18 +65,25 @@ pub struct Page(String);
 
 /// Spells out control characters, and the marks that reorder or hide text.
 pub fn printable(text: &str) -> String {
-    let hidden = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.chars().fold(String::new(), |mut out, c| {
-        if hidden(c) {
-            out.extend(c.escape_default())
+    let mut out = String::new();
+    for c in text.chars() {
+        if is_invisible(c) {
+            out.extend(c.escape_default());
         } else {
-            out.push(c)
+            out.push(c);
         }
-        out
-    })
+    }
+    out
+}
+
+fn is_invisible(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The ending of a noun that counts `count` things.
+pub fn plural(count: usize) -> &'static str {
+    if count == 1 { "" } else { "s" }
 }
 
 impl From<Page> for String {
@@ -84,10 +107,18 @@ impl Page {
         self.0.push('\n');
     }
 
+    pub fn lines(&mut self, tone: Tone, lines: &[String]) {
+        for line in lines {
+            self.line(tone, line);
+        }
+    }
+
     /// For text that must reach a program unchanged. Profiles allow no control characters in it.
-    pub fn exact(&mut self, line: &str) {
-        self.0
-            .extend(line.chars().filter(|c| !c.is_control()).chain(['\n']));
+    pub fn exact(&mut self, text: &str) {
+        for line in text.lines() {
+            self.0.extend(line.chars().filter(|c| !c.is_control()));
+            self.0.push('\n');
+        }
     }
 
     pub fn labelled(&mut self, tone: Tone, label: &str, text: &str) {
@@ -104,43 +135,57 @@ impl Page {
 
     /// A row's last cell, and any very long one, runs on and does not widen its column.
     pub fn table(&mut self, lines: &[Line]) {
-        let used = |line: &Line| {
-            line.cells
-                .iter()
-                .rposition(|(_, text)| !text.is_empty())
-                .unwrap_or(0)
-        };
-        let width = |text: &str| printable(text).chars().count();
-        let columns = lines.iter().map(used).max().unwrap_or(0);
-        let widest = |column: usize| {
-            lines
-                .iter()
-                .filter(|line| column < used(line))
-                .map(|line| width(&line.cells[column].1))
-                .filter(|width| *width <= WIDEST_COLUMN)
-                .max()
-        };
-        let widths: Vec<usize> = (0..columns)
-            .map(|column| widest(column).filter(|w| *w > 0).map_or(0, |w| w + 2))
-            .collect();
+        let widths = column_widths(lines);
+        let indent = widths.first().unwrap_or(&0) + GUTTER;
         for line in lines {
-            let last = used(line);
-            let (mut at, mut next) = (0, 0);
-            for ((tone, text), room) in line.cells[..last].iter().zip(&widths) {
-                self.put(*tone, text);
-                (at, next) = (at + width(text), next + room);
-                let gap = next
-                    .saturating_sub(at)
-                    .max(if text.is_empty() { 0 } else { 2 });
-                self.0.push_str(&" ".repeat(gap));
-                at += gap;
-            }
-            self.line(line.cells[last].0, &line.cells[last].1);
+            self.row(line, &widths);
             for detail in &line.below {
-                self.0
-                    .push_str(&" ".repeat(widths.first().unwrap_or(&0) + 2));
+                self.pad(indent);
                 self.line(Tone::Faint, detail);
             }
         }
     }
+
+    fn row(&mut self, line: &Line, widths: &[usize]) {
+        let last = line.last_column();
+        let mut position = 0;
+        let mut next_column = 0;
+        for ((tone, text), column_width) in line.cells[..last].iter().zip(widths) {
+            self.put(*tone, text);
+            position += width(text);
+            next_column += column_width;
+            let mut padding = next_column.saturating_sub(position);
+            if !text.is_empty() {
+                // A cell that runs on still stands apart from the next.
+                padding = padding.max(GUTTER);
+            }
+            self.pad(padding);
+            position += padding;
+        }
+        let (tone, text) = &line.cells[last];
+        self.line(*tone, text);
+    }
+
+    fn pad(&mut self, spaces: usize) {
+        self.0.push_str(&" ".repeat(spaces));
+    }
+}
+
+fn width(text: &str) -> usize {
+    printable(text).chars().count()
+}
+
+/// Each includes its gutter. A column that is empty throughout takes no room.
+fn column_widths(lines: &[Line]) -> Vec<usize> {
+    let columns = lines.iter().map(Line::last_column).max().unwrap_or(0);
+    let mut widths = vec![0; columns];
+    for line in lines {
+        for (column, (_, text)) in line.cells[..line.last_column()].iter().enumerate() {
+            let width = width(text);
+            if (1..=WIDEST_COLUMN).contains(&width) {
+                widths[column] = widths[column].max(width + GUTTER);
+            }
+        }
+    }
+    widths
 }

@@ -1,9 +1,9 @@
-//! The reports of `profile list`, `show` and `check`.
+//! The reports of `profile list`, `show`, `check` and `capture`.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::page::{Line, Page, Tone};
+use super::page::{Line, Page, Tone, plural};
 use super::{Detail, Report};
 use crate::profile::Listed;
 use crate::target::{About, Bound, Key, Reach, Rule, Target, Tuner};
@@ -15,31 +15,28 @@ pub struct ProfileList {
 
 impl Report for ProfileList {
     fn text(&self, page: &mut Page, _: Detail) {
-        let line = |profile: &Listed| {
-            let (tone, mark) = if profile.matches {
-                (Tone::Good, "*")
-            } else {
-                (Tone::Plain, " ")
-            };
-            let overlay = if profile.overlay { "Overlay: " } else { "" };
-            let reason = profile
-                .reason
-                .iter()
-                .map(|reason| format!("matches this machine: {reason}"));
-            let error = profile
-                .error
-                .iter()
-                .map(|error| format!("broken: {error}; see `profile check {}`", profile.name));
-            Line {
-                cells: vec![
-                    (tone, format!("{mark} {}", profile.name)),
-                    (Tone::Plain, format!("{overlay}{}", profile.description)),
-                ],
-                below: reason.chain(error).collect(),
-            }
-        };
-        page.table(&self.profiles.iter().map(line).collect::<Vec<_>>());
+        let lines: Vec<Line> = self.profiles.iter().map(listed_line).collect();
+        page.table(&lines);
     }
+}
+
+fn listed_line(profile: &Listed) -> Line {
+    let name = if profile.matches {
+        (Tone::Good, format!("* {}", profile.name))
+    } else {
+        (Tone::Plain, format!("  {}", profile.name))
+    };
+    let overlay = if profile.overlay { "Overlay: " } else { "" };
+    let description = format!("{overlay}{}", profile.description);
+    let mut line = Line::new([name, (Tone::Plain, description)]);
+    if let Some(reason) = &profile.reason {
+        line.below.push(format!("matches this machine: {reason}"));
+    }
+    if let Some(error) = &profile.error {
+        let command = format!("profile check {}", profile.name);
+        line.below.push(format!("broken: {error}; see `{command}`"));
+    }
+    line
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -60,26 +57,49 @@ struct Shown {
     about: About,
 }
 
+impl Shown {
+    fn of(rule: Rule) -> Self {
+        Self {
+            tuner: rule.key.tuner(),
+            knob: rule.key,
+            value: rule.value,
+            bound: rule.bound,
+            required: rule.required,
+            scope: rule.scope,
+            about: rule.about,
+        }
+    }
+
+    fn text(&self, page: &mut Page) {
+        let relation = match self.bound {
+            Bound::Exactly => "=",
+            Bound::AtLeast => "≥",
+            Bound::AtMost => "≤",
+        };
+        let mut remarks = format!("from {}", self.about.layer);
+        if self.required {
+            remarks += ", required";
+        }
+        if self.scope == Reach::Job {
+            remarks += ", jobs only";
+        }
+        let request = format!("{relation} {}  ({remarks})", self.value);
+        page.labelled(Tone::Strong, &self.knob, &request);
+        for (label, note) in [
+            ("  why:", &self.about.why),
+            ("  cost:", &self.about.cost),
+            ("  evidence:", &self.about.evidence),
+        ] {
+            if let Some(note) = note {
+                page.labelled(Tone::Faint, label, note);
+            }
+        }
+    }
+}
+
 impl ProfileShow {
     pub fn new(target: Target) -> Self {
-        let shown = |Rule {
-                         key,
-                         value,
-                         bound,
-                         required,
-                         scope,
-                         about,
-                         ..
-                     }| Shown {
-            tuner: Key::tuner(&key),
-            knob: key,
-            value,
-            bound,
-            required,
-            scope,
-            about,
-        };
-        let mut settings: Vec<Shown> = target.rules.into_iter().map(shown).collect();
+        let mut settings: Vec<Shown> = target.rules.into_iter().map(Shown::of).collect();
         settings.sort_by_key(|shown| shown.tuner);
         Self {
             profile: target.profile,
@@ -91,43 +111,9 @@ impl ProfileShow {
 impl Report for ProfileShow {
     fn text(&self, page: &mut Page, _: Detail) {
         page.line(Tone::Strong, &format!("profile {}", self.profile));
-        for Shown {
-            knob,
-            value,
-            bound,
-            required,
-            scope,
-            about,
-            ..
-        } in &self.settings
-        {
-            let relation = match bound {
-                Bound::Exactly => "=",
-                Bound::AtLeast => "≥",
-                Bound::AtMost => "≤",
-            };
-            let flags = [
-                (*required, ", required"),
-                (*scope == Reach::Job, ", jobs only"),
-            ];
-            let flags: String = flags
-                .into_iter()
-                .filter_map(|(set, text)| set.then_some(text))
-                .collect();
+        for setting in &self.settings {
             page.gap();
-            page.labelled(
-                Tone::Strong,
-                knob,
-                &format!("{relation} {value}  (from {}{flags})", about.layer),
-            );
-            for (label, text) in [
-                ("  why:", &about.why),
-                ("  cost:", &about.cost),
-                ("  evidence:", &about.evidence),
-            ] {
-                text.iter()
-                    .for_each(|text| page.labelled(Tone::Faint, label, text));
-            }
+            setting.text(page);
         }
     }
 }
@@ -144,13 +130,10 @@ pub struct ProfileCheck {
 
 impl Report for ProfileCheck {
     fn text(&self, page: &mut Page, _: Detail) {
-        let Self { file, count, .. } = self;
+        let settings = format!("{} setting{}", self.count, plural(self.count));
         page.line(
             Tone::Plain,
-            &format!(
-                "{file} is valid, with {count} setting{}.",
-                if *count == 1 { "" } else { "s" }
-            ),
+            &format!("{} is valid, with {settings}.", self.file),
         );
         page.line(
             Tone::Plain,
@@ -170,6 +153,6 @@ impl Report for Captured {
     }
 
     fn text(&self, page: &mut Page, _: Detail) {
-        self.toml.lines().for_each(|line| page.exact(line));
+        page.exact(&self.toml);
     }
 }

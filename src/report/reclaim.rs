@@ -23,14 +23,8 @@ impl Report for Reclaimed {
             "Dropped the page cache. This kernel cannot compact."
         };
         page.line(Tone::Plain, done);
-        page.labelled(
-            Tone::Strong,
-            "Free memory:",
-            &format!(
-                "{} → {}",
-                self.free_before_bytes.rounded(),
-                self.free_after_bytes.rounded()
-            ),
-        );
+        let before = self.free_before_bytes.rounded();
+        let after = self.free_after_bytes.rounded();
+        page.labelled(Tone::Strong, "Free memory:", &format!("{before} → {after}"));
     }
 }

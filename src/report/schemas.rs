@@ -40,7 +40,8 @@ fn of<R: JsonSchema + 'static>(name: &'static str) -> (&'static str, Schema) {
     (name, schema)
 }
 
-/// `settings` is the output of plan, apply, verify, rollback and boot; `doctor` also that of `topo --check`.
+/// `settings` is the output of plan, apply, verify, rollback and boot. `doctor` is also that of
+/// `topo --check`.
 pub fn schemas() -> Vec<(&'static str, Schema)> {
     vec![
         of::<Settings>("settings"),

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::monitors::{Case, CaseKind, ProfileInfo};
 use super::page::{Page, Tone};
-use super::{Case, Detail, Exit, Findings, Report, fold};
+use super::{Detail, Exit, Findings, Report, fold};
 use crate::engine::{Row, Status};
 use crate::error::Failure;
 use crate::tuners::Rival;
@@ -33,6 +34,33 @@ pub enum View {
     Abandoned,
 }
 
+impl View {
+    /// Whether a row with this status is a change that is still to be made.
+    pub(super) fn is_planned(self, status: Status) -> bool {
+        self == Self::Preview && status == Status::Drift
+    }
+
+    /// The word in front of a row.
+    pub(super) fn word(self, status: Status) -> &'static str {
+        if self.is_planned(status) {
+            "change"
+        } else {
+            status.name()
+        }
+    }
+
+    /// The words after a count of rows.
+    fn counted(self, status: Status) -> &'static str {
+        if self.is_planned(status) {
+            "to change"
+        } else if status == Status::Ok && !matches!(self, Self::Check { .. }) {
+            "already right"
+        } else {
+            status.name()
+        }
+    }
+}
+
 #[derive(Serialize, JsonSchema)]
 pub struct Settings {
     pub machine: String,
@@ -56,21 +84,16 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(machine: String, view: View, mut rows: Vec<Row>) -> Self {
-        // By length first, so that cpu2 comes before cpu10.
         rows.sort_by_cached_key(|row| {
-            (
-                row.tuner,
-                row.knob.clone(),
-                row.place.as_ref().map(|place| (place.len(), place.clone())),
-            )
+            // By length first, so that cpu2 comes before cpu10.
+            let length = row.place.as_ref().map(String::len);
+            (row.tuner, row.knob.clone(), length, row.place.clone())
         });
-        let changed = rows.iter().any(|row| {
-            if view == View::Preview {
-                row.status == Status::Drift
-            } else {
-                row.previous.is_some()
-            }
-        });
+        let changed = if view == View::Preview {
+            rows.iter().any(|row| row.status == Status::Drift)
+        } else {
+            rows.iter().any(|row| row.previous.is_some())
+        };
         Self {
             machine,
             profile: None,
@@ -87,92 +110,115 @@ impl Settings {
     }
 
     pub fn note_if(&mut self, applies: bool, note: impl Into<String>) {
-        self.notes.extend(applies.then(|| note.into()));
+        if applies {
+            self.notes.push(note.into());
+        }
     }
 
     fn exit_of(&self, row: &Row) -> Exit {
-        match (self.view, row.status) {
-            (View::Preview, Status::Drift) => Exit::Fine,
-            (view, _) => Exit::of(row, view == View::Check { strict: true }),
+        if self.view.is_planned(row.status) {
+            return Exit::Fine;
         }
-    }
-
-    fn word(&self, status: Status) -> String {
-        match (self.view, status) {
-            (View::Preview, Status::Drift) => "change".to_owned(),
-            _ => format!("{status:?}").to_lowercase(),
-        }
+        let strict = self.view == View::Check { strict: true };
+        Exit::of(row, strict)
     }
 
     fn heading(&self) -> String {
-        let origin = match self.profile_source {
-            Some(Origin::Auto) => " (matches this machine)",
-            Some(Origin::Stored) => " (active, as stored)",
-            Some(Origin::Reread) => " (active, read again)",
-            Some(Origin::Named) | None => "",
-        };
-        let profile = self
-            .profile
-            .as_ref()
-            .map(|name| format!("profile {name}{origin}"));
-        [self.machine.clone()]
-            .into_iter()
-            .chain(profile)
-            .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join(" · ")
+        let mut parts = vec![];
+        if !self.machine.is_empty() {
+            parts.push(self.machine.clone());
+        }
+        if let Some(name) = &self.profile {
+            let origin = match self.profile_source {
+                Some(Origin::Auto) => " (matches this machine)",
+                Some(Origin::Stored) => " (active, as stored)",
+                Some(Origin::Reread) => " (active, read again)",
+                Some(Origin::Named) | None => "",
+            };
+            parts.push(format!("profile {name}{origin}"));
+        }
+        parts.join(" · ")
     }
 
-    fn tally(&self) -> Option<String> {
+    /// `61 changed, 24 already right.`
+    fn totals(&self) -> String {
         let mut counts: BTreeMap<Status, usize> = BTreeMap::new();
-        self.settings
-            .iter()
-            .for_each(|row| *counts.entry(row.status).or_default() += 1);
-        let part = |(status, count): (Status, usize)| match (self.view, status) {
-            (View::Preview, Status::Drift) => format!("{count} to change"),
-            (View::Preview | View::Done | View::Abandoned, Status::Ok) => {
-                format!("{count} already right")
+        for row in &self.settings {
+            *counts.entry(row.status).or_default() += 1;
+        }
+        let mut parts = vec![];
+        for (status, count) in counts {
+            parts.push(format!("{count} {}", self.view.counted(status)));
+        }
+        format!("{}.", parts.join(", "))
+    }
+
+    fn is_shown(&self, row: &Row, detail: Detail) -> bool {
+        match detail {
+            Detail::Quiet => self.exit_of(row) != Exit::Fine,
+            Detail::Normal => {
+                let has_remark = row.detail.is_some() && row.instance.is_some();
+                row.status != Status::Ok || has_remark
             }
-            _ => format!("{count} {}", self.word(status)),
-        };
-        counts
-            .into_iter()
-            .map(part)
-            .reduce(|all, part| format!("{all}, {part}"))
-            .map(|all| all + ".")
+            Detail::Everything => true,
+        }
     }
 
     fn knobs_text(&self, page: &mut Page, detail: Detail) {
-        let shown = self.settings.iter().filter(|row| match detail {
-            Detail::Quiet => self.exit_of(row) != Exit::Fine,
-            Detail::Normal => {
-                row.status != Status::Ok || (row.detail.is_some() && row.instance.is_some())
-            }
-            Detail::Everything => true,
-        });
-        let table = fold::table(shown, |status| self.word(status));
+        let shown = self
+            .settings
+            .iter()
+            .filter(|row| self.is_shown(row, detail));
+        let table = fold::table(shown, self.view);
         if detail == Detail::Quiet {
-            return page.table(&table);
+            page.table(&table);
+            return;
         }
         page.line(Tone::Strong, &self.heading());
         page.gap();
         page.table(&table);
         page.gap();
-        for Rival {
-            knob,
-            source,
-            value,
-        } in &self.rivals
-        {
-            page.labelled(
-                Tone::Caution,
-                "Other owner:",
-                &format!("{source} sets {knob} to {value}"),
-            );
+        for rival in &self.rivals {
+            let claim = format!("{} sets {} to {}", rival.source, rival.knob, rival.value);
+            page.labelled(Tone::Caution, "Other owner:", &claim);
         }
         page.gap();
-        for line in self.tally().iter().chain(&self.notes) {
-            page.line(Tone::Plain, line);
+        if !self.settings.is_empty() {
+            page.line(Tone::Plain, &self.totals());
+        }
+        page.lines(Tone::Plain, &self.notes);
+    }
+
+    fn case(&self, row: &Row) -> Case {
+        let mut message = vec![];
+        if let Some(actual) = &row.actual
+            && let Some(wanted) = &row.wanted
+        {
+            message.push(format!("{actual}, wanted {wanted}"));
+        }
+        if let Some(detail) = &row.detail {
+            message.push(detail.replace('\n', "; "));
+        }
+        Case {
+            kind: CaseKind::Setting {
+                tuner: row.tuner,
+                status: row.status,
+            },
+            name: row.knob.clone(),
+            instance: row.instance.clone(),
+            exit: self.exit_of(row),
+            message: message.join("; "),
+        }
+    }
+
+    /// The exit code of the run itself, whatever its rows say.
+    fn exit_of_run(&self) -> Exit {
+        let failed = self.failure.is_some();
+        match self.view {
+            View::Abandoned => Exit::Fault,
+            View::Done if failed => Exit::Fault,
+            View::Preview | View::Check { .. } if failed => Exit::CouldNotTell,
+            View::Done | View::Preview | View::Check { .. } => Exit::Fine,
         }
     }
 }
@@ -187,48 +233,29 @@ impl Report for Settings {
     }
 
     fn cases(&self) -> Vec<Case> {
-        let case = |row: &Row| {
-            let values = row
-                .actual
-                .as_ref()
-                .zip(row.wanted.as_ref())
-                .map(|(actual, wanted)| format!("{actual}, wanted {wanted}"));
-            Case {
-                tuner: Some(row.tuner.name()),
-                name: row.knob.clone(),
-                instance: row.instance.clone(),
-                status: self.word(row.status),
-                exit: self.exit_of(row),
-                passed: row.status == Status::Ok,
-                message: values
-                    .into_iter()
-                    .chain(row.detail.iter().map(|detail| detail.replace('\n', "; ")))
-                    .collect::<Vec<_>>()
-                    .join("; "),
-            }
-        };
-        self.settings
-            .iter()
-            .map(case)
-            .chain(self.health.iter().flat_map(Findings::cases))
-            .collect()
+        let mut cases: Vec<Case> = self.settings.iter().map(|row| self.case(row)).collect();
+        if let Some(health) = &self.health {
+            cases.extend(health.cases());
+        }
+        cases
     }
 
-    fn profile(&self) -> Option<(&str, &str)> {
-        self.profile.as_deref().zip(self.profile_hash.as_deref())
+    fn profile(&self) -> Option<ProfileInfo<'_>> {
+        Some(ProfileInfo {
+            name: self.profile.as_deref()?,
+            hash: self.profile_hash.as_deref()?,
+        })
     }
 
     fn exit(&self) -> Exit {
-        let least = match (self.view, &self.failure) {
-            (View::Abandoned, _) | (View::Done, Some(_)) => Exit::Fault,
-            (_, Some(_)) => Exit::CouldNotTell,
-            (_, None) => Exit::Fine,
-        };
-        self.settings
-            .iter()
-            .map(|row| self.exit_of(row))
-            .chain(self.health.as_ref().map(Findings::exit))
-            .fold(least, Exit::max)
+        let mut exit = self.exit_of_run();
+        for row in &self.settings {
+            exit = exit.max(self.exit_of(row));
+        }
+        if let Some(health) = &self.health {
+            exit = exit.max(health.exit());
+        }
+        exit
     }
 
     fn failure(&self) -> Option<&Failure> {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
-use super::{Detail, Report, fold};
+use super::{Detail, Report, View, fold};
 use crate::engine::{Row, Status};
 use crate::journal::{Entry, Journal, Outcome};
 use crate::knob::Knob;
@@ -36,6 +36,13 @@ struct Applied {
 impl JournalStatus {
     pub fn new(journal: &Journal, interrupted: bool) -> Self {
         let active = journal.active().cloned().unwrap_or_default();
+        let mut history = vec![];
+        for step in journal.history.iter().rev() {
+            history.push(Applied {
+                time: step.time,
+                profile: step.target.profile.clone(),
+            });
+        }
         Self {
             profile: journal.active().map(|target| target.profile.clone()),
             sources: active.sources,
@@ -52,16 +59,25 @@ impl JournalStatus {
                 })
                 .map(row)
                 .collect(),
-            history: journal
-                .history
-                .iter()
-                .rev()
-                .map(|step| Applied {
-                    time: step.time,
-                    profile: step.target.profile.clone(),
-                })
-                .collect(),
+            history,
         }
+    }
+
+    /// How long the active profile lasts.
+    fn lifetime(&self) -> String {
+        if let Some(why) = &self.boot_skipped {
+            return format!("This boot was skipped: {why}.");
+        }
+        let sentence = if self.persist && self.rebooted {
+            "The boot unit has not run since the last reboot."
+        } else if self.persist {
+            "It is applied again at each boot."
+        } else if self.rebooted {
+            "A reboot has undone all but its files: it was applied without --persist."
+        } else {
+            "It lasts until reboot."
+        };
+        sentence.to_owned()
     }
 }
 
@@ -83,53 +99,41 @@ fn row((knob, entry): (&Knob, &Entry)) -> Row {
 
 impl Report for JournalStatus {
     fn text(&self, page: &mut Page, _: Detail) {
-        match &self.profile {
-            Some(profile) => page.labelled(Tone::Strong, "Active profile:", profile),
-            None if self.settings.is_empty() => {
-                return page.line(
-                    Tone::Plain,
-                    "No profile is active, and there is nothing to undo.",
-                );
-            }
-            None => page.line(
+        if let Some(profile) = &self.profile {
+            page.labelled(Tone::Strong, "Active profile:", profile);
+            page.line(Tone::Plain, &self.lifetime());
+        } else if self.settings.is_empty() {
+            page.line(
+                Tone::Plain,
+                "No profile is active, and there is nothing to undo.",
+            );
+            return;
+        } else {
+            page.line(
                 Tone::Plain,
                 "No profile is active. A rollback left these; `rollback --dry-run` says why:",
-            ),
-        }
-        let lasts = match (&self.boot_skipped, self.persist, self.rebooted) {
-            (Some(why), ..) => format!("This boot was skipped: {why}."),
-            (_, true, false) => "It is applied again at each boot.".to_owned(),
-            (_, true, true) => "The boot unit has not run since the last reboot.".to_owned(),
-            (_, false, false) => "It lasts until reboot.".to_owned(),
-            (_, false, true) => {
-                "A reboot has undone all but its files: it was applied without --persist."
-                    .to_owned()
-            }
-        };
-        if self.profile.is_some() {
-            page.line(Tone::Plain, &lasts);
+            );
         }
         page.gap();
-        let excluded: Vec<Row> = self
-            .excluded
-            .iter()
-            .map(|key| Row::bare(key, Status::Excluded))
-            .collect();
-        page.table(&fold::table(
-            self.settings.iter().chain(&excluded),
-            |status| format!("{status:?}").to_lowercase(),
-        ));
+
+        let mut excluded = vec![];
+        for key in &self.excluded {
+            excluded.push(Row::bare(key, Status::Excluded));
+        }
+        let rows = self.settings.iter().chain(&excluded);
+        page.table(&fold::table(rows, View::Done));
         page.gap();
+
         if !self.history.is_empty() {
             page.line(Tone::Strong, "History, newest first:");
         }
-        let line = |step: &Applied| Line {
-            cells: vec![
+        let mut history = vec![];
+        for step in &self.history {
+            history.push(Line::new([
                 (Tone::Faint, step.time.to_string()),
                 (Tone::Plain, step.profile.clone()),
-            ],
-            below: vec![],
-        };
-        page.table(&self.history.iter().map(line).collect::<Vec<_>>());
+            ]));
+        }
+        page.table(&history);
     }
 }

@@ -1,23 +1,17 @@
 //! The topology: a drawing, the matrix, and what follows from them in plain words.
 
+mod drawing;
 mod notes;
+
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
 use super::{Detail, Report};
-use crate::machine::topology::{Device, Fabric, Route, Topology};
+use crate::machine::topology::{Fabric, Route, Topology};
 use crate::units::IdSet;
-
-const LEGEND: [(&str, &str); 6] = [
-    ("NV", "NV#: that many NVLinks"),
-    ("PIX", "PIX: one PCIe switch"),
-    ("PXB", "PXB: several PCIe switches"),
-    ("PHB", "PHB: one host bridge"),
-    ("NODE", "NODE: one NUMA node"),
-    ("SYS", "SYS: between NUMA nodes"),
-];
 
 #[derive(Serialize, JsonSchema)]
 pub struct TopologyReport {
@@ -30,6 +24,9 @@ pub struct TopologyReport {
     nearest_nics: Vec<Option<Nearest>>,
     fabric: Fabric,
     notes: Vec<String>,
+    /// What the abbreviations in the matrix mean.
+    #[serde(skip)]
+    legend: Vec<&'static str>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -40,31 +37,33 @@ struct Nearest {
 
 impl TopologyReport {
     pub fn new(machine: String, topology: Topology, fabric: Fabric) -> Self {
-        let gpus = || topology.gpus.iter().enumerate();
-        let cell = |(a, from): (usize, &Device), (b, to): (usize, &Device)| match fabric.links[a][b]
-        {
-            _ if a == b => "X".to_owned(),
-            0 => from.route_to(to).to_string(),
-            links => format!("NV{links}"),
-        };
-        let matrix = gpus()
-            .map(|from| gpus().map(|to| cell(from, to)).collect())
-            .collect();
-        let nearest = |(gpu, nic): (&Device, Option<&Device>)| {
-            nic.map(|nic| Nearest {
+        let mut legend = Legend::default();
+        let mut matrix = vec![];
+        for (a, from) in topology.gpus.iter().enumerate() {
+            let mut row = vec![];
+            for (b, to) in topology.gpus.iter().enumerate() {
+                let links = fabric.links[a][b];
+                if a == b {
+                    row.push("X".to_owned());
+                } else if links > 0 {
+                    row.push(legend.nvlinks(links));
+                } else {
+                    row.push(legend.route(from.route_to(to)));
+                }
+            }
+            matrix.push(row);
+        }
+        let mut nearest_nics = vec![];
+        for (gpu, nic) in topology.gpus.iter().zip(topology.nearest_nics()) {
+            nearest_nics.push(nic.map(|nic| Nearest {
                 name: nic.name.clone(),
-                route: gpu.route_to(nic).to_string(),
-            })
-        };
-        let nearest_nics = topology
-            .gpus
-            .iter()
-            .zip(topology.nearest_nics())
-            .map(nearest)
-            .collect();
+                route: legend.route(gpu.route_to(nic)),
+            }));
+        }
         Self {
             machine,
             notes: notes::of(&topology, &fabric),
+            legend: legend.meanings(),
             matrix,
             nearest_nics,
             topology,
@@ -72,48 +71,65 @@ impl TopologyReport {
         }
     }
 
-    /// Under each node, the devices that share a PCIe switch stand on one branch.
-    fn draw(&self, page: &mut Page) {
-        let Topology {
-            nodes, gpus, nics, ..
-        } = &self.topology;
-        let labelled = gpus
-            .iter()
-            .enumerate()
-            .map(|(index, gpu)| (format!("GPU{index}"), gpu))
-            .chain(nics.iter().map(|nic| (nic.name.clone(), nic)));
-        let headings = nodes
-            .iter()
-            .map(|node| (Some(node.id), format!("node{}  cpu{}", node.id, node.cpus)));
-        for (node, heading) in headings.chain([(None, "no known node".to_owned())]) {
-            let mut branches: Vec<(&Device, Vec<String>)> = vec![];
-            for (label, device) in labelled.clone().filter(|(_, device)| device.node == node) {
-                match branches
-                    .iter_mut()
-                    .find(|(first, _)| first.route_to(device) <= Route::Pxb)
-                {
-                    Some((_, labels)) => labels.push(label),
-                    None => branches.push((device, vec![label])),
-                }
-            }
-            if node.is_some() || !branches.is_empty() {
-                page.line(Tone::Strong, &heading);
-            }
-            for (index, (_, labels)) in branches.iter().enumerate() {
-                page.line(
-                    Tone::Plain,
-                    &format!(
-                        "{} {}",
-                        if index + 1 == branches.len() {
-                            "└─"
-                        } else {
-                            "├─"
-                        },
-                        labels.join(" ─ ")
-                    ),
-                );
-            }
+    fn header(&self) -> Line {
+        let mut cells = vec![String::new()];
+        for index in 0..self.matrix.len() {
+            cells.push(format!("GPU{index}"));
         }
+        cells.extend(["Node", "CPUs", "Nearest NIC"].map(str::to_owned));
+        Line::plain(Tone::Strong, cells)
+    }
+
+    fn row(&self, index: usize) -> Line {
+        let gpu = &self.topology.gpus[index];
+        let node = match gpu.node {
+            Some(node) => node.to_string(),
+            None => "?".to_owned(),
+        };
+        let nic = match &self.nearest_nics[index] {
+            Some(nic) => format!("{} ({})", nic.name, nic.route),
+            None => "none".to_owned(),
+        };
+        let mut cells = vec![format!("GPU{index}")];
+        cells.extend_from_slice(&self.matrix[index]);
+        cells.extend([node, gpu.cpus.to_string(), nic]);
+        Line::plain(Tone::Plain, cells)
+    }
+}
+
+/// Hands out abbreviations, and remembers which of them need explaining.
+#[derive(Default)]
+struct Legend {
+    has_nvlinks: bool,
+    routes: BTreeSet<Route>,
+}
+
+impl Legend {
+    fn nvlinks(&mut self, count: usize) -> String {
+        self.has_nvlinks = true;
+        format!("NV{count}")
+    }
+
+    fn route(&mut self, route: Route) -> String {
+        self.routes.insert(route);
+        route.to_string()
+    }
+
+    fn meanings(&self) -> Vec<&'static str> {
+        let mut meanings = vec![];
+        if self.has_nvlinks {
+            meanings.push("NV#: that many NVLinks");
+        }
+        for route in &self.routes {
+            meanings.push(match route {
+                Route::Pix => "PIX: one PCIe switch",
+                Route::Pxb => "PXB: several PCIe switches",
+                Route::Phb => "PHB: one host bridge",
+                Route::Node => "NODE: one NUMA node",
+                Route::Sys => "SYS: between NUMA nodes",
+            });
+        }
+        meanings
     }
 }
 
@@ -121,53 +137,20 @@ impl Report for TopologyReport {
     fn text(&self, page: &mut Page, _: Detail) {
         page.line(Tone::Strong, &self.machine);
         page.gap();
-        self.draw(page);
+        drawing::draw(page, &self.topology);
         page.gap();
-        let names = || (0..self.matrix.len()).map(|index| format!("GPU{index}"));
-        let header = Line::plain(
-            Tone::Strong,
-            [String::new()]
-                .into_iter()
-                .chain(names())
-                .chain(["Node", "CPUs", "Nearest NIC"].map(str::to_owned)),
-        );
-        let rows = names()
-            .zip(&self.matrix)
-            .zip(self.topology.gpus.iter().zip(&self.nearest_nics))
-            .map(|((name, row), (gpu, nic))| {
-                let place = [
-                    gpu.node.map_or("?".to_owned(), |node| node.to_string()),
-                    gpu.cpus.to_string(),
-                    nic.as_ref().map_or("none".to_owned(), |nic| {
-                        format!("{} ({})", nic.name, nic.route)
-                    }),
-                ];
-                Line::plain(
-                    Tone::Plain,
-                    [name].into_iter().chain(row.iter().cloned()).chain(place),
-                )
-            });
         if !self.matrix.is_empty() {
-            page.table(&[header].into_iter().chain(rows).collect::<Vec<_>>());
+            let mut lines = vec![self.header()];
+            for index in 0..self.matrix.len() {
+                lines.push(self.row(index));
+            }
+            page.table(&lines);
         }
-        let words = || {
-            self.matrix
-                .iter()
-                .flatten()
-                .chain(self.nearest_nics.iter().flatten().map(|nic| &nic.route))
-        };
-        let legend: Vec<&str> = LEGEND
-            .into_iter()
-            .filter(|(word, _)| words().any(|used| used.starts_with(word)))
-            .map(|(_, meaning)| meaning)
-            .collect();
-        if !legend.is_empty() {
-            page.line(Tone::Faint, &legend.join(" · "));
+        if !self.legend.is_empty() {
+            page.line(Tone::Faint, &self.legend.join(" · "));
         }
         page.gap();
-        self.notes
-            .iter()
-            .for_each(|note| page.line(Tone::Plain, note));
+        page.lines(Tone::Plain, &self.notes);
     }
 }
 
@@ -181,11 +164,9 @@ pub struct CpuBind {
 
 impl CpuBind {
     pub fn new(ranks: Vec<IdSet>) -> Self {
+        let masks: Vec<String> = ranks.iter().map(IdSet::mask).collect();
         Self {
-            cpu_bind: format!(
-                "mask_cpu:{}",
-                ranks.iter().map(IdSet::mask).collect::<Vec<_>>().join(",")
-            ),
+            cpu_bind: format!("mask_cpu:{}", masks.join(",")),
             ranks,
         }
     }

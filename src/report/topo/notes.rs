@@ -3,22 +3,24 @@
 use crate::machine::topology::{Fabric, Shape, Topology};
 
 pub fn of(topology: &Topology, fabric: &Fabric) -> Vec<String> {
-    let count = topology.gpus.len();
-    let separate = (count > 1)
-        .then(|| format!("Frameworks still see {count} separate GPUs, and use NCCL between them."));
     let mut notes = vec![shape(fabric)];
     notes.extend(ring(fabric));
     notes.extend(missing_links(fabric));
-    notes.extend(
-        [coherence(fabric), separate, locality(topology)]
-            .into_iter()
-            .flatten(),
-    );
+    notes.extend(coherence(fabric).map(str::to_owned));
+    let count = topology.gpus.len();
+    if count > 1 {
+        notes.push(format!(
+            "Frameworks still see {count} separate GPUs, and use NCCL between them."
+        ));
+    }
+    notes.extend(locality(topology));
     notes
 }
 
 fn shape(fabric: &Fabric) -> String {
-    let (count, peak, reach) = (fabric.links.len(), peak(fabric), reach(fabric));
+    let count = fabric.links.len();
+    let peak = peak(fabric);
+    let reach = reach(fabric);
     match fabric.shape {
         Shape::NoGpu => "There is no NVIDIA GPU.".to_owned(),
         Shape::Unknown => {
@@ -49,36 +51,40 @@ fn shape(fabric: &Fabric) -> String {
 }
 
 /// The links of each linked pair, once from each side.
-fn pairs(fabric: &Fabric) -> impl Iterator<Item = usize> {
-    fabric
-        .links
-        .iter()
-        .flatten()
-        .copied()
-        .filter(|links| *links > 0)
+fn pairs(fabric: &Fabric) -> Vec<usize> {
+    let mut pairs = fabric.links.concat();
+    pairs.retain(|links| *links > 0);
+    pairs
 }
 
 fn reach(fabric: &Fabric) -> String {
-    let (count, peak) = (fabric.links.len(), peak(fabric));
-    match pairs(fabric).count() {
-        0 => "No two GPUs here are linked.".to_owned(),
-        linked if linked == count * (count - 1) => {
-            format!("Each of the {count} GPUs can map every other's memory{peak}.")
-        }
-        _ => format!("The pairs marked NV can map each other's memory{peak}; the others use PCIe."),
+    let count = fabric.links.len();
+    let linked = pairs(fabric).len();
+    let peak = peak(fabric);
+    if linked == 0 {
+        "No two GPUs here are linked.".to_owned()
+    } else if linked == count * (count - 1) {
+        format!("Each of the {count} GPUs can map every other's memory{peak}.")
+    } else {
+        format!("The pairs marked NV can map each other's memory{peak}; the others use PCIe.")
     }
 }
 
+/// A clause on the bandwidth of a pair, or nothing if that is not known.
 fn peak(fabric: &Fabric) -> String {
-    let both_ways = |links: usize| fabric.link_gb_per_s.map(|rate| links * rate * 2);
-    let rates = || pairs(fabric).filter_map(both_ways);
-    let Some((least, most)) = rates().min().zip(rates().max()) else {
+    let Some(one_way) = fabric.link_gb_per_s else {
         return String::new();
     };
-    let range = if least == most {
-        most.to_string()
-    } else {
-        format!("{least} to {most}")
+    let mut rates: Vec<usize> = pairs(fabric)
+        .iter()
+        .map(|links| links * one_way * 2)
+        .collect();
+    rates.sort_unstable();
+    rates.dedup();
+    let range = match rates[..] {
+        [] => return String::new(),
+        [only] => only.to_string(),
+        [least, .., most] => format!("{least} to {most}"),
     };
     format!(", at a peak of {range} GB/s a pair (both directions together)")
 }
@@ -86,14 +92,13 @@ fn peak(fabric: &Fabric) -> String {
 fn ring(fabric: &Fabric) -> Option<String> {
     let Some(ring) = &fabric.ring else {
         let could_have_one = fabric.links.len() > 2 && fabric.shape != Shape::Unknown;
-        return could_have_one.then(|| "No NVLink ring joins them all.".to_owned());
+        if could_have_one {
+            return Some("No NVLink ring joins them all.".to_owned());
+        }
+        return None;
     };
-    let order = ring
-        .order
-        .iter()
-        .map(usize::to_string)
-        .collect::<Vec<_>>()
-        .join("-");
+    let gpus: Vec<String> = ring.order.iter().map(usize::to_string).collect();
+    let order = gpus.join("-");
     let links = match ring.links {
         1 => "single links".to_owned(),
         2 => "double links".to_owned(),
@@ -102,34 +107,44 @@ fn ring(fabric: &Fabric) -> Option<String> {
     Some(format!("A ring of {links} joins them all: {order}."))
 }
 
-fn missing_links(fabric: &Fabric) -> impl Iterator<Item = String> {
+fn missing_links(fabric: &Fabric) -> Vec<String> {
     let expected = fabric.links_expected;
-    // Where only some cards are bridged, one with no link at all is no fault.
-    let unbridged = |up: usize| up == 0 && fabric.shape == Shape::Partial;
-    let gpus = fabric.links_up.iter().copied().enumerate();
-    gpus.filter(move |(_, up)| *up < expected && !unbridged(*up))
-        .map(move |(gpu, up)| {
-            format!("A link is missing: GPU{gpu} has {up} of {expected} up. See `doctor`.")
-        })
+    let mut notes = vec![];
+    for (gpu, &up) in fabric.links_up.iter().enumerate() {
+        // Where only some cards are bridged, one with no link at all is no fault.
+        let is_unbridged = up == 0 && fabric.shape == Shape::Partial;
+        if up < expected && !is_unbridged {
+            notes.push(format!(
+                "A link is missing: GPU{gpu} has {up} of {expected} up. See `doctor`."
+            ));
+        }
+    }
+    notes
 }
 
-fn coherence(fabric: &Fabric) -> Option<String> {
-    let note = if fabric.unified_memory {
-        "CPU and GPU are coherent over NVLink-C2C, and share one memory."
+fn coherence(fabric: &Fabric) -> Option<&'static str> {
+    if fabric.unified_memory {
+        Some("CPU and GPU are coherent over NVLink-C2C, and share one memory.")
+    } else if fabric.coherent {
+        Some(
+            "Each GPU is coherent with its Grace CPU over NVLink-C2C, \
+             at a peak of 900 GB/s a superchip.",
+        )
     } else {
-        "Each GPU is coherent with its Grace CPU over NVLink-C2C, at a peak of 900 GB/s a superchip."
-    };
-    (fabric.unified_memory || fabric.coherent).then(|| note.to_owned())
+        None
+    }
 }
 
 fn locality(topology: &Topology) -> Option<String> {
-    match &topology.source_file {
-        Some(path) => Some(format!(
+    if let Some(path) = &topology.source_file {
+        return Some(format!(
             "This VM's sysfs hides GPU locality, so it comes from {path}."
-        )),
-        None => topology.gpus.iter().any(|gpu| gpu.node.is_none()).then(|| {
-            "Nothing here tells which CPUs are near each GPU; in a VM, NCCL_TOPO_FILE would."
-                .to_owned()
-        }),
+        ));
     }
+    if topology.gpus.iter().any(|gpu| gpu.node.is_none()) {
+        let note = "Nothing here tells which CPUs are near each GPU; \
+                    in a VM, NCCL_TOPO_FILE would.";
+        return Some(note.to_owned());
+    }
+    None
 }

@@ -1,0 +1,162 @@
+//! The first part of inspect: the machine, its CPUs and its memory.
+
+use super::sheet::{Sheet, fill, size};
+use crate::machine::inventory::{Fits, HugePages, Inventory, MemoryKind, Node};
+use crate::units::IdSet;
+
+pub fn add(sheet: &mut Sheet, inventory: &Inventory) {
+    machine(sheet, inventory);
+    cpu(sheet, inventory);
+    if sheet.verbose {
+        each_node(sheet, &inventory.cpu.nodes);
+    } else {
+        node_ranges(sheet, &inventory.cpu.nodes);
+    }
+    memory(sheet, inventory);
+    largest_models(sheet, inventory);
+}
+
+fn machine(sheet: &mut Sheet, inventory: &Inventory) {
+    let machine = &inventory.provenance;
+    sheet.add(
+        "Machine",
+        [
+            machine.host.clone(),
+            machine.vendor.clone(),
+            machine.product.clone(),
+            fill("BIOS {}", machine.bios.as_ref()),
+            fill("serial {}", sheet.if_verbose(&machine.serial)),
+        ],
+    );
+    let mut base = match &machine.hypervisor {
+        Some(hypervisor) => format!("VM on {hypervisor}"),
+        None => "bare metal".to_owned(),
+    };
+    if machine.container {
+        base += ", in a container";
+    }
+    sheet.add(
+        "Runs on",
+        [
+            Some(base),
+            fill("steal {}%", machine.steal_percent),
+            fill("clock {}", machine.clock_source.as_ref()),
+            fill("IOMMU {}", machine.iommu),
+        ],
+    );
+}
+
+fn cpu(sheet: &mut Sheet, inventory: &Inventory) {
+    let cpu = &inventory.cpu;
+    sheet.add(
+        "CPU",
+        [
+            cpu.model.clone(),
+            Some(format!("{} CPUs", cpu.count)),
+            cpu.architecture.clone(),
+            size("{} pages", cpu.page_bytes),
+        ],
+    );
+    for kind in &cpu.core_types {
+        if cpu.core_types.len() > 1 || kind.max_mhz.is_some() {
+            sheet.add(
+                "Cores",
+                [
+                    kind.name.map(str::to_owned),
+                    Some(format!("cpu{}", kind.cpus)),
+                    fill("up to {}", kind.max_mhz),
+                ],
+            );
+        }
+    }
+    let mut caches = vec![];
+    for cache in &cpu.caches {
+        let each = cache.bytes.rounded();
+        caches.push(format!("{} {} × {each}", cache.name, cache.count));
+    }
+    sheet.add_list("Caches", &caches);
+}
+
+fn each_node(sheet: &mut Sheet, nodes: &[Node]) {
+    for node in nodes {
+        let mut parts = vec![format!("node{}", node.id)];
+        if !node.cpus.is_empty() {
+            parts.push(format!("cpu{}", node.cpus));
+        }
+        parts.extend(size("{}", node.memory_bytes));
+        sheet.add_list("NUMA", &parts);
+    }
+}
+
+fn node_ranges(sheet: &mut Sheet, nodes: &[Node]) {
+    let mut with_cpus = vec![];
+    let mut without = vec![];
+    for node in nodes {
+        if node.cpus.is_empty() {
+            without.push(node.id);
+        } else {
+            with_cpus.push(node.id);
+        }
+    }
+    let mut parts = vec![];
+    if !with_cpus.is_empty() {
+        parts.push(format!("node{} with CPUs", IdSet::from_iter(with_cpus)));
+    }
+    if !without.is_empty() {
+        parts.push(format!("node{} without", IdSet::from_iter(without)));
+    }
+    sheet.add_list("NUMA", &parts);
+}
+
+fn memory(sheet: &mut Sheet, inventory: &Inventory) {
+    let memory = &inventory.memory;
+    let kind = match memory.kind {
+        MemoryKind::Unified => "{} unified, shared by CPU and GPU",
+        MemoryKind::Coherent => "{} CPU, coherent with the GPU's",
+        MemoryKind::Separate => "{} CPU, separate from the GPU's",
+        MemoryKind::CpuOnly => "{}",
+    };
+    let mut parts = vec![];
+    parts.extend(size(kind, memory.cpu_bytes));
+    parts.extend(size("{} GPU", memory.gpu_bytes));
+    if memory.gpu_node_bytes.0 > 0 {
+        let amount = memory.gpu_node_bytes.rounded();
+        parts.push(format!("{amount} of GPU memory as NUMA nodes"));
+    }
+    parts.extend(size("{} swap", memory.swap_bytes));
+    sheet.add_list("Memory", &parts);
+
+    let pools: Vec<String> = memory.huge_pages.iter().map(pool_size).collect();
+    sheet.add_list("Huge pages", &pools);
+}
+
+fn pool_size(pool: &HugePages) -> String {
+    let page = pool.page_bytes.rounded();
+    match pool.count {
+        0 => format!("none of {page}"),
+        count => format!("{count} × {page}"),
+    }
+}
+
+fn largest_models(sheet: &mut Sheet, inventory: &Inventory) {
+    let memory = &inventory.memory;
+    if let Some(fits) = memory.model_on_gpu {
+        sheet.add_line("Fits now", model_sizes(fits, "on the GPU"));
+    }
+    if let Some(fits) = memory.model_with_cpu
+        && memory.kind != MemoryKind::Unified
+    {
+        let place = if memory.model_on_gpu.is_some() {
+            "with CPU memory"
+        } else {
+            "in CPU memory"
+        };
+        sheet.add_line("Fits now", model_sizes(fits, place));
+    }
+}
+
+fn model_sizes(fits: Fits, place: &str) -> String {
+    let Fits { fp16, fp8, fp4, .. } = fits;
+    let usable = fits.usable_bytes.rounded();
+    format!("{usable} {place}: {fp16}B at FP16, {fp8}B at FP8, {fp4}B at FP4 (weights only)")
+}

@@ -1,0 +1,80 @@
+//! verify and doctor for the programs that watch a fleet: JUnit, Prometheus, and one line.
+
+mod junit;
+mod one_line;
+mod prometheus;
+
+use super::{Exit, Report};
+use crate::checks::Grade;
+use crate::engine::Status;
+use crate::error::Failure;
+use crate::target::Tuner;
+
+pub use junit::junit;
+pub use one_line::one_line;
+pub use prometheus::prometheus;
+
+/// One knob or one check.
+pub struct Case {
+    pub kind: CaseKind,
+    pub name: String,
+    pub instance: Option<String>,
+    pub exit: Exit,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CaseKind {
+    Setting { tuner: Tuner, status: Status },
+    Check(Grade),
+}
+
+impl Case {
+    /// Whether it was looked at and passed, rather than left out.
+    fn is_ok(&self) -> bool {
+        match self.kind {
+            CaseKind::Setting { status, .. } => status == Status::Ok,
+            CaseKind::Check(grade) => grade == Grade::Ok,
+        }
+    }
+
+    /// As JSON spells it.
+    fn status(&self) -> &'static str {
+        match self.kind {
+            CaseKind::Setting { status, .. } => status.name(),
+            CaseKind::Check(Grade::Ok) => "ok",
+            CaseKind::Check(Grade::Warn) => "warn",
+            CaseKind::Check(Grade::Fail) => "fail",
+            CaseKind::Check(Grade::Unknown) => "unknown",
+            CaseKind::Check(Grade::NotChecked) => "not_checked",
+            CaseKind::Check(Grade::NotApplicable) => "not_applicable",
+            CaseKind::Check(Grade::Skipped) => "skipped",
+        }
+    }
+}
+
+pub struct ProfileInfo<'a> {
+    pub name: &'a str,
+    pub hash: &'a str,
+}
+
+/// All that a monitor is told of one run.
+pub struct Tally<'a> {
+    command: &'a str,
+    profile: Option<ProfileInfo<'a>>,
+    cases: Vec<Case>,
+    failure: Option<&'a Failure>,
+    exit: Exit,
+}
+
+impl<'a> Tally<'a> {
+    pub fn of(command: &'a str, report: &'a impl Report) -> Self {
+        Self {
+            command,
+            profile: report.profile(),
+            cases: report.cases(),
+            failure: report.failure(),
+            exit: report.exit(),
+        }
+    }
+}
