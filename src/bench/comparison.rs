@@ -1,11 +1,13 @@
-//! What is held against the baselines: the whole profile, or each tuner's part of it.
+//! What is compared with the baselines: the whole profile, or each tuner's part of it.
+
+use std::collections::BTreeSet;
 
 use super::Variables;
 use crate::engine::{Intent, Plan, Status};
 use crate::error::Failure;
 use crate::host::Host;
 use crate::journal::Journal;
-use crate::target::{Scope, Setting, Target, Tuner};
+use crate::target::{Key, Scope, Setting, Target, Tuner};
 use crate::tuners;
 
 pub struct Side {
@@ -27,17 +29,15 @@ impl Comparison {
         scope: &Scope,
         settings: Vec<Setting>,
     ) -> Result<Self, Failure> {
-        let (wanted, active) = (
-            tuners::job_variables(target, scope)?,
-            active_variables(journal, scope)?,
-        );
+        let wanted = tuners::job_variables(target, scope)?;
+        let active = active_variables(journal, scope)?;
         // A login shell may have handed us the profile's variables.
-        let without: Variables = wanted
-            .iter()
-            .chain(&active)
-            .filter(|(name, value)| std::env::var(name).as_ref() == Ok(value))
-            .map(|(name, _)| (name.clone(), None))
-            .collect();
+        let mut without = Variables::new();
+        for (name, value) in wanted.iter().chain(&active) {
+            if std::env::var(name).as_ref() == Ok(value) {
+                without.insert(name.clone(), None);
+            }
+        }
         Ok(Self {
             tuner: None,
             tuned: Side {
@@ -53,61 +53,56 @@ impl Comparison {
 
     /// What a job had before the bench began.
     pub fn usual_variables(&self, journal: &Journal, scope: &Scope) -> Result<Variables, Failure> {
-        Ok(with(
-            &self.untuned.variables,
-            active_variables(journal, scope)?,
-        ))
+        let active = active_variables(journal, scope)?;
+        Ok(with(&self.untuned.variables, active))
     }
 
     /// The switch to the tuned side, if it can be made.
     pub fn plan(&self, host: &Host, journal: &Journal, scope: &Scope) -> Result<Plan, Failure> {
         let plan = Plan::for_settings(host, journal, &self.tuned.settings, scope, Intent::Apply);
         plan.require_lasting_journal(host)?;
-        plan.refusal.clone().map_or(Ok(plan), Err)
+        if let Some(refusal) = &plan.refusal {
+            return Err(refusal.clone());
+        }
+        Ok(plan)
     }
 
-    /// What people have to hear before the first switch, to either side.
+    /// The warning to give before the first switch, to either side.
     pub fn warning(
         host: &Host,
         journal: &Journal,
         scope: &Scope,
         tuned: &Plan,
     ) -> Option<&'static str> {
-        tuned
-            .warning(host)
-            .or_else(|| Plan::for_settings(host, journal, &[], scope, Intent::Apply).warning(host))
+        if let Some(warning) = tuned.warning(host) {
+            return Some(warning);
+        }
+        let untuned = Plan::for_settings(host, journal, &[], scope, Intent::Apply);
+        untuned.warning(host)
     }
 
     /// The profile's tuners: those that set its sides apart, and those that change nothing here.
     pub fn tuners(&self, host: &Host, journal: &Journal, plan: &Plan) -> (Vec<Tuner>, Vec<Tuner>) {
-        let settings = &self.tuned.settings;
-        let would_change = plan
-            .preview(host)
-            .into_iter()
-            .filter(|row| row.status == Status::Drift);
-        let has_changed = journal
-            .entries
-            .values()
-            .map(|entry| entry.cause.key.tuner());
-        let moving: Vec<Tuner> = would_change
-            .map(|row| row.tuner)
-            .chain(has_changed)
-            .collect();
-        let is_used = |tuner: &Tuner| settings.iter().any(|it| it.key.tuner() == *tuner);
-        let tuners = Tuner::SECTIONS.into_iter().filter(is_used);
-        tuners.partition(|tuner| moving.contains(tuner))
+        let mut changing = BTreeSet::new();
+        for row in plan.preview(host) {
+            if row.status == Status::Drift {
+                changing.insert(row.tuner);
+            }
+        }
+        for entry in journal.entries.values() {
+            changing.insert(entry.cause.key.tuner());
+        }
+        let mut used = Tuner::SECTIONS.to_vec();
+        used.retain(|tuner| self.settings_of(*tuner).next().is_some());
+        used.into_iter().partition(|tuner| changing.contains(tuner))
     }
 
+    /// The comparison of one tuner by itself.
     pub fn part(&self, tuner: Tuner) -> Self {
-        let settings = self
-            .tuned
-            .settings
-            .iter()
-            .filter(|setting| setting.key.tuner() == tuner);
-        let Side { variables, .. } = if tuner == Tuner::Env {
-            &self.tuned
+        let variables = if tuner == Tuner::Env {
+            &self.tuned.variables
         } else {
-            &self.untuned
+            &self.untuned.variables
         };
         Self {
             tuner: Some(tuner),
@@ -116,20 +111,35 @@ impl Comparison {
                 variables: self.untuned.variables.clone(),
             },
             tuned: Side {
-                settings: settings.cloned().collect(),
+                settings: self.settings_of(tuner).cloned().collect(),
                 variables: variables.clone(),
             },
         }
     }
+
+    /// Whether this setting is one of those that are compared.
+    pub(super) fn includes(&self, key: &Key) -> bool {
+        let settings = &self.tuned.settings;
+        settings.iter().any(|setting| setting.key == *key)
+    }
+
+    fn settings_of(&self, tuner: Tuner) -> impl Iterator<Item = &Setting> {
+        let settings = self.tuned.settings.iter();
+        settings.filter(move |setting| setting.key.tuner() == tuner)
+    }
 }
 
 fn active_variables(journal: &Journal, scope: &Scope) -> Result<Vec<(String, String)>, Failure> {
-    journal
-        .active()
-        .map_or(Ok(vec![]), |active| tuners::job_variables(active, scope))
+    match journal.active() {
+        Some(active) => tuners::job_variables(active, scope),
+        None => Ok(vec![]),
+    }
 }
 
 fn with(base: &Variables, more: Vec<(String, String)>) -> Variables {
-    let more = more.into_iter().map(|(name, value)| (name, Some(value)));
-    base.clone().into_iter().chain(more).collect()
+    let mut variables = base.clone();
+    for (name, value) in more {
+        variables.insert(name, Some(value));
+    }
+    variables
 }

@@ -2,6 +2,7 @@
 
 mod comparison;
 pub mod probes;
+mod results;
 mod rounds;
 mod statistics;
 mod workload;
@@ -10,8 +11,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use comparison::Comparison;
-pub use rounds::{Experiment, MetricResult, Round};
-pub use statistics::{Conclusion, Estimate};
+pub use results::MetricResult;
+pub use rounds::{Experiment, Round};
+pub use statistics::Conclusion;
 pub use workload::{Metric, Variables, Workload};
 
 #[derive(
@@ -56,7 +58,7 @@ impl Measurement {
         }
     }
 
-    fn on(self, detail: impl Into<String>) -> Self {
+    fn with_detail(self, detail: impl Into<String>) -> Self {
         Self {
             detail: Some(detail.into()),
             ..self
@@ -76,7 +78,7 @@ impl Measurements {
     }
 }
 
-/// Hears what is about to be measured, and which step of how many that is.
+/// Is told what is about to be measured, and which step of how many that is.
 pub type Progress<'a> = &'a dyn Fn(&str, usize, usize);
 
 #[cfg(test)]

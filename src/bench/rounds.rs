@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::comparison::Side;
-use super::statistics::{self, Estimate};
+use super::statistics;
 use super::workload::{self, Variables};
-use super::{Better, Comparison, Measurement, Progress, Workload};
-use crate::engine::{self, Intent, Plan, Row, Status};
+use super::{Comparison, Measurement, Progress, Workload};
+use crate::engine::{self, Intent, Plan, Status};
 use crate::error::{Failure, FailureKind};
 use crate::host::Host;
 use crate::host::nvml::{Call, Load};
@@ -41,20 +40,6 @@ pub struct Round {
     pub gpus: Vec<Load>,
 }
 
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Outcome")]
-pub struct MetricResult {
-    pub name: String,
-    pub tuner: Option<Tuner>,
-    pub unit: String,
-    pub better: Better,
-    pub untuned: Vec<f64>,
-    pub tuned: Vec<f64>,
-    /// None for what exists on one side only, like a pool.
-    #[serde(flatten)]
-    pub estimate: Option<Estimate>,
-}
-
 impl Experiment<'_> {
     pub const DEFAULT_ROUNDS: u16 = 10;
 
@@ -66,19 +51,19 @@ impl Experiment<'_> {
         progress: Progress,
     ) -> Result<Vec<Round>, Failure> {
         let total = comparisons.len() * (2 * usize::from(self.rounds) + 1);
-        let (mut rounds, mut step) = (vec![], 0);
+        let mut rounds = vec![];
+        let mut step = 0;
         for comparison in comparisons {
-            let pairs = statistics::order(self.rounds.into(), &mut fastrand::Rng::new());
-            let sides = pairs
-                .into_iter()
-                .flat_map(|tuned_first| [tuned_first, !tuned_first]);
             // The first round only warms the caches and the silicon.
-            for (index, tuned) in [true].into_iter().chain(sides).enumerate() {
-                let side = if tuned { "tuned" } else { "untuned" };
-                progress(if index == 0 { "warm-up" } else { side }, step, total);
-                let round = self.round(journal, comparison, tuned)?;
-                rounds.extend((index > 0).then_some(round));
-                step += 1;
+            progress("warm-up", step, total);
+            self.round(journal, comparison, true)?;
+            step += 1;
+            for tuned_first in statistics::order(self.rounds.into(), &mut fastrand::Rng::new()) {
+                for tuned in [tuned_first, !tuned_first] {
+                    progress(if tuned { "tuned" } else { "untuned" }, step, total);
+                    rounds.push(self.round(journal, comparison, tuned)?);
+                    step += 1;
+                }
             }
         }
         Ok(rounds)
@@ -88,10 +73,10 @@ impl Experiment<'_> {
     ///
     /// The trial stays open meanwhile: after a kill here, too, rollback undoes only the bench.
     pub fn wind_down(&self, journal: &mut Journal, variables: &Variables) -> Result<(), Failure> {
-        let Some(back) = self
-            .setup
-            .and_then(|_| Plan::after_trial(self.host, journal))
-        else {
+        if self.setup.is_none() {
+            return Ok(());
+        }
+        let Some(back) = Plan::after_trial(self.host, journal) else {
             return Ok(());
         };
         engine::try_out(self.host, journal, &back)?;
@@ -102,15 +87,15 @@ impl Experiment<'_> {
         !self.stop.load(Ordering::Relaxed)
     }
 
-    fn unless_stopped(&self) -> Result<(), Failure> {
-        let stopped = || {
-            Failure::new(
-                FailureKind::Command,
-                "the bench was stopped",
-                "run it again",
-            )
-        };
-        self.go_on().then_some(()).ok_or_else(stopped)
+    fn fail_if_stopped(&self) -> Result<(), Failure> {
+        if self.go_on() {
+            return Ok(());
+        }
+        Err(Failure::new(
+            FailureKind::Command,
+            "the bench was stopped",
+            "run it again",
+        ))
     }
 
     fn round(
@@ -119,44 +104,35 @@ impl Experiment<'_> {
         comparison: &Comparison,
         tuned: bool,
     ) -> Result<Round, Failure> {
-        let Side {
-            settings,
-            variables,
-        } = if tuned {
+        let side = if tuned {
             &comparison.tuned
         } else {
             &comparison.untuned
         };
-        self.switch(journal, comparison, settings)?;
-        self.unless_stopped()?;
+        self.switch(journal, comparison, &side.settings)?;
+        self.fail_if_stopped()?;
         // Even where the side stays the same, or only some rounds would meet a fresh server.
-        self.set_up(variables)?;
-        let (mut gpus, mut sampled) = (vec![], Instant::now());
-        let mut watch = || {
-            if sampled.elapsed() >= SAMPLE_GPUS_EVERY {
-                (gpus, sampled) = (self.gpu_loads(), Instant::now());
-            }
-        };
+        self.set_up(&side.variables)?;
+        let mut sampler = GpuSampler::new(self.machine);
         let measurements = self
             .workload
-            .measure(variables, &|| self.go_on(), &mut watch)?;
-        self.unless_stopped()?;
+            .measure(&side.variables, &|| self.go_on(), &mut || {
+                sampler.sample_if_due()
+            })?;
+        self.fail_if_stopped()?;
         Ok(Round {
             tuner: comparison.tuner,
             tuned,
             measurements,
-            gpus: if gpus.is_empty() {
-                self.gpu_loads()
-            } else {
-                gpus
-            },
+            gpus: sampler.finish(),
         })
     }
 
     fn set_up(&self, variables: &Variables) -> Result<(), Failure> {
-        self.setup.iter().try_for_each(|setup| {
-            workload::run(&["/bin/sh", "-c", setup], variables, &mut || self.go_on()).map(drop)
-        })
+        if let Some(setup) = self.setup {
+            workload::run(&["/bin/sh", "-c", setup], variables, &mut || self.go_on())?;
+        }
+        Ok(())
     }
 
     fn switch(
@@ -167,98 +143,61 @@ impl Experiment<'_> {
     ) -> Result<(), Failure> {
         journal.follow_interfaces(self.host);
         let plan = Plan::for_settings(self.host, journal, settings, self.scope, Intent::Apply);
-        plan.refusal.clone().map_or(Ok(()), Err)?;
-        // A round on a half-switched machine would measure neither side.
-        let is_contested = |row: &Row| {
-            comparison
-                .tuned
-                .settings
-                .iter()
-                .any(|it| it.key == row.setting)
-        };
-        let is_stuck = |row: &Row| {
-            row.status == Status::Failed || (row.status == Status::Pending && is_contested(row))
-        };
-        match engine::try_out(self.host, journal, &plan)?
-            .into_iter()
-            .find(is_stuck)
-        {
-            Some(row) => Err(Failure::new(
-                FailureKind::Command,
-                format!(
-                    "cannot switch {}: {}",
-                    row.knob,
-                    row.detail.unwrap_or_default()
-                ),
-                format!("leave it out with --skip {}", row.setting),
-            )),
-            None => Ok(()),
+        if let Some(refusal) = &plan.refusal {
+            return Err(refusal.clone());
         }
-    }
-
-    fn gpu_loads(&self) -> Vec<Load> {
-        self.machine
-            .gpus()
-            .into_iter()
-            .flatten()
-            .map(|gpu| self.machine.ask(gpu, Call::Load).unwrap_or_default())
-            .collect()
+        // A round on a half-switched machine would measure neither side.
+        for row in engine::try_out(self.host, journal, &plan)? {
+            let is_stuck = row.status == Status::Pending && comparison.includes(&row.setting);
+            if row.status == Status::Failed || is_stuck {
+                let why = row.detail.unwrap_or_default();
+                return Err(Failure::new(
+                    FailureKind::Command,
+                    format!("cannot switch {}: {why}", row.knob),
+                    format!("leave it out with --skip {}", row.setting),
+                ));
+            }
+        }
+        Ok(())
     }
 }
 
-impl MetricResult {
-    pub fn of(rounds: &[Round]) -> Vec<Self> {
-        let mut outcomes: Vec<Self> = vec![];
-        for (
-            round,
-            Measurement {
-                name,
-                value,
-                unit,
-                better,
-                ..
-            },
-        ) in rounds
-            .iter()
-            .flat_map(|round| round.measurements.iter().map(move |it| (round, it)))
-        {
-            let at = outcomes
-                .iter()
-                .position(|it| it.tuner == round.tuner && it.name == *name)
-                .unwrap_or_else(|| {
-                    outcomes.push(Self {
-                        name: name.clone(),
-                        tuner: round.tuner,
-                        unit: unit.clone(),
-                        better: *better,
-                        untuned: vec![],
-                        tuned: vec![],
-                        estimate: None,
-                    });
-                    outcomes.len() - 1
-                });
-            if round.tuned {
-                &mut outcomes[at].tuned
-            } else {
-                &mut outcomes[at].untuned
-            }
-            .push(*value);
+/// Keeps the latest load of each GPU during a round.
+struct GpuSampler<'a> {
+    machine: &'a Machine<'a>,
+    loads: Vec<Load>,
+    sampled: Instant,
+}
+
+impl<'a> GpuSampler<'a> {
+    fn new(machine: &'a Machine<'a>) -> Self {
+        Self {
+            machine,
+            loads: vec![],
+            sampled: Instant::now(),
         }
-        // A sample that is missing would shift the pairs after it.
-        let paired = |it: &Self| {
-            [&it.tuned, &it.untuned].iter().all(|side| {
-                2 * side.len()
-                    == rounds
-                        .iter()
-                        .filter(|round| round.tuner == it.tuner)
-                        .count()
-            })
-        };
-        let claims = outcomes.iter().filter(|it| paired(it)).count();
-        for outcome in outcomes.iter_mut().filter(|it| paired(it)) {
-            outcome.estimate =
-                statistics::estimate(&outcome.untuned, &outcome.tuned, outcome.better, claims);
+    }
+
+    fn sample_if_due(&mut self) {
+        if self.sampled.elapsed() >= SAMPLE_GPUS_EVERY {
+            self.sample();
         }
-        outcomes
+    }
+
+    fn sample(&mut self) {
+        self.loads.clear();
+        for gpu in self.machine.gpus().into_iter().flatten() {
+            let load = self.machine.ask(gpu, Call::Load).unwrap_or_default();
+            self.loads.push(load);
+        }
+        self.sampled = Instant::now();
+    }
+
+    /// A round that was too short for a sample gets one now.
+    fn finish(mut self) -> Vec<Load> {
+        if self.loads.is_empty() {
+            self.sample();
+        }
+        self.loads
     }
 }

@@ -1,7 +1,7 @@
-//! From paired samples to a verdict.
+//! From paired samples to a conclusion.
 //!
 //! Rounds come in pairs, one of each side, so that slow drift cancels within a pair. Each pair
-//! gives a log ratio, which is symmetric however skewed the noise is, and Student's t does the rest.
+//! gives a log ratio, which is symmetric however skewed the noise is. Student's t does the rest.
 
 use std::f64::consts::FRAC_PI_2;
 
@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::Better;
 
+/// The share of runs that may claim a difference where there is none.
 const FALSE_CLAIMS: f64 = 0.05;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -40,23 +41,29 @@ pub fn order(pairs: usize, random: &mut fastrand::Rng) -> Vec<bool> {
 
 /// `claims` is the number of metrics that share the 5%, so that having many buys no false win.
 pub fn estimate(untuned: &[f64], tuned: &[f64], better: Better, claims: usize) -> Option<Estimate> {
-    let logs: Vec<f64> = tuned
-        .iter()
-        .zip(untuned)
-        .map(|(tuned, untuned)| (tuned / untuned).ln())
-        .collect();
-    let freedom = logs
-        .len()
-        .checked_sub(1)
-        .filter(|freedom| *freedom > 0 && logs.iter().all(|log| log.is_finite()))?;
-    let mean = logs.iter().sum::<f64>() / logs.len() as f64;
+    let mut logs = vec![];
+    for (tuned, untuned) in tuned.iter().zip(untuned) {
+        logs.push((tuned / untuned).ln());
+    }
+    if logs.len() < 2 || logs.iter().any(|log| !log.is_finite()) {
+        return None;
+    }
+    let pairs = logs.len() as f64;
+    let freedom = logs.len() - 1;
+    let mean = logs.iter().sum::<f64>() / pairs;
     let variance = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / freedom as f64;
-    let margin = critical_t(freedom, 1.0 - FALSE_CLAIMS / claims as f64)
-        * (variance / logs.len() as f64).sqrt();
-    let verdict = match (mean > 0.0) == (better == Better::Higher) {
-        _ if mean.abs() <= margin => Conclusion::NoMeasurableDifference,
-        true => Conclusion::Faster,
-        false => Conclusion::Slower,
+    let confidence = 1.0 - FALSE_CLAIMS / claims as f64;
+    let margin = critical_t(freedom, confidence) * (variance / pairs).sqrt();
+    let is_better = match better {
+        Better::Higher => mean > 0.0,
+        Better::Lower => mean < 0.0,
+    };
+    let verdict = if mean.abs() <= margin {
+        Conclusion::NoMeasurableDifference
+    } else if is_better {
+        Conclusion::Faster
+    } else {
+        Conclusion::Slower
     };
     Some(Estimate {
         ratio: mean.exp(),
@@ -67,23 +74,24 @@ pub fn estimate(untuned: &[f64], tuned: &[f64], better: Better, claims: usize) -
 
 /// The t within which `confidence` of the distribution lies.
 ///
-/// With t = √ν·tan θ the density is proportional to cos θ to the power ν − 1, on a finite range.
+/// With t = √ν·tan θ the density is proportional to cos θ to the power ν − 1,
+/// on a finite range. This sums it in slices, until it has that share of the whole.
 fn critical_t(freedom: usize, confidence: f64) -> f64 {
     const STEPS: usize = 4096;
+    let freedom = freedom as f64;
     let width = FRAC_PI_2 / STEPS as f64;
-    let slices: Vec<f64> = (0..STEPS)
-        .map(|step| {
-            ((step as f64 + 0.5) * width)
-                .cos()
-                .powf(freedom as f64 - 1.0)
-        })
-        .collect();
-    let (mut left, mut steps) = (confidence * slices.iter().sum::<f64>(), 0.0);
-    for slice in slices.into_iter().take_while(|slice| *slice > 0.0) {
-        steps += (left / slice).clamp(0.0, 1.0);
-        left -= slice;
+    let mut slices = Vec::with_capacity(STEPS);
+    for step in 0..STEPS {
+        let angle = (step as f64 + 0.5) * width;
+        slices.push(angle.cos().powf(freedom - 1.0));
     }
-    (freedom as f64).sqrt() * (steps * width).tan()
+    let mut remaining = confidence * slices.iter().sum::<f64>();
+    let mut steps = 0.0;
+    for slice in slices.into_iter().take_while(|slice| *slice > 0.0) {
+        steps += (remaining / slice).clamp(0.0, 1.0);
+        remaining -= slice;
+    }
+    freedom.sqrt() * (steps * width).tan()
 }
 
 #[cfg(test)]
@@ -99,14 +107,16 @@ mod tests {
         (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
     }
 
-    /// One run of the default length. `time` gives a round's duration from its number, before the gain.
+    /// One run of the default length. `time` gives a round's untuned duration from its number.
     fn verdict(
         random: &mut Rng,
         gain: f64,
         claims: usize,
         time: impl Fn(&mut Rng, f64) -> f64,
     ) -> Conclusion {
-        let (mut untuned, mut tuned, mut round) = (vec![], vec![], 0.0);
+        let mut untuned = vec![];
+        let mut tuned = vec![];
+        let mut round = 0.0;
         for tuned_first in order(Experiment::DEFAULT_ROUNDS.into(), random) {
             for is_tuned in [tuned_first, !tuned_first] {
                 round += 1.0;
@@ -133,6 +143,10 @@ mod tests {
         1.0 + 0.004 * round + 0.02 * (round / 5.0).sin() + 0.01 * normal(random).exp() + stall
     }
 
+    fn two_percent_noise(random: &mut Rng, _round: f64) -> f64 {
+        1.0 + 0.02 * normal(random)
+    }
+
     #[test]
     fn t_matches_the_tables() {
         for (freedom, confidence, t) in [
@@ -152,57 +166,58 @@ mod tests {
     #[test]
     fn equal_sides_are_rarely_told_apart() {
         let mut random = Rng::with_seed(1);
-        let claims = (0..RUNS).filter(|_| {
-            verdict(&mut random, 1.0, 1, drifting_and_skewed) != Conclusion::NoMeasurableDifference
-        });
-        assert!(claims.count() <= RUNS / 20);
+        let mut false_claims = 0;
+        for _ in 0..RUNS {
+            let found = verdict(&mut random, 1.0, 1, drifting_and_skewed);
+            if found != Conclusion::NoMeasurableDifference {
+                false_claims += 1;
+            }
+        }
+        assert!(false_claims <= RUNS / 20);
     }
 
     #[test]
     fn many_metrics_buy_no_false_win() {
         let mut random = Rng::with_seed(2);
-        let noise = |random: &mut Rng, _| 1.0 + 0.02 * normal(random);
-        let mut run = || {
-            (0..12)
-                .any(|_| verdict(&mut random, 1.0, 12, noise) != Conclusion::NoMeasurableDifference)
-        };
+        let mut runs_with_a_claim = 0;
+        for _ in 0..200 {
+            let mut metrics = (0..12).map(|_| verdict(&mut random, 1.0, 12, two_percent_noise));
+            if metrics.any(|found| found != Conclusion::NoMeasurableDifference) {
+                runs_with_a_claim += 1;
+            }
+        }
         // Uncorrected, 46% of runs would claim something.
-        assert!((0..200).filter(|_| run()).count() <= 16);
+        assert!(runs_with_a_claim <= 16);
     }
 
     #[test]
     fn a_gain_of_five_percent_is_found_under_two_percent_of_noise() {
         let mut random = Rng::with_seed(3);
-        let noise = |random: &mut Rng, _| 1.0 + 0.02 * normal(random);
         for claims in [1, 10] {
-            let found = (0..RUNS)
-                .filter(|_| verdict(&mut random, 1.05, claims, noise) == Conclusion::Faster)
-                .count();
+            let mut found = 0;
+            for _ in 0..RUNS {
+                if verdict(&mut random, 1.05, claims, two_percent_noise) == Conclusion::Faster {
+                    found += 1;
+                }
+            }
             assert!(found >= RUNS * 9 / 10, "{found} with {claims} metrics");
         }
     }
 
     #[test]
     fn the_direction_decides_which_way_is_faster() {
-        let verdict = |better| {
-            estimate(&[10.0, 10.1, 9.9], &[20.0, 20.1, 20.1], better, 1)
-                .unwrap()
-                .verdict
-        };
-        assert_eq!(
-            [verdict(Better::Higher), verdict(Better::Lower)],
-            [Conclusion::Faster, Conclusion::Slower]
-        );
+        for (better, expected) in [
+            (Better::Higher, Conclusion::Faster),
+            (Better::Lower, Conclusion::Slower),
+        ] {
+            let found = estimate(&[10.0, 10.1, 9.9], &[20.0, 20.1, 20.1], better, 1).unwrap();
+            assert_eq!(found.verdict, expected);
+        }
     }
 
     #[test]
     fn each_side_goes_first_equally_often() {
-        assert_eq!(
-            order(10, &mut Rng::with_seed(4))
-                .into_iter()
-                .filter(|first| *first)
-                .count(),
-            5
-        );
+        let order = order(10, &mut Rng::with_seed(4));
+        assert_eq!(order.into_iter().filter(|first| *first).count(), 5);
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::process::Command;
 
 use regex_lite::Regex;
 
 use super::probes::Probes;
-use super::{Better, Measurement, Measurements};
+use super::{Better, Measurement, Measurements, Skipped};
 use crate::error::{Failure, FailureKind};
 use crate::host::cause;
 use crate::host::child::{self, Finished};
@@ -37,87 +38,82 @@ impl Workload<'_> {
         go_on: &dyn Fn() -> bool,
         watch: &mut dyn FnMut(),
     ) -> Result<Vec<Measurement>, Failure> {
-        let (words, metric) = match self {
-            Self::Probes(probes) => return measured(probes.measure(&|_, _, _| {}, go_on)),
-            Self::Command { words, metric } => (words, metric),
-        };
-        let finished = run(words, variables, &mut || {
-            watch();
-            go_on()
-        })?;
-        Ok(vec![match metric {
-            Some(metric) => {
-                Measurement::new("metric", metric.find(&finished.output)?, "", metric.better)
+        match self {
+            Self::Probes(probes) => require_any(probes.measure(&|_, _, _| {}, go_on)),
+            Self::Command { words, metric } => {
+                let finished = run(words, variables, &mut || {
+                    watch();
+                    go_on()
+                })?;
+                let measurement = match metric {
+                    Some(metric) => metric.find(&finished.output)?,
+                    None => wall_time(&finished),
+                };
+                Ok(vec![measurement])
             }
-            None => Measurement::new(
-                "wall_time",
-                finished.elapsed.as_secs_f64(),
-                "s",
-                Better::Lower,
-            ),
-        }])
+        }
     }
 }
 
-fn measured(found: Measurements) -> Result<Vec<Measurement>, Failure> {
-    match (&found.metrics[..], &found.skipped[..]) {
-        ([], [first, ..]) => Err(Failure::new(
+fn wall_time(finished: &Finished) -> Measurement {
+    let seconds = finished.elapsed.as_secs_f64();
+    Measurement::new("wall_time", seconds, "s", Better::Lower)
+}
+
+/// Fails if every probe was skipped.
+fn require_any(found: Measurements) -> Result<Vec<Measurement>, Failure> {
+    if found.metrics.is_empty()
+        && let Some(Skipped { name, reason }) = found.skipped.first()
+    {
+        return Err(Failure::new(
             FailureKind::Command,
-            format!(
-                "there is nothing to compare: {} is skipped ({})",
-                first.name, first.reason
-            ),
+            format!("there is nothing to compare: {name} is skipped ({reason})"),
             "choose another --probe, or give a command of your own after --",
-        )),
-        _ => Ok(found.metrics),
+        ));
     }
+    Ok(found.metrics)
 }
 
 impl Metric {
-    /// From the last match, since a program's summary follows its progress.
-    fn find(&self, output: &str) -> Result<f64, Failure> {
-        let fail = |message: String| {
-            Failure::new(
-                FailureKind::Command,
-                message,
-                "give --metric a pattern with one group around a positive number, like '([0-9.]+) tok/s'",
-            )
+    fn find(&self, output: &str) -> Result<Measurement, Failure> {
+        let Some(text) = self.last_match(output) else {
+            return Err(bad_metric(format!(
+                "--metric matches nothing in the output, which ends: {}",
+                last_lines(output)
+            )));
         };
-        let found = self
-            .pattern
-            .captures_iter(output)
-            .last()
-            .and_then(|found| found.get(1).or(found.get(0)));
-        let text = found
-            .ok_or_else(|| {
-                fail(format!(
-                    "--metric matches nothing in the output, which ends: {}",
-                    last_lines(output)
-                ))
-            })?
-            .as_str()
-            .trim();
-        text.parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite() && *number > 0.0)
-            .ok_or_else(|| {
-                fail(format!(
-                    "--metric picked `{text}`, which is not a positive number"
-                ))
-            })
+        match text.parse::<f64>() {
+            Ok(number) if number.is_finite() && number > 0.0 => {
+                Ok(Measurement::new("metric", number, "", self.better))
+            }
+            _ => Err(bad_metric(format!(
+                "--metric picked `{text}`, which is not a positive number"
+            ))),
+        }
+    }
+
+    /// The last, since a program's summary follows its progress. With no group, the whole match.
+    fn last_match<'a>(&self, output: &'a str) -> Option<&'a str> {
+        let groups = self.pattern.captures_iter(output).last()?;
+        let found = groups.get(1).or(groups.get(0))?;
+        Some(found.as_str().trim())
     }
 }
 
+fn bad_metric(message: String) -> Failure {
+    Failure::new(
+        FailureKind::Command,
+        message,
+        "give --metric a pattern with one group around a positive number, like '([0-9.]+) tok/s'",
+    )
+}
+
+/// Runs a command as the user who called sudo, and fails unless it succeeds.
 pub fn run(
     words: &[impl AsRef<OsStr>],
     variables: &Variables,
     go_on: &mut dyn FnMut() -> bool,
 ) -> Result<Finished, Failure> {
-    let shown = words
-        .iter()
-        .map(|word| word.as_ref().to_string_lossy())
-        .collect::<Vec<_>>()
-        .join(" ");
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     for (name, value) in variables {
@@ -126,39 +122,47 @@ pub fn run(
             None => command.env_remove(name),
         };
     }
-    let finished = child::as_caller(&mut command)
-        .and_then(|()| child::run(&mut command, &mut |_| go_on()))
-        .map_err(|error| {
-            Failure::new(
-                FailureKind::Command,
-                format!("cannot run `{shown}`: {}", cause(&error)),
-                "sudo has its own PATH, so give the program's full path",
-            )
-        })?;
+    let shown = command_line(words);
+    child::as_caller(&mut command).map_err(|error| cannot_run(&shown, &error))?;
+    let finished =
+        child::run(&mut command, &mut |_| go_on()).map_err(|error| cannot_run(&shown, &error))?;
     if !finished.status.success() {
-        let message = format!(
-            "`{shown}` failed ({}); its output ends: {}",
-            finished.status,
-            last_lines(&finished.output)
-        );
+        let status = finished.status;
+        let end = last_lines(&finished.output);
         return Err(Failure::new(
             FailureKind::Command,
-            message,
+            format!("`{shown}` failed ({status}); its output ends: {end}"),
             "make it pass by itself first",
         ));
     }
     Ok(finished)
 }
 
-fn last_lines(output: &str) -> String {
-    let mut lines: Vec<String> = output
-        .lines()
-        .rev()
-        .filter(|line| !line.trim().is_empty())
-        .take(3)
-        .map(|line| line.chars().take(200).collect())
+fn command_line(words: &[impl AsRef<OsStr>]) -> String {
+    let words: Vec<_> = words
+        .iter()
+        .map(|word| word.as_ref().to_string_lossy())
         .collect();
-    lines.reverse();
+    words.join(" ")
+}
+
+fn cannot_run(command_line: &str, error: &io::Error) -> Failure {
+    Failure::new(
+        FailureKind::Command,
+        format!("cannot run `{command_line}`: {}", cause(error)),
+        "sudo has its own PATH, so give the program's full path",
+    )
+}
+
+/// The end of a program's output, short enough for a message.
+fn last_lines(output: &str) -> String {
+    const MOST_LINES: usize = 3;
+    const LONGEST_LINE: usize = 200;
+    let filled = output.lines().filter(|line| !line.trim().is_empty());
+    let mut lines: Vec<String> = vec![];
+    for line in filled.rev().take(MOST_LINES) {
+        lines.insert(0, line.chars().take(LONGEST_LINE).collect());
+    }
     if lines.is_empty() {
         "(nothing)".to_owned()
     } else {

@@ -21,24 +21,30 @@ pub fn chase(
     let mut buffer = pages.map(size)?;
     let lines: &mut [Line] = bytemuck::cast_slice_mut(&mut buffer[..size.0 as usize]);
     link_in_one_cycle(lines);
-    let (start, mut at, mut samples) = (Instant::now(), 0, vec![]);
+    let start = Instant::now();
+    let mut at = 0;
+    let mut samples = vec![];
     while samples.is_empty() || start.elapsed() < duration {
         let began = Instant::now();
-        at = black_box((0..LOADS_A_SAMPLE).fold(at, |at, _| lines[at][0]));
+        for _ in 0..LOADS_A_SAMPLE {
+            at = lines[at][0];
+        }
+        at = black_box(at);
         samples.push(began.elapsed().as_secs_f64() * 1e9 / f64::from(LOADS_A_SAMPLE));
     }
     samples.sort_by(f64::total_cmp);
-    Ok(
-        Measurement::new(name, samples[samples.len() / 2], "ns", Better::Lower)
-            .on(backing(&buffer)),
-    )
+    let median = samples[samples.len() / 2];
+    Ok(Measurement::new(name, median, "ns", Better::Lower).with_detail(backing(&buffer)))
 }
 
-/// Sattolo's shuffle: a random order that passes every line before it repeats, so no prefetcher can follow it.
+/// Sattolo's shuffle: a random order that passes every line before it repeats, so that no
+/// prefetcher can follow it.
 fn link_in_one_cycle(lines: &mut [Line]) {
     let mut random = fastrand::Rng::with_seed(1);
-    for at in 1..lines.len() {
-        lines[at][0] = std::mem::replace(&mut lines[random.usize(..at)][0], at);
+    for new in 1..lines.len() {
+        let earlier = random.usize(..new);
+        lines[new][0] = lines[earlier][0];
+        lines[earlier][0] = new;
     }
 }
 
@@ -46,9 +52,13 @@ pub fn faults(name: &str, size: Bytes) -> Result<Measurement, String> {
     let page = procfs::page_size() as usize;
     let mut buffer = Pages::Base.map(size)?;
     let start = Instant::now();
-    buffer.iter_mut().step_by(page).for_each(|byte| *byte = 1);
-    let each = start.elapsed().as_secs_f64() * 1e9 / (black_box(&buffer).len() / page) as f64;
-    Ok(Measurement::new(name, each, "ns", Better::Lower).on(backing(&buffer)))
+    for byte in buffer.iter_mut().step_by(page) {
+        *byte = 1;
+    }
+    let nanoseconds = start.elapsed().as_secs_f64() * 1e9;
+    let pages = black_box(&buffer).len() / page;
+    let each = nanoseconds / pages as f64;
+    Ok(Measurement::new(name, each, "ns", Better::Lower).with_detail(backing(&buffer)))
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The built-in probes. They need no root and change nothing.
 
 mod bandwidth;
+mod cuda;
 mod gpu;
 mod latency;
 mod pages;
@@ -8,17 +9,19 @@ mod wakeup;
 
 use std::time::Duration;
 
-use super::{Measurement, Measurements, Progress};
+use super::{Measurements, Progress};
 use crate::error::{Failure, FailureKind};
 use crate::host::affinity;
 use crate::machine::Machine;
 use crate::units::{Bytes, IdSet};
 
-pub use gpu::serve as serve_gpu;
+pub use cuda::serve as serve_gpu;
 use pages::Pages;
 
 const SMALLEST_BUFFER: Bytes = Bytes(512 << 20);
 const LARGEST_BUFFER: Bytes = Bytes(2 << 30);
+/// A buffer is a whole number of these, so that all of it can lie on 2 MiB pages.
+const BUFFER_STEP: u64 = 2 << 20;
 /// All bandwidth probes share this, so that a machine with eight nodes takes no longer.
 const BANDWIDTH_BUDGET: Duration = Duration::from_secs(6);
 
@@ -41,8 +44,44 @@ pub struct Probes<'a> {
     cpus: IdSet,
 }
 
-type Single = Box<dyn Fn(&str) -> Result<Measurement, String> + Sync>;
-type Task<'a> = (String, Box<dyn Fn(&str, &mut Measurements) + 'a>);
+/// One step of the progress bar.
+struct Task {
+    name: String,
+    work: Work,
+}
+
+enum Work {
+    Latency { pages: Pages, size: Bytes },
+    Faults,
+    Bandwidth { cpus: IdSet, duration: Duration },
+    Wakeup,
+    Gpu,
+}
+
+/// CPUs whose bandwidth is measured together.
+struct CpuGroup {
+    name: String,
+    cpus: IdSet,
+}
+
+impl Task {
+    fn new(name: impl Into<String>, work: Work) -> Self {
+        Self {
+            name: name.into(),
+            work,
+        }
+    }
+
+    fn probe(&self) -> Probe {
+        match self.work {
+            Work::Latency { .. } => Probe::Latency,
+            Work::Faults => Probe::Faults,
+            Work::Bandwidth { .. } => Probe::Bandwidth,
+            Work::Wakeup => Probe::Wakeup,
+            Work::Gpu => Probe::Gpu,
+        }
+    }
+}
 
 impl<'a> Probes<'a> {
     /// The buffer is fixed here, so that every round of an A/B has the same.
@@ -52,41 +91,13 @@ impl<'a> Probes<'a> {
         buffer: Option<Bytes>,
         duration: Duration,
     ) -> Result<Self, Failure> {
-        let caches: Bytes = machine
-            .caches()
-            .iter()
-            .map(|cache| cache.bytes.times(cache.count as u64))
-            .sum();
-        let room = machine
-            .or_gap(machine.available_cpu_memory())
-            .into_iter()
-            .chain(machine.cgroup_memory_limit())
-            .min()
-            .unwrap_or(LARGEST_BUFFER);
-        let buffer = buffer.unwrap_or_else(|| {
-            caches
-                .times(4)
-                .clamp(SMALLEST_BUFFER, LARGEST_BUFFER)
-                .min(Bytes(room.0 / 4))
-        });
-        if buffer > room {
-            let message = format!(
-                "a buffer of {} does not fit in the {} of memory that is available",
-                buffer.rounded(),
-                room.rounded()
-            );
-            return Err(Failure::new(
-                FailureKind::Usage,
-                message,
-                "give a smaller --buffer, or none",
-            ));
-        }
+        let buffer = buffer_size(machine, buffer)?;
         let cpus =
             affinity::allowed_cpus().unwrap_or_else(|| machine.or_gap(machine.online_cpus()));
         Ok(Self {
             machine,
             chosen,
-            buffer: Bytes((buffer.0 >> 21).max(1) << 21),
+            buffer,
             duration,
             cpus,
         })
@@ -94,162 +105,177 @@ impl<'a> Probes<'a> {
 
     /// Stops early, with what it has, once `go_on` says no.
     pub fn measure(&self, progress: Progress, go_on: &dyn Fn() -> bool) -> Measurements {
-        let (tasks, mut found) = (self.tasks(go_on), Measurements::default());
-        for (step, (name, task)) in tasks.iter().enumerate().take_while(|_| go_on()) {
+        let cpu = self.fastest_of(&self.cpus);
+        let buffer = self.buffer;
+        let duration = self.duration;
+        let tasks = self.tasks();
+        let mut found = Measurements::default();
+        for (step, Task { name, work }) in tasks.iter().enumerate() {
+            if !go_on() {
+                break;
+            }
             progress(name, step, tasks.len());
-            task(name, &mut found);
+            match work {
+                Work::Latency { pages, size } => {
+                    let result = pinned(cpu, || latency::chase(name, *pages, *size, duration));
+                    found.record(name, result);
+                }
+                Work::Faults => found.record(name, pinned(cpu, || latency::faults(name, buffer))),
+                Work::Bandwidth { cpus, duration } => {
+                    found.record(name, bandwidth::triad(name, cpus, buffer, *duration));
+                }
+                Work::Wakeup => {
+                    let delays = pinned(cpu, || wakeup::from_idle(duration * 3));
+                    found.metrics.extend(delays);
+                }
+                Work::Gpu => gpu::measure(self.machine, &mut found, go_on),
+            }
         }
         found
     }
 
-    fn tasks<'t>(&'t self, go_on: &'t dyn Fn() -> bool) -> Vec<Task<'t>> {
-        let wants = |probe| self.chosen.is_empty() || self.chosen.contains(&probe);
-        let mut tasks: Vec<Task> = vec![];
-        let (buffer, duration, cpu) = (self.buffer, self.duration, self.fastest_of(&self.cpus));
-        let mut on_one_core = |name: String, probe: Single| {
-            tasks.push((
-                name,
-                Box::new(move |name, found| found.record(name, pinned(cpu, || probe(name)))),
-            ));
-        };
-        for (pages, size) in self
-            .page_kinds()
-            .into_iter()
-            .filter(|_| wants(Probe::Latency))
-        {
-            on_one_core(
-                format!("latency.{pages}"),
-                Box::new(move |name| latency::chase(name, pages, size.min(buffer), duration)),
-            );
+    fn tasks(&self) -> Vec<Task> {
+        let mut tasks = self.latency_tasks();
+        tasks.push(Task::new("page_fault", Work::Faults));
+        let groups = self.bandwidth_groups();
+        let share = BANDWIDTH_BUDGET / groups.len().max(1) as u32;
+        let duration = self.duration.min(share);
+        for CpuGroup { name, cpus } in groups {
+            let work = Work::Bandwidth { cpus, duration };
+            tasks.push(Task::new(format!("bandwidth.{name}"), work));
         }
-        if wants(Probe::Faults) {
-            on_one_core(
-                "page_fault".to_owned(),
-                Box::new(move |name| latency::faults(name, buffer)),
-            );
-        }
-        let groups = self.groups();
-        let duration = duration.min(BANDWIDTH_BUDGET / groups.len().max(1) as u32);
-        for (name, cpus) in groups.into_iter().filter(|_| wants(Probe::Bandwidth)) {
-            tasks.push((
-                name,
-                Box::new(move |name, found| {
-                    found.record(name, bandwidth::triad(name, &cpus, buffer, duration))
-                }),
-            ));
-        }
-        if wants(Probe::Wakeup) {
-            let duration = self.duration * 3;
-            tasks.push((
-                "wakeup".to_owned(),
-                Box::new(move |_, found| {
-                    found
-                        .metrics
-                        .extend(pinned(cpu, || wakeup::from_idle(duration)))
-                }),
-            ));
-        }
-        if wants(Probe::Gpu) {
-            tasks.push((
-                "gpu".to_owned(),
-                Box::new(|_, found| gpu::measure(self.machine, found, go_on)),
-            ));
+        tasks.push(Task::new("wakeup", Work::Wakeup));
+        tasks.push(Task::new("gpu", Work::Gpu));
+        if !self.chosen.is_empty() {
+            tasks.retain(|task| self.chosen.contains(&task.probe()));
         }
         tasks
     }
 
-    /// Each kind of page, and how much of it there is.
-    fn page_kinds(&self) -> Vec<(Pages, Bytes)> {
-        let pools = self.machine.or_gap(self.machine.pools());
-        let reserved = pools.chunk_by(|a, b| a.page == b.page).map(|same| {
-            (
-                Pages::Pool(same[0].page),
-                same[0].page.times(
-                    same.iter()
-                        .map(|pool| self.machine.or_gap(self.machine.pages_in(*pool)))
-                        .sum(),
-                ),
-            )
-        });
-        [Pages::Default, Pages::Base, Pages::Transparent]
-            .map(|pages| (pages, self.buffer))
-            .into_iter()
-            .chain(reserved.filter(|(_, size)| size.0 > 0))
-            .collect()
+    /// One for each kind of page that there is.
+    fn latency_tasks(&self) -> Vec<Task> {
+        let machine = self.machine;
+        let mut sizes = vec![
+            (Pages::Default, self.buffer),
+            (Pages::Base, self.buffer),
+            (Pages::Transparent, self.buffer),
+        ];
+        let pools = machine.or_gap(machine.pools());
+        for same_size in pools.chunk_by(|a, b| a.page == b.page) {
+            let page = same_size[0].page;
+            let mut count = 0;
+            for pool in same_size {
+                count += machine.or_gap(machine.pages_in(*pool));
+            }
+            let reserved = page.times(count);
+            if reserved.0 > 0 {
+                sizes.push((Pages::Pool(page), reserved.min(self.buffer)));
+            }
+        }
+        let mut tasks = vec![];
+        for (pages, size) in sizes {
+            let work = Work::Latency { pages, size };
+            tasks.push(Task::new(format!("latency.{pages}"), work));
+        }
+        tasks
     }
 
     /// The last of the fastest cores: the first CPU takes most interrupts.
     fn fastest_of(&self, cpus: &IdSet) -> u32 {
-        self.machine
-            .or_gap(self.machine.core_types())
-            .iter()
-            .find_map(|kind| kind.cpus.intersection(cpus).last())
-            .or(cpus.last())
-            .copied()
-            .unwrap_or(0)
+        for kind in self.machine.or_gap(self.machine.core_types()) {
+            if let Some(cpu) = kind.cpus.intersection(cpus).last() {
+                return *cpu;
+            }
+        }
+        cpus.last().copied().unwrap_or(0)
     }
 
     /// One thread and all threads: of each node, of each kind of core, and of the whole machine.
-    fn groups(&self) -> Vec<(String, IdSet)> {
-        let (nodes, kinds) = (
-            self.machine.or_gap(self.machine.cpu_nodes()),
-            self.machine.or_gap(self.machine.core_types()),
-        );
-        let by_node = nodes.iter().map(|node| {
-            (
-                format!("node{node}"),
-                self.machine.or_gap(self.machine.node_cpus(*node)),
-            )
-        });
-        let by_kind = kinds
-            .iter()
-            .enumerate()
-            .filter(|_| kinds.len() > 1)
-            .map(|(rank, kind)| {
-                (
-                    kind.name
-                        .filter(|name| {
-                            kinds
-                                .iter()
-                                .filter(|other| other.name == Some(name))
-                                .count()
-                                == 1
-                        })
-                        .map_or_else(|| format!("cores{rank}"), str::to_owned),
-                    kind.cpus.clone(),
-                )
-            });
+    fn bandwidth_groups(&self) -> Vec<CpuGroup> {
+        let machine = self.machine;
+        let nodes = machine.or_gap(machine.cpu_nodes());
+        let kinds = machine.or_gap(machine.core_types());
         let mut groups = vec![];
-        for (name, cpus) in by_node.chain(by_kind).chain(
-            nodes
-                .is_empty()
-                .then(|| ("machine".to_owned(), self.cpus.clone())),
-        ) {
-            let cpus: IdSet = cpus.intersection(&self.cpus).copied().collect();
-            if !cpus.is_empty() {
-                groups.push((
-                    format!("bandwidth.{name}.one_thread"),
-                    IdSet::from_iter([self.fastest_of(&cpus)]),
-                ));
-                groups.push((format!("bandwidth.{name}.all_threads"), cpus));
+        for node in nodes.iter() {
+            let cpus = machine.or_gap(machine.node_cpus(*node));
+            self.add_groups(&mut groups, &format!("node{node}"), &cpus);
+        }
+        if kinds.len() > 1 {
+            for (rank, kind) in kinds.iter().enumerate() {
+                let namesakes = kinds.iter().filter(|other| other.name == kind.name).count();
+                let name = match kind.name {
+                    Some(name) if namesakes == 1 => name.to_owned(),
+                    Some(_) | None => format!("cores{rank}"),
+                };
+                self.add_groups(&mut groups, &name, &kind.cpus);
             }
         }
-        groups.extend((nodes.len() > 1).then(|| {
-            (
-                "bandwidth.machine.all_threads".to_owned(),
-                self.cpus.clone(),
-            )
-        }));
+        if nodes.is_empty() {
+            self.add_groups(&mut groups, "machine", &self.cpus);
+        } else if nodes.len() > 1 {
+            groups.push(CpuGroup {
+                name: "machine.all_threads".to_owned(),
+                cpus: self.cpus.clone(),
+            });
+        }
         groups
+    }
+
+    /// Adds the fastest of these CPUs and all of them, as far as this process may use them.
+    fn add_groups(&self, groups: &mut Vec<CpuGroup>, name: &str, cpus: &IdSet) {
+        let cpus: IdSet = cpus.intersection(&self.cpus).copied().collect();
+        if cpus.is_empty() {
+            return;
+        }
+        groups.push(CpuGroup {
+            name: format!("{name}.one_thread"),
+            cpus: IdSet::from_iter([self.fastest_of(&cpus)]),
+        });
+        groups.push(CpuGroup {
+            name: format!("{name}.all_threads"),
+            cpus,
+        });
     }
 }
 
-/// Runs on a thread of its own, so that the binding goes with it. Memory that it touches first is then local.
+/// What was asked for, or else enough to miss every cache.
+fn buffer_size(machine: &Machine, asked: Option<Bytes>) -> Result<Bytes, Failure> {
+    let caches: Bytes = machine
+        .caches()
+        .iter()
+        .map(|cache| cache.bytes.times(cache.count as u64))
+        .sum();
+    let limits = [
+        machine.or_gap(machine.available_cpu_memory()),
+        machine.cgroup_memory_limit(),
+    ];
+    let room = limits.into_iter().flatten().min().unwrap_or(LARGEST_BUFFER);
+    let ideal = caches.times(4).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
+    let buffer = asked.unwrap_or(ideal.min(Bytes(room.0 / 4)));
+    if buffer > room {
+        let message = format!(
+            "a buffer of {} does not fit in the {} of memory that is available",
+            buffer.rounded(),
+            room.rounded()
+        );
+        return Err(Failure::new(
+            FailureKind::Usage,
+            message,
+            "give a smaller --buffer, or none",
+        ));
+    }
+    Ok(Bytes((buffer.0 / BUFFER_STEP).max(1) * BUFFER_STEP))
+}
+
+/// Runs `work` on a thread of its own, so that the binding ends with it. Memory that it touches
+/// first is then local.
 fn pinned<T: Send>(cpu: u32, work: impl FnOnce() -> T + Send) -> T {
-    let bound = || {
-        affinity::bind_cpus(&IdSet::from_iter([cpu])).ok();
-        work()
-    };
-    std::thread::scope(|scope| scope.spawn(bound).join())
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    let joined = std::thread::scope(|scope| {
+        let thread = scope.spawn(|| {
+            affinity::bind_cpus(&IdSet::from_iter([cpu])).ok();
+            work()
+        });
+        thread.join()
+    });
+    joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
