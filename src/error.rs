@@ -5,6 +5,11 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+/// A name that is less like a known one is not taken for a slip.
+const LEAST_LIKENESS: f64 = 0.55;
+/// A part of a known name counts as a slip, but a closer spelling wins over it.
+const LIKENESS_OF_A_PART: f64 = 0.6;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "Kind")]
@@ -64,13 +69,14 @@ impl std::error::Error for Failure {}
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        error.downcast().unwrap_or_else(|other| {
-            Self::new(
+        match error.downcast() {
+            Ok(failure) => failure,
+            Err(other) => Self::new(
                 FailureKind::Io,
                 format!("{other:#}"),
                 "fix that, then run the command again",
-            )
-        })
+            ),
+        }
     }
 }
 
@@ -119,24 +125,30 @@ impl fmt::Display for Invalid {
 /// The candidate that `name` is most likely a slip for.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
-    let likeness = |known: &str| {
-        // It cannot be near, and comparing costs the product of the two lengths.
-        if name.len() > 8 * known.len() {
-            return 0.0;
+    let mut best = None;
+    let mut best_likeness = LEAST_LIKENESS;
+    for known in candidates {
+        let likeness = likeness(&name, known);
+        if likeness >= best_likeness {
+            best = Some(known);
+            best_likeness = likeness;
         }
-        let known = known.to_lowercase();
-        let spelling = strsim::normalized_damerau_levenshtein(&name, &known);
-        let shortened = name.len() >= 3 && known.contains(&name);
-        if shortened {
-            spelling.max(0.6)
-        } else {
-            spelling
-        }
-    };
-    candidates
-        .into_iter()
-        .map(|known| (likeness(known), known))
-        .filter(|(score, _)| *score >= 0.55)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, known)| known)
+    }
+    best
+}
+
+/// From 0 to 1. `name` is in lower case.
+fn likeness(name: &str, known: &str) -> f64 {
+    // It cannot be near, and comparing costs the product of the two lengths.
+    if name.len() > 8 * known.len() {
+        return 0.0;
+    }
+    let known = known.to_lowercase();
+    let spelling = strsim::normalized_damerau_levenshtein(name, &known);
+    let is_shortened = name.len() >= 3 && known.contains(name);
+    if is_shortened {
+        spelling.max(LIKENESS_OF_A_PART)
+    } else {
+        spelling
+    }
 }

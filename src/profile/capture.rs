@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::syntax::is_integer;
 use crate::machine::Machine;
 use crate::target::{Bound, Key, Reach, Rule, Target, Tuner};
 use crate::tuners::{self, Written};
@@ -15,83 +16,112 @@ const BY_MEMORY: [&str; 3] = [
 
 /// What the survey does not read, such as variables and limits, comes from the active profile.
 pub fn capture(machine: &Machine, active: Option<&Target>) -> String {
-    let mut sections: BTreeMap<Tuner, String> = BTreeMap::new();
-    let mut add = |key: &Key, comment: &str, value: String| {
-        let name = key.below(key.tuner().name()).unwrap_or(key);
-        let bare = |part: &str| {
-            part.chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-        };
-        let part = |part: &str| {
-            if bare(part) {
-                part.to_owned()
-            } else {
-                serde_json::Value::from(part).to_string()
-            }
-        };
-        let name = name.split('.').map(part).collect::<Vec<_>>().join(".");
-        *sections.entry(key.tuner()).or_default() += &format!(
-            "{}{name} = {value}{comment}\n",
-            if comment.is_empty() { "" } else { "# " }
-        );
-    };
+    let mut sections = Sections::default();
     let survey = tuners::survey(machine);
     for (key, values) in &survey {
-        let comment = match &values[..] {
-            [_, _, ..] => "  (differs within this machine)",
-            _ if BY_MEMORY.contains(&&**key)
-                && active.is_none_or(|active| active.rule(key).is_none()) =>
-            {
-                "  (depends on the amount of memory)"
+        let value = literal(&values.join(", "));
+        sections.add(key, &value, why_not_copied(key, values, active));
+    }
+
+    let mut unsurveyed: Vec<&Rule> = vec![];
+    if let Some(active) = active {
+        for rule in &active.rules {
+            if !survey.keys().any(|key| key.covers(&rule.key)) {
+                unsurveyed.push(rule);
             }
-            [value] if tuners::value(key, &Written::Text(value.clone())).is_ok() => "",
-            _ => "  (a profile cannot set this value)",
-        };
-        add(key, comment, literal(&values.join(", ")));
+        }
     }
-    let surveyed = |rule: &&Rule| survey.keys().any(|key| key.covers(&rule.key));
-    let rest: Vec<&Rule> = active
-        .into_iter()
-        .flat_map(|active| &active.rules)
-        .filter(|rule| !surveyed(rule))
-        .collect();
-    for rule in &rest {
-        let value = literal(&rule.value);
+    for rule in &unsurveyed {
         // TOML cannot give one key both a value and parts.
-        let comment = if rest
+        let is_part = unsurveyed
             .iter()
-            .any(|whole| rule.key.below(&whole.key).is_some())
-        {
-            "  (an exception to the line above)"
+            .any(|whole| rule.key.below(&whole.key).is_some());
+        let left_out = if is_part {
+            Some("an exception to the line above")
         } else {
-            ""
+            None
         };
-        add(
-            &rule.key,
-            comment,
-            match (rule.bound, rule.scope) {
-                (Bound::AtLeast, _) => format!("{{ at_least = {value} }}"),
-                (Bound::AtMost, _) => format!("{{ at_most = {value} }}"),
-                (Bound::Exactly, Reach::Job) => format!("{{ value = {value}, scope = \"job\" }}"),
-                (Bound::Exactly, Reach::Host) => value,
-            },
-        );
+        sections.add(&rule.key, &request(rule), left_out);
     }
-    let description = format!(
-        "description = {}\n",
-        literal(format!("Captured from {}", machine.summary()).trim_end())
-    );
-    sections
-        .into_iter()
-        .fold(description, |text, (tuner, lines)| {
-            format!("{text}\n[{}]\n{lines}", tuner.name())
-        })
+
+    let description = format!("Captured from {}", machine.summary());
+    let mut text = format!("description = {}\n", literal(description.trim_end()));
+    for (tuner, lines) in sections.0 {
+        text += &format!("\n[{}]\n{lines}", tuner.name());
+    }
+    text
+}
+
+/// The lines of each section.
+#[derive(Default)]
+struct Sections(BTreeMap<Tuner, String>);
+
+impl Sections {
+    /// With a reason to leave it out, the line becomes a comment.
+    fn add(&mut self, key: &Key, value: &str, left_out: Option<&str>) {
+        let name = name_in_section(key);
+        let line = match left_out {
+            Some(reason) => format!("# {name} = {value}  ({reason})\n"),
+            None => format!("{name} = {value}\n"),
+        };
+        self.0.entry(key.tuner()).or_default().push_str(&line);
+    }
+}
+
+/// Why a sibling machine should not be held to what was found here, if it should not.
+fn why_not_copied(key: &Key, values: &[String], active: Option<&Target>) -> Option<&'static str> {
+    if values.len() > 1 {
+        return Some("differs within this machine");
+    }
+    let name: &str = key;
+    let is_set = active.is_some_and(|active| active.rule(key).is_some());
+    if BY_MEMORY.contains(&name) && !is_set {
+        return Some("depends on the amount of memory");
+    }
+    if let [value] = values
+        && tuners::value(key, &Written::Text(value.clone())).is_ok()
+    {
+        return None;
+    }
+    Some("a profile cannot set this value")
+}
+
+fn name_in_section(key: &Key) -> String {
+    let name = key.below(key.tuner().name()).unwrap_or(key);
+    let mut parts = vec![];
+    for part in name.split('.') {
+        let is_bare = part
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        parts.push(if is_bare {
+            part.to_owned()
+        } else {
+            quoted(part)
+        });
+    }
+    parts.join(".")
+}
+
+/// The right-hand side that gives this rule.
+fn request(rule: &Rule) -> String {
+    let value = literal(&rule.value);
+    match (rule.bound, rule.scope) {
+        (Bound::AtLeast, _) => format!("{{ at_least = {value} }}"),
+        (Bound::AtMost, _) => format!("{{ at_most = {value} }}"),
+        (Bound::Exactly, Reach::Job) => format!("{{ value = {value}, scope = \"job\" }}"),
+        (Bound::Exactly, Reach::Host) => value,
+    }
+}
+
+fn literal(text: &str) -> String {
+    if is_integer(text) {
+        text.to_owned()
+    } else {
+        quoted(text)
+    }
 }
 
 /// On one line, whatever the text holds. A JSON string is a TOML string.
-fn literal(text: &str) -> String {
-    match text.parse::<i64>() {
-        Ok(number) if number.to_string() == text => text.to_owned(),
-        _ => serde_json::Value::from(text).to_string(),
-    }
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
 }

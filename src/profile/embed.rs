@@ -6,22 +6,21 @@ use std::{env, error, fs};
 
 fn main() -> Result<(), Box<dyn error::Error>> {
     println!("cargo::rerun-if-changed=profiles");
-    let mut paths: Vec<_> = fs::read_dir("profiles")?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<std::io::Result<_>>()?;
+    let mut paths = vec![];
+    for entry in fs::read_dir("profiles")? {
+        paths.push(entry?.path());
+    }
     paths.sort();
     let mut list = String::new();
-    for name in paths
-        .iter()
-        .filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".toml"))
-    {
-        writeln!(
-            list,
-            r#"("{name}", include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/profiles/{name}.toml"))),"#
-        )?;
+    for name in paths.iter().filter_map(|path| profile_name(path)) {
+        let path = format!(r#"concat!(env!("CARGO_MANIFEST_DIR"), "/profiles/{name}.toml")"#);
+        writeln!(list, r#"("{name}", include_str!({path})),"#)?;
     }
-    Ok(fs::write(
-        Path::new(&env::var("OUT_DIR")?).join("profiles.rs"),
-        format!("&[{list}]"),
-    )?)
+    let output = Path::new(&env::var("OUT_DIR")?).join("profiles.rs");
+    fs::write(output, format!("&[{list}]"))?;
+    Ok(())
+}
+
+fn profile_name(path: &Path) -> Option<&str> {
+    path.file_name()?.to_str()?.strip_suffix(".toml")
 }

@@ -1,9 +1,10 @@
 //! Stacking profiles: parents first, then left to right, and the last word on each knob wins.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::source::Source;
-use super::{Layer, Library, Trust, parse};
+use super::{Layer, Library, Parent, Trust, parse};
 use crate::error::{Failure, FailureKind};
 use crate::target::{Key, Rule, Target};
 use crate::tuners;
@@ -18,23 +19,44 @@ struct Stack {
     rules: BTreeMap<Key, Rule>,
 }
 
+impl Stack {
+    /// Fails if adding `source` would close a cycle, or make too many layers.
+    fn require_room_for(&self, source: &Source) -> Result<(), Failure> {
+        if let Some(first) = self.open.iter().position(|open| same_file(open, source)) {
+            let mut cycle: Vec<String> = self.open[first..].iter().map(Source::name).collect();
+            cycle.push(source.name());
+            return Err(Failure::new(
+                FailureKind::Profile,
+                format!("`extends` goes round in a cycle: {}", cycle.join(" → ")),
+                "remove one of these from `extends`",
+            ));
+        }
+        if self.open.len() + self.done.len() >= MOST_LAYERS {
+            return Err(Failure::new(
+                FailureKind::Profile,
+                format!("more than {MOST_LAYERS} layers of profiles"),
+                "merge some of them",
+            ));
+        }
+        Ok(())
+    }
+}
+
 impl Library<'_> {
     /// The target that these profiles add up to.
     pub fn resolve(&self, references: &[(String, Trust)]) -> Result<Target, Failure> {
-        let (mut stack, mut sources) = (Stack::default(), vec![]);
+        let mut stack = Stack::default();
+        let mut sources: Vec<Source> = vec![];
         for (reference, trust) in references {
             let source = self.find(reference, None)?;
             self.stack(&source, *trust, &mut stack)?;
             // Only a profile's last place counts, so naming an overlay again adds no layer.
-            sources.retain(|earlier: &Source| earlier.reference() != source.reference());
+            sources.retain(|earlier| earlier.reference() != source.reference());
             sources.push(source);
         }
+        let names: Vec<String> = sources.iter().map(Source::name).collect();
         Ok(Target {
-            profile: sources
-                .iter()
-                .map(Source::name)
-                .collect::<Vec<_>>()
-                .join("+"),
+            profile: names.join("+"),
             sources: sources.iter().map(Source::reference).collect(),
             rules: stack.rules.into_values().collect(),
             ..Target::default()
@@ -42,9 +64,8 @@ impl Library<'_> {
     }
 
     pub fn is_overlay(&self, reference: &str) -> Result<bool, Failure> {
-        Ok(self
-            .layer(&self.find(reference, None)?, Trust::Named)?
-            .overlay)
+        let source = self.find(reference, None)?;
+        Ok(self.layer(&source, Trust::Named)?.overlay)
     }
 
     pub(super) fn layer(&self, source: &Source, trust: Trust) -> Result<Layer, Failure> {
@@ -57,42 +78,33 @@ impl Library<'_> {
     }
 
     fn stack(&self, source: &Source, trust: Trust, stack: &mut Stack) -> Result<(), Failure> {
-        if let Some(first) = stack.open.iter().position(|open| same_file(open, source)) {
-            let circle: Vec<String> = stack.open[first..]
-                .iter()
-                .chain([source])
-                .map(Source::name)
-                .collect();
-            let message = format!("`extends` goes round in a cycle: {}", circle.join(" → "));
-            return Err(Failure::new(
-                FailureKind::Profile,
-                message,
-                "remove one of these from `extends`",
-            ));
-        }
-        if stack.open.len() + stack.done.len() >= MOST_LAYERS {
-            return Err(Failure::new(
-                FailureKind::Profile,
-                format!("more than {MOST_LAYERS} layers of profiles"),
-                "merge some of them",
-            ));
-        }
+        stack.require_room_for(source)?;
         let layer = self.layer(source, trust)?;
         stack.open.push(source.clone());
-        for (reference, location) in &layer.extends {
-            let here = |failure: Failure| Failure {
-                location: failure.location.clone().or(Some(location.clone())),
-                ..failure
-            };
-            let parent = self.find(reference, Some(source)).map_err(here)?;
+        for parent in &layer.extends {
+            let found = self
+                .find(&parent.reference, Some(source))
+                .map_err(|failure| parent.locate(failure))?;
             // A shared ancestor is laid once, or it would wipe out what its first child changed.
-            if !stack.done.iter().any(|done| same_file(done, &parent)) {
-                self.stack(&parent, trust, stack).map_err(here)?;
+            if !stack.done.iter().any(|done| same_file(done, &found)) {
+                self.stack(&found, trust, stack)
+                    .map_err(|failure| parent.locate(failure))?;
             }
         }
-        stack.done.extend(stack.open.pop());
+        stack.open.pop();
+        stack.done.push(source.clone());
         lay_over(&mut stack.rules, layer);
         Ok(())
+    }
+}
+
+impl Parent {
+    /// A failure that has no place of its own points to this entry of `extends`.
+    fn locate(&self, mut failure: Failure) -> Failure {
+        if failure.location.is_none() {
+            failure.location = Some(self.location.clone());
+        }
+        failure
     }
 }
 
@@ -107,26 +119,39 @@ fn lay_over(rules: &mut BTreeMap<Key, Rule>, mut layer: Layer) {
             rules.retain(|key, _| !rule.key.covers(key));
         }
     }
-    // Whether `[gpu.0]` below and `[gpu.H100]` here meet in one GPU depends on the machine, so both stay.
+    // Whether `[gpu.0]` below and `[gpu.H100]` here meet in one GPU depends on the machine, so
+    // both stay.
     for rule in &mut layer.rules {
         if let Some(whole) = tuners::narrowable(&rule.key) {
-            let narrowed = rules
-                .values()
-                .filter(|below| below.key.below(&whole).is_some());
-            rule.precedence = narrowed
-                .map(|below| below.precedence + 1)
-                .max()
-                .unwrap_or(0);
+            rule.precedence = precedence_over_parts(rules, &whole);
         }
     }
-    rules.extend(layer.rules.into_iter().map(|rule| (rule.key.clone(), rule)));
+    for rule in layer.rules {
+        rules.insert(rule.key.clone(), rule);
+    }
+}
+
+/// One more than that of any rule for a part of `whole`.
+fn precedence_over_parts(rules: &BTreeMap<Key, Rule>, whole: &Key) -> u32 {
+    let mut precedence = 0;
+    for rule in rules.values() {
+        if rule.key.below(whole).is_some() {
+            precedence = precedence.max(rule.precedence + 1);
+        }
+    }
+    precedence
 }
 
 fn same_file(a: &Source, b: &Source) -> bool {
     match (a, b) {
-        (Source::File(a), Source::File(b)) => a
-            .canonicalize()
-            .is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b)),
+        (Source::File(a), Source::File(b)) => same_path(a, b),
         _ => a == b,
     }
+}
+
+fn same_path(a: &Path, b: &Path) -> bool {
+    let Ok(a) = a.canonicalize() else {
+        return false;
+    };
+    b.canonicalize().is_ok_and(|b| a == b)
 }

@@ -1,5 +1,8 @@
-//! From TOML to a layered, validated target, with each value's origin; and which profile fits a machine.
+//! From TOML to a layered, validated target that knows each value's origin, and which profile
+//! fits a machine.
 
+mod attributes;
+mod auto;
 mod capture;
 mod layers;
 mod matching;
@@ -7,12 +10,14 @@ mod parse;
 mod schema;
 mod source;
 mod syntax;
+mod text;
 
+use crate::error::Location;
 use crate::target::{Key, Rule};
 use matching::Match;
 
+pub use auto::Listed;
 pub use capture::capture;
-pub use matching::Listed;
 pub use schema::schema;
 pub use source::{Library, Trust};
 
@@ -21,8 +26,15 @@ pub use source::{Library, Trust};
 struct Layer {
     description: String,
     overlay: bool,
-    extends: Vec<(String, crate::error::Location)>,
+    extends: Vec<Parent>,
     matches: Vec<Match>,
     unset: Vec<Key>,
     rules: Vec<Rule>,
+}
+
+/// One entry of `extends`.
+#[derive(Debug)]
+struct Parent {
+    reference: String,
+    location: Location,
 }

@@ -1,67 +1,27 @@
 //! The JSON Schema of a profile, for editors, from the tuners' own tables of keys.
 //!
-//! It knows the keys and the shapes. The values have too many spellings for it: `profile check` judges those.
+//! It knows the keys and the shapes. The values have too many spellings for it: `profile check`
+//! judges those.
 
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
+use super::attributes::{NOTES, REQUESTS};
 use super::matching::Match;
-use super::parse::{AIMS, NOTES};
 use crate::target::Tuner;
 use crate::tuners;
 
 pub fn schema() -> Value {
-    let to = |name: &str| json!({ "$ref": format!("#/$defs/{name}") });
-    let section = |tuner: Tuner| {
-        let fields = tuners::fields(tuner);
-        let keys: Map<String, Value> = fields
-            .iter()
-            .map(|field| {
-                (
-                    field.name.to_owned(),
-                    to(if field.has_parts() {
-                        "group"
-                    } else {
-                        "setting"
-                    }),
-                )
-            })
-            .collect();
-        let others = match tuner {
-            Tuner::Sysctl => to("group"),
-            Tuner::Env => to("setting"),
-            Tuner::Gpu => {
-                json!({ "description": "One GPU or model", "type": "object", "properties": keys, "additionalProperties": false })
-            }
-            _ => json!(false),
-        };
-        (
-            tuner.name().to_owned(),
-            json!({ "type": "object", "properties": keys, "additionalProperties": others }),
-        )
-    };
-    let rules = SchemaSettings::draft2020_12()
-        .with(|settings| settings.inline_subschemas = true)
-        .into_generator()
-        .subschema_for::<Vec<Match>>();
-    let mut properties: Map<String, Value> = Tuner::SECTIONS.into_iter().map(section).collect();
-    properties.extend([
-        ("description".to_owned(), json!({ "type": "string" })),
-        (
-            "overlay".to_owned(),
-            json!({ "type": ["boolean", "string"] }),
-        ),
-        (
-            "extends".to_owned(),
-            json!({ "type": ["array", "string"], "items": { "type": "string" } }),
-        ),
-        ("match".to_owned(), rules.to_value()),
-    ]);
-    let attributes: Map<String, Value> = AIMS
-        .into_iter()
-        .chain(NOTES)
-        .map(|name| (name.to_owned(), to("value")))
-        .collect();
+    let mut properties = json!({
+        "description": { "type": "string" },
+        "overlay": { "type": ["boolean", "string"] },
+        "extends": { "type": ["array", "string"], "items": { "type": "string" } },
+        "match": match_rules(),
+    });
+    for tuner in Tuner::SECTIONS {
+        properties[tuner.name()] = section(tuner);
+    }
+    let parts = json!({ "type": "object", "additionalProperties": reference("group") });
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "dgx-tune profile",
@@ -70,14 +30,58 @@ pub fn schema() -> Value {
         "additionalProperties": false,
         "$defs": {
             "value": { "type": ["string", "number", "boolean", "array"] },
-            "table": {
-                "type": "object",
-                "properties": attributes,
-                "additionalProperties": false,
-                "anyOf": AIMS.map(|aim| json!({ "required": [aim] })),
-            },
-            "setting": { "anyOf": [to("value"), to("table")] },
-            "group": { "anyOf": [to("setting"), { "type": "object", "additionalProperties": to("group") }] },
+            "table": attribute_table(),
+            "setting": { "anyOf": [reference("value"), reference("table")] },
+            "group": { "anyOf": [reference("setting"), parts] },
         },
+    })
+}
+
+fn reference(name: &str) -> Value {
+    json!({ "$ref": format!("#/$defs/{name}") })
+}
+
+fn section(tuner: Tuner) -> Value {
+    let mut keys = Map::new();
+    for field in tuners::fields(tuner) {
+        let shape = if field.has_parts() {
+            "group"
+        } else {
+            "setting"
+        };
+        keys.insert(field.name.to_owned(), reference(shape));
+    }
+    let other_keys = match tuner {
+        Tuner::Sysctl => reference("group"),
+        Tuner::Env => reference("setting"),
+        Tuner::Gpu => json!({
+            "description": "One GPU or model",
+            "type": "object",
+            "properties": keys,
+            "additionalProperties": false,
+        }),
+        Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Devices | Tuner::Boot => json!(false),
+    };
+    json!({ "type": "object", "properties": keys, "additionalProperties": other_keys })
+}
+
+fn match_rules() -> Value {
+    let mut settings = SchemaSettings::draft2020_12();
+    settings.inline_subschemas = true;
+    let schema = settings.into_generator().subschema_for::<Vec<Match>>();
+    schema.to_value()
+}
+
+/// `{ value = 10, why = "…" }`
+fn attribute_table() -> Value {
+    let mut attributes = Map::new();
+    for name in REQUESTS.into_iter().chain(NOTES) {
+        attributes.insert(name.to_owned(), reference("value"));
+    }
+    json!({
+        "type": "object",
+        "properties": attributes,
+        "additionalProperties": false,
+        "anyOf": REQUESTS.map(|request| json!({ "required": [request] })),
     })
 }

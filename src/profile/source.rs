@@ -16,6 +16,8 @@ use crate::units::Bytes;
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
 const FOLDER: &str = "/etc/dgx-tune/profiles";
 const LARGEST: Bytes = Bytes(1 << 20);
+const READABLE_BY_ALL: u32 = 0o044;
+const WRITABLE_BY_OTHERS: u32 = 0o002;
 
 /// Who chose a profile file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,11 +42,10 @@ impl Source {
         match self {
             Self::BuiltIn(name) => (*name).to_owned(),
             Self::Installed(name) => name.clone(),
-            Self::File(path) => path
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned(),
+            Self::File(path) => {
+                let stem = path.file_stem().unwrap_or_default();
+                stem.to_string_lossy().into_owned()
+            }
         }
     }
 
@@ -60,11 +61,11 @@ impl Source {
     /// What finds it again from any working directory.
     pub fn reference(&self) -> String {
         match self {
-            Self::File(path) => std::path::absolute(path)
-                .unwrap_or_else(|_| path.clone())
-                .display()
-                .to_string(),
-            named => named.name(),
+            Self::BuiltIn(_) | Self::Installed(_) => self.name(),
+            Self::File(path) => {
+                let absolute = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+                absolute.display().to_string()
+            }
         }
     }
 }
@@ -87,142 +88,137 @@ impl Library<'_> {
             self.host.require_trusted("/etc/dgx-tune")?;
             self.host.require_trusted(FOLDER)?;
         }
-        let files = self.host.list(FOLDER)?;
-        let installed: Vec<&str> = files
-            .iter()
-            .filter(|file| !file.starts_with('.'))
-            .filter_map(|file| file.strip_suffix(".toml"))
-            .collect();
-        let built_in = BUILT_IN
-            .iter()
-            .filter(|(name, _)| !installed.contains(name))
-            .map(|(name, _)| Source::BuiltIn(name));
-        let mut all: Vec<Source> = built_in
-            .chain(
-                installed
-                    .iter()
-                    .map(|name| Source::Installed((*name).to_owned())),
-            )
-            .collect();
+        let mut all = vec![];
+        for file in self.host.list(FOLDER)? {
+            if let Some(name) = file.strip_suffix(".toml")
+                && !file.starts_with('.')
+            {
+                all.push(Source::Installed(name.to_owned()));
+            }
+        }
+        for (name, _) in BUILT_IN {
+            if !all.iter().any(|source| source.name() == *name) {
+                all.push(Source::BuiltIn(name));
+            }
+        }
         all.sort_by_key(Source::name);
         Ok(all)
     }
 
     /// Looks up what `-p`, or the `extends` of `child`, says.
     pub(super) fn find(&self, reference: &str, child: Option<&Source>) -> Result<Source, Failure> {
-        let is_path = reference.contains('/') || reference.to_lowercase().ends_with(".toml");
-        let name = match child {
-            Some(Source::File(path)) if is_path => {
-                return Ok(Source::File(path.with_file_name("").join(reference)));
+        if reference.contains('/') || reference.to_lowercase().ends_with(".toml") {
+            match child {
+                None => return Ok(Source::File(reference.into())),
+                Some(Source::File(path)) => {
+                    let folder = path.with_file_name("");
+                    return Ok(Source::File(folder.join(reference)));
+                }
+                // These extend others by name only.
+                Some(Source::BuiltIn(_) | Source::Installed(_)) => {}
             }
-            None if is_path => return Ok(Source::File(reference.into())),
-            _ if reference == "auto" => return self.auto(),
-            None if reference.contains(',') => {
-                return Err(Failure::new(
-                    FailureKind::Usage,
-                    format!("`{reference}` is a list, and -p takes one profile"),
-                    format!("repeat it: -p {}", reference.replace(',', " -p ")),
-                ));
-            }
-            _ => reference.trim_start_matches("./").trim_end_matches(".toml"),
-        };
-        // A profile that hides a built-in one may extend it.
-        let hidden = BUILT_IN.iter().find(|(built_in, _)| {
-            *built_in == name && child == Some(&Source::Installed(name.to_owned()))
-        });
+        }
+        if reference == "auto" {
+            return self.auto();
+        }
+        if child.is_none() && reference.contains(',') {
+            return Err(Failure::new(
+                FailureKind::Usage,
+                format!("`{reference}` is a list, and -p takes one profile"),
+                format!("repeat it: -p {}", reference.replace(',', " -p ")),
+            ));
+        }
+        self.find_by_name(reference, child)
+    }
+
+    fn find_by_name(&self, reference: &str, child: Option<&Source>) -> Result<Source, Failure> {
+        let name = reference.trim_start_matches("./").trim_end_matches(".toml");
         let all = self.all()?;
-        let found = hidden
-            .map(|(name, _)| Source::BuiltIn(name))
-            .or_else(|| all.iter().find(|source| source.name() == name).cloned());
-        found
-            .or_else(|| {
-                (child.is_none() && Path::new(reference).is_file())
-                    .then(|| Source::File(reference.into()))
-            })
-            .ok_or_else(|| {
-                let names: Vec<String> = all.iter().map(Source::name).collect();
-                Invalid::unknown(
-                    "profile",
-                    reference,
-                    &names.iter().map(String::as_str).collect::<Vec<_>>(),
-                )
-                .of(FailureKind::Profile)
-            })
+        // A profile that hides a built-in one may extend it.
+        if child == Some(&Source::Installed(name.to_owned()))
+            && let Some((hidden, _)) = built_in(name)
+        {
+            return Ok(Source::BuiltIn(hidden));
+        }
+        if let Some(source) = all.iter().find(|source| source.name() == name) {
+            return Ok(source.clone());
+        }
+        if child.is_none() && Path::new(reference).is_file() {
+            return Ok(Source::File(reference.into()));
+        }
+        let names: Vec<String> = all.iter().map(Source::name).collect();
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        Err(Invalid::unknown("profile", reference, &names).of(FailureKind::Profile))
     }
 
     pub(super) fn read(&self, source: &Source, trust: Trust) -> Result<Contents, Failure> {
-        let unreadable = |error: io::Error| {
-            let hint = match trust {
-                Trust::Named => {
-                    format!(
-                        "give a TOML file of at most 1 MiB, or a name from `{}`",
-                        self.host.hints().reading("profile list")
-                    )
-                }
-                Trust::Remembered => {
-                    "the active profile came from it: put it back, or name a profile with -p"
-                        .to_owned()
-                }
-            };
-            Failure::new(
-                FailureKind::Profile,
-                format!(
-                    "cannot read the profile {}: {}",
-                    source.file(),
-                    cause(&error)
-                ),
-                hint,
-            )
-        };
-        let file = match source {
+        let opened = match source {
             Source::BuiltIn(name) => {
-                let text = BUILT_IN
-                    .iter()
-                    .filter(|(known, _)| known == name)
-                    .map(|(_, text)| *text)
-                    .collect();
+                let (_, text) = built_in(name).unwrap_or_default();
                 return Ok(Contents {
-                    text,
+                    text: text.to_owned(),
                     private: false,
                 });
             }
             Source::Installed(_) => {
                 self.host.require_trusted(&source.file())?;
-                self.host
-                    .open(&source.file(), OFlag::O_RDONLY)
-                    .map_err(unreadable)?
+                self.host.open(&source.file(), OFlag::O_RDONLY)
             }
-            Source::File(path) => {
-                let file = open_own(path).map_err(unreadable)?;
-                if trust == Trust::Remembered {
-                    require_callers(&source.file(), &file)?;
-                }
-                file
+            Source::File(path) => open_own(path),
+        };
+        let file = opened.map_err(|error| self.unreadable(source, trust, &error))?;
+        if matches!(source, Source::File(_)) && trust == Trust::Remembered {
+            require_callers(&source.file(), &file)?;
+        }
+        contents(&file).map_err(|error| self.unreadable(source, trust, &error))
+    }
+
+    fn unreadable(&self, source: &Source, trust: Trust, error: &io::Error) -> Failure {
+        let hint = match trust {
+            Trust::Named => {
+                let command = self.host.hints().reading("profile list");
+                format!("give a TOML file of at most 1 MiB, or a name from `{command}`")
+            }
+            Trust::Remembered => {
+                "the active profile came from it: put it back, or name a profile with -p".to_owned()
             }
         };
-        let bytes = read_bounded(&file, LARGEST).map_err(unreadable)?;
-        let private = file.metadata().map_err(unreadable)?.mode() & 0o044 != 0o044;
-        Ok(Contents {
-            text: decode(&bytes).replace("\r\n", "\n").replace('\r', "\n"),
-            private,
-        })
+        let file = source.file();
+        let message = format!("cannot read the profile {file}: {}", cause(error));
+        Failure::new(FailureKind::Profile, message, hint)
     }
+}
+
+/// Its name and its text.
+fn built_in(name: &str) -> Option<(&'static str, &'static str)> {
+    BUILT_IN.iter().copied().find(|(known, _)| *known == name)
+}
+
+fn contents(file: &File) -> io::Result<Contents> {
+    let bytes = read_bounded(file, LARGEST)?;
+    let mode = file.metadata()?.mode();
+    Ok(Contents {
+        text: decode(&bytes).replace("\r\n", "\n").replace('\r', "\n"),
+        private: mode & READABLE_BY_ALL != READABLE_BY_ALL,
+    })
 }
 
 /// Root reads a remembered file again only if it is root's, or that of whoever called sudo.
 fn require_callers(path: &str, file: &File) -> Result<(), Failure> {
+    if !geteuid().is_root() {
+        return Ok(());
+    }
+    let Ok(metadata) = file.metadata() else {
+        return Ok(());
+    };
     let caller = sudo_caller();
     // Ubuntu's umask lets a user's own group write.
-    let own_group = |file: &std::fs::Metadata| {
-        file.uid() == caller && file.gid() == caller && file.mode() & 0o002 == 0
-    };
-    match file.metadata() {
-        Ok(file) if geteuid().is_root() && !own_group(&file) => {
-            require_unshared(path, &file, caller).map_err(|failure| Failure {
-                hint: format!("check what it holds, then name it again: -p {path}"),
-                ..failure
-            })
-        }
-        _ => Ok(()),
+    let has_own_group = metadata.uid() == caller && metadata.gid() == caller;
+    if has_own_group && metadata.mode() & WRITABLE_BY_OTHERS == 0 {
+        return Ok(());
     }
+    require_unshared(path, &metadata, caller).map_err(|failure| Failure {
+        hint: format!("check what it holds, then name it again: -p {path}"),
+        ..failure
+    })
 }

@@ -1,66 +1,20 @@
-//! Places in a profile's text, and advice for what is not TOML.
+//! Advice for text that is not TOML.
 
-use std::ops::Range;
-
-use crate::error::{Failure, Invalid, Location};
+use super::text::Text;
+use crate::error::{Failure, Invalid};
 use crate::tuners::is_secret;
 
-pub struct Text<'a> {
-    pub file: String,
-    pub text: &'a str,
-    line_starts: Vec<usize>,
+pub fn explain(text: &Text, error: &toml::de::Error) -> Failure {
+    let span = error.span().unwrap_or_default();
+    let number = text.locate(&span).line;
+    let line = text.text.lines().nth(number - 1).unwrap_or_default();
+    let cause = error.message().lines().next().unwrap_or_default();
+    let hint = advice(text.text, line.trim(), error.message());
+    let invalid = Invalid::new(format!("this is not TOML: {cause}"), hint);
+    text.fail(&span, invalid)
 }
 
-impl<'a> Text<'a> {
-    pub fn new(file: String, text: &'a str) -> Self {
-        let line_starts = std::iter::once(0)
-            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
-            .collect();
-        Self {
-            file,
-            text,
-            line_starts,
-        }
-    }
-
-    pub fn locate(&self, span: &Range<usize>) -> Location {
-        let line = self
-            .line_starts
-            .partition_point(|start| *start <= span.start);
-        let before = self
-            .text
-            .get(self.line_starts[line - 1]..span.start)
-            .unwrap_or_default();
-        Location {
-            file: self.file.clone(),
-            line,
-            column: before.chars().count() + 1,
-        }
-    }
-
-    pub fn fail(&self, span: &Range<usize>, invalid: Invalid) -> Failure {
-        invalid.at(Some(self.locate(span)))
-    }
-
-    pub fn explain(&self, error: &toml::de::Error) -> Failure {
-        let span = error.span().unwrap_or_default();
-        let line = self
-            .text
-            .lines()
-            .nth(self.locate(&span).line - 1)
-            .unwrap_or_default()
-            .trim();
-        let message = format!(
-            "this is not TOML: {}",
-            error.message().lines().next().unwrap_or_default()
-        );
-        self.fail(
-            &span,
-            Invalid::new(message, advice(self.text, line, error.message())),
-        )
-    }
-}
-
+/// The parser's errors have no kind, so only its `message` tells of a duplicate.
 fn advice(text: &str, line: &str, message: &str) -> String {
     if text.contains('\0') {
         "it has NUL bytes, like UTF-16 without a byte order mark: save it as UTF-8".to_owned()
@@ -81,40 +35,46 @@ fn advice(text: &str, line: &str, message: &str) -> String {
 
 /// A line from sysctl.conf or a shell script, in TOML.
 fn respell(line: &str) -> Option<String> {
-    let (key, value) = line.split_once('=')?;
-    let key = key.split_whitespace().last()?.trim_start_matches('-');
-    let value = value
-        .split(" #")
-        .next()?
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
+    let (before, after) = line.split_once('=')?;
+    // A command may come first, and in sysctl.conf a dash.
+    let key = before.split_whitespace().last()?.trim_start_matches('-');
+    let uncommented = after.split(" #").next()?;
+    let words: Vec<&str> = uncommented.split_whitespace().collect();
+    let mut value = words.join(" ");
     if value.is_empty() || value.contains(['"', '\'', '{', '[']) {
         return None;
     }
-    let value = if is_secret(key.trim_start_matches("env."), &value) {
-        "…".to_owned()
-    } else {
-        value
-    };
-    let quoted = |text: &str| toml::Value::from(text).to_string();
-    let bare = key
+    if is_secret(key.trim_start_matches("env."), &value) {
+        value = "…".to_owned();
+    }
+    Some(format!("{} = {}", toml_key(key), toml_value(&value)))
+}
+
+fn toml_key(key: &str) -> String {
+    let is_bare = key
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "._-\"".contains(c));
-    let value = value
-        .to_lowercase()
-        .parse::<bool>()
-        .map(|on| on.to_string())
-        .unwrap_or(value);
-    let plain = value.parse::<bool>().is_ok()
-        || value
-            .parse::<i64>()
-            .is_ok_and(|number| number.to_string() == value);
-    Some(format!(
-        "{} = {}",
-        if bare { key.to_owned() } else { quoted(key) },
-        if plain { value } else { quoted(&value) }
-    ))
+    if is_bare { key.to_owned() } else { quoted(key) }
+}
+
+fn toml_value(value: &str) -> String {
+    if let Ok(switch) = value.to_lowercase().parse::<bool>() {
+        switch.to_string()
+    } else if is_integer(value) {
+        value.to_owned()
+    } else {
+        quoted(value)
+    }
+}
+
+/// Whether TOML would read it as a number that is spelled the same: `007` and `+7` are not.
+pub fn is_integer(text: &str) -> bool {
+    text.parse::<i64>()
+        .is_ok_and(|number| number.to_string() == text)
+}
+
+fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
 }
 
 #[cfg(test)]

@@ -1,0 +1,97 @@
+//! The table that describes one setting: `{ at_least = 10, why = "…" }`.
+
+use toml::de::DeTable;
+
+use super::text::{Item, Span, Text};
+use crate::error::{Failure, Invalid};
+use crate::target::{Bound, Reach, Rule, Tuner};
+
+/// A table has exactly one of these,
+pub const REQUESTS: [&str; 4] = ["value", "at_least", "at_most", "unset"];
+/// and any of these.
+pub const NOTES: [&str; 5] = ["required", "scope", "why", "cost", "evidence"];
+
+pub enum Request<'a> {
+    Set { bound: Bound, value: &'a Item<'a> },
+    Unset,
+}
+
+/// Whether `table` holds attributes, and is not a group of settings.
+pub fn describes_a_setting(table: &DeTable, in_braces: bool) -> bool {
+    for (key, item) in table {
+        let key: &str = key.get_ref();
+        if REQUESTS.contains(&key) || NOTES.contains(&key) {
+            return true;
+        }
+        // Or `{ atleast = 1 }` would pass as a sysctl that the machine lacks.
+        if in_braces && !item.get_ref().is_table() && is_near_miss(key) {
+            return true;
+        }
+    }
+    false
+}
+
+fn is_near_miss(key: &str) -> bool {
+    for known in REQUESTS.into_iter().chain(NOTES) {
+        if known.len() > 4 && strsim::damerau_levenshtein(known, key) <= 2 {
+            return true;
+        }
+    }
+    ["min", "max", "floor", "val"].contains(&key)
+}
+
+/// Puts the table's notes into `rule`, and returns its request. `span` is the setting's key.
+pub fn read<'a>(
+    text: &Text,
+    span: &Span,
+    table: &'a DeTable,
+    rule: &mut Rule,
+) -> Result<Request<'a>, Failure> {
+    let mut requests = vec![];
+    for (key, item) in table {
+        match key.get_ref().as_ref() {
+            "value" => requests.push(set(Bound::Exactly, item)),
+            "at_least" => requests.push(set(Bound::AtLeast, item)),
+            "at_most" => requests.push(set(Bound::AtMost, item)),
+            "unset" => {
+                if text.switch(item)? {
+                    requests.push(Request::Unset);
+                }
+            }
+            "required" => rule.required = text.switch(item)?,
+            "why" => rule.about.why = Some(text.string(item)?),
+            "cost" => rule.about.cost = Some(text.string(item)?),
+            "evidence" => rule.about.evidence = Some(text.string(item)?),
+            "scope" => rule.scope = scope(text, &key.span(), item, rule.key.tuner())?,
+            other => {
+                let known = [REQUESTS.as_slice(), NOTES.as_slice()].concat();
+                return Err(text.fail(&key.span(), Invalid::unknown("key", other, &known)));
+            }
+        }
+    }
+    if requests.len() != 1 {
+        let key = &rule.key;
+        let invalid = Invalid::new(
+            format!("{key} needs exactly one of value, at_least, at_most and unset = true"),
+            "write it like { value = 10, why = \"…\" }",
+        );
+        return Err(text.fail(span, invalid));
+    }
+    Ok(requests.remove(0))
+}
+
+fn set<'a>(bound: Bound, value: &'a Item) -> Request<'a> {
+    Request::Set { bound, value }
+}
+
+fn scope(text: &Text, span: &Span, item: &Item, tuner: Tuner) -> Result<Reach, Failure> {
+    if tuner != Tuner::Env {
+        let invalid = Invalid::new("only a variable has a scope", "remove it");
+        return Err(text.fail(span, invalid));
+    }
+    match text.string(item)?.to_lowercase().as_str() {
+        "host" => Ok(Reach::Host),
+        "job" => Ok(Reach::Job),
+        other => Err(text.fail(span, Invalid::unknown("scope", other, &["host", "job"]))),
+    }
+}

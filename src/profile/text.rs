@@ -1,0 +1,99 @@
+//! A profile's text: the places in it, and the plain values that are written there.
+
+use std::ops::Range;
+
+use toml::Spanned;
+use toml::de::DeValue;
+
+use crate::error::{Failure, Invalid, Location};
+use crate::tuners::{Switch, Written};
+
+pub type Item<'a> = Spanned<DeValue<'a>>;
+pub type Span = Range<usize>;
+
+pub struct Text<'a> {
+    file: String,
+    pub text: &'a str,
+    line_starts: Vec<usize>,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(file: String, text: &'a str) -> Self {
+        let mut line_starts = vec![0];
+        for (newline, _) in text.match_indices('\n') {
+            line_starts.push(newline + 1);
+        }
+        Self {
+            file,
+            text,
+            line_starts,
+        }
+    }
+
+    pub fn locate(&self, span: &Span) -> Location {
+        let line = self
+            .line_starts
+            .partition_point(|start| *start <= span.start);
+        let line_start = self.line_starts[line - 1];
+        let before = self.text.get(line_start..span.start).unwrap_or_default();
+        Location {
+            file: self.file.clone(),
+            line,
+            column: before.chars().count() + 1,
+        }
+    }
+
+    pub fn fail(&self, span: &Span, invalid: Invalid) -> Failure {
+        invalid.at(Some(self.locate(span)))
+    }
+
+    /// Whether a table is written inline, rather than with a header or dotted keys.
+    pub fn is_in_braces(&self, item: &Item) -> bool {
+        self.text[item.span()].starts_with('{')
+    }
+
+    pub fn written(&self, item: &Item) -> Result<Written, Failure> {
+        match item.get_ref() {
+            DeValue::String(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
+                Err(self.refuse(item, "this text is not UTF-8", "save the file as UTF-8"))
+            }
+            DeValue::String(text) => Ok(Written::Text(text.to_string())),
+            DeValue::Integer(digits) => {
+                let number =
+                    i128::from_str_radix(digits.as_str(), digits.radix()).map_err(|_| {
+                        self.refuse(item, "this number is too large", "use a smaller one")
+                    })?;
+                Ok(Written::Text(number.to_string()))
+            }
+            DeValue::Float(number) => Ok(Written::Text(number.as_str().to_owned())),
+            DeValue::Boolean(on) => Ok(Written::Bool(*on)),
+            DeValue::Array(items) => {
+                let mut list = vec![];
+                for item in items.iter() {
+                    list.push(self.string(item)?);
+                }
+                Ok(Written::List(list))
+            }
+            DeValue::Datetime(_) | DeValue::Table(_) => Err(self.refuse(
+                item,
+                "a number, a switch or text belongs here",
+                "put text in double quotes",
+            )),
+        }
+    }
+
+    pub fn string(&self, item: &Item) -> Result<String, Failure> {
+        Ok(self.written(item)?.to_string())
+    }
+
+    pub fn switch(&self, item: &Item) -> Result<bool, Failure> {
+        match self.string(item)?.parse::<Switch>() {
+            Ok(switch) => Ok(switch.0),
+            Err(invalid) => Err(self.fail(&item.span(), invalid)),
+        }
+    }
+
+    fn refuse(&self, item: &Item, message: &str, hint: &str) -> Failure {
+        self.fail(&item.span(), Invalid::new(message, hint))
+    }
+}
