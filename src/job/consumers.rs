@@ -1,4 +1,4 @@
-//! A job's needs in the words of whatever starts it, quoted by that program's own rules.
+//! A job's needs in the syntax of the program that starts it, quoted by that program's rules.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -23,116 +23,108 @@ pub enum Consumer {
 }
 
 impl Job {
-    fn lines(&self, line: impl Fn(&str, &str) -> String) -> String {
-        self.variables
-            .iter()
-            .map(|(name, value)| line(name, value) + "\n")
-            .collect()
-    }
-
     pub fn for_shell(&self) -> String {
-        self.lines(|name, value| format!("export {name}={}", shell_word(value)))
-    }
-
-    /// `%` starts a specifier; `$` means nothing in `Environment=`.
-    pub fn for_systemd(&self) -> String {
-        let quoted = |value: &str| {
-            value
-                .replace('\\', "\\\\")
-                .replace('"', "\\\"")
-                .replace('%', "%%")
-        };
-        let memlock = if self.has_rdma {
-            "LimitMEMLOCK=infinity\n"
-        } else {
-            ""
-        };
-        format!(
-            "[Service]\n{}{memlock}",
-            self.lines(|name, value| format!("Environment=\"{name}={}\"", quoted(value)))
-        )
-    }
-
-    /// A JSON string is a YAML string. Kubernetes expands `$(NAME)`, and reads `$$` as `$`.
-    pub fn for_kubernetes(&self) -> String {
-        let quoted = |text: &str| serde_json::Value::from(text.replace('$', "$$"));
-        let list = self.lines(|name, value| {
-            format!("  - name: {}\n    value: {}", quoted(name), quoted(value))
-        });
-        if list.is_empty() {
-            "env: []\n".to_owned()
-        } else {
-            format!("env:\n{list}")
+        let mut text = String::new();
+        for (name, value) in &self.variables {
+            text += &format!("export {name}={}\n", shell_word(value));
         }
+        text
+    }
+
+    pub fn for_systemd(&self) -> String {
+        let mut text = "[Service]\n".to_owned();
+        for (name, value) in &self.variables {
+            text += &format!("Environment=\"{name}={}\"\n", escape_for_systemd(value));
+        }
+        if self.has_rdma {
+            text += "LimitMEMLOCK=infinity\n";
+        }
+        text
+    }
+
+    pub fn for_kubernetes(&self) -> String {
+        if self.variables.is_empty() {
+            return "env: []\n".to_owned();
+        }
+        let mut text = "env:\n".to_owned();
+        for (name, value) in &self.variables {
+            text += &format!("  - name: {}\n", quote_for_kubernetes(name));
+            text += &format!("    value: {}\n", quote_for_kubernetes(value));
+        }
+        text
     }
 
     /// `gpu` is the one that the container gets; none means all.
     pub fn for_docker(&self, gpu: Option<usize>, placement: &Placement) -> Result<String, Invalid> {
-        let own_network = self.variables.contains_key("NCCL_SOCKET_IFNAME") || self.has_rdma;
-        let options = [
-            self.has_gpus.then(|| {
-                format!(
-                    "--gpus={}",
-                    gpu.map_or("all".to_owned(), |gpu| format!("device={gpu}"))
-                )
-            }),
-            // NCCL and data loaders need more than Docker's 64 MiB of /dev/shm.
-            self.has_gpus.then(|| "--ipc=host".to_owned()),
-            (self.has_gpus || self.has_rdma).then(|| "--ulimit=memlock=-1".to_owned()),
-            self.has_rdma.then(|| "--device=/dev/infiniband".to_owned()),
-            own_network.then(|| "--network=host".to_owned()),
-            placement
-                .cpus
-                .as_ref()
-                .map(|cpus| format!("--cpuset-cpus={cpus}")),
-            self.mount()?.map(|mount| format!("--volume={mount}")),
-        ];
-        let variables = self
-            .variables
-            .iter()
-            .map(|(name, value)| format!("--env={name}={value}"));
-        Ok(options
-            .into_iter()
-            .flatten()
-            .chain(variables)
-            .map(|word| shell_word(&word))
-            .collect::<Vec<_>>()
-            .join(" ")
-            + "\n")
-    }
-
-    /// Under pyxis an image's own values win, unless `--container-env` names the variables.
-    pub fn for_slurm(&self, cpu_bind: Option<String>) -> Result<String, Invalid> {
-        let names = self
-            .variables
-            .keys()
-            .cloned()
-            .reduce(|all, name| format!("{all},{name}"));
-        let options = [
-            cpu_bind.map(|masks| format!("--cpu-bind={masks}")),
-            names.map(|names| format!("--container-env={names}")),
-            self.mount()?
-                .map(|mount| format!("--container-mounts={mount}")),
-        ];
-        let options = options.into_iter().flatten().collect::<Vec<_>>().join(" ");
-        Ok(format!(
-            "{}DGX_TUNE_SRUN={}\n",
-            self.for_shell(),
-            shell_word(&options)
-        ))
-    }
-
-    fn mount(&self) -> Result<Option<String>, Invalid> {
-        match &self.topology_file {
-            Some(path)
-                if path.contains([':', ',', ' ', '*', '?', '[']) || !path.starts_with('/') =>
-            {
-                Err(Invalid::new(
-                    format!("a mount option cannot carry the path {path}"),
-                    "give NCCL_TOPO_FILE a full path without spaces, commas, colons or wildcards",
-                ))
+        let mut options = vec![];
+        if self.has_gpus {
+            match gpu {
+                Some(index) => options.push(format!("--gpus=device={index}")),
+                None => options.push("--gpus=all".to_owned()),
             }
-            path => Ok(path.as_ref().map(|path| format!("{path}:{path}:ro"))),
+            // NCCL and data loaders need more than Docker's 64 MiB of /dev/shm.
+            options.push("--ipc=host".to_owned());
         }
+        if self.has_gpus || self.has_rdma {
+            options.push("--ulimit=memlock=-1".to_owned());
+        }
+        if self.has_rdma {
+            options.push("--device=/dev/infiniband".to_owned());
+        }
+        if self.has_rdma || self.variables.contains_key("NCCL_SOCKET_IFNAME") {
+            options.push("--network=host".to_owned());
+        }
+        if let Some(cpus) = &placement.cpus {
+            options.push(format!("--cpuset-cpus={cpus}"));
+        }
+        if let Some(path) = &self.topology_file {
+            options.push(format!("--volume={}", read_only_mount(path)?));
+        }
+        for (name, value) in &self.variables {
+            options.push(format!("--env={name}={value}"));
+        }
+        let words: Vec<_> = options.iter().map(|option| shell_word(option)).collect();
+        Ok(words.join(" ") + "\n")
     }
+
+    pub fn for_slurm(&self, cpu_bind: Option<String>) -> Result<String, Invalid> {
+        let mut options = vec![];
+        if let Some(masks) = cpu_bind {
+            options.push(format!("--cpu-bind={masks}"));
+        }
+        // Under pyxis an image's own values win, unless `--container-env` names the variables.
+        if !self.variables.is_empty() {
+            let names: Vec<&str> = self.variables.keys().map(String::as_str).collect();
+            options.push(format!("--container-env={}", names.join(",")));
+        }
+        if let Some(path) = &self.topology_file {
+            options.push(format!("--container-mounts={}", read_only_mount(path)?));
+        }
+        let exports = self.for_shell();
+        let options = shell_word(&options.join(" "));
+        Ok(format!("{exports}DGX_TUNE_SRUN={options}\n"))
+    }
+}
+
+/// `%` starts a specifier; `$` means nothing in `Environment=`.
+fn escape_for_systemd(value: &str) -> String {
+    value
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('%', "%%")
+}
+
+/// A JSON string is a YAML string. Kubernetes expands `$(NAME)`, and reads `$$` as `$`.
+fn quote_for_kubernetes(text: &str) -> String {
+    serde_json::Value::from(text.replace('$', "$$")).to_string()
+}
+
+fn read_only_mount(path: &str) -> Result<String, Invalid> {
+    if !path.starts_with('/') || path.contains([':', ',', ' ', '*', '?', '[']) {
+        return Err(Invalid::new(
+            format!("a mount option cannot carry the path {path}"),
+            "give NCCL_TOPO_FILE a full path without spaces, commas, colons or wildcards",
+        ));
+    }
+    Ok(format!("{path}:{path}:ro"))
 }

@@ -11,49 +11,66 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Self {
-        let rank = |name| variable(name)?.trim().parse::<usize>().ok();
-        // A node's only task is itself a launcher, and needs all of its GPUs.
-        let alone_in_mpi = variable("OMPI_COMM_WORLD_LOCAL_SIZE").is_some_and(|size| size == "1");
-        let alone_in_slurm = match variable("SLURM_STEP_TASKS_PER_NODE") {
-            // As in `2(x3),1`.
-            Some(counts) => counts
-                .split(',')
-                .all(|count| count.split('(').next() == Some("1")),
-            // The batch script itself, which Slurm also calls rank 0.
-            None => variable("SLURM_JOB_ID").is_some(),
-        };
-        let innermost_first = [
-            ("LOCAL_RANK", false),
-            ("OMPI_COMM_WORLD_LOCAL_RANK", alone_in_mpi),
-            ("SLURM_LOCALID", alone_in_slurm),
-        ];
-        let local_rank = innermost_first
-            .into_iter()
-            .find_map(|(name, alone)| Some((rank(name)?, alone)))
-            .and_then(|(rank, alone)| (rank > 0 || !alone).then_some(rank));
         Self {
-            local_rank,
+            local_rank: local_rank(&variable),
             visible_devices: variable("CUDA_VISIBLE_DEVICES"),
         }
     }
 
-    /// As CUDA reads the list: indexes or the starts of UUIDs, up to the first entry that is neither.
+    /// Like CUDA, this stops at the first entry that names no GPU.
     pub(super) fn visible<'a>(&self, gpus: &'a [Device]) -> Vec<&'a Device> {
         let Some(list) = &self.visible_devices else {
             return gpus.iter().collect();
         };
-        let find = |entry: &str| match entry.parse::<usize>() {
-            Ok(index) => gpus.get(index),
-            Err(_) => gpus.iter().find(|gpu| {
-                entry.len() > "GPU-".len()
-                    && gpu
-                        .uuid
-                        .as_ref()
-                        .is_some_and(|uuid| uuid.starts_with(entry))
-            }),
-        };
         list.split(',')
-            .map_while(|entry| find(entry.trim()))
+            .map_while(|entry| find_gpu(entry.trim(), gpus))
             .collect()
     }
+}
+
+/// The innermost launcher decides. A node's only task gets no rank: it is itself a launcher, and
+/// needs all of the GPUs.
+fn local_rank(variable: &impl Fn(&str) -> Option<String>) -> Option<usize> {
+    if let Some(rank) = number(variable("LOCAL_RANK")) {
+        return Some(rank);
+    }
+    if let Some(rank) = number(variable("OMPI_COMM_WORLD_LOCAL_RANK")) {
+        let is_only_task = variable("OMPI_COMM_WORLD_LOCAL_SIZE").as_deref() == Some("1");
+        if rank == 0 && is_only_task {
+            return None;
+        }
+        return Some(rank);
+    }
+    let rank = number(variable("SLURM_LOCALID"))?;
+    if rank == 0 && is_only_slurm_task(variable) {
+        return None;
+    }
+    Some(rank)
+}
+
+fn number(value: Option<String>) -> Option<usize> {
+    value?.trim().parse().ok()
+}
+
+fn is_only_slurm_task(variable: &impl Fn(&str) -> Option<String>) -> bool {
+    match variable("SLURM_STEP_TASKS_PER_NODE") {
+        // As in `2(x3),1`.
+        Some(counts) => counts
+            .split(',')
+            .all(|count| count == "1" || count.starts_with("1(")),
+        // The batch script itself, which Slurm also calls rank 0.
+        None => variable("SLURM_JOB_ID").is_some(),
+    }
+}
+
+/// An entry of CUDA_VISIBLE_DEVICES is an index, or the start of a UUID.
+fn find_gpu<'a>(entry: &str, gpus: &'a [Device]) -> Option<&'a Device> {
+    if let Ok(index) = entry.parse::<usize>() {
+        return gpus.get(index);
+    }
+    if entry.len() <= "GPU-".len() {
+        return None;
+    }
+    gpus.iter()
+        .find(|gpu| gpu.uuid.as_deref().unwrap_or_default().starts_with(entry))
 }

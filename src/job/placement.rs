@@ -2,8 +2,8 @@
 
 use super::Launcher;
 use crate::error::Invalid;
-use crate::machine::Machine;
-use crate::machine::topology::Topology;
+use crate::machine::topology::{Device, Topology};
+use crate::machine::{CoreType, Machine};
 use crate::units::IdSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -13,6 +13,21 @@ pub enum CoreChoice {
     Performance,
     /// The others
     Efficiency,
+}
+
+impl CoreChoice {
+    /// `types` has the fastest first.
+    fn cpus(self, types: &[CoreType]) -> IdSet {
+        let Some((fastest, others)) = types.split_first() else {
+            return IdSet::default();
+        };
+        let chosen = match self {
+            Self::All => types,
+            Self::Performance => std::slice::from_ref(fastest),
+            Self::Efficiency => others,
+        };
+        IdSet::union_of(chosen.iter().map(|core_type| &core_type.cpus))
+    }
 }
 
 /// None leaves that part as it is.
@@ -31,74 +46,80 @@ impl Placement {
         gpu: Option<usize>,
         cores: CoreChoice,
     ) -> Result<Self, Invalid> {
+        let mut placement = Self::default();
         // On one node there is nothing to choose, and no reason to wake the driver.
-        let near = if gpu.is_some() || machine.or_gap(machine.cpu_nodes()).len() > 1 {
-            Self::near(&topology(), launcher, gpu)?
-        } else {
-            Self::default()
-        };
-        if cores == CoreChoice::All {
-            return Ok(near);
+        if gpu.is_some() || machine.or_gap(machine.cpu_nodes()).len() > 1 {
+            let topology = topology();
+            let gpus = gpus_to_stay_near(&topology, launcher, gpu)?;
+            placement = Self::near(&gpus, &topology);
         }
-        let kinds = machine
-            .or_gap(machine.core_types())
-            .iter()
-            .enumerate()
-            .filter(|(rank, _)| (*rank == 0) == (cores == CoreChoice::Performance));
-        let chosen = kinds.flat_map(|(_, kind)| kind.cpus.iter().copied());
-        let cpus: IdSet = chosen
-            .filter(|cpu| near.cpus.as_ref().is_none_or(|near| near.contains(cpu)))
-            .collect();
+        if cores == CoreChoice::All {
+            return Ok(placement);
+        }
+
+        let mut cpus = cores.cpus(machine.or_gap(machine.core_types()));
+        if let Some(near) = &placement.cpus {
+            cpus = cpus.intersection(near).copied().collect();
+        }
         if cpus.is_empty() {
             return Err(Invalid::new(
                 "there are no such cores here, or none near that GPU",
                 "leave out --cores; `inspect` lists the kinds",
             ));
         }
-        Ok(Self {
-            cpus: Some(cpus),
-            ..near
-        })
+        placement.cpus = Some(cpus);
+        Ok(placement)
     }
 
-    fn near(topology: &Topology, launcher: &Launcher, gpu: Option<usize>) -> Result<Self, Invalid> {
-        let visible = launcher.visible(&topology.gpus);
-        let chosen = match (gpu, launcher.local_rank) {
-            (Some(index), _) => visible.get(index..=index).ok_or_else(|| {
-                let hint = if launcher.visible_devices.is_some() {
-                    "--gpu counts from 0, within CUDA_VISIBLE_DEVICES"
-                } else {
-                    "`topo` lists them"
-                };
-                Invalid::new(
-                    format!(
-                        "there is no GPU {index} among the {} visible",
-                        visible.len()
-                    ),
-                    hint,
-                )
-            })?,
-            (None, Some(rank)) if !visible.is_empty() => {
-                std::slice::from_ref(&visible[rank % visible.len()])
-            }
-            // Some nodes have no GPU, as on a DGX A100. A job with every GPU gets those too.
-            (None, _) if visible.len() > 1 && visible.len() == topology.gpus.len() => &[],
-            (None, _) => &visible,
+    /// Binds nothing unless the GPUs are known to be on only some of the nodes.
+    fn near(gpus: &[&Device], topology: &Topology) -> Self {
+        let nodes: Option<IdSet> = gpus.iter().map(|gpu| gpu.node).collect();
+        let Some(nodes) = nodes else {
+            return Self::default();
         };
-        let nodes: Option<IdSet> = chosen.iter().map(|gpu| gpu.node).collect();
-        Ok(
-            match nodes.filter(|nodes| !nodes.is_empty() && nodes.len() < topology.nodes.len()) {
-                Some(nodes) => Self {
-                    cpus: Some(
-                        chosen
-                            .iter()
-                            .flat_map(|gpu| gpu.cpus.iter().copied())
-                            .collect(),
-                    ),
-                    nodes: Some(nodes),
-                },
-                None => Self::default(),
-            },
-        )
+        if nodes.is_empty() || nodes.len() >= topology.nodes.len() {
+            return Self::default();
+        }
+        Self {
+            cpus: Some(IdSet::union_of(gpus.iter().map(|gpu| &gpu.cpus))),
+            nodes: Some(nodes),
+        }
     }
+}
+
+fn gpus_to_stay_near<'a>(
+    topology: &'a Topology,
+    launcher: &Launcher,
+    gpu: Option<usize>,
+) -> Result<Vec<&'a Device>, Invalid> {
+    let visible = launcher.visible(&topology.gpus);
+    let count = visible.len();
+    if let Some(index) = gpu {
+        if index >= count {
+            return Err(no_such_gpu(index, count, launcher));
+        }
+        return Ok(vec![visible[index]]);
+    }
+    if let Some(rank) = launcher.local_rank
+        && count > 0
+    {
+        return Ok(vec![visible[rank % count]]);
+    }
+    // Some nodes have no GPU, as on a DGX A100. A job with every GPU gets those too.
+    if count > 1 && count == topology.gpus.len() {
+        return Ok(vec![]);
+    }
+    Ok(visible)
+}
+
+fn no_such_gpu(index: usize, visible: usize, launcher: &Launcher) -> Invalid {
+    let hint = if launcher.visible_devices.is_some() {
+        "--gpu counts from 0, within CUDA_VISIBLE_DEVICES"
+    } else {
+        "`topo` lists them"
+    };
+    Invalid::new(
+        format!("there is no GPU {index} among the {visible} visible"),
+        hint,
+    )
 }

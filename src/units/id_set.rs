@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use crate::error::Invalid;
@@ -16,35 +17,42 @@ const HIGHEST: u32 = 1 << 16;
 pub struct IdSet(BTreeSet<u32>);
 
 impl IdSet {
+    pub fn union_of<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut ids = BTreeSet::new();
+        for set in sets {
+            ids.extend(&set.0);
+        }
+        Self(ids)
+    }
+
     /// Reads a hex mask, with or without the kernel's commas between groups of 32 bits.
     pub fn from_mask(text: &str) -> Option<Self> {
-        let digits: String = text
-            .trim()
-            .split(',')
-            .map(|group| format!("{group:0>8}"))
-            .collect();
-        let nibbles: Vec<u32> = digits
-            .chars()
-            .rev()
-            .map(|digit| digit.to_digit(16))
-            .collect::<Option<_>>()?;
-        let bits = nibbles
-            .into_iter()
-            .flat_map(|nibble| (0..4).map(move |bit| nibble >> bit & 1 == 1));
-        Some(
-            bits.zip(0..)
-                .filter_map(|(set, id)| set.then_some(id))
-                .collect(),
-        )
+        let mut digits = String::new();
+        for group in text.trim().split(',') {
+            digits += &format!("{group:0>8}");
+        }
+        let mut ids = BTreeSet::new();
+        for (position, digit) in (0..).zip(digits.chars().rev()) {
+            let nibble = digit.to_digit(16)?;
+            for bit in 0..4 {
+                if nibble & (1 << bit) != 0 {
+                    ids.insert(position * 4 + bit);
+                }
+            }
+        }
+        Some(Self(ids))
     }
 
     /// A hex mask of any length, as Slurm takes it.
     pub fn mask(&self) -> String {
-        let nibble = |at: u32| self.range(at * 4..at * 4 + 4).map(|id| 1 << (id % 4)).sum();
-        (0..=self.last().map_or(0, |last| last / 4))
-            .rev()
-            .filter_map(|at| char::from_digit(nibble(at), 16))
-            .collect()
+        let highest = self.last().copied().unwrap_or(0);
+        let mut mask = String::new();
+        for position in (0..=highest / 4).rev() {
+            let first = position * 4;
+            let nibble: u32 = self.range(first..first + 4).map(|id| 1 << (id % 4)).sum();
+            mask += &format!("{nibble:x}");
+        }
+        mask
     }
 }
 
@@ -73,43 +81,45 @@ impl FromStr for IdSet {
 
     /// cpufreq separates its lists with spaces, the rest of sysfs with commas.
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let invalid = || {
-            Invalid::new(
-                format!("`{text}` is not a list of numbers"),
-                "write it like 0-3,8",
-            )
-        };
-        let number = |part: &str| {
-            part.parse()
-                .ok()
-                .filter(|id| *id <= HIGHEST)
-                .ok_or_else(invalid)
-        };
         let mut ids = BTreeSet::new();
-        for range in text
-            .trim()
-            .split([',', ' '])
-            .filter(|range| !range.is_empty())
-        {
-            let (first, last) = range.split_once('-').unwrap_or((range, range));
-            let (first, last): (u32, u32) = (number(first)?, number(last)?);
-            if first > last {
-                return Err(invalid());
+        for part in text.trim().split([',', ' ']) {
+            if part.is_empty() {
+                continue;
             }
-            ids.extend(first..=last);
+            let Some(range) = parse_range(part) else {
+                return Err(Invalid::new(
+                    format!("`{text}` is not a list of numbers"),
+                    "write it like 0-3,8",
+                ));
+            };
+            ids.extend(range);
         }
         Ok(Self(ids))
     }
 }
 
+/// `3-7`, or a single number.
+fn parse_range(text: &str) -> Option<RangeInclusive<u32>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let first: u32 = first.parse().ok()?;
+    let last: u32 = last.parse().ok()?;
+    if first > last || last > HIGHEST {
+        return None;
+    }
+    Some(first..=last)
+}
+
 impl fmt::Display for IdSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ids: Vec<u32> = self.iter().copied().collect();
-        let ranges = ids.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-            [first, .., last] => format!("{first}-{last}"),
-            _ => run[0].to_string(),
-        });
-        f.write_str(&ranges.collect::<Vec<_>>().join(","))
+        let mut ranges = vec![];
+        for run in ids.chunk_by(|id, next| id + 1 == *next) {
+            match run {
+                [first, .., last] => ranges.push(format!("{first}-{last}")),
+                _ => ranges.push(run[0].to_string()),
+            }
+        }
+        f.write_str(&ranges.join(","))
     }
 }
 

@@ -8,23 +8,29 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Invalid;
 
+/// The spellings of a unit in lower case, and its factor. An empty spelling allows a bare number.
+type Unit = (&'static [&'static str], u64);
+
 /// Reads a decimal number times the factor of its unit, if that is a whole number.
-fn scaled(text: &str, units: &[(&str, u64)]) -> Option<u64> {
+fn parse_scaled<T: TryFrom<u128>>(text: &str, units: &[Unit]) -> Option<T> {
     let text = text.trim().to_lowercase();
-    let end = text
+    let number_end = text
         .find(|c: char| !c.is_ascii_digit() && c != '.')
         .unwrap_or(text.len());
-    let (number, unit) = text.split_at(end);
+    let (number, unit) = text.split_at(number_end);
     let (_, factor) = units
         .iter()
-        .find(|(names, _)| names.split('|').any(|name| name == unit.trim()))?;
+        .find(|(spellings, _)| spellings.contains(&unit.trim()))?;
+
+    // In integers, so that nothing is rounded: 2.2 GHz is 22 * 1000 / 10 MHz.
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
     let divisor = 10u128.checked_pow(fraction.len().try_into().ok()?)?;
     let product = digits.checked_mul(u128::from(*factor))?;
-    product
-        .is_multiple_of(divisor)
-        .then(|| (product / divisor).try_into().ok())?
+    if !product.is_multiple_of(divisor) {
+        return None;
+    }
+    T::try_from(product / divisor).ok()
 }
 
 macro_rules! quantity {
@@ -48,15 +54,13 @@ macro_rules! quantity {
             type Err = Invalid;
 
             fn from_str(text: &str) -> Result<Self, Invalid> {
-                scaled(text, &$units)
-                    .and_then(|n| n.try_into().ok())
-                    .map(Self)
-                    .ok_or_else(|| {
-                        Invalid::new(
-                            format!("`{text}` is not {}", $what),
-                            concat!("write it like ", $example),
-                        )
-                    })
+                match parse_scaled(text, &$units) {
+                    Some(value) => Ok(Self(value)),
+                    None => Err(Invalid::new(
+                        format!("`{text}` is not {}", $what),
+                        concat!("write it like ", $example),
+                    )),
+                }
             }
         }
     };
@@ -68,38 +72,38 @@ quantity!(
     "a size with a unit",
     "\"2MiB\" or \"1GiB\"",
     [
-        ("b", 1),
-        ("k|kb|kib", 1 << 10),
-        ("m|mb|mib", 1 << 20),
-        ("g|gb|gib", 1 << 30),
-        ("t|tb|tib", 1 << 40)
+        (&["b"], 1),
+        (&["k", "kb", "kib"], 1 << 10),
+        (&["m", "mb", "mib"], 1 << 20),
+        (&["g", "gb", "gib"], 1 << 30),
+        (&["t", "tb", "tib"], 1 << 40)
     ]
 );
 quantity!(
     Milliwatts(u32),
     "a power with a unit",
     "\"450W\"",
-    [("w|watt|watts", 1000), ("kw", 1_000_000)]
+    [(&["w", "watt", "watts"], 1000), (&["kw"], 1_000_000)]
 );
 quantity!(
     Megahertz(u32),
     "a frequency",
     "\"2200MHz\" or \"2.2GHz\"",
-    [("|mhz", 1), ("ghz", 1000)]
+    [(&["", "mhz"], 1), (&["ghz"], 1000)]
 );
 quantity!(
     Celsius(u32),
     "a temperature",
     "85 or \"85C\"",
-    [("|c|°c", 1)]
+    [(&["", "c", "°c"], 1)]
 );
 quantity!(
     Microseconds(u64),
     "a number of microseconds",
     "40",
-    [("|us|µs", 1), ("ms", 1000)]
+    [(&["", "us", "µs"], 1), (&["ms"], 1000)]
 );
-quantity!(Percent(u32), "a whole percentage", "\"25%\"", [("%", 1)]);
+quantity!(Percent(u32), "a whole percentage", "\"25%\"", [(&["%"], 1)]);
 
 impl Bytes {
     const UNITS: [(&str, u64); 4] = [
@@ -149,21 +153,20 @@ impl std::iter::Sum for Bytes {
 /// Exact, in the largest unit that divides it: `2MiB`.
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let divides = |(_, size): &(&str, u64)| self.0 != 0 && self.0.is_multiple_of(*size);
-        let (unit, size) = Self::UNITS.into_iter().find(divides).unwrap_or(("B", 1));
-        write!(f, "{}{unit}", self.0 / size)
+        for (unit, size) in Self::UNITS {
+            if self.0 >= size && self.0.is_multiple_of(size) {
+                return write!(f, "{}{unit}", self.0 / size);
+            }
+        }
+        write!(f, "{}B", self.0)
     }
 }
 
 impl Milliwatts {
     /// Rounded down to whole watts, as nvidia-smi would set it.
     pub fn share(self, percent: Percent) -> Self {
-        Self(
-            (self.0 / 1000)
-                .saturating_mul(percent.0)
-                .saturating_div(100)
-                .saturating_mul(1000),
-        )
+        let watts = (self.0 / 1000).saturating_mul(percent.0) / 100;
+        Self(watts.saturating_mul(1000))
     }
 }
 

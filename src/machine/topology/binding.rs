@@ -9,78 +9,85 @@ use crate::machine::Machine;
 use crate::units::IdSet;
 
 impl Machine<'_> {
-    /// Disjoint sets, each near its rank's GPU. Rank `r` has GPU `r` modulo their number, as launchers do it.
+    /// Disjoint sets, each near its rank's GPU. As launchers do it, rank `r` has GPU `r` modulo
+    /// the number of GPUs.
     pub fn cpus_by_rank(&self, topology: &Topology, ranks: usize) -> Result<Vec<IdSet>, Invalid> {
-        if topology.gpus.is_empty() {
+        let gpus = &topology.gpus;
+        if gpus.is_empty() {
             return Err(Invalid::new(
                 "there is no NVIDIA GPU to bind ranks to",
                 "run this on a compute node",
             ));
         }
         // A GPU with no known node is near every CPU, and its share would overlap the others'.
-        let everywhere = topology.gpus.iter().find(|gpu| gpu.node.is_none());
-        let mut sharing: BTreeMap<&IdSet, Vec<usize>> = BTreeMap::new();
-        for (rank, gpu) in topology.gpus.iter().cycle().take(ranks).enumerate() {
-            sharing
-                .entry(&everywhere.unwrap_or(gpu).cpus)
-                .or_default()
-                .push(rank);
+        // So then all ranks divide that GPU's CPUs.
+        let without_node = gpus.iter().find(|gpu| gpu.node.is_none());
+        let mut ranks_by_cpus: BTreeMap<&IdSet, Vec<usize>> = BTreeMap::new();
+        for rank in 0..ranks {
+            let gpu = without_node.unwrap_or(&gpus[rank % gpus.len()]);
+            ranks_by_cpus.entry(&gpu.cpus).or_default().push(rank);
         }
+
         let mut sets = vec![IdSet::default(); ranks];
-        for (cpus, ranks) in sharing {
-            let shares = split(self.cores_of(cpus), ranks.len()).ok_or_else(|| {
-                Invalid::new(
-                    format!(
-                        "{} ranks cannot each have one of the {} CPUs near their GPUs",
-                        ranks.len(),
-                        cpus.len()
-                    ),
-                    "ask for fewer ranks",
-                )
-            })?;
-            ranks
-                .into_iter()
-                .zip(shares)
-                .for_each(|(rank, share)| sets[rank] = share);
+        for (cpus, sharing) in ranks_by_cpus {
+            let Some(shares) = split(self.cores_of(cpus), sharing.len()) else {
+                let problem = format!(
+                    "{} ranks cannot each have one of the {} CPUs near their GPUs",
+                    sharing.len(),
+                    cpus.len()
+                );
+                return Err(Invalid::new(problem, "ask for fewer ranks"));
+            };
+            for (rank, share) in sharing.into_iter().zip(shares) {
+                sets[rank] = share;
+            }
         }
         Ok(sets)
     }
 
     /// `cpus`, with SMT siblings together.
     fn cores_of(&self, cpus: &IdSet) -> Vec<IdSet> {
-        let core = |cpu: &u32| {
-            let siblings: IdSet = self
-                .value(&format!("{CPU}/cpu{cpu}/topology/thread_siblings_list"))
-                .unwrap_or_default();
-            siblings.intersection(cpus).chain([cpu]).copied().collect()
-        };
-        cpus.iter()
-            .map(core)
-            .collect::<BTreeSet<IdSet>>()
-            .into_iter()
-            .collect()
+        let mut cores = BTreeSet::new();
+        for cpu in cpus.iter() {
+            let path = format!("{CPU}/cpu{cpu}/topology/thread_siblings_list");
+            let siblings: IdSet = self.value(&path).unwrap_or_default();
+            let core: IdSet = siblings.intersection(cpus).chain([cpu]).copied().collect();
+            cores.insert(core);
+        }
+        cores.into_iter().collect()
     }
 }
 
-/// Whole cores if there are enough of them, else threads. The first shares take what does not divide.
-fn split(mut cores: Vec<IdSet>, shares: usize) -> Option<Vec<IdSet>> {
-    if cores.len() < shares {
-        cores = cores
-            .iter()
-            .flat_map(|core| core.iter())
-            .map(|cpu| IdSet::from_iter([*cpu]))
-            .collect();
-    }
-    let (each, extra) = (cores.len() / shares, cores.len() % shares);
-    let mut cores = cores.iter();
-    let mut share = |index| {
+/// Deals out whole cores if there are enough of them, else single threads. The first shares take
+/// the remainder.
+fn split(cores: Vec<IdSet>, shares: usize) -> Option<Vec<IdSet>> {
+    let pieces = if cores.len() >= shares {
         cores
-            .by_ref()
-            .take(each + usize::from(index < extra))
-            .flat_map(|core| core.iter().copied())
-            .collect()
+    } else {
+        single_threads(&cores)
     };
-    (each > 0).then(|| (0..shares).map(&mut share).collect())
+    if pieces.len() < shares {
+        return None;
+    }
+    let each = pieces.len() / shares;
+    let remainder = pieces.len() % shares;
+
+    let mut sets = vec![];
+    let mut start = 0;
+    for index in 0..shares {
+        let count = if index < remainder { each + 1 } else { each };
+        sets.push(IdSet::union_of(&pieces[start..start + count]));
+        start += count;
+    }
+    Some(sets)
+}
+
+fn single_threads(cores: &[IdSet]) -> Vec<IdSet> {
+    let mut threads = vec![];
+    for core in cores {
+        threads.extend(core.iter().map(|cpu| IdSet::from_iter([*cpu])));
+    }
+    threads
 }
 
 #[cfg(test)]
@@ -93,16 +100,26 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn shares_are_disjoint_and_keep_siblings_together(count in 1..150u32, shares in 1..20usize) {
+        fn shares_are_disjoint_and_keep_siblings_together(
+            count in 1..150u32,
+            shares in 1..20usize,
+        ) {
+            let threads = 2 * count as usize;
             let cores = (0..count).map(|core| IdSet::from_iter([core, core + count])).collect();
             let Some(sets) = split(cores, shares) else {
-                prop_assert!(shares > 2 * count as usize);
+                prop_assert!(shares > threads);
                 return Ok(());
             };
-            let all: Vec<u32> = sets.iter().flat_map(|set| set.iter().copied()).collect();
-            prop_assert_eq!((all.len(), IdSet::from_iter(all).len()), (2 * count as usize, 2 * count as usize));
-            let whole = |set: &IdSet| set.iter().all(|cpu| set.contains(&((cpu + count) % (2 * count))));
-            prop_assert!(shares > count as usize || sets.iter().all(whole));
+            prop_assert_eq!(sets.iter().map(|set| set.len()).sum::<usize>(), threads);
+            prop_assert_eq!(IdSet::union_of(&sets).len(), threads);
+            if shares <= count as usize {
+                for set in &sets {
+                    for cpu in set.iter() {
+                        let sibling = (cpu + count) % (2 * count);
+                        prop_assert!(set.contains(&sibling));
+                    }
+                }
+            }
         }
     }
 }

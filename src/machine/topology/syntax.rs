@@ -1,27 +1,46 @@
-//! What is good XML, but not to NCCL's own small parser.
+//! Finds what is valid XML but breaks NCCL's own small parser.
 
-const MOST_ATTRIBUTES: usize = 16;
-const LONGEST_VALUE: usize = 250;
-const DEEPEST: usize = 64;
+const MAX_ATTRIBUTES: usize = 16;
+const MAX_VALUE_LENGTH: usize = 250;
+const MAX_DEPTH: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Flaw {
+    /// None if the file cannot be read at all.
     pub line: Option<usize>,
     pub what: String,
     /// Whether NCCL would fail to start, or the file cannot be read at all.
     pub fatal: bool,
 }
 
+impl Flaw {
+    pub(super) fn fatal(line: usize, what: impl Into<String>) -> Self {
+        Self {
+            line: Some(line),
+            what: what.into(),
+            fatal: true,
+        }
+    }
+
+    fn tolerated(line: usize, what: &str) -> Self {
+        Self {
+            line: Some(line),
+            what: what.to_owned(),
+            fatal: false,
+        }
+    }
+}
+
 /// Where each line of a text starts.
-pub struct Lines(Vec<usize>);
+pub(super) struct Lines(Vec<usize>);
 
 impl Lines {
     pub fn of(text: &str) -> Self {
-        Self(
-            std::iter::once(0)
-                .chain(text.match_indices('\n').map(|(at, _)| at + 1))
-                .collect(),
-        )
+        let mut starts = vec![0];
+        for (offset, _) in text.match_indices('\n') {
+            starts.push(offset + 1);
+        }
+        Self(starts)
     }
 
     pub fn number_at(&self, offset: usize) -> usize {
@@ -29,105 +48,124 @@ impl Lines {
     }
 }
 
+/// Like NCCL, this stops at the first fatal flaw.
 pub fn lint(text: &str) -> Vec<Flaw> {
-    let (mut flaws, mut rest, mut depth) = (vec![], text, 0usize);
     let lines = Lines::of(text);
+    let mut flaws: Vec<Flaw> = vec![];
+    let mut rest = text;
+    let mut depth: usize = 0;
     loop {
         rest = rest.trim_start_matches([' ', '\n', '\r']);
-        let at = text.len() - rest.len();
-        let mut flaw = |what: &str, fatal| {
-            // The first of a run is enough to act on.
-            if flaws.last().is_none_or(|last: &Flaw| last.what != what) {
-                flaws.push(Flaw {
-                    line: Some(lines.number_at(at)),
-                    what: what.to_owned(),
-                    fatal,
-                });
-            }
-        };
+        let line = lines.number_at(text.len() - rest.len());
         if let Some(comment) = rest.strip_prefix("<!--") {
             rest = comment.split_once("-->").map_or("", |(_, after)| after);
             continue;
         }
-        let Some((tag, values)) = next_tag(rest) else {
-            match rest.chars().next() {
-                None | Some('<') => {}
-                Some('\t') => flaw("a tab, where NCCL takes only spaces", true),
-                Some('\u{feff}') => flaw("a byte order mark", true),
-                Some(_) => flaw("text between elements", true),
+        let Some((tag, after)) = Tag::split_from(rest) else {
+            if let Some(what) = stray_text(rest) {
+                flaws.push(Flaw::fatal(line, what));
             }
             return flaws;
         };
-        rest = &rest[tag.len() + values.iter().sum::<usize>()..];
-        depth = if tag.starts_with("</") {
-            depth.saturating_sub(1)
-        } else {
-            depth + usize::from(!tag.ends_with("/>"))
-        };
-        let rules = [
-            (
-                tag.starts_with("<?") || tag.starts_with("<!"),
-                "a declaration such as <?xml ?>",
-                true,
-            ),
-            (
-                tag.contains(['\t', '\n', '\r']),
-                "a tab or line break inside a tag",
-                true,
-            ),
-            (
-                tag.contains(" =")
-                    || tag.contains("= ")
-                    || (tag.starts_with("</") && tag.contains(' ')),
-                "a space around = or in a closing tag",
-                true,
-            ),
-            (
-                values.iter().any(|length| *length > LONGEST_VALUE),
-                "a value of over 250 characters",
-                true,
-            ),
-            (depth > DEEPEST, "elements nested over 64 deep", true),
-            (
-                values.len() > MOST_ATTRIBUTES,
-                "over 16 attributes; NCCL ignores the rest",
-                false,
-            ),
-            (
-                tag.contains("  ") || tag.ends_with(" />") || tag.ends_with(" >"),
-                "a spare space, which NCCL counts as an empty attribute",
-                false,
-            ),
-        ];
-        match rules.into_iter().find(|(broken, ..)| *broken) {
-            Some((_, what, true)) => {
-                flaw(what, true);
-                return flaws;
+        rest = after;
+
+        if tag.is_closing() {
+            depth = depth.saturating_sub(1);
+        } else if !tag.markup.ends_with("/>") {
+            depth += 1;
+        }
+        if let Some(what) = tag.fatal_flaw(depth) {
+            flaws.push(Flaw::fatal(line, what));
+            return flaws;
+        }
+        if let Some(what) = tag.tolerated_flaw() {
+            // The first of a run is enough to act on.
+            let is_repeat = flaws.last().is_some_and(|last| last.what == what);
+            if !is_repeat {
+                flaws.push(Flaw::tolerated(line, what));
             }
-            Some((_, what, false)) => flaw(what, false),
-            None => {}
         }
     }
 }
 
-/// The tag that `text` starts with, less the text of its quoted values; and their lengths.
-fn next_tag(text: &str) -> Option<(String, Vec<usize>)> {
-    let (mut tag, mut values, mut rest) = (
-        String::new(),
-        vec![],
-        Some(text).filter(|text| text.starts_with('<'))?,
-    );
-    loop {
-        let end = rest.find(['"', '\'', '>'])?;
-        let (plain, mark) = (&rest[..=end], &rest[end..=end]);
-        tag.push_str(plain);
-        if mark == ">" {
-            return Some((tag, values));
+/// What stands where a tag should. An unfinished tag is left for the XML parser to report.
+fn stray_text(text: &str) -> Option<&'static str> {
+    match text.chars().next()? {
+        '<' => None,
+        '\t' => Some("a tab, where NCCL takes only spaces"),
+        '\u{feff}' => Some("a byte order mark"),
+        _ => Some("text between elements"),
+    }
+}
+
+#[derive(Default)]
+struct Tag<'a> {
+    /// With nothing between its quotes: `<cpu numaid="">`.
+    markup: String,
+    values: Vec<&'a str>,
+}
+
+impl<'a> Tag<'a> {
+    /// The tag that `text` starts with, and the text after it.
+    fn split_from(text: &'a str) -> Option<(Self, &'a str)> {
+        if !text.starts_with('<') {
+            return None;
         }
-        let (value, after) = rest[end + 1..].split_once(mark)?;
-        tag.push_str(mark);
-        values.push(value.len());
-        rest = after;
+        let mut tag = Self::default();
+        let mut rest = text;
+        loop {
+            let end = rest.find(['"', '\'', '>'])?;
+            let delimiter = &rest[end..=end];
+            tag.markup += &rest[..=end];
+            rest = &rest[end + 1..];
+            if delimiter == ">" {
+                return Some((tag, rest));
+            }
+            let (value, after) = rest.split_once(delimiter)?;
+            tag.markup += delimiter;
+            tag.values.push(value);
+            rest = after;
+        }
+    }
+
+    fn is_closing(&self) -> bool {
+        self.markup.starts_with("</")
+    }
+
+    fn fatal_flaw(&self, depth: usize) -> Option<&'static str> {
+        let markup = &self.markup;
+        if markup.starts_with("<?") || markup.starts_with("<!") {
+            return Some("a declaration such as <?xml ?>");
+        }
+        if markup.contains(['\t', '\n', '\r']) {
+            return Some("a tab or line break inside a tag");
+        }
+        let has_space_by_equals = markup.contains(" =") || markup.contains("= ");
+        if has_space_by_equals || (self.is_closing() && markup.contains(' ')) {
+            return Some("a space around = or in a closing tag");
+        }
+        if self
+            .values
+            .iter()
+            .any(|value| value.len() > MAX_VALUE_LENGTH)
+        {
+            return Some("a value of over 250 characters");
+        }
+        if depth > MAX_DEPTH {
+            return Some("elements nested over 64 deep");
+        }
+        None
+    }
+
+    fn tolerated_flaw(&self) -> Option<&'static str> {
+        let markup = &self.markup;
+        if self.values.len() > MAX_ATTRIBUTES {
+            return Some("over 16 attributes; NCCL ignores the rest");
+        }
+        if markup.contains("  ") || markup.ends_with(" />") || markup.ends_with(" >") {
+            return Some("a spare space, which NCCL counts as an empty attribute");
+        }
+        None
     }
 }
 
@@ -137,9 +175,12 @@ mod tests {
 
     use super::*;
 
+    fn fatal(text: &str) -> Vec<bool> {
+        lint(text).iter().map(|flaw| flaw.fatal).collect()
+    }
+
     #[test]
     fn only_what_stops_nccl_is_fatal() {
-        let fatal = |text: &str| lint(text).iter().map(|flaw| flaw.fatal).collect::<Vec<_>>();
         assert_eq!(
             fatal("<!-- a\tb -->\r\n<a x='1 >\t2'>\n  <b/>\n</a>\n"),
             [false; 0]
@@ -161,8 +202,13 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn every_flaw_is_on_a_line_of_the_file(text in "([<>/\"' =é\n\t]|<!--|-->|<a x=\"1\">){0,30}") {
-            prop_assert!(lint(&text).iter().all(|flaw| flaw.line.unwrap() <= text.matches('\n').count() + 1));
+        fn every_flaw_is_on_a_line_of_the_file(
+            text in "([<>/\"' =é\n\t]|<!--|-->|<a x=\"1\">){0,30}",
+        ) {
+            let last_line = text.matches('\n').count() + 1;
+            for flaw in lint(&text) {
+                prop_assert!(flaw.line.unwrap() <= last_line);
+            }
         }
     }
 }
