@@ -1,14 +1,15 @@
 //! NVLink, and the services that a switched fabric needs.
 
-use super::Grade::{Fail, NotApplicable, NotChecked, Ok, Warn};
 use super::{Check, Facts, Verdict};
-use crate::host::nvml::{FabricRegistration, FabricState, FarEnd, Query};
+use crate::host::nvml::{Details, FabricRegistration, FabricState, FarEnd, Query};
 use crate::machine::inventory::Gpu;
 
 /// A link retries a few packets in normal use.
 const MANY_ERRORS: u64 = 100;
 const NVLINK_5_BOARDS: &[&str] = &["B200", "B300"];
 const NVL72_TRAYS: &[&str] = &["GB200", "GB300"];
+const NVSWITCH_CLASS: &str = "0680";
+const PROCESSES_HIDDEN: &str = "the host's processes are not visible from here";
 
 pub const CHECKS: &[Check] = &[
     ("nvlink.links", links),
@@ -19,223 +20,262 @@ pub const CHECKS: &[Check] = &[
     ("fabric.imex", imex),
 ];
 
-impl Facts<'_> {
-    /// From NVLink 5 on, a board's switches are not on PCI. A slice of one has them on its host.
-    fn owns_switches(&self) -> bool {
-        if self.machine.gpus.iter().all(Gpu::is_passed_through) {
-            return false;
-        }
-        let on_pci = self
-            .machine
-            .pci
-            .iter()
-            .any(|device| device.id.is_nvidia() && device.class == "0680");
-        on_pci
-            || (self.has_model(NVLINK_5_BOARDS)
-                && self.machine.gpus.len() >= if self.is_virtual() { 8 } else { 2 })
+fn owns_switches(facts: &Facts) -> bool {
+    let gpus = &facts.machine.gpus;
+    if gpus.iter().all(Gpu::is_passed_through) {
+        return false;
     }
-
-    fn is_registered(&self) -> bool {
-        let completed = |fabric: &FabricRegistration| {
-            fabric.state == FabricState::Completed && fabric.error.is_none()
-        };
-        self.answering().next().is_some()
-            && self
-                .answering()
-                .all(|(_, gpu)| gpu.fabric.as_ref().is_some_and(completed))
-    }
-
-    fn daemon(&self, unit: &str, name: &str, package: &str, next: &str) -> Verdict {
-        match (
-            &self.health.daemons,
-            self.machine.software.components.contains_key(name),
-        ) {
-            (Some(running), _) if running.contains(unit) => Ok.because("running"),
-            // It may run in a container, or on a VM's host.
-            _ if self.is_registered() && (self.health.daemons.is_none() || self.is_virtual()) => {
-                Ok.because("the GPUs have joined the fabric")
-            }
-            (None, _) => NotChecked.because("the host's processes are not visible from here"),
-            (_, true) => Fail
-                .because(format!("{name} is installed but not running"))
-                .then(next),
-            (_, false) => Fail
-                .because(format!(
-                    "{name} is not installed, and CUDA cannot start without it"
-                ))
-                .then(format!("install {package}")),
+    for device in &facts.machine.pci {
+        if device.id.is_nvidia() && device.class == NVSWITCH_CLASS {
+            return true;
         }
     }
+    // From NVLink 5 on, a board's switches are not on PCI. A slice of one has them on its host.
+    let fewest_gpus = if facts.is_virtual() { 8 } else { 2 };
+    facts.has_model(NVLINK_5_BOARDS) && gpus.len() >= fewest_gpus
+}
+
+fn is_behind_switch(details: &Details) -> bool {
+    details.fabric.is_some()
+        || details
+            .active_links()
+            .any(|link| matches!(link.far_end, FarEnd::Switch | FarEnd::Unknown))
+}
+
+fn links_up(details: &Details) -> usize {
+    details.active_links().count()
 }
 
 fn links(facts: &Facts) -> Verdict {
-    let behind_switch = |far: FarEnd| matches!(far, FarEnd::Switch | FarEnd::Unknown);
-    let switched = facts.owns_switches()
-        || facts.answering().any(|(_, gpu)| gpu.fabric.is_some())
-        || facts
-            .answering()
-            .any(|(_, gpu)| gpu.active_links().any(|link| behind_switch(link.far_end)));
-    let most = facts
-        .answering()
-        .map(|(_, gpu)| gpu.active_links().count())
-        .max()
-        .unwrap_or(0);
-    facts.each_gpu(&[Query::NvLinkState], |card, gpu| {
-        // A PCIe card may have no bridge; a soldered GPU has the links that its twins have.
-        let soldered = card.is_superchip()
-            || ["SXM", "DGXS", "HBM3"]
-                .iter()
-                .any(|word| card.name.contains(word));
-        let has_twin = facts
-            .answering()
-            .any(|(twin, it)| twin.name == card.name && it.active_links().next().is_some());
-        let must_have_links = has_twin && (soldered || switched);
-        // Without switches, a board may leave links unwired, but it leaves the same number on each GPU.
-        let (up, expected) = (
-            gpu.active_links().count(),
-            if switched {
-                gpu.nvlinks.len().max(most)
-            } else {
-                most
-            },
-        );
-        Some(match up {
-            _ if gpu.mig == Some(true) => NotApplicable.because("MIG turns NVLink off"),
-            0 if gpu.nvlinks.is_empty() && (!must_have_links || !gpu.errors.is_empty()) => {
-                return None;
-            }
-            0 if !switched && !must_have_links => NotApplicable.because("no link is wired"),
-            _ if up < expected => Fail
-                .because(format!("{up} of {expected} links are up"))
-                .then("see nvidia-smi nvlink -s; restart Fabric Manager or reboot, then reseat"),
-            _ => Ok.because(format!("{up} links up on each GPU")),
-        })
+    facts.each_gpu(&[Query::NvLinkState], |gpu, details| {
+        links_of(facts, gpu, details)
     })
 }
 
+fn links_of(facts: &Facts, gpu: &Gpu, details: &Details) -> Option<Verdict> {
+    if details.mig == Some(true) {
+        return Some(Verdict::not_applicable("MIG turns NVLink off"));
+    }
+    let is_switched = owns_switches(facts) || facts.gpu_details().any(is_behind_switch);
+    // A PCIe card may have no bridge; a soldered GPU has the links that its twins have.
+    let must_have_links = has_twin_with_links(facts, gpu) && (is_soldered(gpu) || is_switched);
+    if details.nvlinks.is_empty() && (!must_have_links || !details.errors.is_empty()) {
+        return None;
+    }
+    let up = links_up(details);
+    if up == 0 && !is_switched && !must_have_links {
+        return Some(Verdict::not_applicable("no link is wired"));
+    }
+
+    // Without switches a board may leave links unwired, but it leaves the same number on each GPU.
+    let mut expected = facts.gpu_details().map(links_up).max().unwrap_or(0);
+    if is_switched {
+        expected = expected.max(details.nvlinks.len());
+    }
+    if up < expected {
+        return Some(Verdict::fail(
+            format!("{up} of {expected} links are up"),
+            "see nvidia-smi nvlink -s; restart Fabric Manager or reboot, then reseat",
+        ));
+    }
+    Some(Verdict::ok(format!("{up} links up on each GPU")))
+}
+
+fn is_soldered(gpu: &Gpu) -> bool {
+    let words = ["SXM", "DGXS", "HBM3"];
+    gpu.is_superchip() || words.iter().any(|word| gpu.name.contains(word))
+}
+
+/// Whether any GPU of this model has a link up.
+fn has_twin_with_links(facts: &Facts, gpu: &Gpu) -> bool {
+    for twin in &facts.machine.gpus {
+        if twin.name == gpu.name
+            && let Some(details) = &twin.details
+            && links_up(details) > 0
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// The order of the fields makes the worst link the greatest.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct LinkCounters {
+    recoveries: u64,
+    errors: u64,
+    index: u32,
+}
+
 fn errors(facts: &Facts) -> Verdict {
-    facts.each_gpu(&[Query::NvLinkErrorCounter], |_, gpu| {
-        let counted = gpu
-            .active_links()
-            .filter(|link| link.errors.or(link.recoveries).is_some());
-        let (recoveries, errors, index) = counted
-            .map(|link| {
-                (
-                    link.recoveries.unwrap_or(0),
-                    link.errors.unwrap_or(0),
-                    link.index,
-                )
-            })
-            .max()?;
-        Some(match recoveries > 0 || errors >= MANY_ERRORS {
-            true => Warn
-                .because(format!(
-                    "link {index} has {errors} errors and {recoveries} recoveries"
-                ))
-                .then(
-                    "watch nvidia-smi nvlink -e; if the counts grow under load, reseat or replace",
-                ),
-            false => Ok.because(format!(
-                "no recoveries, and under {MANY_ERRORS} errors a link"
-            )),
-        })
+    facts.each_gpu(&[Query::NvLinkErrorCounter], |_, details| {
+        errors_of(details)
     })
+}
+
+fn errors_of(details: &Details) -> Option<Verdict> {
+    let mut counters = vec![];
+    for link in details.active_links() {
+        if link.errors.is_some() || link.recoveries.is_some() {
+            counters.push(LinkCounters {
+                recoveries: link.recoveries.unwrap_or(0),
+                errors: link.errors.unwrap_or(0),
+                index: link.index,
+            });
+        }
+    }
+    let worst = counters.into_iter().max()?;
+    if worst.recoveries == 0 && worst.errors < MANY_ERRORS {
+        let evidence = format!("no recoveries, and under {MANY_ERRORS} errors a link");
+        return Some(Verdict::ok(evidence));
+    }
+    Some(Verdict::warn(
+        format!(
+            "link {} has {} errors and {} recoveries",
+            worst.index, worst.errors, worst.recoveries
+        ),
+        "watch nvidia-smi nvlink -e; if the counts grow under load, reseat or replace",
+    ))
+}
+
+/// A service without which CUDA cannot start on a switched board.
+struct Daemon {
+    /// As `inspect` lists it among the software.
+    name: &'static str,
+    unit: &'static str,
+    package: &'static str,
+    how_to_start: String,
+}
+
+impl Daemon {
+    fn check(self, facts: &Facts) -> Verdict {
+        let running = facts.health.daemons.as_ref();
+        if running.is_some_and(|units| units.contains(self.unit)) {
+            return Verdict::ok("running");
+        }
+        // It may run in another container, or on a VM's host.
+        let may_run_elsewhere = running.is_none() || facts.is_virtual();
+        if may_run_elsewhere && facts.any_gpu_answers() && facts.gpu_details().all(has_joined) {
+            return Verdict::ok("the GPUs have joined the fabric");
+        }
+        if running.is_none() {
+            return Verdict::not_checked(PROCESSES_HIDDEN);
+        }
+        let name = self.name;
+        if facts.is_installed(name) {
+            let evidence = format!("{name} is installed but not running");
+            return Verdict::fail(evidence, self.how_to_start);
+        }
+        Verdict::fail(
+            format!("{name} is not installed, and CUDA cannot start without it"),
+            format!("install {}", self.package),
+        )
+    }
+}
+
+fn has_joined(details: &Details) -> bool {
+    let Some(fabric) = &details.fabric else {
+        return false;
+    };
+    fabric.state == FabricState::Completed && fabric.error.is_none()
 }
 
 fn manager(facts: &Facts) -> Verdict {
     if facts.has_model(NVL72_TRAYS) {
-        return NotApplicable.because("it runs on the switch trays");
+        return Verdict::not_applicable("it runs on the switch trays");
     }
-    if !facts.owns_switches() {
-        return NotApplicable.because("this machine has no NVSwitch of its own");
+    if !owns_switches(facts) {
+        return Verdict::not_applicable("this machine has no NVSwitch of its own");
     }
+    let daemon = Daemon {
+        name: "Fabric Manager",
+        unit: "nvidia-fabricmanager.service",
+        package: "nvidia-fabricmanager, in the driver's version",
+        how_to_start: facts
+            .hints
+            .other("systemctl enable --now nvidia-fabricmanager"),
+    };
     let software = &facts.machine.software;
-    match software
-        .components
-        .get("Fabric Manager")
-        .zip(software.driver.as_ref())
+    if let Some(manager) = software.components.get(daemon.name)
+        && let Some(driver) = &software.driver
+        && !manager.numbers().is_empty()
+        && manager.numbers() != driver.numbers()
     {
-        Some((manager, driver))
-            if !manager.numbers().is_empty() && manager.numbers() != driver.numbers() =>
-        {
-            Fail.because(format!(
-                "Fabric Manager is {manager}, but the driver is {driver}"
-            ))
-            .then(format!("install Fabric Manager {driver}"))
-        }
-        _ => facts.daemon(
-            "nvidia-fabricmanager.service",
-            "Fabric Manager",
-            "nvidia-fabricmanager, in the driver's version",
-            &facts
-                .hints
-                .other("systemctl enable --now nvidia-fabricmanager"),
-        ),
+        return Verdict::fail(
+            format!("Fabric Manager is {manager}, but the driver is {driver}"),
+            format!("install Fabric Manager {driver}"),
+        );
     }
+    daemon.check(facts)
 }
 
 fn nvlsm(facts: &Facts) -> Verdict {
-    match facts.has_model(NVLINK_5_BOARDS) && facts.owns_switches() {
-        true => facts.daemon(
-            "nvlsm.service",
-            "NVLSM",
-            "nvlsm",
-            "load ib_umad and restart nvidia-fabricmanager, which starts it",
-        ),
-        false => NotApplicable.because("only a whole B200 or B300 board needs it"),
+    if !facts.has_model(NVLINK_5_BOARDS) || !owns_switches(facts) {
+        return Verdict::not_applicable("only a whole B200 or B300 board needs it");
     }
+    let daemon = Daemon {
+        name: "NVLSM",
+        unit: "nvlsm.service",
+        package: "nvlsm",
+        how_to_start: "load ib_umad and restart nvidia-fabricmanager, which starts it".to_owned(),
+    };
+    daemon.check(facts)
+}
+
+fn registrations<'a>(facts: &'a Facts) -> impl Iterator<Item = &'a FabricRegistration> {
+    facts.gpu_details().filter_map(|gpu| gpu.fabric.as_ref())
 }
 
 fn state(facts: &Facts) -> Verdict {
-    let first = facts.answering().find_map(|(_, gpu)| gpu.fabric.as_ref());
-    let next = "check Fabric Manager; on an NVL72, that of the switch trays";
-    facts.each_gpu(&[Query::GpuFabricInfoV], |_, gpu| {
-        Some(match gpu.fabric.as_ref()? {
-            _ if gpu.mig == Some(true) => NotApplicable.because("MIG turns NVLink off"),
-            FabricRegistration {
-                error: Some(error),
-                state: FabricState::Completed,
-                ..
-            } => Fail
-                .because(format!("could not join the fabric: {error}"))
-                .then(next),
-            FabricRegistration {
-                state: FabricState::NotStarted | FabricState::InProgress,
-                ..
-            } => Fail.because("has not joined the fabric").then(next),
-            FabricRegistration { clique, .. }
-                if first.is_some_and(|first| first.clique != *clique) =>
-            {
-                Fail.because(format!("is in clique {clique}, apart from the first GPU"))
-                    .then(next)
-            }
-            FabricRegistration { degraded: true, .. } => {
-                Warn.because("its bandwidth is degraded").then(next)
-            }
-            FabricRegistration { clique, .. } => Ok.because(format!("completed, clique {clique}")),
-        })
+    let first_clique = registrations(facts).next().map(|fabric| fabric.clique);
+    facts.each_gpu(&[Query::GpuFabricInfoV], |_, details| {
+        state_of(details, first_clique)
     })
 }
 
+fn state_of(details: &Details, first_clique: Option<u32>) -> Option<Verdict> {
+    const NEXT_STEP: &str = "check Fabric Manager; on an NVL72, that of the switch trays";
+    let fabric = details.fabric.as_ref()?;
+    let clique = fabric.clique;
+    let verdict = if details.mig == Some(true) {
+        Verdict::not_applicable("MIG turns NVLink off")
+    } else if fabric.state != FabricState::Completed {
+        Verdict::fail("has not joined the fabric", NEXT_STEP)
+    } else if let Some(error) = &fabric.error {
+        Verdict::fail(format!("could not join the fabric: {error}"), NEXT_STEP)
+    } else if first_clique != Some(clique) {
+        let evidence = format!("is in clique {clique}, apart from the first GPU");
+        Verdict::fail(evidence, NEXT_STEP)
+    } else if fabric.degraded {
+        Verdict::warn("its bandwidth is degraded", NEXT_STEP)
+    } else {
+        Verdict::ok(format!("completed, clique {clique}"))
+    };
+    Some(verdict)
+}
+
 fn imex(facts: &Facts) -> Verdict {
-    if !facts.answering().any(|(_, gpu)| {
-        gpu.fabric
-            .as_ref()
-            .is_some_and(|fabric| fabric.cluster_uuid.is_some())
-    }) {
-        return NotApplicable.because("NVLink does not reach other nodes");
+    const CONSEQUENCE: &str = "so jobs cannot use NVLink between nodes";
+    if registrations(facts).all(|fabric| fabric.cluster_uuid.is_none()) {
+        return Verdict::not_applicable("NVLink does not reach other nodes");
     }
-    let lost = "so jobs cannot use NVLink between nodes";
-    match &facts.health.daemons {
-        Some(running) if !running.contains("nvidia-imex.service") => Warn
-            .because(format!("nvidia-imex is not running, {lost}"))
-            .then(facts.hints.other(
-                "systemctl enable --now nvidia-imex, unless the scheduler starts it for each job",
-            )),
-        _ if !facts.health.imex_channel => Warn
-            .because(format!("there is no IMEX channel, {lost}"))
-            .then("load the driver with NVreg_CreateImexChannel0=1"),
-        Some(_) => Ok.because("running, with a channel"),
-        None => NotChecked.because("the host's processes are not visible from here"),
+    let running = facts.health.daemons.as_ref();
+    if running.is_some_and(|units| !units.contains("nvidia-imex.service")) {
+        let start =
+            "systemctl enable --now nvidia-imex, unless the scheduler starts it for each job";
+        return Verdict::warn(
+            format!("nvidia-imex is not running, {CONSEQUENCE}"),
+            facts.hints.other(start),
+        );
     }
+    if !facts.health.imex_channel {
+        return Verdict::warn(
+            format!("there is no IMEX channel, {CONSEQUENCE}"),
+            "load the driver with NVreg_CreateImexChannel0=1",
+        );
+    }
+    if running.is_none() {
+        return Verdict::not_checked(PROCESSES_HIDDEN);
+    }
+    Verdict::ok("running, with a channel")
 }

@@ -1,14 +1,20 @@
 //! Faults that owners of a DGX Spark have reported.
 
-use super::Grade::{Fail, NotApplicable, NotChecked, Ok, Warn};
+use super::gpu::throttle;
 use super::{Check, Facts, Verdict};
 use crate::host::nvml::{Load, Query};
 use crate::machine::inventory::MemoryKind;
 use crate::units::Bytes;
 
 /// A stock Spark keeps 44 MiB free.
-const MUCH_RESERVE: Bytes = Bytes(512 << 20);
+const LARGE_RESERVE: Bytes = Bytes(512 << 20);
+const LARGE_PAGE_CACHE: Bytes = Bytes(8 << 30);
 const MELLANOX: u16 = 0x15b3;
+const EXPLAINS_A_SLOW_CLOCK: u64 = throttle::CLOCK_SETTING
+    | throttle::HARDWARE_SLOWDOWN
+    | throttle::SOFTWARE_THERMAL
+    | throttle::HARDWARE_THERMAL
+    | throttle::POWER_BRAKE;
 
 pub const CHECKS: &[Check] = &[
     ("spark.low_power", |facts| on_spark(facts, low_power)),
@@ -22,111 +28,113 @@ fn on_spark(facts: &Facts, check: fn(&Facts) -> Verdict) -> Verdict {
     if facts.machine.memory.kind == MemoryKind::Unified {
         check(facts)
     } else {
-        NotApplicable.because("not a Spark")
+        Verdict::not_applicable("not a Spark")
     }
 }
 
-/// By the clock under load. Low watts alone misfire, and so does the power cap reason, which healthy units show.
+/// This goes by the clock under load. Healthy units also show low watts, and the power cap among
+/// their throttle reasons.
 fn low_power(facts: &Facts) -> Verdict {
-    const EXPLAINS_A_SLOW_CLOCK: u64 = 0x02 | 0x08 | 0x20 | 0x40 | 0x80;
-    facts.each_gpu(&[Query::ClockInfo], |_, gpu| {
-        let (load, clock) = (&gpu.load, gpu.load.clock_mhz?);
-        let explained = load.throttle_reasons.unwrap_or(0) & EXPLAINS_A_SLOW_CLOCK != 0
-            || facts.clock_cap.is_some_and(|cap| cap < Load::CRAWL);
-        Some(match load.is_crawling() {
-            true if explained => {
-                Ok.because(format!("{clock}, from a clock cap or a throttle reason"))
-            }
-            true => Fail
-                .because(format!(
-                    "stuck at {clock} under load, with no throttle reason"
-                ))
-                .then("shut down and unplug the power supply for a minute or more"),
-            false if load.is_busy() => Ok.because(format!("{clock} under load")),
-            false => NotChecked
-                .because("this shows only under load")
-                .then("run it again during a job"),
-        })
+    facts.each_gpu(&[Query::ClockInfo], |_, details| {
+        clock_under_load(facts, &details.load)
     })
+}
+
+fn clock_under_load(facts: &Facts, load: &Load) -> Option<Verdict> {
+    let clock = load.clock_mhz?;
+    let is_throttled = load.throttle_reasons.unwrap_or(0) & EXPLAINS_A_SLOW_CLOCK != 0;
+    let is_capped = facts.clock_cap.is_some_and(|cap| cap < Load::CRAWL);
+    let verdict = if !load.is_busy() {
+        Verdict::not_checked("this shows only under load")
+            .with_next_step("run it again during a job")
+    } else if !load.is_crawling() {
+        Verdict::ok(format!("{clock} under load"))
+    } else if is_throttled || is_capped {
+        Verdict::ok(format!("{clock}, from a clock cap or a throttle reason"))
+    } else {
+        Verdict::fail(
+            format!("stuck at {clock} under load, with no throttle reason"),
+            "shut down and unplug the power supply for a minute or more",
+        )
+    };
+    Some(verdict)
 }
 
 fn page_cache(facts: &Facts) -> Verdict {
     let memory = &facts.machine.memory;
     let Some((free, available)) = memory.cpu_free_bytes.zip(memory.cpu_available_bytes) else {
-        return NotChecked.because("cannot read /proc/meminfo");
+        return Verdict::not_checked("cannot read /proc/meminfo");
     };
-    let seen = format!(
+    let evidence = format!(
         "CUDA sees {} free of the {} available",
         free.rounded(),
         available.rounded()
     );
-    match available.minus(free) > free.max(Bytes(8 << 30)) {
-        true => Warn
-            .because(format!("{seen}; the page cache holds the rest"))
-            .then(format!(
-                "run `{}` before loading a large model",
-                facts.hints.own("reclaim")
-            )),
-        false => Ok.because(seen),
+    let cached = available.minus(free);
+    if cached > free && cached > LARGE_PAGE_CACHE {
+        let reclaim = facts.hints.own("reclaim");
+        return Verdict::warn(
+            format!("{evidence}; the page cache holds the rest"),
+            format!("run `{reclaim}` before loading a large model"),
+        );
     }
+    Verdict::ok(evidence)
 }
 
 fn cma(facts: &Facts) -> Verdict {
-    match facts.health.cma {
-        Some((free, total)) if free > total => Warn
-            .because(format!(
-                "CmaFree ({}) is above CmaTotal ({}), so RDMA can run out of memory",
-                free.rounded(),
-                total.rounded()
-            ))
-            .then("install nvidia-spark-grub-kho, which boots with kho=off"),
-        Some(_) => Ok.because("CmaFree is within CmaTotal"),
-        None => NotApplicable.because("this kernel has no CMA"),
+    let Some((free, total)) = facts.health.cma else {
+        return Verdict::not_applicable("this kernel has no CMA");
+    };
+    if free <= total {
+        return Verdict::ok("CmaFree is within CmaTotal");
     }
+    Verdict::warn(
+        format!(
+            "CmaFree ({}) is above CmaTotal ({}), so RDMA can run out of memory",
+            free.rounded(),
+            total.rounded()
+        ),
+        "install nvidia-spark-grub-kho, which boots with kho=off",
+    )
 }
 
 fn reserved(facts: &Facts) -> Verdict {
-    let pools: Bytes = facts
-        .machine
-        .memory
-        .huge_pages
+    let pools = &facts.machine.memory.huge_pages;
+    let in_pools: Bytes = pools
         .iter()
         .map(|pool| pool.page_bytes.times(pool.count))
         .sum();
-    let pools = (pools > MUCH_RESERVE).then(|| {
-        Warn.because(format!(
-            "huge page pools keep {} from the GPU",
-            pools.rounded()
-        ))
-        .then("empty them, unless a program uses them")
-    });
-    let reserve = facts
-        .health
-        .min_free
-        .filter(|size| *size > MUCH_RESERVE)
-        .map(|size| {
-            Warn.because(format!(
-                "vm.min_free_kbytes keeps {} from the GPU",
-                size.rounded()
-            ))
-            .then("lower it; on a 64K kernel, THP raises it")
-        });
-    Verdict::worst(pools.into_iter().chain(reserve))
-        .unwrap_or_else(|| Ok.because("no large pool or reserve"))
+    let mut problems = vec![];
+    if in_pools > LARGE_RESERVE {
+        problems.push(Verdict::warn(
+            format!("huge page pools keep {} from the GPU", in_pools.rounded()),
+            "empty them, unless a program uses them",
+        ));
+    }
+    if let Some(size) = facts.health.min_free
+        && size > LARGE_RESERVE
+    {
+        problems.push(Verdict::warn(
+            format!("vm.min_free_kbytes keeps {} from the GPU", size.rounded()),
+            "lower it; on a 64K kernel, THP raises it",
+        ));
+    }
+    Verdict::worst(problems).unwrap_or_else(|| Verdict::ok("no large pool or reserve"))
 }
 
 /// Without a cable, the chip leaves the bus soon after boot.
 fn connectx(facts: &Facts) -> Verdict {
-    match facts.machine.rdma.iter().filter(|port| port.active).count() {
-        0 if facts
-            .machine
-            .pci
-            .iter()
-            .all(|device| device.id.vendor != MELLANOX) =>
-        {
-            NotApplicable.because("no cable, so the ConnectX-7 is off the bus")
-        }
-        0 => NotApplicable.because("no cable, or the other end is off"),
-        active => Ok.because(format!("{active} RDMA devices are active")),
+    let machine = facts.machine;
+    let active = machine.rdma.iter().filter(|port| port.active).count();
+    if active > 0 {
+        Verdict::ok(format!("{active} RDMA devices are active"))
+    } else if machine
+        .pci
+        .iter()
+        .any(|device| device.id.vendor == MELLANOX)
+    {
+        Verdict::not_applicable("no cable, or the other end is off")
+    } else {
+        Verdict::not_applicable("no cable, so the ConnectX-7 is off the bus")
     }
 }

@@ -1,11 +1,13 @@
-//! An NCCL topology file, held against NCCL's syntax and against this machine.
+//! Checks an NCCL topology file against NCCL's syntax and against this machine.
 
-use super::Grade::{Fail, NotApplicable, NotChecked, Ok, Warn};
 use super::{Check, Facts, Finding, Verdict};
 use crate::machine::inventory::Inventory;
-use crate::machine::topology::{Flaw, Topology, TopologyFile};
+use crate::machine::topology::{Flaw, ListedCpu, ListedDevice, Topology, TopologyFile};
 
 pub const CHECKS: &[Check] = &[("nccl.topology_file", configured)];
+
+const USE_OWN_FILE: &str = "use this machine's own file";
+const USE_RIGHT_SIZE: &str = "use the file for this machine's size";
 
 /// A file, and the machine as sysfs alone shows it.
 pub struct Subject {
@@ -16,182 +18,172 @@ pub struct Subject {
 
 fn configured(facts: &Facts) -> Verdict {
     let Some(subject) = facts.topology else {
-        return NotApplicable.because("NCCL_TOPO_FILE is not set");
+        return Verdict::not_applicable("NCCL_TOPO_FILE is not set");
     };
-    // A VM that hides its GPUs' nodes is the very reason for the file, so that part often cannot be checked.
-    let verdicts = subject
-        .check(facts.machine)
+    // A part that cannot be checked does not count: a VM that hides its GPUs' nodes is the very
+    // reason for the file.
+    let findings = subject.check(facts.machine);
+    let problems = findings
         .into_iter()
         .map(|finding| finding.verdict)
-        .filter(|verdict| verdict.status > NotChecked);
-    let trouble = Verdict::worst(verdicts).map(|worst| Verdict {
-        evidence: format!("{}: {}", subject.path, worst.evidence),
-        ..worst
-    });
-    trouble.unwrap_or_else(|| Ok.because(format!("{} fits this machine", subject.path)))
+        .filter(Verdict::is_problem);
+    match Verdict::worst(problems) {
+        Some(worst) => worst.about(&subject.path),
+        None => Verdict::ok(format!("{} fits this machine", subject.path)),
+    }
+}
+
+fn finding(name: &'static str, problems: Vec<Verdict>, if_none: &str) -> Finding {
+    let verdict = Verdict::worst(problems).unwrap_or_else(|| Verdict::ok(if_none));
+    Finding { name, verdict }
 }
 
 impl Subject {
     pub fn check(&self, machine: &Inventory) -> Vec<Finding> {
-        let finding = |(name, fine, troubles): (_, &str, Vec<Verdict>)| Finding {
-            name,
-            verdict: Verdict::worst(troubles).unwrap_or_else(|| Ok.because(fine)),
+        let file = match &self.file {
+            Ok(file) => file,
+            Err(flaw) => {
+                return vec![Finding {
+                    name: "file.syntax",
+                    verdict: syntax(flaw),
+                }];
+            }
         };
-        match &self.file {
-            Err(flaw) => vec![finding(("file.syntax", "", vec![syntax(flaw)]))],
-            Result::Ok(file) => [
-                (
-                    "file.syntax",
-                    "NCCL can parse it",
-                    file.flaws.iter().map(syntax).collect(),
-                ),
-                (
-                    "file.cpus",
-                    "each mask is its node's CPUs",
-                    self.cpus(file, machine),
-                ),
-                (
-                    "file.devices",
-                    "every device is on this machine",
-                    self.devices(file, machine),
-                ),
-                (
-                    "file.nodes",
-                    "each device is under its own node",
-                    self.nodes(file, machine),
-                ),
-            ]
-            .map(finding)
-            .into(),
-        }
+        let flaws = file.flaws.iter().map(syntax).collect();
+        let cpus = self.cpus(file, machine);
+        let devices = self.devices(file, machine);
+        let nodes = self.nodes(file, machine);
+        vec![
+            finding("file.syntax", flaws, "NCCL can parse it"),
+            finding("file.cpus", cpus, "each mask is its node's CPUs"),
+            finding("file.devices", devices, "every device is on this machine"),
+            finding("file.nodes", nodes, "each device is under its own node"),
+        ]
     }
 
     fn cpus(&self, file: &TopologyFile, machine: &Inventory) -> Vec<Verdict> {
-        let own_architecture = machine
-            .cpu
-            .architecture
-            .as_deref()
-            .map(|name| name.replace("aarch64", "arm64").replace("ppc64le", "ppc64"));
-        let mut troubles = vec![];
+        let mut problems = vec![];
         for cpu in &file.cpus {
-            let wrong = |what: String| Fail.because(format!("line {}: {what}", cpu.line));
-            if let Some((listed, own)) = cpu
-                .architecture
-                .as_ref()
-                .zip(own_architecture.as_ref())
-                .filter(|(listed, own)| listed != own)
-            {
-                troubles.push(
-                    wrong(format!("arch is {listed}, but this machine is {own}"))
-                        .then("use this machine's own file"),
-                );
+            if let Some(problem) = wrong_architecture(cpu, machine) {
+                problems.push(at_line(cpu.line, problem));
             }
-            let Some(id) = cpu.node else { continue };
-            let Some(node) = self.sysfs.nodes.iter().find(|node| node.id == id) else {
-                troubles.push(
-                    wrong(format!("this machine has no node {id} with CPUs"))
-                        .then("use this machine's own file"),
-                );
-                continue;
-            };
-            let Some(mask) = cpu.affinity.as_ref().filter(|mask| **mask != node.cpus) else {
-                continue;
-            };
-            let seen = format!(
-                "the mask of node {id} is cpu{mask}, but the node has cpu{}",
-                node.cpus
-            );
-            troubles.push(
-                match self.sysfs.nodes.iter().find(|other| other.cpus == *mask) {
-                    Some(other) => wrong(format!(
-                        "{seen} (that is node {}'s mask: swapped?)",
-                        other.id
-                    ))
-                    .then("give each node its own mask"),
-                    None if !mask.is_empty() && mask.is_subset(&node.cpus) => Verdict {
-                        status: Warn,
-                        ..wrong(seen)
-                    }
-                    .then("widen it, unless you mean it"),
-                    None => wrong(seen).then("give each node its own mask"),
-                },
-            );
+            if let Some(problem) = self.wrong_node_or_mask(cpu) {
+                problems.push(at_line(cpu.line, problem));
+            }
         }
-        troubles
+        problems
+    }
+
+    fn wrong_node_or_mask(&self, cpu: &ListedCpu) -> Option<Verdict> {
+        const GIVE_OWN_MASK: &str = "give each node its own mask";
+        let id = cpu.node?;
+        let nodes = &self.sysfs.nodes;
+        let Some(node) = nodes.iter().find(|node| node.id == id) else {
+            let evidence = format!("this machine has no node {id} with CPUs");
+            return Some(Verdict::fail(evidence, USE_OWN_FILE));
+        };
+        let mask = cpu.affinity.as_ref()?;
+        if *mask == node.cpus {
+            return None;
+        }
+        let evidence = format!(
+            "the mask of node {id} is cpu{mask}, but the node has cpu{}",
+            node.cpus
+        );
+        if let Some(other) = nodes.iter().find(|other| other.cpus == *mask) {
+            let evidence = format!("{evidence} (that is node {}'s mask: swapped?)", other.id);
+            return Some(Verdict::fail(evidence, GIVE_OWN_MASK));
+        }
+        if !mask.is_empty() && mask.is_subset(&node.cpus) {
+            return Some(Verdict::warn(evidence, "widen it, unless you mean it"));
+        }
+        Some(Verdict::fail(evidence, GIVE_OWN_MASK))
     }
 
     fn devices(&self, file: &TopologyFile, machine: &Inventory) -> Vec<Verdict> {
-        let absent = file.devices.iter().filter_map(|listed| {
-            let found = machine
-                .pci
-                .iter()
-                .find(|device| device.address == listed.address);
-            // 0302 and 0300 are both GPUs; 0207 and 0200 both NICs.
-            let alike = |class: &String| {
-                listed
-                    .class
-                    .is_none_or(|listed| class.starts_with(&format!("{:02x}", listed >> 8)))
-            };
-            let what = if found.is_none() {
-                "is not on this machine"
-            } else {
-                "is another kind of device here"
-            };
-            (!found.is_some_and(|device| alike(&device.class)))
-                .then(|| Fail.because(format!("line {}: {} {what}", listed.line, listed.address)))
-        });
-        let unlisted = self
-            .sysfs
-            .gpus
-            .iter()
-            .filter(|gpu| file.device(&gpu.address).is_none());
-        let unlisted = unlisted
-            .map(|gpu| Warn.because(format!("the GPU at {} is not in the file", gpu.address)));
-        absent
-            .chain(unlisted)
-            .map(|verdict| verdict.then("use the file for this machine's size"))
-            .collect()
+        let mut problems = vec![];
+        for listed in &file.devices {
+            if let Some(problem) = wrong_device(listed, machine) {
+                problems.push(at_line(listed.line, problem));
+            }
+        }
+        for gpu in &self.sysfs.gpus {
+            if file.device(&gpu.address).is_none() {
+                let evidence = format!("the GPU at {} is not in the file", gpu.address);
+                problems.push(Verdict::warn(evidence, USE_RIGHT_SIZE));
+            }
+        }
+        problems
     }
 
     fn nodes(&self, file: &TopologyFile, machine: &Inventory) -> Vec<Verdict> {
         if machine.provenance.hypervisor.is_some() && self.sysfs.is_flat() {
-            return vec![NotChecked.because("this VM does not show its GPUs' nodes")];
+            let evidence = "this VM does not show its GPUs' nodes";
+            return vec![Verdict::not_checked(evidence)];
         }
-        let misplaced = self
-            .sysfs
-            .gpus
-            .iter()
-            .chain(&self.sysfs.nics)
-            .filter_map(|device| {
-                let listed = file.device(&device.address)?;
-                let (theirs, own) = listed
-                    .node
-                    .zip(device.node)
-                    .filter(|(theirs, own)| theirs != own)?;
-                Some(Fail.because(format!(
-                    "line {}: {} is under node {theirs}, but sysfs has it on node {own}",
-                    listed.line, device.address
-                )))
-            });
-        misplaced
-            .map(|verdict| verdict.then("move it under its own node"))
-            .collect()
+        let mut problems = vec![];
+        for device in self.sysfs.gpus.iter().chain(&self.sysfs.nics) {
+            if let Some(listed) = file.device(&device.address)
+                && let Some(in_file) = listed.node
+                && let Some(in_sysfs) = device.node
+                && in_file != in_sysfs
+            {
+                let evidence = format!(
+                    "{} is under node {in_file}, but sysfs has it on node {in_sysfs}",
+                    device.address
+                );
+                let problem = Verdict::fail(evidence, "move it under its own node");
+                problems.push(at_line(listed.line, problem));
+            }
+        }
+        problems
     }
 }
 
-fn syntax(flaw: &Flaw) -> Verdict {
-    match (flaw.line, flaw.fatal) {
-        (None, _) => Fail
-            .because(format!(
-                "{}; NCCL would go on without it and not say so",
-                flaw.what
-            ))
-            .then("install the file, or unset NCCL_TOPO_FILE"),
-        (Some(line), true) => Fail
-            .because(format!("line {line}: {}", flaw.what))
-            .then("correct it: NCCL fails to start on a file that it cannot parse"),
-        (Some(line), false) => Warn
-            .because(format!("line {line}: {}", flaw.what))
-            .then("remove it"),
+fn at_line(line: usize, verdict: Verdict) -> Verdict {
+    verdict.about(&format!("line {line}"))
+}
+
+fn wrong_architecture(cpu: &ListedCpu, machine: &Inventory) -> Option<Verdict> {
+    let listed = cpu.architecture.as_ref()?;
+    let kernel_name = machine.cpu.architecture.as_deref()?;
+    let own = kernel_name
+        .replace("aarch64", "arm64")
+        .replace("ppc64le", "ppc64");
+    if *listed == own {
+        return None;
     }
+    let evidence = format!("arch is {listed}, but this machine is {own}");
+    Some(Verdict::fail(evidence, USE_OWN_FILE))
+}
+
+fn wrong_device(listed: &ListedDevice, machine: &Inventory) -> Option<Verdict> {
+    let address = &listed.address;
+    let Some(device) = machine.pci.iter().find(|device| device.address == *address) else {
+        let evidence = format!("{address} is not on this machine");
+        return Some(Verdict::fail(evidence, USE_RIGHT_SIZE));
+    };
+    // Only the base class counts: 0302 and 0300 are both GPUs, 0207 and 0200 both NICs.
+    let base_class = format!("{:02x}", listed.class? >> 8);
+    if device.class.starts_with(&base_class) {
+        return None;
+    }
+    let evidence = format!("{address} is another kind of device here");
+    Some(Verdict::fail(evidence, USE_RIGHT_SIZE))
+}
+
+fn syntax(flaw: &Flaw) -> Verdict {
+    let Some(line) = flaw.line else {
+        return Verdict::fail(
+            format!("{}; NCCL would go on without it and not say so", flaw.what),
+            "install the file, or unset NCCL_TOPO_FILE",
+        );
+    };
+    let verdict = if flaw.fatal {
+        let next_step = "correct it: NCCL fails to start on a file that it cannot parse";
+        Verdict::fail(&flaw.what, next_step)
+    } else {
+        Verdict::warn(&flaw.what, "remove it")
+    };
+    at_line(line, verdict)
 }

@@ -2,134 +2,144 @@
 
 use std::collections::HashMap;
 
-use super::Grade::{Ok, Warn};
 use super::{Check, Facts, Verdict};
 use crate::knob::NcclConf;
 use crate::machine::inventory::Variable;
 use crate::tuners::nccl_doubt;
 
 pub const CHECKS: &[Check] = &[
-    ("variables.names", |facts| {
-        each(facts, "no misspelt NCCL names", misspelt)
-    }),
-    ("variables.nccl_conf", |facts| {
-        each(facts, "no quoted or repeated values", misread)
-    }),
-    ("variables.gid_index", |facts| {
-        each(facts, "no GID index is pinned", pinned_gid)
-    }),
-    ("variables.visible_devices", |facts| {
-        each(facts, "no GPU is hidden from everyone", hidden_gpus)
-    }),
+    ("variables.names", names),
+    ("variables.nccl_conf", nccl_conf),
+    ("variables.gid_index", gid_index),
+    ("variables.visible_devices", visible_devices),
 ];
 
-const MOST_NAMED: usize = 50;
+const MAX_LISTED: usize = 50;
 
-/// What is wrong with a variable, and what to do.
-type Complaint = Option<(String, &'static str)>;
+/// What follows `NCCL_` in names that build scripts, PyTorch and the clouds' network plugins read.
+const READ_BY_OTHERS: [&str; 11] = [
+    "HOME",
+    "ROOT",
+    "PATH",
+    "DIR",
+    "VERSION",
+    "INCLUDE",
+    "LIB",
+    "ASYNC_ERROR",
+    "BLOCKING_WAIT",
+    "FASTRAK",
+    "OFI",
+];
 
-/// `complain` also gets the first line in the same file that sets the same name.
-fn each(facts: &Facts, fine: &str, complain: fn(&Variable, &Variable) -> Complaint) -> Verdict {
-    let mut first_lines = HashMap::new();
-    let mut verdicts = vec![];
+fn names(facts: &Facts) -> Verdict {
+    each_variable(facts, "no misspelt NCCL names", misspelt)
+}
+
+fn nccl_conf(facts: &Facts) -> Verdict {
+    let mut first_definitions = HashMap::new();
     for variable in &facts.health.variables {
-        let first = *first_lines
-            .entry((&variable.file, &variable.name))
-            .or_insert(variable);
-        let Some((wrong, next)) = complain(variable, first) else {
+        if variable.file == NcclConf::PATH {
+            first_definitions.entry(&variable.name).or_insert(variable);
+        }
+    }
+    each_variable(facts, "no quoted or repeated values", |variable| {
+        misread(variable, first_definitions.get(&variable.name)?)
+    })
+}
+
+fn gid_index(facts: &Facts) -> Verdict {
+    each_variable(facts, "no GID index is pinned", pinned_gid)
+}
+
+fn visible_devices(facts: &Facts) -> Verdict {
+    each_variable(facts, "no GPU is hidden from everyone", hidden_gpus)
+}
+
+/// Lists each variable in which `find_problem` finds one, with its file and line.
+fn each_variable(
+    facts: &Facts,
+    if_none: &str,
+    find_problem: impl Fn(&Variable) -> Option<Verdict>,
+) -> Verdict {
+    let mut problems = vec![];
+    for variable in &facts.health.variables {
+        let Some(problem) = find_problem(variable) else {
             continue;
         };
-        if verdicts.len() == MOST_NAMED {
-            verdicts.push(Warn.because("and more"));
+        if problems.len() == MAX_LISTED {
+            problems.push(Verdict {
+                evidence: "and more".to_owned(),
+                next_step: None,
+                ..problem
+            });
             break;
         }
-        verdicts.push(
-            Warn.because(format!("{}:{}: {wrong}", variable.file, variable.line))
-                .then(next),
-        );
+        problems.push(problem.about(&format!("{}:{}", variable.file, variable.line)));
     }
-    Verdict::worst(verdicts).unwrap_or_else(|| Ok.because(fine))
+    Verdict::worst(problems).unwrap_or_else(|| Verdict::ok(if_none))
 }
 
-fn misspelt(variable: &Variable, _: &Variable) -> Complaint {
-    // Build scripts, PyTorch and the clouds' network plugins read these.
-    const OTHERS: [&str; 11] = [
-        "HOME",
-        "ROOT",
-        "PATH",
-        "DIR",
-        "VERSION",
-        "INCLUDE",
-        "LIB",
-        "ASYNC_ERROR",
-        "BLOCKING_WAIT",
-        "FASTRAK",
-        "OFI",
-    ];
-    let is_others = |name: &str| {
-        name.strip_prefix("NCCL_")
-            .is_some_and(|rest| OTHERS.iter().any(|start| rest.starts_with(start)))
+fn misspelt(variable: &Variable) -> Option<Verdict> {
+    let name = &variable.name;
+    if name.contains(char::is_whitespace) || is_read_by_others(name) {
+        return None;
+    }
+    let doubt = nccl_doubt(name, &variable.value)?;
+    Some(Verdict::warn(doubt, "correct or remove the line"))
+}
+
+fn is_read_by_others(name: &str) -> bool {
+    let Some(rest) = name.strip_prefix("NCCL_") else {
+        return false;
     };
-    let name = Some(variable.name.as_str())
-        .filter(|name| !name.contains(char::is_whitespace) && !is_others(name))?;
-    Some((
-        nccl_doubt(name, &variable.value)?,
-        "correct or remove the line",
-    ))
+    READ_BY_OTHERS.iter().any(|start| rest.starts_with(start))
 }
 
-fn misread(
-    Variable {
-        name,
-        value,
-        file,
-        line,
-        ..
-    }: &Variable,
-    first: &Variable,
-) -> Complaint {
-    if file != NcclConf::PATH {
+/// `first` is the first line of nccl.conf that sets the same name.
+fn misread(variable: &Variable, first: &Variable) -> Option<Verdict> {
+    let Variable { name, value, .. } = variable;
+    if variable.file != NcclConf::PATH {
         return None;
     }
     if name.contains(char::is_whitespace) {
-        Some((
+        return Some(Verdict::warn(
             format!("NCCL takes `{name}` as the name, spaces and all"),
             "write NAME=value, with no export and no spaces",
-        ))
-    } else if value.starts_with(['"', '\'']) || value.contains(" #") || value.trim() != value {
-        Some((
+        ));
+    }
+    if value.starts_with(['"', '\'']) || value.contains(" #") || value.trim() != value {
+        return Some(Verdict::warn(
             format!("NCCL keeps the quotes, comment or spaces in the value of {name}"),
             "write the bare value",
-        ))
-    } else {
-        // Overriding other lines is what our block is for.
-        (first.line != *line && !first.ours).then(|| {
-            (
-                format!("{name} is ignored, since line {} sets it first", first.line),
-                "keep one line for each name",
-            )
-        })
+        ));
     }
+    // Overriding other lines is what our block is for.
+    if first.line != variable.line && !first.ours {
+        return Some(Verdict::warn(
+            format!("{name} is ignored, since line {} sets it first", first.line),
+            "keep one line for each name",
+        ));
+    }
+    None
 }
 
-fn pinned_gid(variable: &Variable, _: &Variable) -> Complaint {
-    (variable.name == "NCCL_IB_GID_INDEX" && variable.value != "-1").then(|| {
-        (
-            format!(
-                "the GID index is pinned to {}, but it differs between nodes and boots",
-                variable.value
-            ),
-            "remove it: NCCL finds the index itself",
-        )
-    })
+fn pinned_gid(variable: &Variable) -> Option<Verdict> {
+    let index = &variable.value;
+    if variable.name != "NCCL_IB_GID_INDEX" || index == "-1" {
+        return None;
+    }
+    Some(Verdict::warn(
+        format!("the GID index is pinned to {index}, but it differs between nodes and boots"),
+        "remove it: NCCL finds the index itself",
+    ))
 }
 
-fn hidden_gpus(variable: &Variable, _: &Variable) -> Complaint {
-    (variable.name == "CUDA_VISIBLE_DEVICES" && !variable.value.contains('$')).then(|| {
-        (
-            "CUDA_VISIBLE_DEVICES is set for everyone, which hides GPUs and overrides schedulers"
-                .to_owned(),
-            "set it in the job that needs it",
-        )
-    })
+fn hidden_gpus(variable: &Variable) -> Option<Verdict> {
+    if variable.name != "CUDA_VISIBLE_DEVICES" || variable.value.contains('$') {
+        return None;
+    }
+    Some(Verdict::warn(
+        "CUDA_VISIBLE_DEVICES is set for everyone, which hides GPUs and overrides schedulers",
+        "set it in the job that needs it",
+    ))
 }

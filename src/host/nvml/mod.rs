@@ -22,10 +22,7 @@ use child::{Reply, Worker};
 use protocol::{Question, Surveyed};
 
 pub use deadlines::Deadlines;
-pub use details::{
-    Details, Ecc, FabricRegistration, FabricState, FarEnd, Load, Pcie, RemappedRows, RetiredPages,
-    Versions,
-};
+pub use details::{Details, FabricRegistration, FabricState, FarEnd, Load, NvLink, Versions};
 pub use error::{Cause, Error};
 pub use protocol::{Call, GpuIdentity, PowerRange};
 pub use query::Query;

@@ -21,6 +21,7 @@ pub use gpus::Gpu;
 pub use hardware::{Cpu, Node, Provenance, Security};
 pub use health::{Health, Zone};
 pub use io::{Disk, Nic, Pci, RdmaPort};
+pub use python::{Python, Torch};
 pub use software::{Software, Version};
 pub use variables::Variable;
 

@@ -12,7 +12,7 @@ use super::{Machine, PciDevice};
 use crate::units::IdSet;
 
 pub use fabric::{Fabric, Shape};
-pub use file::TopologyFile;
+pub use file::{ListedCpu, ListedDevice, TopologyFile};
 pub use syntax::Flaw;
 
 /// What NCCL tries when NCCL_TOPO_FILE is not set.

@@ -1,0 +1,92 @@
+//! What the checks are given, and the questions that several of them ask of it.
+
+use super::Verdict;
+use super::topology::Subject;
+use crate::host::Hints;
+use crate::host::nvml::{Details, Query};
+use crate::machine::inventory::{Gpu, Health, Inventory, Version};
+use crate::units::Megahertz;
+
+pub struct Facts<'a> {
+    pub machine: &'a Inventory,
+    pub health: &'a Health,
+    /// The lowest GPU clock cap that we, or a unit, have set.
+    pub clock_cap: Option<Megahertz>,
+    pub topology: Option<&'a Subject>,
+    pub hints: &'a Hints,
+}
+
+impl Facts<'_> {
+    /// Those of each GPU for which NVML answered.
+    pub(super) fn gpu_details(&self) -> impl Iterator<Item = &Details> {
+        let gpus = &self.machine.gpus;
+        gpus.iter().filter_map(|gpu| gpu.details.as_ref())
+    }
+
+    pub(super) fn any_gpu_answers(&self) -> bool {
+        self.gpu_details().next().is_some()
+    }
+
+    /// The worst verdict on any GPU that answers. `judge` gives none where NVML gave no value:
+    /// then either one of `queries` failed, or the GPU lacks the feature.
+    pub(super) fn each_gpu(
+        &self,
+        queries: &[Query],
+        judge: impl Fn(&Gpu, &Details) -> Option<Verdict>,
+    ) -> Verdict {
+        let mut verdicts = vec![];
+        for gpu in &self.machine.gpus {
+            let Some(details) = &gpu.details else {
+                continue;
+            };
+            let mut verdict = judge(gpu, details).unwrap_or_else(|| no_value(details, queries));
+            if verdict.is_problem() {
+                verdict = verdict.about(&gpu.label());
+            }
+            verdicts.push(verdict);
+        }
+        Verdict::worst(verdicts).unwrap_or_else(|| self.without_gpu())
+    }
+
+    /// What can be said when no GPU answers. That fault is reported once, by gpu.visible.
+    pub(super) fn without_gpu(&self) -> Verdict {
+        if self.machine.gpus.is_empty() && self.machine.nvml_error.is_none() {
+            Verdict::not_applicable("no NVIDIA GPU")
+        } else {
+            Verdict::not_checked("no GPU answers")
+        }
+    }
+
+    pub(super) fn has_model(&self, models: &[&str]) -> bool {
+        self.machine.gpus.iter().any(|gpu| gpu.is_model(models))
+    }
+
+    pub(super) fn is_installed(&self, component: &str) -> bool {
+        self.machine.software.components.contains_key(component)
+    }
+
+    /// False if the kernel's version is unknown.
+    pub(super) fn kernel_is_before(&self, major: u32, minor: u32) -> bool {
+        let Some(release) = &self.machine.software.kernel else {
+            return false;
+        };
+        Version(release.clone()).is_before(&[major, minor])
+    }
+
+    pub(super) fn is_virtual(&self) -> bool {
+        self.machine.provenance.hypervisor.is_some()
+    }
+
+    pub(super) fn has_active_rdma(&self) -> bool {
+        self.machine.rdma.iter().any(|port| port.active)
+    }
+}
+
+fn no_value(details: &Details, queries: &[Query]) -> Verdict {
+    for error in &details.errors {
+        if queries.contains(&error.query) {
+            return Verdict::unknown(error.to_string(), "see gpu.visible");
+        }
+    }
+    Verdict::not_applicable("these GPUs do not have it")
+}

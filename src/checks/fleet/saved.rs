@@ -1,0 +1,239 @@
+//! The attributes of a machine, taken from its saved report.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::units::Bytes;
+
+/// Where an attribute stands in an inspect report. A `*` goes through a list.
+pub const ATTRIBUTES: [(&str, &str); 36] = [
+    ("vendor", "provenance/vendor"),
+    ("product", "provenance/product"),
+    ("BIOS", "provenance/bios"),
+    ("hypervisor", "provenance/hypervisor"),
+    ("IOMMU", "provenance/iommu"),
+    ("clock source", "provenance/clock_source"),
+    ("CPU", "cpu/model"),
+    ("CPUs", "cpu/count"),
+    ("page size", "cpu/page_bytes"),
+    ("CPU memory", "memory/cpu_bytes"),
+    ("swap", "memory/swap_bytes"),
+    ("GPU", "gpus/*/name"),
+    ("GPU memory", "gpus/*/memory_bytes"),
+    ("VBIOS", "gpus/*/vbios"),
+    ("InfoROM", "gpus/*/inforom"),
+    ("GSP firmware", "gpus/*/gsp_firmware"),
+    ("PCIe width", "gpus/*/pcie/width"),
+    ("MIG", "gpus/*/mig"),
+    ("confidential computing", "gpus/*/confidential_computing"),
+    ("fabric state", "gpus/*/fabric/state"),
+    ("NVMe", "nvme/*/model"),
+    ("NVMe firmware", "nvme/*/firmware"),
+    ("RDMA rate", "rdma/*/rate"),
+    ("RDMA state", "rdma/*/state"),
+    ("RDMA firmware", "rdma/*/firmware"),
+    ("OS", "software/os"),
+    ("DGX OS", "software/dgx_os"),
+    ("kernel", "software/kernel"),
+    ("driver", "software/driver"),
+    ("open modules", "software/open_modules"),
+    ("CUDA", "software/cuda"),
+    ("Secure Boot", "security/secure_boot"),
+    ("lockdown", "security/lockdown"),
+    ("access control", "security/access_control"),
+    ("ASLR", "security/aslr"),
+    ("dmesg restricted", "security/dmesg_restricted"),
+];
+
+/// Attributes that are the length of a list.
+const COUNTS: [(&str, &str); 3] = [
+    ("GPUs", "gpus/*"),
+    ("NVMe disks", "nvme/*"),
+    ("RDMA ports", "rdma/*"),
+];
+
+/// Boot parameters with these words name one machine's own disks and boot files.
+const PER_MACHINE_WORDS: [&str; 6] = ["UUID", "BOOT_IMAGE", "masked", "root=", "resume", "initrd="];
+
+/// A saved report. Fields are looked up by name, so that one from any version opens.
+#[derive(Deserialize)]
+pub struct Saved {
+    #[allow(dead_code, reason = "its presence marks a report as ours")]
+    schema: u32,
+    pub command: String,
+    #[serde(default, rename = "pci")]
+    _long_and_unused: serde::de::IgnoredAny,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+pub type Attributes = BTreeMap<String, String>;
+
+impl Saved {
+    pub fn host(&self) -> Option<&str> {
+        self.at("provenance/host").first()?.as_str()
+    }
+
+    /// None for a report that does not describe a machine.
+    pub fn attributes(&self) -> Option<Attributes> {
+        match self.command.as_str() {
+            "bench" => self.bench_attributes(),
+            "inspect" => self.inspect_attributes(),
+            _ => None,
+        }
+    }
+
+    /// Every value at a path such as `gpus/*/name`.
+    fn at(&self, path: &str) -> Vec<&Value> {
+        let mut steps = path.split('/');
+        let top = steps.next().unwrap_or_default();
+        let mut values = Vec::from_iter(self.rest.get(top));
+        for step in steps {
+            let mut children = vec![];
+            for value in values {
+                if step != "*" {
+                    children.extend(value.get(step));
+                } else if let Some(list) = value.as_array() {
+                    children.extend(list);
+                }
+            }
+            values = children;
+        }
+        values
+    }
+
+    fn bench_attributes(&self) -> Option<Attributes> {
+        let mut found = Attributes::new();
+        for metric in self.at("metrics/*") {
+            let name = format!("{} {}", text(metric, "name"), text(metric, "tuner"));
+            add(&mut found, name.trim_end(), show_metric(metric));
+        }
+        if found.is_empty() { None } else { Some(found) }
+    }
+
+    fn inspect_attributes(&self) -> Option<Attributes> {
+        if self.at("provenance").is_empty() {
+            return None;
+        }
+        let mut found = Attributes::new();
+        for (name, path) in ATTRIBUTES {
+            let values = self.at(path);
+            if path.ends_with("_bytes") {
+                add(&mut found, name, summarise(&values, show_size));
+            } else {
+                add(&mut found, name, summarise(&values, show));
+            }
+        }
+        for (name, path) in COUNTS {
+            found.insert(name.to_owned(), self.at(path).len().to_string());
+        }
+        let links = self.at("gpus/*/nvlinks");
+        add(&mut found, "NVLinks up", summarise(&links, show_links_up));
+        for nic in self.at("nics/*") {
+            let name = format!("MTU of {}", shared_interface_name(text(nic, "name")));
+            add(&mut found, &name, show(&nic["mtu"]));
+        }
+        found.insert("boot parameters".to_owned(), self.shared_boot_parameters());
+
+        // Each entry of these maps is an attribute of its own.
+        let mut maps = self.at("software/components");
+        maps.extend(self.at("software/python/*/packages").first());
+        maps.extend(self.at("knobs"));
+        for map in maps.into_iter().filter_map(Value::as_object) {
+            for (name, value) in map {
+                add(&mut found, name, show(value));
+            }
+        }
+        Some(found)
+    }
+
+    fn shared_boot_parameters(&self) -> String {
+        let mut shared = vec![];
+        for value in self.at("software/boot_parameters/*") {
+            if let Some(parameter) = value.as_str()
+                && !PER_MACHINE_WORDS
+                    .iter()
+                    .any(|word| parameter.contains(word))
+            {
+                shared.push(parameter);
+            }
+        }
+        shared.join(" ")
+    }
+}
+
+fn add(attributes: &mut Attributes, name: &str, value: Option<String>) {
+    if let Some(value) = value {
+        attributes.insert(name.to_owned(), value);
+    }
+}
+
+fn text<'a>(object: &'a Value, field: &str) -> &'a str {
+    object[field].as_str().unwrap_or_default()
+}
+
+/// A name made from a MAC address is on no other machine.
+fn shared_interface_name(name: &str) -> &str {
+    if name.starts_with("enx") {
+        "enx…"
+    } else {
+        name
+    }
+}
+
+fn show(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
+/// Two boots of one machine differ by a few pages, so a large size is rounded to whole GiB.
+fn show_size(value: &Value) -> Option<String> {
+    const GIB: u64 = 1 << 30;
+    if !value.is_number() {
+        return show(value);
+    }
+    let mut size = value.as_u64()?;
+    if size > 16 * GIB {
+        size = size.saturating_add(GIB / 2) / GIB * GIB;
+    }
+    Some(Bytes(size).rounded())
+}
+
+fn show_links_up(links: &Value) -> Option<String> {
+    let links = links.as_array()?;
+    let up = links.iter().filter(|link| link["active"] == true).count();
+    Some(up.to_string())
+}
+
+/// The value from plain `bench`, or the verdict and ratio from `bench --ab`.
+fn show_metric(metric: &Value) -> Option<String> {
+    if let Some(value) = metric["value"].as_f64() {
+        return Some(format!("{value:.1} {}", text(metric, "unit")));
+    }
+    let verdict = text(metric, "verdict").replace('_', " ");
+    let ratio = metric["ratio"].as_f64()?;
+    Some(format!("{verdict} ({ratio:.3})"))
+}
+
+/// One value if all agree, else each with its count: `8 × active, 2 × down`.
+fn summarise(values: &[&Value], show: fn(&Value) -> Option<String>) -> Option<String> {
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    for value in values {
+        if let Some(shown) = show(value) {
+            *counts.entry(shown).or_default() += 1;
+        }
+    }
+    if counts.len() <= 1 {
+        return counts.into_keys().next();
+    }
+    let mut parts = vec![];
+    for (value, count) in counts {
+        parts.push(format!("{count} × {value}"));
+    }
+    Some(parts.join(", "))
+}
