@@ -143,7 +143,7 @@ pub fn require_the_host(context: &Context, choice: &Choice, persist: bool) -> Re
             "these settings belong to the host: run apply there",
         ));
     }
-    if persist && context.host.is_fully_installed() && !systemd::is_installed(context.host)? {
+    if persist && context.host.is_complete() && !systemd::is_installed(context.host)? {
         let hint = "leave out --persist, and run `dgx-tune apply` from your init system";
         return Err(Failure::new(
             FailureKind::Usage,

@@ -111,6 +111,9 @@ pub struct Global {
     /// Load this library as NVML (for tests)
     #[arg(long, global = true, value_name = "FILE")]
     nvml_library: Option<PathBuf>,
+    /// Run this program in place of modprobe, mount and the like, under --root (for tests)
+    #[arg(long, global = true, value_name = "FILE", hide = true)]
+    pub stand_in: Option<PathBuf>,
     /// Give up on a call to the GPU driver after this long [default: 10, and 120 for its start]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     nvml_timeout: Option<Duration>,

@@ -76,7 +76,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         },
     )?;
     let live = Machine::new(&live_host);
-    let live = if context.host.is_live() {
+    let live = if context.host.root().is_none() {
         context.machine
     } else {
         &live

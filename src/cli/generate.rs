@@ -64,7 +64,7 @@ fn reference(command: clap::Command, is_top: bool) -> String {
         .to_owned();
     let mut own = command.mut_args(|arg| {
         let hidden = !is_top && (arg.is_global_set() || arg.get_id() == "help");
-        arg.hide(hidden)
+        if hidden { arg.hide(true) } else { arg }
     });
     let help = own.render_long_help().to_string();
     format!(

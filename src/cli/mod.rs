@@ -52,7 +52,10 @@ pub fn main() -> Exit {
 }
 
 fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> {
-    let host = Host::new(global.root.as_deref(), global.nvml(console))?;
+    let mut host = Host::new(global.root.as_deref(), global.nvml(console))?;
+    if let Some(program) = &global.stand_in {
+        host.use_stand_in(program)?;
+    }
     let context = Context {
         host: &host,
         machine: &Machine::new(&host),

@@ -101,7 +101,7 @@ pub fn cpu_bind(
 fn read(context: &Context, path: &Path) -> Result<Vec<u8>, Failure> {
     let own = open_own(path).and_then(|file| read_bounded(&file, Bytes(1 << 20)));
     own.or_else(|error| {
-        if context.host.is_live() {
+        if context.host.root().is_none() {
             Err(error)
         } else {
             context.host.read_bytes(&path.to_string_lossy())

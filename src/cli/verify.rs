@@ -43,7 +43,8 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         .map(|it| it.into_journaled(&journal))
         .collect();
     let mut rows = engine::compare(context.host, &journal, &settings);
-    if journal.is_empty() && rows.iter().any(is_missing_file) && context.machine.is_container() {
+    if journal.is_empty() && rows.iter().any(is_missing_file) && context.host.looks_like_container()
+    {
         for row in rows.iter_mut().filter(|row| is_missing_file(row)) {
             let why = format!(
                 "the host's /etc is not visible from this container; add --skip {}",

@@ -134,7 +134,7 @@ fn parse(file: &str, text: &str) -> Vec<Limit> {
 pub fn memlock_of(host: &Host, process: &str, side: SoftOrHard) -> Reading<Option<LimitValue>> {
     let path = format!("/proc/{process}/limits");
     let table = match host.text(&path)? {
-        None if host.has_real_kernel() => {
+        None if host.can_hide_processes() => {
             return Err(Unreadable::because(&path, "this /proc hides that process"));
         }
         table => table.unwrap_or_default(),

@@ -1,4 +1,5 @@
-//! Binding this process to CPUs and memory nodes. It lasts through exec, and changes nothing on the host.
+//! Binding this process to CPUs and memory nodes. It lasts through exec, and changes nothing on
+//! the host.
 
 #![allow(unsafe_code)]
 
@@ -11,20 +12,22 @@ use crate::units::IdSet;
 
 /// The kernel's masks are arrays of longs, of any length; libc's `cpu_set_t` stops at 1024 CPUs.
 fn mask(ids: &IdSet) -> Vec<c_ulong> {
+    let highest = ids.last().copied().unwrap_or(0);
+    let words_needed = (highest / c_ulong::BITS) as usize + 1;
     // One word more, since set_mempolicy reads one bit fewer than it is told.
-    let mut words = vec![0; ids.last().map_or(0, |last| (last / c_ulong::BITS) as usize) + 2];
-    ids.iter()
-        .for_each(|id| words[(id / c_ulong::BITS) as usize] |= 1 << (id % c_ulong::BITS));
+    let mut words = vec![0; words_needed + 1];
+    for id in ids.iter() {
+        words[(id / c_ulong::BITS) as usize] |= 1 << (id % c_ulong::BITS);
+    }
     words
 }
 
+/// procfs's `Status` fails unless some twenty other fields are there, which a sandbox may omit.
 fn allowed(field: &str) -> Option<IdSet> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?
-        .parse()
-        .ok()
+    let label = format!("{field}:");
+    let list = status.lines().find_map(|line| line.strip_prefix(&label))?;
+    list.parse().ok()
 }
 
 pub fn allowed_cpus() -> Option<IdSet> {
@@ -38,29 +41,26 @@ pub fn allowed_nodes() -> Option<IdSet> {
 /// Binds the calling thread.
 pub fn bind_cpus(cpus: &IdSet) -> io::Result<()> {
     let mask = mask(cpus);
-    // SAFETY: the kernel reads `size_of_val` bytes from `mask`, which outlives the call.
-    Errno::result(unsafe {
-        libc::syscall(
-            libc::SYS_sched_setaffinity,
-            0,
-            size_of_val(&*mask),
-            mask.as_ptr(),
-        )
-    })?;
+    let bytes = size_of_val(&*mask);
+    // SAFETY: the kernel reads that many bytes from `mask`, which outlives the call.
+    let result = unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, bytes, mask.as_ptr()) };
+    Errno::result(result)?;
     Ok(())
 }
 
 /// The calling thread's later allocations come from these nodes alone.
 pub fn bind_memory(nodes: &IdSet) -> io::Result<()> {
     let mask = mask(nodes);
+    let bits = size_of_val(&*mask) * 8;
     // SAFETY: the kernel reads at most that many bits from `mask`, which outlives the call.
-    Errno::result(unsafe {
+    let result = unsafe {
         libc::syscall(
             libc::SYS_set_mempolicy,
             libc::MPOL_BIND,
             mask.as_ptr(),
-            size_of_val(&*mask) * 8,
+            bits,
         )
-    })?;
+    };
+    Errno::result(result)?;
     Ok(())
 }

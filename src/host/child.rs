@@ -12,10 +12,17 @@ use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{SigHandler, Signal, killpg, signal};
 use nix::unistd::{self, Gid, Pid, Uid, User};
 
+use super::sudo_caller;
 pub use super::tail::Tail;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 const GRACE: Duration = Duration::from_secs(3);
+const REQUESTS_TO_STOP: [Signal; 4] = [
+    Signal::SIGINT,
+    Signal::SIGTERM,
+    Signal::SIGHUP,
+    Signal::SIGQUIT,
+];
 
 pub struct Finished {
     pub status: ExitStatus,
@@ -32,9 +39,14 @@ pub fn run(command: &mut Command, go_on: &mut dyn FnMut(&Tail) -> bool) -> io::R
         .stdout(pipe.try_clone()?)
         .stderr(pipe);
     // Without a terminal, a question for a password fails; in a mere process group it would hang.
-    // SAFETY: both are safe between fork and exec. They come last, since a change of user clears the signal.
+    // This comes last, since a change of user clears the signal.
+    // SAFETY: both calls are safe between fork and exec.
     unsafe {
-        command.pre_exec(|| Ok(unistd::setsid().and_then(|_| set_pdeathsig(Signal::SIGTERM))?))
+        command.pre_exec(|| {
+            unistd::setsid()?;
+            set_pdeathsig(Signal::SIGTERM)?;
+            Ok(())
+        })
     };
     let start = Instant::now();
     let child = command.spawn();
@@ -66,17 +78,12 @@ pub fn run(command: &mut Command, go_on: &mut dyn FnMut(&Tail) -> bool) -> io::R
     })
 }
 
-/// Makes `command` deaf to all but SIGKILL, from its first instruction.
+/// Makes `command` ignore the signals that ask it to stop, from its first instruction.
 pub fn ignore_requests_to_stop(command: &mut Command) -> &mut Command {
     // SAFETY: signal(2) is safe between fork and exec, and no handler is installed.
     unsafe {
         command.pre_exec(|| {
-            for request in [
-                Signal::SIGINT,
-                Signal::SIGTERM,
-                Signal::SIGHUP,
-                Signal::SIGQUIT,
-            ] {
+            for request in REQUESTS_TO_STOP {
                 signal(request, SigHandler::SigIgn)?;
             }
             Ok(())
@@ -86,18 +93,14 @@ pub fn ignore_requests_to_stop(command: &mut Command) -> &mut Command {
 
 /// Under sudo, makes `command` run as the user who called it, with their groups and home.
 pub fn as_caller(command: &mut Command) -> io::Result<()> {
-    let id = |name| std::env::var(name).ok()?.parse::<u32>().ok();
-    let Some(uid) = id("SUDO_UID")
-        .map(Uid::from_raw)
-        .filter(|uid| !uid.is_root() && unistd::geteuid().is_root())
-    else {
+    let uid = Uid::from_raw(sudo_caller());
+    if uid.is_root() || !unistd::geteuid().is_root() {
         return Ok(());
-    };
+    }
     let user = User::from_uid(uid)?;
-    let gid = id("SUDO_GID")
-        .map(Gid::from_raw)
-        .or(user.as_ref().map(|user| user.gid))
-        .ok_or_else(|| io::Error::other(format!("user {uid} has no group")))?;
+    let Some(gid) = sudo_group().or(user.as_ref().map(|user| user.gid)) else {
+        return Err(io::Error::other(format!("user {uid} has no group")));
+    };
     let mut groups = vec![gid];
     if let Some(user) = user {
         groups = unistd::getgrouplist(&std::ffi::CString::new(user.name.as_str())?, gid)?;
@@ -106,13 +109,19 @@ pub fn as_caller(command: &mut Command) -> io::Result<()> {
             .env("USER", &user.name)
             .env("LOGNAME", &user.name);
     }
-    // SAFETY: these three are plain system calls, and nothing is allocated between fork and exec.
+    // SAFETY: these are plain system calls, and nothing is allocated between fork and exec.
     unsafe {
         command.pre_exec(move || {
-            Ok(unistd::setgroups(&groups)
-                .and_then(|()| unistd::setgid(gid))
-                .and_then(|()| unistd::setuid(uid))?)
+            unistd::setgroups(&groups)?;
+            unistd::setgid(gid)?;
+            unistd::setuid(uid)?;
+            Ok(())
         });
     }
     Ok(())
+}
+
+fn sudo_group() -> Option<Gid> {
+    let number = std::env::var("SUDO_GID").ok()?.parse().ok()?;
+    Some(Gid::from_raw(number))
 }

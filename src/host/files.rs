@@ -1,4 +1,4 @@
-//! Writing: kernel attributes in place, and ordinary files so that they are old or new, never half.
+//! Writing: kernel attributes in place, and ordinary files atomically.
 
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Write};
@@ -65,38 +65,36 @@ fn draft_name(name: &str) -> String {
 }
 
 impl Host {
-    /// Sets a sysfs or /proc/sys attribute. The kernel parses each write by itself, so there is only one.
+    /// Sets a sysfs or /proc/sys attribute.
     pub fn write_attribute(&self, path: &str, value: &str) -> io::Result<()> {
         tracing::debug!("write {path} = {value}");
-        let line = format!("{value}\n");
-        let mut file = self.open(path, OFlag::O_WRONLY)?;
-        if file.write(line.as_bytes())? < line.len() && !self.has_real_kernel() {
-            return Err(io::ErrorKind::WriteZero.into());
-        }
-        if self.has_real_kernel() {
-            Ok(())
-        } else {
-            file.set_len(line.len() as u64)
-        }
+        let attribute = self.open(path, OFlag::O_WRONLY)?;
+        self.store(attribute, &format!("{value}\n"))
     }
 
     /// Replaces a file atomically and durably, keeping its extended attributes.
     /// A link at `path` is replaced, not followed.
     pub fn replace(&self, path: &str, bytes: &[u8], access: Access) -> io::Result<()> {
         let path = self.resolve_folder_of(path)?;
+        let (folder, _) = split(&path);
         self.swap_in(&path, |_, draft| {
             let create = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL;
-            let mut file = self.open(&format!("{}/{draft}", split(&path).0), create)?;
+            let mut file = self.open(&format!("{folder}/{draft}"), create)?;
             file.write_all(bytes)?;
-            if let Some(Owner { uid, gid }) = access.owner {
-                fchown(&file, Some(uid), Some(gid))?;
-            }
-            if let Ok(old) = self.open(&path, OFlag::O_RDONLY | OFlag::O_NOFOLLOW) {
-                copy_attributes(&old, &file);
-            }
-            file.set_permissions(Permissions::from_mode(access.mode))?;
+            self.set_access(&file, access, &path)?;
             file.sync_all()
         })
+    }
+
+    /// `replaced` is the file whose extended attributes are kept, if there is one.
+    fn set_access(&self, file: &File, access: Access, replaced: &str) -> io::Result<()> {
+        if let Some(Owner { uid, gid }) = access.owner {
+            fchown(file, Some(uid), Some(gid))?;
+        }
+        if let Ok(old) = self.open(replaced, OFlag::O_RDONLY | OFlag::O_NOFOLLOW) {
+            copy_attributes(&old, file);
+        }
+        file.set_permissions(Permissions::from_mode(access.mode))
     }
 
     pub fn replace_link(&self, path: &str, target: &str) -> io::Result<()> {
@@ -105,6 +103,7 @@ impl Host {
         })
     }
 
+    /// Has `make` create a draft, given its folder and its name, and renames that to `path`.
     fn swap_in(
         &self,
         path: &str,
@@ -113,22 +112,24 @@ impl Host {
         tracing::debug!("replace {path}");
         let (folder, name) = split(path);
         self.make_folder(folder, 0o755)?;
-        let (folder, draft) = (self.folder(folder)?, draft_name(name));
-        let discard = || unlinkat(&folder, draft.as_str(), UnlinkatFlags::NoRemoveDir).ok();
-        discard();
-        make(&folder, &draft)
-            .and_then(|()| Ok(renameat(&folder, draft.as_str(), &folder, name)?))
-            .inspect_err(|_| _ = discard())?;
+        let folder = self.folder(folder)?;
+        let draft = draft_name(name);
+        discard(&folder, &draft);
+        let swapped = make(&folder, &draft)
+            .and_then(|()| Ok(renameat(&folder, draft.as_str(), &folder, name)?));
+        if swapped.is_err() {
+            discard(&folder, &draft);
+            return swapped;
+        }
         folder.sync_all()
     }
 
     /// Removes what a killed [`Host::replace`] of `path` left behind.
     pub fn discard_draft(&self, path: &str) {
-        for path in [self.resolve(path), self.resolve_folder_of(path)]
-            .iter()
-            .flatten()
-        {
-            let (folder, name) = split(path);
+        // If `path` is a link, the draft is beside its target or beside the link itself.
+        let places = [self.resolve(path), self.resolve_folder_of(path)];
+        for place in places.iter().flatten() {
+            let (folder, name) = split(place);
             self.remove(&format!("{folder}/{}", draft_name(name))).ok();
         }
     }
@@ -143,9 +144,8 @@ impl Host {
     }
 
     fn unlink(&self, path: &str, kind: UnlinkatFlags) -> io::Result<()> {
-        if self
-            .link_metadata(path)
-            .is_err_and(|error| is_missing(&error))
+        if let Err(error) = self.link_metadata(path)
+            && is_missing(&error)
         {
             return Ok(());
         }
@@ -191,11 +191,14 @@ impl Host {
     /// `path` without any link above it. It may be a link itself.
     pub fn resolve_folder_of(&self, path: &str) -> io::Result<String> {
         let (folder, name) = split(path);
-        Ok(format!(
-            "{}/{name}",
-            self.resolve(folder)?.trim_end_matches('/')
-        ))
+        let folder = self.resolve(folder)?;
+        Ok(format!("{}/{name}", folder.trim_end_matches('/')))
     }
+}
+
+/// Removes a draft, if there is one.
+pub(super) fn discard(folder: &File, draft: &str) {
+    unlinkat(folder, draft, UnlinkatFlags::NoRemoveDir).ok();
 }
 
 /// Carries over ACLs and SELinux labels, where the file system has them.

@@ -1,52 +1,42 @@
-//! Network interfaces by index, which a rename keeps and a new interface of the same name does not get.
+//! Network interfaces by index, which a rename keeps and a new interface of the same name lacks.
+//!
+//! The kernel is asked directly, since /sys shows the namespace of whoever mounted it, which need
+//! not be ours.
 
-use nix::errno::Errno;
-use nix::net::if_::{if_indextoname, if_nametoindex};
+use std::io;
+
+use nix::libc::{ENODEV, ENXIO};
 
 use super::{Host, Reading, Unreadable};
 
-const CLASS: &str = "/sys/class/net";
-
-/// The kernel is asked directly, since /sys shows the namespace of whoever mounted it, which need not be ours.
-fn answer<T>(result: nix::Result<T>) -> Reading<Option<T>> {
-    match result {
-        Ok(found) => Ok(Some(found)),
-        Err(Errno::ENODEV | Errno::ENXIO) => Ok(None),
-        Err(errno) => Err(Unreadable::new(
-            "the list of network interfaces",
-            &errno.into(),
-        )),
-    }
-}
+pub(super) const CLASS_NET: &str = "/sys/class/net";
 
 impl Host {
     pub fn interface_index(&self, name: &str) -> Reading<Option<u32>> {
-        if self.has_real_kernel() {
-            answer(if_nametoindex(name))
+        if self.answers_ioctls() {
+            if_interface_exists(self.name_to_index(name))
         } else {
             self.index_in_sysfs(name)
         }
     }
 
-    pub fn index_in_sysfs(&self, name: &str) -> Reading<Option<u32>> {
-        self.parsed(&format!("{CLASS}/{name}/ifindex"))
+    pub fn interface_name(&self, index: u32) -> Reading<Option<String>> {
+        if self.answers_ioctls() {
+            if_interface_exists(self.index_to_name(index))
+        } else {
+            self.name_in_sysfs(index)
+        }
     }
 
-    pub fn interface_name(&self, index: u32) -> Reading<Option<String>> {
-        if self.has_real_kernel() {
-            // nix misses the null that stands for "no such interface", and gives an empty name.
-            let name = answer(if_indextoname(index))?.filter(|name| !name.is_empty());
-            return Ok(name.map(|name| name.to_string_lossy().into_owned()));
-        }
-        let names = self.list(CLASS)?;
-        if names.is_empty() {
-            return Err(Unreadable::because(CLASS, "it lists no interface at all"));
-        }
-        for name in names {
-            if self.index_in_sysfs(&name)? == Some(index) {
-                return Ok(Some(name));
-            }
-        }
-        Ok(None)
+    pub fn index_in_sysfs(&self, name: &str) -> Reading<Option<u32>> {
+        self.parsed(&format!("{CLASS_NET}/{name}/ifindex"))
+    }
+}
+
+fn if_interface_exists<T>(answer: io::Result<T>) -> Reading<Option<T>> {
+    match answer {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if matches!(error.raw_os_error(), Some(ENODEV | ENXIO)) => Ok(None),
+        Err(error) => Err(Unreadable::new("the list of network interfaces", &error)),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::str::FromStr;
@@ -18,7 +18,7 @@ use crate::units::Bytes;
 /// The largest file that is read whole; /proc/kallsyms has about 20 MiB.
 const LARGEST: Bytes = Bytes(256 << 20);
 
-/// A file or folder that is there, or may be, and did not give up what it holds. That is never the same as absent.
+/// A file or folder that may exist and could not be read. That is never the same as absent.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Unreadable {
     pub path: String,
@@ -91,12 +91,6 @@ pub fn open_own(path: &Path) -> io::Result<File> {
 
 /// Reads a regular file, refusing at once one that could never end.
 pub fn read_bounded(file: &File, limit: Bytes) -> io::Result<Vec<u8>> {
-    let too_large = || {
-        io::Error::new(
-            io::ErrorKind::FileTooLarge,
-            format!("it is larger than {}", limit.rounded()),
-        )
-    };
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::new(
@@ -105,18 +99,25 @@ pub fn read_bounded(file: &File, limit: Bytes) -> io::Result<Vec<u8>> {
         ));
     }
     if metadata.len() > limit.0 {
-        return Err(too_large());
+        return Err(too_large(limit));
     }
-    let mut bytes = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0).max(4096) + 1);
+    // Files in /proc claim a length of 0. The extra byte lets the read see the end without growing.
+    let expected = usize::try_from(metadata.len()).unwrap_or(0).max(4096);
+    let mut bytes = Vec::with_capacity(expected + 1);
     file.take(limit.0 + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit.0 {
-        Err(too_large())
-    } else {
-        Ok(bytes)
+        return Err(too_large(limit));
     }
+    Ok(bytes)
 }
 
-/// UTF-8, or UTF-16 by its byte order mark. A stray byte becomes U+FFFD, which is harmless in a comment.
+fn too_large(limit: Bytes) -> io::Error {
+    let message = format!("it is larger than {}", limit.rounded());
+    io::Error::new(io::ErrorKind::FileTooLarge, message)
+}
+
+/// UTF-8, or UTF-16 by its byte order mark.
+/// A stray byte becomes U+FFFD, which is harmless in a comment.
 pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
@@ -124,13 +125,15 @@ pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
 impl Host {
     pub fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
         let mut file = self.open(path, OFlag::O_RDONLY)?;
-        // The kernel hands over a whole attribute in one read. verify makes hundreds, so it saves the other calls.
+        // The kernel hands over a whole attribute in one read. verify reads hundreds of them, so
+        // it saves the other system calls.
         if path.starts_with("/sys/") || path.starts_with("/proc/sys/") {
             let mut page = [0; 4096];
-            match file.read(&mut page)? {
-                length if length < page.len() => return Ok(page[..length].to_vec()),
-                _ => file.rewind()?,
+            let length = file.read(&mut page)?;
+            if length < page.len() {
+                return Ok(page[..length].to_vec());
             }
+            file.rewind()?;
         }
         read_bounded(&file, LARGEST)
     }
@@ -184,11 +187,9 @@ impl Host {
     }
 
     fn names_in(&self, folder: &str) -> io::Result<Vec<String>> {
+        let folder = self.open(folder, OFlag::O_RDONLY | OFlag::O_DIRECTORY)?;
         let mut names = vec![];
-        for entry in Dir::from_fd(
-            self.open(folder, OFlag::O_RDONLY | OFlag::O_DIRECTORY)?
-                .into(),
-        )? {
+        for entry in Dir::from_fd(folder.into())? {
             let name = entry?.file_name().to_string_lossy().into_owned();
             if name != "." && name != ".." {
                 names.push(name);
@@ -207,5 +208,23 @@ impl Host {
             .collect();
         numbers.sort_unstable();
         Ok(numbers)
+    }
+
+    /// The kernel's messages since boot, as far as its buffer reaches.
+    pub fn kernel_log(&self) -> io::Result<Vec<String>> {
+        // Each read gives one whole record, and fails if there is no room for it.
+        let mut log = BufReader::with_capacity(16 << 10, self.open("/dev/kmsg", OFlag::O_RDONLY)?);
+        let mut lines = vec![];
+        loop {
+            let mut line = vec![];
+            match log.read_until(b'\n', &mut line) {
+                Ok(0) => return Ok(lines),
+                Ok(_) => lines.push(String::from_utf8_lossy(&line).into_owned()),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(lines),
+                // The kernel has overwritten the next record, and goes on with a later one.
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+                Err(error) => return Err(error),
+            }
+        }
     }
 }

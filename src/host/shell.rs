@@ -15,7 +15,8 @@ pub fn shell_word(text: &str) -> String {
     if plain { text.to_owned() } else { quoted(text) }
 }
 
-/// Words the commands that hints suggest. One that is meant for a tree must not act on the live machine when pasted.
+/// Builds the commands that hints suggest. One that is meant for a tree must not act on the live
+/// machine when it is pasted.
 pub struct Hints {
     /// As a shell word.
     root: Option<String>,
@@ -64,11 +65,9 @@ impl Host {
 
     /// Where the caller's own shell finds `path`.
     pub fn outside_path(&self, path: &str) -> String {
-        format!(
-            "{}{path}",
-            self.root()
-                .map(|root| root.to_string_lossy())
-                .unwrap_or_default()
-        )
+        match self.root() {
+            Some(root) => format!("{}{path}", root.display()),
+            None => path.to_owned(),
+        }
     }
 }

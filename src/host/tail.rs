@@ -34,14 +34,12 @@ impl Tail {
         let kept = Arc::new(Kept::default());
         let shared = Arc::clone(&kept);
         let reader = thread::spawn(move || collect(output, &ended, &shared));
-        Ok((
-            Self {
-                kept,
-                running,
-                reader,
-            },
-            input,
-        ))
+        let tail = Self {
+            kept,
+            running,
+            reader,
+        };
+        Ok((tail, input))
     }
 
     pub fn so_far(&self) -> String {
@@ -57,18 +55,15 @@ impl Tail {
 }
 
 fn text(kept: &Kept) -> String {
-    String::from_utf8_lossy(
-        kept.lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .make_contiguous(),
-    )
-    .into_owned()
+    let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+    String::from_utf8_lossy(kept.make_contiguous()).into_owned()
 }
 
 fn collect(mut output: PipeReader, ended: &PipeReader, kept: &Kept) {
     let mut chunk = vec![0; LARGEST_PIPE];
     loop {
-        // The end is looked at first: by then, all that the program wrote is in the pipe, and one read takes it.
+        // The end is looked at first: by then, all that the program wrote is in the pipe, and one
+        // read takes it.
         let mut waits =
             [ended.as_fd(), output.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         if poll(&mut waits, PollTimeout::NONE).is_err() {
@@ -90,14 +85,13 @@ fn collect(mut output: PipeReader, ended: &PipeReader, kept: &Kept) {
     }
 }
 
-/// A server that was left in the background still writes here, and would die of a pipe without a reader.
+/// A server that was left in the background still writes here, and would get SIGPIPE if the pipe
+/// had no reader.
 fn discard_the_rest(output: PipeReader) {
     let mut wait = [PollFd::new(output.as_fd(), PollFlags::POLLIN)];
     poll(&mut wait, PollTimeout::ZERO).ok();
-    if wait[0]
-        .revents()
-        .is_some_and(|events| events.contains(PollFlags::POLLHUP))
-    {
+    let events = wait[0].revents().unwrap_or(PollFlags::empty());
+    if events.contains(PollFlags::POLLHUP) {
         return;
     }
     let mut cat = Command::new("/bin/cat");

@@ -1,6 +1,6 @@
 //! Whose files root may believe, and whose links it may follow.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -8,34 +8,72 @@ use std::path::Path;
 use nix::errno::Errno;
 use nix::unistd::geteuid;
 
-use super::{Host, is_missing, shell_word};
+use super::{Host, cause, is_missing, open_own, shell_word};
 use crate::error::{Failure, FailureKind};
 
-pub(super) const WRITABLE_BY_OTHERS: u32 = 0o022;
+const WRITABLE_BY_OTHERS: u32 = 0o022;
 const STICKY: u32 = 0o1000;
 pub(super) const MOST_LINKS: usize = 40;
 
 /// Refuses a file that anyone but root and `keeper` could have written.
 pub fn require_unshared(path: &str, file: &Metadata, keeper: u32) -> Result<(), Failure> {
-    let (problem, fix) = if file.uid() != 0 && file.uid() != keeper {
-        (format!("it belongs to user {}", file.uid()), "chown root")
-    } else if file.mode() & WRITABLE_BY_OTHERS != 0 {
-        (
-            format!("others can write to it (mode {:o})", file.mode() & 0o7777),
-            "chmod go-w",
-        )
-    } else {
-        return Ok(());
-    };
-    let hint = format!(
-        "check what it holds, then as root: {fix} {}",
-        shell_word(path)
-    );
-    Err(Failure::new(
+    if file.uid() != 0 && file.uid() != keeper {
+        let problem = format!("it belongs to user {}", file.uid());
+        return Err(untrusted(path, &problem, "chown root"));
+    }
+    if file.mode() & WRITABLE_BY_OTHERS != 0 {
+        let problem = format!("others can write to it (mode {:o})", file.mode() & 0o7777);
+        return Err(untrusted(path, &problem, "chmod go-w"));
+    }
+    Ok(())
+}
+
+fn untrusted(path: &str, problem: &str, fix: &str) -> Failure {
+    let word = shell_word(path);
+    Failure::new(
         FailureKind::Permission,
         format!("root will not trust {path}: {problem}"),
-        hint,
-    ))
+        format!("check what it holds, then as root: {fix} {word}"),
+    )
+}
+
+/// Code that an option names. It runs with the caller's rights, so it has to be theirs alone.
+#[derive(Clone, Copy)]
+pub(super) enum NamedCode {
+    NvmlLibrary,
+    StandIn,
+}
+
+impl NamedCode {
+    fn refusal(self, path: &Path, kind: FailureKind, why: &str) -> Failure {
+        let (option, noun) = match self {
+            Self::NvmlLibrary => ("--nvml-library", "library"),
+            Self::StandIn => ("--stand-in", "program"),
+        };
+        Failure::new(
+            kind,
+            format!("cannot use {} as {option}: {why}", path.display()),
+            format!("name a {noun} file that you own and that others cannot write"),
+        )
+    }
+}
+
+pub(super) fn open_named(path: &Path, code: NamedCode) -> Result<File, Failure> {
+    use FailureKind::{Permission, Usage};
+    let file = open_own(path).map_err(|error| code.refusal(path, Usage, &cause(&error)))?;
+    let found = file
+        .metadata()
+        .map_err(|error| code.refusal(path, Usage, &cause(&error)))?;
+    if !found.is_file() {
+        return Err(code.refusal(path, Usage, "it is not a regular file"));
+    }
+    if found.uid() != geteuid().as_raw() {
+        return Err(code.refusal(path, Permission, "it is not owned by you"));
+    }
+    if found.mode() & WRITABLE_BY_OTHERS != 0 {
+        return Err(code.refusal(path, Permission, "others can write to it"));
+    }
+    Ok(file)
 }
 
 /// Whoever called sudo; else root.
@@ -78,7 +116,7 @@ impl Host {
             Err(error) if is_missing(&error) => Ok(()),
             Err(error) => Err(Failure::new(
                 FailureKind::Permission,
-                format!("root will not trust {path}: {}", super::cause(&error)),
+                format!("root will not trust {path}: {}", cause(&error)),
                 "remove the link, or make it and its folder root's alone",
             )),
         }
@@ -86,46 +124,51 @@ impl Host {
 
     /// Whether only root can replace `path` or any folder above it.
     pub fn only_root_can_replace(&self, path: &str) -> bool {
-        Path::new(path)
-            .ancestors()
-            .filter_map(Path::to_str)
-            .all(|part| {
-                self.link_metadata(part)
-                    .is_ok_and(|file| require_unshared(part, &file, self.keeper()).is_ok())
-            })
-    }
-
-    /// `path` without links. Its end need not exist. Fails at a link that another user could have planted.
-    pub fn resolve(&self, path: &str) -> io::Result<String> {
-        let parts = |path: &str| path.rsplit('/').map(str::to_owned).collect::<Vec<_>>();
-        let (mut real, mut ahead, mut links) = (String::new(), parts(path), 0);
-        while let Some(part) = ahead.pop() {
-            let next = format!("{real}/{part}");
-            match part.as_str() {
-                "" | "." => {}
-                ".." => real.truncate(real.rfind('/').unwrap_or(0)),
-                _ => match self.link_metadata(&next) {
-                    Ok(link) if link.is_symlink() => {
-                        links += 1;
-                        if links > MOST_LINKS {
-                            return Err(Errno::ELOOP.into());
-                        }
-                        self.refuse_planted(&next, &link, &format!("{real}/"))?;
-                        let target = self.link(&next)?;
-                        if target.starts_with('/') {
-                            real.clear();
-                        }
-                        ahead.extend(parts(&target));
-                    }
-                    _ => real = next,
-                },
+        for part in Path::new(path).ancestors().filter_map(Path::to_str) {
+            let Ok(file) = self.link_metadata(part) else {
+                return false;
+            };
+            if require_unshared(part, &file, self.keeper()).is_err() {
+                return false;
             }
         }
-        Ok(if real.is_empty() {
-            "/".to_owned()
-        } else {
-            real
-        })
+        true
+    }
+
+    /// `path` without links. Its end need not exist.
+    /// Fails at a link that another user could have planted.
+    pub fn resolve(&self, path: &str) -> io::Result<String> {
+        let mut real = String::new();
+        let mut ahead = parts_last_first(path);
+        let mut links = 0;
+        while let Some(part) = ahead.pop() {
+            if part.is_empty() || part == "." {
+                continue;
+            }
+            if part == ".." {
+                real.truncate(real.rfind('/').unwrap_or(0));
+                continue;
+            }
+            let next = format!("{real}/{part}");
+            let Some(link) = self.link_metadata(&next).ok().filter(Metadata::is_symlink) else {
+                real = next;
+                continue;
+            };
+            links += 1;
+            if links > MOST_LINKS {
+                return Err(Errno::ELOOP.into());
+            }
+            self.refuse_planted(&next, &link, &format!("{real}/"))?;
+            let target = self.link(&next)?;
+            if target.starts_with('/') {
+                real.clear();
+            }
+            ahead.extend(parts_last_first(&target));
+        }
+        if real.is_empty() {
+            real.push('/');
+        }
+        Ok(real)
     }
 
     fn refuse_planted(&self, path: &str, link: &Metadata, folder: &str) -> io::Result<()> {
@@ -139,4 +182,8 @@ impl Host {
             "{path} is a link that another user could have planted"
         )))
     }
+}
+
+fn parts_last_first(path: &str) -> Vec<String> {
+    path.rsplit('/').map(str::to_owned).collect()
 }

@@ -55,7 +55,7 @@ impl Machine<'_> {
             .filter(|count| *count > 0)
         {
             let count = format!("{unlisted} of the {} GPUs on PCI", on_bus.len());
-            gpus.push(Err(match self.is_container() {
+            gpus.push(Err(match self.host.looks_like_container() {
                 true => Unreachable::Absent(format!("this container does not see {count}")),
                 false => Unreachable::Broken(format!("NVML does not list {count}")),
             }));

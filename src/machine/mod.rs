@@ -65,11 +65,6 @@ impl<'h> Machine<'h> {
         knob.read(self.host)
     }
 
-    /// Whether there is a running kernel to mount things in and load modules into.
-    pub fn is_live(&self) -> bool {
-        self.host.is_live()
-    }
-
     /// `NVIDIA DGX Spark · 20 CPUs · 119.7 GiB unified · 1 × GB10`
     pub fn summary(&self) -> String {
         let cpus = self.or_gap(self.online_cpus()).len();

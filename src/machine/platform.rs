@@ -1,4 +1,4 @@
-//! Who made the machine, which boot this is, and whether we see the host or a container.
+//! Who made the machine, and which boot this is.
 
 use super::Machine;
 use crate::host::{BOOT_ID, Reading};
@@ -46,10 +46,5 @@ impl Machine<'_> {
             .host
             .text("/proc/cmdline")?
             .is_some_and(|line| line.split_whitespace().any(|word| word == parameter)))
-    }
-
-    /// A tree mounted read-only for `--root` says nothing about where we run.
-    pub fn is_container(&self) -> bool {
-        self.host.has_container_marker() || (self.is_live() && self.host.is_read_only("/sys"))
     }
 }

@@ -4,7 +4,6 @@ mod child;
 mod deadlines;
 mod details;
 mod error;
-mod library;
 mod protocol;
 mod query;
 mod raw;
@@ -17,6 +16,7 @@ use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 
+use super::trust::{NamedCode, open_named};
 use crate::error::Failure;
 use child::{Reply, Worker};
 use protocol::{Question, Surveyed};
@@ -62,7 +62,7 @@ impl Client {
     pub(super) fn new(options: Options, system_library: Option<&str>) -> Result<Self, Failure> {
         let mut library = system_library.map(PathBuf::from);
         if let Some(path) = &options.library {
-            library::open(path)?;
+            open_named(path, NamedCode::NvmlLibrary)?;
             // With a slash, the worker takes it for a file and not for a name to search for.
             library = Some(PathBuf::from(".").join(path));
         }

@@ -16,9 +16,9 @@ use serde_json::{Value, json};
 
 use super::details::Versions;
 use super::error::Error;
-use super::library;
 use super::protocol::{Call, GpuIdentity, Message, PowerRange, Question};
 use super::survey::Survey;
+use crate::host::trust::{NamedCode, open_named};
 use crate::units::Milliwatts;
 
 pub fn serve(library: &Path) -> io::Result<()> {
@@ -47,7 +47,7 @@ impl Parent {
             return self.init(name.as_os_str());
         }
         // A named file is loaded through the descriptor that was checked, so nobody can swap it.
-        let checked = library::open(name).map_err(Error::other)?;
+        let checked = open_named(name, NamedCode::NvmlLibrary).map_err(Error::other)?;
         self.init(format!("/proc/self/fd/{}", checked.as_raw_fd()).as_ref())
     }
 

@@ -119,11 +119,12 @@ impl Machine<'_> {
                 .map(|it| it.trim().to_owned())
                 .filter(|it| !it.is_empty()),
             hypervisor: self.hypervisor(),
-            container: self.is_container(),
+            container: self.host.looks_like_container(),
             steal_percent: self.steal_percent(),
             clock_source: self
                 .word("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
-            iommu: (self.is_live() || self.has("/sys/kernel/iommu_groups")).then(|| self.iommu()),
+            iommu: (self.host.is_complete() || self.has("/sys/kernel/iommu_groups"))
+                .then(|| self.iommu()),
         }
     }
 
@@ -218,7 +219,7 @@ impl Machine<'_> {
             }),
             architecture: self
                 .word("/proc/sys/kernel/arch")
-                .or_else(|| self.is_live().then(|| std::env::consts::ARCH.to_owned())),
+                .or_else(|| self.host.native_architecture().map(str::to_owned)),
             count: self.or_gap(self.online_cpus()).len(),
             core_types: self.or_gap(self.core_types()).iter().map(cores).collect(),
             caches: self.caches(),
@@ -261,8 +262,8 @@ impl Machine<'_> {
 
     /// A tree does not say, but its default huge page does.
     pub fn page_size(&self) -> Option<Bytes> {
-        if self.is_live() {
-            return Some(Bytes(procfs::page_size()));
+        if let Some(size) = self.host.native_page_size() {
+            return Some(size);
         }
         let large = self
             .or_gap(self.pools())

@@ -75,7 +75,7 @@ impl Machine<'_> {
                     .collect()
             }),
             zones: self.zones(),
-            in_scheduler_job: self.is_live() && std::env::var_os("SLURM_JOB_ID").is_some(),
+            in_scheduler_job: self.host.callers_variable("SLURM_JOB_ID").is_some(),
             docker_hook: self.has_program("nvidia-container-runtime-hook")
                 || ["/etc/cdi", "/run/cdi"]
                     .iter()
@@ -83,7 +83,10 @@ impl Machine<'_> {
             daemons: self.daemons(),
             imex_channel: !self.names("/dev/nvidia-caps-imex-channels").is_empty(),
             // A container sees the host's modules, whether or not it was given the device.
-            uvm: match (self.is_container(), self.has("/dev/nvidia-uvm")) {
+            uvm: match (
+                self.host.looks_like_container(),
+                self.has("/dev/nvidia-uvm"),
+            ) {
                 (true, true) => Module::Present,
                 (true, false) => Module::Missing,
                 (false, _) => self.or_gap(self.module("nvidia_uvm")),
@@ -139,7 +142,9 @@ impl Machine<'_> {
     }
 
     fn daemons(&self) -> Option<BTreeSet<&'static str>> {
-        if self.is_container() || (self.is_live() && !self.has("/proc/1/comm")) {
+        if self.host.looks_like_container()
+            || (self.host.is_complete() && !self.has("/proc/1/comm"))
+        {
             return None;
         }
         let names: BTreeSet<String> = self

@@ -45,7 +45,7 @@ pub struct Torch {
 
 impl Machine<'_> {
     pub(super) fn pythons(&self) -> Vec<Python> {
-        let variable = |name| std::env::var(name).ok().filter(|_| self.is_live());
+        let variable = |name| self.host.callers_variable(name);
         let on_path = self
             .search_path()
             .into_iter()

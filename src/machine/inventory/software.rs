@@ -203,8 +203,8 @@ impl Machine<'_> {
 
     /// The caller's PATH says nothing about a tree.
     pub(super) fn search_path(&self) -> Vec<String> {
-        match std::env::var("PATH") {
-            Ok(path) if self.is_live() => path
+        match self.host.callers_variable("PATH") {
+            Some(path) => path
                 .split(':')
                 .filter(|folder| folder.starts_with('/'))
                 .map(str::to_owned)

@@ -250,9 +250,10 @@ impl Machine<'_> {
 
     /// The file that NCCL would read here.
     pub fn topology_path(&self, wanted: Option<&str>) -> Option<String> {
-        let own = std::env::var("NCCL_TOPO_FILE")
-            .ok()
-            .filter(|path| self.is_live() && path.starts_with('/'));
+        let own = self
+            .host
+            .callers_variable("NCCL_TOPO_FILE")
+            .filter(|path| path.starts_with('/'));
         let system = || {
             self.variables()
                 .into_iter()
