@@ -4,4 +4,5 @@ mod commands;
 mod confinement;
 mod persist;
 mod selection;
+mod stand_in;
 mod unreadable;

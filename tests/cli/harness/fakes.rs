@@ -14,6 +14,7 @@ pub struct Fakes {
     pub nvml: PathBuf,
     pub cuda: PathBuf,
     pub kernel: PathBuf,
+    pub stand_in: PathBuf,
 }
 
 pub static FAKES: LazyLock<Fakes> = LazyLock::new(|| {
@@ -24,6 +25,7 @@ pub static FAKES: LazyLock<Fakes> = LazyLock::new(|| {
             "--example=fake_nvml",
             "--example=fake_cuda",
             "--example=fake_kernel",
+            "--example=stand_in",
         ])
         .args((!cfg!(debug_assertions)).then_some("--release"))
         .arg("--target-dir")
@@ -39,6 +41,7 @@ pub static FAKES: LazyLock<Fakes> = LazyLock::new(|| {
         nvml: install(&artifact(&messages, "fake_nvml"), "libnvidia-ml.so.1"),
         cuda: install(&artifact(&messages, "fake_cuda"), "libfake-cuda.so"),
         kernel: install(&artifact(&messages, "fake_kernel"), "libfake-kernel.so"),
+        stand_in: install(&artifact(&messages, "stand_in"), "stand-in"),
     }
 });
 

@@ -22,6 +22,8 @@ pub struct Machine {
     pub kernel: Rules,
     /// Whether commands get `--nvml-library`.
     pub has_nvml: bool,
+    /// Whether commands get `--stand-in`, and so can load modules and mount.
+    pub has_stand_in: bool,
     tree: Tree,
     platform: Option<Platform>,
     boots: u32,
@@ -63,6 +65,7 @@ impl Machine {
                 ..Rules::default()
             },
             has_nvml: false,
+            has_stand_in: false,
             tree: Tree { root },
             platform: None,
             boots: 0,
@@ -74,6 +77,11 @@ impl Machine {
     /// Saves a profile outside the tree, for `-p test.toml`.
     pub fn with_profile(self, toml: &str) -> Self {
         self.outside.write("test.toml", toml);
+        self
+    }
+
+    pub fn with_stand_in(mut self) -> Self {
+        self.has_stand_in = true;
         self
     }
 
@@ -218,6 +226,15 @@ impl Machine {
         self.set(&sysctl_path(key), value);
     }
 
+    /// Makes this the one module that modprobe can load.
+    pub fn offer_module(&self, name: &str) {
+        let index = format!(
+            "/lib/modules/{}/modules.dep",
+            self.sysctl("kernel.osrelease")
+        );
+        self.set(&index, format!("kernel/{name}.ko.zst:"));
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         Snapshot::of(self)
     }
@@ -251,6 +268,9 @@ impl Machine {
         command.arg("--root").arg(&self.root);
         if self.has_nvml {
             command.arg("--nvml-library").arg(&FAKES.nvml);
+        }
+        if self.has_stand_in {
+            command.arg("--stand-in").arg(&FAKES.stand_in);
         }
         command
             .args(arguments.split_whitespace())

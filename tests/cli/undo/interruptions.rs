@@ -1,4 +1,4 @@
-//! A signal before every single write, rename, unlink and fsync.
+//! A signal before every single write, rename, unlink, fsync, mount and run of a program.
 
 use std::os::unix::process::ExitStatusExt;
 
@@ -11,6 +11,11 @@ const NEXT: &str = "[sysctl]\nvm.swappiness = 1\nvm.dirty_ratio = 40\n[env]\nNCC
 
 /// Kills `command` at each of its steps in turn, after the commands in `setup`.
 fn sweep(machine: &Machine, setup: &[&str], command: &str) {
+    sweep_with_clean_up(machine, setup, command, || {});
+}
+
+/// `clean_up` takes away what a rollback leaves by design.
+fn sweep_with_clean_up(machine: &Machine, setup: &[&str], command: &str, clean_up: impl Fn()) {
     let before = machine.snapshot();
     for step in 0.. {
         for earlier in setup {
@@ -26,6 +31,7 @@ fn sweep(machine: &Machine, setup: &[&str], command: &str) {
             rollback.says("interrupted");
         }
         rollback.exits(0);
+        clean_up();
         machine.assert_is(&before);
 
         if !killed {
@@ -41,7 +47,8 @@ fn has_unrecorded_change(steps: &[String]) -> bool {
         .iter()
         .rev()
         .take_while(|step| !step.ends_with(JOURNAL));
-    since.any(|step| step.starts_with("set ") || step.starts_with("rename /etc"))
+    let changes = ["set ", "run ", "rename /etc"];
+    since.any(|step| changes.iter().any(|change| step.starts_with(change)))
 }
 
 fn shared_workstation() -> Machine {
@@ -103,6 +110,26 @@ fn devices_can_be_killed_anywhere() {
     );
     sweep(&machine, &[], "apply -p test.toml");
     sweep(&machine, &["apply -p test.toml"], "rollback");
+}
+
+#[test]
+fn a_mount_can_be_killed_anywhere() {
+    let machine = workstation("devices.hugetlbfs = '1GiB'\nhugepages.pools.1GiB = 2");
+    let machine = machine.with_stand_in();
+    sweep(&machine, &[], "apply -p test.toml");
+    sweep(&machine, &["apply -p test.toml"], "rollback");
+}
+
+#[test]
+fn loading_a_module_can_be_killed_anywhere() {
+    let machine = workstation("devices.modules = ['sch_fq']\nsysctl.net.core.default_qdisc = 'fq'");
+    let machine = machine.with_stand_in();
+    machine.offer_module("sch_fq");
+    machine.folder("/sys/module");
+    // A module is never unloaded.
+    let unload = || machine.remove("/sys/module/sch_fq");
+    sweep_with_clean_up(&machine, &[], "apply -p test.toml", unload);
+    sweep_with_clean_up(&machine, &["apply -p test.toml"], "rollback", unload);
 }
 
 #[test]

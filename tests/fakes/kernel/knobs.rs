@@ -104,11 +104,14 @@ impl<'a> Knob<'a> {
 
     /// The low threshold may never pass the high one.
     fn store_threshold(&self, value: u64) -> nix::Result<()> {
-        let after = |name| match name == self.name() {
-            true => Ok(value),
-            false => number(&self.sibling(name).get().unwrap_or_default()),
-        };
-        if after("ipfrag_low_thresh")? > after("ipfrag_high_thresh")? {
+        let mut low = value;
+        let mut high = value;
+        if self.name() == "ipfrag_low_thresh" {
+            high = self.sibling("ipfrag_high_thresh").get_number()?;
+        } else {
+            low = self.sibling("ipfrag_low_thresh").get_number()?;
+        }
+        if low > high {
             return Err(Errno::EINVAL);
         }
         self.put(value)
@@ -117,11 +120,11 @@ impl<'a> Knob<'a> {
     fn store_on_every_interface(&self, value: &str) -> nix::Result<()> {
         const CONF: &str = "/proc/sys/net/ipv6/conf";
         let interfaces = fs::read_dir(self.other(CONF.into()).file()).map_err(|_| Errno::EIO)?;
-        interfaces.flatten().try_for_each(|interface| {
-            let interface = interface.file_name();
-            self.other(format!("{CONF}/{}/{}", interface.display(), self.name()))
-                .put(value)
-        })
+        for interface in interfaces.flatten() {
+            let path = format!("{CONF}/{}/{}", interface.file_name().display(), self.name());
+            self.other(path).put(value)?;
+        }
+        Ok(())
     }
 
     fn store_twin(&self, value: u64, twin: &Self) -> nix::Result<()> {
@@ -173,9 +176,15 @@ impl<'a> Knob<'a> {
     }
 
     fn twin(&self) -> Option<Self> {
-        let mut pairs = TWINS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
-        let (_, twin) = pairs.find(|(name, _)| *name == self.name())?;
-        Some(self.sibling(twin))
+        for (first, second) in TWINS {
+            if self.name() == first {
+                return Some(self.sibling(second));
+            }
+            if self.name() == second {
+                return Some(self.sibling(first));
+            }
+        }
+        None
     }
 
     fn name(&self) -> &str {
@@ -198,6 +207,10 @@ impl<'a> Knob<'a> {
 
     fn get(&self) -> Option<String> {
         Some(fs::read_to_string(self.file()).ok()?.trim().to_owned())
+    }
+
+    fn get_number(&self) -> nix::Result<u64> {
+        number(&self.get().unwrap_or_default())
     }
 
     fn put(&self, value: impl ToString) -> nix::Result<()> {

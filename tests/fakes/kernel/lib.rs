@@ -2,10 +2,12 @@
 //!
 //! It stands in for libc's calls that change files. Each such call in the tree is a *step*: it is
 //! logged, a test can interrupt the process before it, and on a knob it has the kernel's effects.
+//! What is no file is played by `stand_in.rs`.
 
 #![allow(unsafe_code)]
 
 mod knobs;
+mod log;
 mod rules;
 mod steps;
 
@@ -22,15 +24,8 @@ use steps::{RULES, changed_in_tree, in_tree, intercept, path_of, step};
 unsafe extern "C" fn write(fd: c_int, buffer: *const c_void, size: usize) -> isize {
     let outcome = intercept(|| {
         let path = changed_in_tree(path_of(fd)?)?;
-        let Some(knob) = Knob::at(&RULES, &path) else {
-            step(format!("write {path}"));
-            let on_disk = !path.starts_with("/run/");
-            return (RULES.disk_full && on_disk).then_some(Err(Errno::ENOSPC));
-        };
         // SAFETY: the caller of write(2) passes `size` readable bytes.
-        let value = String::from_utf8_lossy(unsafe { slice::from_raw_parts(buffer.cast(), size) });
-        step(format!("set {path} {}", value.trim()));
-        Some(knob.store(value.trim()))
+        write_in_tree(&path, unsafe { slice::from_raw_parts(buffer.cast(), size) })
     });
     match outcome {
         Some(Ok(())) => size.cast_signed(),
@@ -38,6 +33,21 @@ unsafe extern "C" fn write(fd: c_int, buffer: *const c_void, size: usize) -> isi
         // SAFETY: the caller's own call, unchanged.
         None => unsafe { syscall(libc::SYS_write, fd, buffer, size) as isize },
     }
+}
+
+/// None if the real write is to go ahead.
+fn write_in_tree(path: &str, bytes: &[u8]) -> Option<nix::Result<()>> {
+    if let Some(knob) = Knob::at(&RULES, path) {
+        let value = String::from_utf8_lossy(bytes);
+        step(format!("set {path} {}", value.trim()));
+        return Some(knob.store(value.trim()));
+    }
+    step(format!("write {path}"));
+    let is_on_disk = !path.starts_with("/run/");
+    if RULES.disk_full && is_on_disk {
+        return Some(Err(Errno::ENOSPC));
+    }
+    None
 }
 
 #[unsafe(no_mangle)]

@@ -1,4 +1,4 @@
-//! What a test asks of the fake kernel. Paths in the tree are written as on a machine: `/proc/...`.
+//! What a test asks of the fake kernel. Paths in the tree are written as on a machine.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,9 +12,10 @@ pub const RULES_VARIABLE: &str = "FAKE_KERNEL";
 pub struct Rules {
     /// The tree that is given to `--root`.
     pub root: PathBuf,
-    /// Gets one line a step: `set /proc/sys/vm/swappiness 10`, `write`, `fsync`, `rename`, `unlink`.
+    /// Gets one line a step: `set /proc/sys/vm/swappiness 10`, `write`, `fsync`, `rename`,
+    /// `unlink`, and the stand-in's `run modprobe -- tcp_bbr`.
     pub log: PathBuf,
-    /// Knobs that answer every write with this errno.
+    /// Knobs that answer every write with this errno. So do mount points, and `/sys/module/NAME`.
     pub rejects: BTreeMap<String, i32>,
     /// Knobs that silently round down to a multiple of this.
     pub rounds: BTreeMap<String, u64>,

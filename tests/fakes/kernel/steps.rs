@@ -1,17 +1,17 @@
 //! Finds the file that a call is about, and counts the calls that change the tree.
 
 use std::cell::Cell;
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, process};
 
 use nix::libc::AT_FDCWD;
-use nix::sys::signal::{Signal, raise};
+use nix::sys::signal::raise;
 
+use crate::log;
 use crate::rules::{RULES_VARIABLE, Rules};
 
 pub static RULES: LazyLock<Rules> = LazyLock::new(|| {
@@ -55,13 +55,12 @@ pub fn changed_in_tree(path: PathBuf) -> Option<String> {
 
 /// Logs a step that is about to happen, after any signal that is due before it.
 pub fn step(line: String) {
-    static STEPS: AtomicUsize = AtomicUsize::new(0);
-    let step = STEPS.fetch_add(1, Ordering::Relaxed);
-    if let Some(interrupt) = RULES.interrupt.filter(|interrupt| interrupt.step == step) {
-        let signal = Signal::try_from(interrupt.signal);
-        signal.and_then(raise).expect("the rules name a signal");
+    // Another command may start the log anew while this one is stopped.
+    static WAS_SIGNALLED: AtomicBool = AtomicBool::new(false);
+    if let Some(signal) = log::signal_due(&RULES)
+        && !WAS_SIGNALLED.swap(true, Ordering::Relaxed)
+    {
+        raise(signal).expect("a process can signal itself");
     }
-    let log = File::options().create(true).append(true).open(&RULES.log);
-    log.and_then(|mut log| log.write_all((line + "\n").as_bytes()))
-        .expect("the log is writable");
+    log::append(&RULES, &line);
 }
