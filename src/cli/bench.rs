@@ -205,7 +205,7 @@ fn settled_journal(context: &Context) -> Result<Journal, Failure> {
     let has_unknown_lock = journal
         .entries
         .iter()
-        .any(|(knob, entry)| knob.is_blind() && entry.observed().is_none());
+        .any(|(knob, entry)| knob.is_write_only() && entry.observed().is_none());
     if journal.unfinished.is_some() || has_unknown_lock {
         return Err(Failure::new(
             FailureKind::Journal,

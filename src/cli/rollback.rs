@@ -188,7 +188,7 @@ impl Extent {
                 files.retain(|setting| {
                     setting
                         .knob()
-                        .map_or(setting.is_undecided(), Knob::is_on_disk)
+                        .map_or(setting.is_undecided(), Knob::is_persistent)
                 });
                 toward(&files, &scope)
             }

@@ -4,7 +4,8 @@ use super::Context;
 use crate::engine::{Row, Status};
 use crate::error::{Failure, FailureKind, Invalid};
 use crate::journal::Journal;
-use crate::knob::{Knob, SysctlKey};
+use crate::knob::SysctlKey;
+use crate::knob::kinds::twins::Pair;
 use crate::profile::Trust;
 use crate::report::{Origin, Settings, View};
 use crate::target::{Key, Scope, Setting, Target, Tuner};
@@ -236,22 +237,25 @@ fn journaled(name: &str, journal: &Journal) -> Option<Key> {
     let rules = journal
         .active()
         .into_iter()
-        .flat_map(|active| &active.rules)
-        .map(|rule| &rule.key);
-    let stored = rules
-        .chain(journal.entries.values().map(|entry| &entry.cause.key))
-        .find(|key| ***key == *name);
-    let mut leaders = journal
-        .entries
-        .iter()
-        .filter(|(knob, entry)| matches!(knob, Knob::Sysctl { .. }) && !entry.cause.companion);
-    let renamed = leaders
-        .find(|(knob, entry)| knob.name(&entry.baseline) == name)
-        .map(|(_, entry)| &entry.cause.key);
-    stored
-        .or(renamed)
-        .filter(|key| key.tuner() != Tuner::Boot)
-        .cloned()
+        .flat_map(|active| &active.rules);
+    let causes = journal.entries.values().map(|entry| &entry.cause.key);
+    for key in rules.map(|rule| &rule.key).chain(causes) {
+        if **key == *name && key.tuner() != Tuner::Boot {
+            return Some(key.clone());
+        }
+    }
+    let is_sysctl =
+        name.contains('.') && !name.starts_with('/') && Key::new(name).tuner() == Tuner::Sysctl;
+    // A twin is a setting of its own, and no new name for the other.
+    if !is_sysctl || Pair::of(name).is_some() {
+        return None;
+    }
+    for (knob, entry) in &journal.entries {
+        if !entry.cause.companion && knob.label().name == name {
+            return Some(entry.cause.key.clone());
+        }
+    }
+    None
 }
 
 impl Choice {

@@ -81,11 +81,9 @@ impl Planner<'_> {
             for (knob, seen) in companions {
                 let leader = match action {
                     Action::Restore | Action::HandOver => Leader::Returns {
-                        holds: sight.knob.holds_on_undo(
-                            [&sight.now, &sight.wanted],
-                            &knob,
-                            &seen.now,
-                        ),
+                        holds: sight
+                            .knob
+                            .preserves_companion(&sight.now, &sight.wanted, &seen.now),
                     },
                     _ => Leader::Sets,
                 };
@@ -122,7 +120,7 @@ impl Planner<'_> {
             };
             match seen {
                 Ok(seen) => companions.push((knob, seen)),
-                Err(Fault::Missing(_) | Fault::Away(_)) => {}
+                Err(Fault::Missing(_) | Fault::Unavailable(_)) => {}
                 Err(Fault::Failed(_)) if knob.is_gone(self.host) => {}
                 Err(fault @ Fault::Failed(_)) => return Err(fault),
             }
@@ -165,7 +163,7 @@ impl Planner<'_> {
             (Some(_), Leader::Returns { .. }) | (None, Leader::Returns { holds: true }) => {
                 Action::Hold
             }
-            (None, Leader::Returns { .. }) if knob.is_on_disk() => Action::Follow,
+            (None, Leader::Returns { .. }) if knob.is_persistent() => Action::Follow,
             (None, Leader::Returns { .. }) => return,
         };
         self.add(

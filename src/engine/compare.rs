@@ -45,7 +45,7 @@ pub fn compare(host: &Host, journal: &Journal, settings: &[Setting]) -> Vec<Row>
 pub fn leftovers(host: &Host, journal: &Journal, settings: &[Setting], scope: &Scope) -> Vec<Row> {
     let mut rows = vec![];
     for (knob, entry) in unwanted(host, journal, settings, scope) {
-        let is_folder = entry.cause.companion && knob.is_on_disk();
+        let is_folder = entry.cause.companion && knob.is_persistent();
         if is_folder
             || entry.is_witness(knob)
             || knob.reason_to_keep(host, &entry.baseline).is_some()
@@ -64,7 +64,9 @@ pub fn leftovers(host: &Host, journal: &Journal, settings: &[Setting], scope: &S
             },
             Ok(_) => continue,
             Err(Fault::Missing(_)) if entry.cause.companion => continue,
-            Err(Fault::Missing(why) | Fault::Away(why)) => row(Status::Pending).with_detail(why),
+            Err(Fault::Missing(why) | Fault::Unavailable(why)) => {
+                row(Status::Pending).with_detail(why)
+            }
             Err(Fault::Failed(why)) => row(Status::Unknown).with_detail(why),
         };
         rows.push(
@@ -92,7 +94,7 @@ pub(super) fn look(host: &Host, journal: &Journal, setting: &Setting) -> Result<
     let row = |status| Row::of(host, key, knob, asked, status);
     let seen = match observe(host, journal, knob, Some(asked)) {
         Ok(seen) => seen,
-        Err(Fault::Missing(why) | Fault::Away(why)) => {
+        Err(Fault::Missing(why) | Fault::Unavailable(why)) => {
             return settled(row(Status::Unsupported), why);
         }
         Err(Fault::Failed(why)) => return settled(row(Status::Unknown), why),
@@ -179,13 +181,13 @@ impl Sight {
             Some(Effect::Lapsed(why) | Effect::Overruled(why)) => {
                 row(Status::Drift).with_detail(why)
             }
-            Some(Effect::Limited(why)) if self.knob.is_blind() => Row {
+            Some(Effect::Limited(why)) if self.knob.is_write_only() => Row {
                 actual: None,
                 ..row(Status::Unverifiable)
             }
             .with_detail(why),
             Some(Effect::Limited(why)) => row(Status::Ok).with_detail(why),
-            None if self.knob.is_blind() && self.wanted != Value::Absent => Row {
+            None if self.knob.is_write_only() && self.wanted != Value::Absent => Row {
                 actual: None,
                 ..row(Status::Unverifiable)
             }

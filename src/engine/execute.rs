@@ -27,7 +27,7 @@ impl Move {
     fn write_if_needed(&self, host: &Host) -> Result<(), Fault> {
         let Sight { knob, wanted, .. } = &self.sight;
         // An earlier write of this run may have moved it, either way.
-        let now = if knob.is_blind() {
+        let now = if knob.is_write_only() {
             self.sight.now.clone()
         } else {
             knob.read(host)?
@@ -72,10 +72,10 @@ impl Plan {
                     match (&result, &step.sight.knob) {
                         (Ok(()) | Err(Fault::Missing(_)), _) => {}
                         // A restore that has to wait is pending, and holds nothing else up.
-                        (Err(Fault::Away(_)), _) if step.action == Action::Restore => {}
+                        (Err(Fault::Unavailable(_)), _) if step.action == Action::Restore => {}
                         (Err(_), knob) if step.sight.cause.companion && knob.is_gone(host) => {}
                         // Sysctls can bound each other, so one may pass once its partner has moved.
-                        (Err(_), Knob::Sysctl { .. }) => refused.push(step),
+                        (Err(_), knob) if knob.behaviour().errno.retries() => refused.push(step),
                         // A knob that can no longer be read is unknown, which does not stop the others.
                         (Err(_), knob) => failed |= knob.read(host).is_ok(),
                     }

@@ -113,11 +113,11 @@ impl Planner<'_> {
         };
         match (self.intent, self.plan.moves.get(knob)) {
             // A unit's cap was no better protected before the trial.
-            (Intent::EndTrial, _) if knob.is_blind() => false,
+            (Intent::EndTrial, _) if knob.is_write_only() => false,
             (Intent::EndTrial, Some(planned)) => {
-                knob.has_something_to_lose(self.host, &planned.sight.wanted)
+                knob.differs_from_default(self.host, &planned.sight.wanted)
             }
-            _ => knob.has_something_to_lose(self.host, &seen.baseline),
+            _ => knob.differs_from_default(self.host, &seen.baseline),
         }
     }
 

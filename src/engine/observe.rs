@@ -3,7 +3,7 @@
 use super::ownership::{self, Ownership, Sign};
 use crate::host::Host;
 use crate::journal::{Forgotten, Journal, Outcome};
-use crate::knob::{Fault, Knob, ManagedFile, Value};
+use crate::knob::{Clue, Fault, Knob, Value};
 
 #[derive(Debug, Clone)]
 pub(super) struct Observation {
@@ -69,11 +69,11 @@ fn current(host: &Host, journal: &Journal, knob: &Knob) -> Result<Value, Fault> 
         match journal
             .entries
             .get(knob)
-            .filter(|_| knob.is_blind())
+            .filter(|_| knob.is_write_only())
             .map(|entry| &entry.outcome)
         {
             Some(Outcome::Observed(ours)) => ours.clone(),
-            Some(Outcome::Interrupted) => Value::new("perhaps ours"),
+            Some(Outcome::Interrupted) => Value::Uncertain,
             None => value,
         },
     )
@@ -87,27 +87,17 @@ fn is_unmarked_stray(
     now: &Value,
     wanted: Option<&Value>,
 ) -> bool {
-    if knob.is_on_disk() && !knob.holds(now, &Value::Absent) && Forgotten::of(host, knob).is_some()
+    if knob.is_persistent()
+        && !knob.holds(now, &Value::Absent)
+        && Forgotten::of(host, knob).is_some()
     {
         return true;
     }
-    let Knob::File { file } = knob else {
-        return false;
-    };
-    let is_stray = |knob: &Knob| {
-        observe(host, journal, knob, None).is_ok_and(|seen| seen.owner == Ownership::Stray)
-    };
-    match (file.enables(), now) {
-        (Some(unit), Value::Link { link }) if link == unit.path() => {
-            let unit = Knob::File { file: unit };
-            is_stray(&unit) || unit.read(host) == Ok(Value::Absent)
+    knob.clues(now).iter().any(|clue| match clue {
+        Clue::IsAsWanted => wanted.is_some_and(|wanted| knob.holds(now, wanted)),
+        Clue::IsStray(other) => {
+            observe(host, journal, other, None).is_ok_and(|seen| seen.owner == Ownership::Stray)
         }
-        (None, Value::File(_)) if *file == ManagedFile::Env => {
-            let [shell, enroot] =
-                [ManagedFile::Shell, ManagedFile::EnrootEnv].map(|file| Knob::File { file });
-            wanted.is_some_and(|wanted| knob.holds(now, wanted))
-                || [shell, enroot, Knob::NcclBlock].iter().any(is_stray)
-        }
-        _ => false,
-    }
+        Clue::IsAbsent(other) => other.read(host) == Ok(Value::Absent),
+    })
 }

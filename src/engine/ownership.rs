@@ -50,7 +50,7 @@ pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign)
         Ownership::Machine
     } else if entry.doubted().as_ref() == Some(now) {
         Ownership::Doubtful
-    } else if knob.is_on_disk() && !knob.holds(now, &Value::Absent) {
+    } else if knob.is_persistent() && !knob.holds(now, &Value::Absent) {
         Ownership::Edited
     } else {
         Ownership::Other
@@ -113,10 +113,10 @@ mod tests {
 
     #[test]
     fn a_later_kernel_value_is_the_new_baseline() {
-        let knob = Knob::Sysctl {
+        let knob = Knob::from(crate::knob::kinds::sysctl::Sysctl {
             key: "net.ipv4.conf.eth0.arp_ignore".parse().unwrap(),
             ifindex: Some(2),
-        };
+        });
         let [first, ours, later] = [0, 1, 2].map(Value::new);
         let tuned = entry(&first, Outcome::Observed(ours.clone()));
         let killed = entry(&first, Outcome::Interrupted);

@@ -118,11 +118,12 @@ impl Plan {
     /// What people have to hear before the first write, since it cannot be taken back.
     pub fn warning(&self, host: &Host) -> Option<&'static str> {
         let ends_lock = |Move { sight, action, .. }: &Move| match action {
-            Action::Repeat | Action::Renew => sight.knob.may_hide_a_lock(host),
+            Action::Repeat | Action::Renew => sight.knob.hidden_loss(host).is_some(),
             Action::Set if sight.differs() => {
-                sight.knob.may_hide_a_lock(host) || !sight.knob.wipes(&sight.wanted).is_empty()
+                sight.knob.hidden_loss(host).is_some()
+                    || !sight.knob.wipes(&sight.wanted).is_empty()
             }
-            Action::Restore if sight.differs() => sight.knob.may_hide_a_lock(host),
+            Action::Restore if sight.differs() => sight.knob.hidden_loss(host).is_some(),
             Action::Set
             | Action::Restore
             | Action::Leave
@@ -142,9 +143,9 @@ impl Plan {
             return Ok(());
         }
         let ends_with_it = |knob: &Knob| {
-            knob.is_on_disk()
+            knob.is_persistent()
                 && knob
-                    .path()
+                    .path_on_disk()
                     .is_some_and(|path| host.is_same_mount(&path, FOLDER))
         };
         if self

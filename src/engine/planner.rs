@@ -200,7 +200,7 @@ impl<'a> Planner<'a> {
             .is_some_and(|ours| sight.knob.holds(ours, &sight.wanted));
         if self.intent != Intent::Apply && sight.differs() {
             // A file that this undo would not change is none of its business, whoever has touched it.
-            if !(sight.knob.is_on_disk() && is_as_recorded) {
+            if !(sight.knob.is_persistent() && is_as_recorded) {
                 self.restore(
                     &sight.knob,
                     &sight.cause,
@@ -224,7 +224,7 @@ impl<'a> Planner<'a> {
             Action::Renew
         } else if has_stale_record {
             Action::Set
-        } else if sight.knob.is_blind() {
+        } else if sight.knob.is_write_only() {
             Action::Repeat
         } else {
             Action::Leave
@@ -321,7 +321,7 @@ impl<'a> Planner<'a> {
             Err(_) if knob.is_gone(self.host) => return self.plan.dropped.push(knob.clone()),
             Err(fault) => {
                 let (status, why) = match fault {
-                    Fault::Missing(why) | Fault::Away(why) => (
+                    Fault::Missing(why) | Fault::Unavailable(why) => (
                         Status::Pending,
                         format!("{why}; a later rollback finishes this"),
                     ),
@@ -335,8 +335,9 @@ impl<'a> Planner<'a> {
         };
         let entry = self.journal.entries.get(knob);
         // A knob that moves by itself can read as someone else's while our value is still set.
-        let takes_theirs =
-            self.intent == Intent::Apply && !cause.companion && !knob.moves_by_itself();
+        let takes_theirs = self.intent == Intent::Apply
+            && !cause.companion
+            && !(knob.behaviour().read_back == crate::knob::ReadBack::Drifting);
         let is_conflict = match (sight.owner, goal) {
             (Ownership::Us | Ownership::Stray, _) => false,
             (Ownership::Edited, _) => self.intent != Intent::Apply,

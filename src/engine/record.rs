@@ -185,7 +185,7 @@ fn close_entries(host: &Host, journal: &mut Journal, returned: &[&Move], moot: &
             .and_then(|governor| journal.entries.get(&governor));
         let is_needed = knob.inherits_from().is_some()
             || !returned.contains(&knob)
-            || knob.has_something_to_lose(host, &entry.baseline);
+            || knob.differs_from_default(host, &entry.baseline);
         match governor {
             Some(governor) if is_needed => {
                 entry.cause = Cause {
@@ -213,7 +213,7 @@ fn close_entries(host: &Host, journal: &mut Journal, returned: &[&Move], moot: &
 
 fn read_again(host: &Host, sight: &Sight, write: Write) -> Result<Value, Fault> {
     match sight.knob.read(host) {
-        Ok(_) if sight.knob.is_blind() => Ok(if write == Some(&Ok(())) {
+        Ok(_) if sight.knob.is_write_only() => Ok(if write == Some(&Ok(())) {
             &sight.wanted
         } else {
             &sight.now
@@ -255,7 +255,7 @@ impl Move {
     fn unreadable_row(&self, host: &Host, fault: &Fault, write: Write) -> Row {
         let status = match fault {
             Fault::Failed(_) => Status::Unknown,
-            Fault::Missing(_) | Fault::Away(_) => Status::Pending,
+            Fault::Missing(_) | Fault::Unavailable(_) => Status::Pending,
         };
         let write_error = write
             .and_then(|write| write.as_ref().err())
@@ -293,7 +293,7 @@ impl Move {
             (Action::Set, Some(Err(Fault::Missing(why)))) => {
                 row(Status::Unsupported).with_detail(why.clone())
             }
-            (Action::Restore, Some(Err(Fault::Away(why)))) => {
+            (Action::Restore, Some(Err(Fault::Unavailable(why)))) => {
                 row(Status::Pending).with_detail(why.clone())
             }
             // A value can read right although its write failed: it was to be renewed, or did not reach the disk.
@@ -306,7 +306,7 @@ impl Move {
             _ if sight.differs() => row(Status::Failed)
                 .with_detail("the write was accepted, but another value is in force".to_owned()),
             _ if sight.cause.companion
-                && (!moved || sight.knob.is_on_disk() || *after == Value::Absent) =>
+                && (!moved || sight.knob.is_persistent() || *after == Value::Absent) =>
             {
                 return None;
             }

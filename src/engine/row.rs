@@ -107,10 +107,10 @@ impl Row {
     pub fn of(host: &Host, key: &Key, knob: &Knob, wanted: &Value, status: Status) -> Self {
         Self {
             knob: knob.name(wanted),
-            instance: knob.instance(),
-            place: knob.place(host),
+            instance: knob.label().instance,
+            place: knob.alias(host).or(knob.label().instance),
             wanted: Some(knob.show(wanted, wanted)),
-            on_disk: knob.is_on_disk(),
+            on_disk: knob.is_persistent(),
             ..Self::bare(key, status)
         }
     }

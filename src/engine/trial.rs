@@ -63,7 +63,9 @@ fn extend_way_back(trial: &mut Trial, plan: &Plan) {
 
 /// Whether a change that is seen in it between two switches can only be someone else's.
 fn is_watched(Replaced { knob, .. }: &Replaced) -> bool {
-    !(knob.is_on_disk() || knob.is_blind() || knob.moves_by_itself())
+    !(knob.is_persistent()
+        || knob.is_write_only()
+        || (knob.behaviour().read_back == crate::knob::ReadBack::Drifting))
 }
 
 /// The values from before the trial, but for those that someone else has set since its last switch.

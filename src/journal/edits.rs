@@ -9,7 +9,7 @@ const EDITS: &str = "/var/lib/dgx-tune/edits";
 
 /// The same edit always goes to the same place, so one that comes back at each boot is kept once.
 pub fn copy_path(knob: &Knob, edit: &Content) -> String {
-    let path = knob.path().unwrap_or_default();
+    let path = knob.path_on_disk().unwrap_or_default();
     format!(
         "{EDITS}/{}.{:.8}",
         path.rsplit('/').next().unwrap_or_default(),

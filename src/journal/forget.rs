@@ -36,7 +36,7 @@ impl Forgotten {
         };
         format!(
             "{NOTES}/{}.{ending}",
-            Receipt::stem(&knob.path().unwrap_or_default())
+            Receipt::stem(&knob.path_on_disk().unwrap_or_default())
         )
     }
 
@@ -65,7 +65,7 @@ impl Journal {
         if self.trial.is_some() {
             return;
         }
-        for (knob, _) in Knob::files() {
+        for crate::knob::OurFile { knob, .. } in Knob::files() {
             if Forgotten::of(host, &knob).is_some()
                 && (self.entries.contains_key(&knob) || is_gone(host, &knob))
             {
@@ -82,7 +82,7 @@ impl Journal {
         for (knob, entry) in self.entries.extract_if(.., |_, entry| {
             keys.iter().any(|key| key.covers(&entry.cause.key))
         }) {
-            if knob.is_on_disk() && !entry.cause.companion {
+            if knob.is_persistent() && !entry.cause.companion {
                 Forgotten::ToKeep.note(host, &knob)?;
             }
             count += usize::from(!entry.is_witness(&knob));
@@ -143,15 +143,13 @@ fn note_files(host: &Host) -> Result<(), Failure> {
         .read_bytes(PATH)
         .ok()
         .and_then(|bytes| parse(&bytes).ok());
-    for (knob, _) in Knob::files() {
+    for crate::knob::OurFile { knob, .. } in Knob::files() {
         let is_ours = match &journal {
             Some(journal) => journal.entries.contains_key(&knob),
             // These have no header that could tell later.
             None => {
-                let has_no_header =
-                    knob == Knob::File {
-                        file: ManagedFile::Env,
-                    } || knob == Knob::NcclBlock;
+                let has_no_header = knob == ManagedFile::Env.knob()
+                    || knob == Knob::from(crate::knob::kinds::nccl_block::NcclBlock {});
                 has_no_header && Forgotten::of(host, &knob).is_none()
             }
         };

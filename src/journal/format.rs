@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
 use super::{Cause, Entry, Journal, Outcome, Replaced};
-use crate::knob::{Knob, UnknownKnob, Value};
+use crate::knob::kinds::unknown::Unknown;
+use crate::knob::{Knob, Value};
 use crate::target::Key;
 
 pub const NEWEST: u32 = 2;
@@ -72,7 +73,7 @@ impl<T: DeserializeOwned> TryFrom<Json> for Loaded<T> {
             companion: false,
         };
         Ok(Self::Unknown(
-            Knob::Unknown(UnknownKnob {
+            Knob::from(Unknown {
                 kind: kind.to_owned(),
                 record: record.to_string(),
             }),
@@ -114,11 +115,11 @@ struct Stored<'a, T>(&'a Knob, T);
 
 impl<T: Serialize> Serialize for Stored<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Knob::Unknown(knob) => serde_json::from_str::<Json>(&knob.record)
+        match self.0.unknown_record() {
+            Some(record) => serde_json::from_str::<Json>(record)
                 .map_err(serde::ser::Error::custom)?
                 .serialize(serializer),
-            _ => self.1.serialize(serializer),
+            None => self.1.serialize(serializer),
         }
     }
 }

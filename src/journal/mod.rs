@@ -116,6 +116,11 @@ impl Entry {
         }
     }
 
+    /// Whether it is there only for the undo of another knob: a witness, or a file's folder.
+    pub fn is_bookkeeping(&self, knob: &Knob) -> bool {
+        self.is_witness(knob) || (self.cause.companion && knob.is_persistent())
+    }
+
     /// Whether it only records what a knob held, for the undo of the knob that governs it.
     pub fn is_witness(&self, knob: &Knob) -> bool {
         self.observed() == Some(&self.baseline) && knob.governed_by().is_some()
@@ -221,11 +226,16 @@ impl Journal {
     fn move_to(&mut self, identity: MachineIdentity) {
         // The boot id alone says whose kernel this is: a machine can be given a new id while it runs.
         if self.boot != identity.boot || (self.boot.is_none() && self.is_foreign_to(&identity)) {
-            self.entries.retain(|knob, _| knob.may_outlast_reboot());
+            self.entries
+                .retain(|knob, _| knob.behaviour().lifetime != crate::knob::Lifetime::UntilReboot);
             self.history.iter_mut().for_each(|step| step.before = None);
             if let Some(trial) = &mut self.trial {
-                trial.entries.retain(|knob, _| knob.may_outlast_reboot());
-                trial.before.retain(|prior| prior.knob.may_outlast_reboot());
+                trial.entries.retain(|knob, _| {
+                    knob.behaviour().lifetime != crate::knob::Lifetime::UntilReboot
+                });
+                trial.before.retain(|prior| {
+                    prior.knob.behaviour().lifetime != crate::knob::Lifetime::UntilReboot
+                });
             }
             self.boot_skipped = None;
             self.rebooted = true;

@@ -225,7 +225,9 @@ impl Journal {
 
     /// Removes what killed runs left, and all that this journal, once saved, no longer needs.
     pub fn sweep(&mut self, host: &Host) {
-        ManagedFile::paths()
+        Knob::files()
+            .into_iter()
+            .map(|file| file.path)
             .chain([PATH, Program::Copy.path()])
             .for_each(|path| host.discard_draft(path));
         self.clear_notes(host);
@@ -233,16 +235,16 @@ impl Journal {
             .contents()
             .map(|content| content.sha256.to_string())
             .collect();
-        for (knob, _) in Knob::files() {
+        for crate::knob::OurFile { knob, .. } in Knob::files() {
             if self.entries.contains_key(&knob) || Forgotten::of(host, &knob).is_some() {
-                needed.extend(knob.path().as_deref().map(Receipt::name));
+                needed.extend(knob.path_on_disk().as_deref().map(Receipt::name));
             }
         }
         if self.depends_on_release() {
             needed.insert(UP_TO_DATE.to_owned());
         }
         // There is no telling which backups the record of an unknown knob refers to.
-        if !self.knobs().any(|knob| matches!(knob, Knob::Unknown(_))) {
+        if !self.knobs().any(|knob| knob.unknown_record().is_some()) {
             for name in host
                 .list(BACKUPS)
                 .unwrap_or_default()

@@ -5,12 +5,9 @@ use std::io;
 use super::{Journal, keep_copy};
 use crate::error::Failure;
 use crate::host::{Access, Host, decode};
-use crate::knob::{BACKUPS, Knob, ManagedFile, NcclConf, Value, recover_receipt};
+use crate::knob::kinds::nccl_block::NcclBlock;
+use crate::knob::{BACKUPS, Knob, ManagedFile, Value};
 use crate::target::Reach;
-
-const ENV: Knob = Knob::File {
-    file: ManagedFile::Env,
-};
 
 /// An empty file among the backups, which says that the journal needs none of this.
 /// It has no place in format 1, and the first release deletes it whenever it saves.
@@ -23,10 +20,10 @@ pub(super) fn is_up_to_date(host: &Host) -> bool {
 impl Journal {
     /// Whether it matters which release wrote it.
     pub(super) fn depends_on_release(&self) -> bool {
-        self.entries.keys().any(Knob::is_inherited)
+        self.entries.keys().any(|knob| knob.is_inherited())
             || self
                 .entries
-                .get(&ENV)
+                .get(&ManagedFile::Env.knob())
                 .is_some_and(|it| it.baseline != Value::Absent)
     }
 
@@ -49,8 +46,11 @@ impl Journal {
     }
 
     fn recover_nccl_receipt(&self, host: &Host) {
-        let (Some(entry), Some(active)) = (self.entries.get(&Knob::NcclBlock), self.active())
-        else {
+        let (Some(entry), Some(active)) = (
+            self.entries
+                .get(&Knob::from(crate::knob::kinds::nccl_block::NcclBlock {})),
+            self.active(),
+        ) else {
             return;
         };
         let in_block = active
@@ -59,9 +59,9 @@ impl Journal {
         let lines: String = in_block
             .map(|(name, rule)| format!("{name}={}\n", rule.value))
             .collect();
-        if entry.observed() == Some(&NcclConf::block(&lines)) {
+        if entry.observed() == Some(&NcclBlock::value(&lines)) {
             // Without a receipt, the markers still tell our lines.
-            recover_receipt(host, &lines).ok();
+            NcclBlock::recover_receipt(host, &lines).ok();
         }
     }
 
@@ -79,7 +79,7 @@ impl Journal {
             .entries
             .iter()
             .any(|(knob, entry)| knob.bears_our_mark(&entry.baseline));
-        let Some(entry) = self.entries.get_mut(&ENV) else {
+        let Some(entry) = self.entries.get_mut(&ManagedFile::Env.knob()) else {
             return Ok(None);
         };
         let Value::File(old) = &entry.baseline else {
@@ -89,8 +89,8 @@ impl Journal {
         if !has_marked_baseline && !text.lines().any(|line| ours.iter().any(|our| our == line)) {
             return Ok(None);
         }
-        keep_copy(host, &ENV, old)?;
-        let copy = super::copy_path(&ENV, old);
+        keep_copy(host, &ManagedFile::Env.knob(), old)?;
+        let copy = super::copy_path(&ManagedFile::Env.knob(), old);
         entry.baseline = Value::Absent;
         Ok(Some(copy))
     }

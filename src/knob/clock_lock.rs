@@ -1,4 +1,5 @@
-//! A lock on a GPU's clock. The driver cannot show one, so an owner's own is known only from the unit that sets it.
+//! A lock on a GPU's clock. The driver cannot show one, so someone else's lock is known only from
+//! the systemd unit that sets it.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,64 +11,74 @@ use crate::host::Host;
 use crate::host::nvml::{Call, GpuIdentity};
 use crate::units::Megahertz;
 
-/// The driver rounds a lock to its nearest clock step.
+/// The driver rounds a lock to its nearest clock step, which is this many MHz.
 const CLOCK_STEP: u32 = 15;
+/// No GPU runs this slowly, so a lower number was meant in another unit.
+const SLOWEST: Megahertz = Megahertz(100);
+const NO_FLOOR: Megahertz = Megahertz(0);
 
-pub(super) struct OwnersLock {
+pub const HIDDEN_LOSS: &str = "the driver cannot show a GPU clock lock, and none could be read from a unit; \
+     if someone has set one by hand, this ends it, and nothing puts it back";
+
+pub struct UnitLock {
     pub unit: String,
     pub range: ClockRange,
 }
 
-/// The lowest one that a unit sets on this GPU. Owners set it to keep the machine from powering off.
-pub(super) fn owners_lock(host: &Host, gpu: &GpuIdentity) -> Option<OwnersLock> {
+/// The lowest lock that a unit sets on this GPU. People set one to keep a machine from powering off.
+pub fn of_unit(host: &Host, gpu: &GpuIdentity) -> Option<UnitLock> {
     let mut locks = vec![];
     for call in nvidia_smi::calls(host) {
-        // To nvidia-smi, a single number is both ends of the range.
-        let (min, max) = call
-            .value
-            .split_once(',')
-            .unwrap_or((&call.value, &call.value));
-        if let (Ok(min), Ok(max)) = (min.parse(), max.parse())
-            && min <= max
-            && call.setting == SmiOption::LockedClocks
+        if call.setting == SmiOption::LockedClocks
             && call.reaches(gpu)
+            && let Some(range) = ClockRange::from_nvidia_smi(&call.value)
         {
-            locks.push(OwnersLock {
-                range: ClockRange {
-                    min: Megahertz(min),
-                    max: Megahertz(max),
-                },
-                unit: call.unit,
-            });
+            let unit = call.unit;
+            locks.push(UnitLock { unit, range });
         }
     }
     locks.into_iter().min_by_key(|lock| lock.range.max)
 }
 
-/// No lock of ours goes above the owner's, and taking ours away puts theirs back.
-pub(super) fn call_for(host: &Host, gpu: &GpuIdentity, value: &Value) -> Call {
-    let theirs = owners_lock(host, gpu).map(|lock| lock.range);
-    let range = match (value.parse::<ClockRange>(), theirs) {
-        (Some(ours), Some(theirs)) if ours.max >= theirs.max => ClockRange {
-            min: ours.min.clamp(theirs.min, theirs.max),
-            max: theirs.max,
-        },
-        (Some(range), _) | (None, Some(range)) => range,
-        (None, None) => return Call::UnlockClocks,
-    };
-    Call::LockClocks(range.min, range.max)
+/// No lock of ours goes above a unit's, and taking ours away puts the unit's back.
+pub fn call_for(host: &Host, gpu: &GpuIdentity, value: &Value) -> Call {
+    let ours = value.parse::<ClockRange>();
+    let theirs = of_unit(host, gpu).map(|lock| lock.range);
+    match (ours, theirs) {
+        (Some(ours), Some(theirs)) if ours.max >= theirs.max => {
+            Call::LockClocks(ours.min.clamp(theirs.min, theirs.max), theirs.max)
+        }
+        (Some(range), _) | (None, Some(range)) => Call::LockClocks(range.min, range.max),
+        (None, None) => Call::UnlockClocks,
+    }
 }
 
-pub(super) fn effect(host: &Host, gpu: &GpuIdentity, ours: ClockRange) -> Option<Effect> {
+pub fn effect(host: &Host, gpu: &GpuIdentity, value: &Value) -> Option<Effect> {
+    let ours: ClockRange = value.parse()?;
     let clock: Megahertz = host.nvml.ask(gpu.index, Call::Clock).ok()?;
     if clock.0 > ours.max.0.saturating_add(CLOCK_STEP) {
         return Some(Effect::Lapsed(format!("it runs at {clock}, above the cap")));
     }
-    let theirs = owners_lock(host, gpu).filter(|theirs| theirs.range.max < ours.max)?;
+    let UnitLock { unit, range } = of_unit(host, gpu)?;
+    if range.max >= ours.max {
+        return None;
+    }
     Some(Effect::Limited(format!(
-        "{} caps it at {}, and that lower cap stays",
-        theirs.unit, theirs.range.max
+        "{unit} caps it at {}, and that lower cap stays",
+        range.max
     )))
+}
+
+pub fn caveat(theirs: Option<UnitLock>) -> String {
+    match theirs {
+        Some(UnitLock { unit, range }) => {
+            format!(
+                "it never goes above the {} of {unit}, which undo puts back",
+                range.max
+            )
+        }
+        None => "a lock cannot be read back, so undo is a reset".to_owned(),
+    }
 }
 
 /// `2200MHz` caps the clock; `1500-2200MHz` gives it a floor too.
@@ -77,29 +88,36 @@ pub struct ClockRange {
     pub max: Megahertz,
 }
 
+impl ClockRange {
+    /// To nvidia-smi, a single number is both ends of the range.
+    fn from_nvidia_smi(text: &str) -> Option<Self> {
+        let (min, max) = text.split_once(',').unwrap_or((text, text));
+        let min = Megahertz(min.parse().ok()?);
+        let max = Megahertz(max.parse().ok()?);
+        (min <= max).then_some(Self { min, max })
+    }
+}
+
 impl FromStr for ClockRange {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let (min, max) = text.split_once(['-', ',']).unwrap_or(("0", text));
-        let range = Self {
-            min: min.parse()?,
-            max: max.parse()?,
-        };
-        if range.min > range.max || range.max.0 < 100 || (1..100).contains(&range.min.0) {
-            let hint = "write a cap like \"2200MHz\", or a range like \"1500-2200MHz\"";
+        let min: Megahertz = min.parse()?;
+        let max: Megahertz = max.parse()?;
+        if min > max || max < SLOWEST || (min != NO_FLOOR && min < SLOWEST) {
             return Err(Invalid::new(
                 format!("`{text}` is not a range of GPU clocks"),
-                hint,
+                "write a cap like \"2200MHz\", or a range like \"1500-2200MHz\"",
             ));
         }
-        Ok(range)
+        Ok(Self { min, max })
     }
 }
 
 impl fmt::Display for ClockRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.min.0 == 0 {
+        if self.min == NO_FLOOR {
             write!(f, "{}", self.max)
         } else {
             write!(f, "{}-{}", self.min.0, self.max)

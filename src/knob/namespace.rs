@@ -1,9 +1,22 @@
-//! Knobs that a container has its own of. Such a copy has the name of the host's, and often its baseline too.
+//! A container has its own copy of some knobs, with the name of the host's and often its value too.
 
 use super::{Fault, SysctlKey};
 use crate::host::{Host, Namespace};
 
-pub(super) fn require(host: &Host, namespace: Namespace) -> Result<(), Fault> {
+/// How the names of the sysctls begin that each namespace has its own of.
+const SYSCTLS: [(&str, Namespace); 9] = [
+    ("net.", Namespace::Network),
+    ("kernel.shm", Namespace::Ipc),
+    ("kernel.msg", Namespace::Ipc),
+    ("kernel.sem", Namespace::Ipc),
+    ("kernel.auto_msgmni", Namespace::Ipc),
+    ("fs.mqueue.", Namespace::Ipc),
+    ("kernel.hostname", Namespace::Uts),
+    ("kernel.domainname", Namespace::Uts),
+    ("user.", Namespace::User),
+];
+
+pub fn require_host_namespace(host: &Host, namespace: Namespace) -> Result<(), Fault> {
     if host.shares(namespace) {
         return Ok(());
     }
@@ -19,7 +32,7 @@ pub(super) fn require(host: &Host, namespace: Namespace) -> Result<(), Fault> {
     )))
 }
 
-pub(super) fn require_hosts_path(host: &Host, path: &str) -> Result<(), Fault> {
+pub fn require_host_path(host: &Host, path: &str) -> Result<(), Fault> {
     if host.is_beside_state(path) {
         return Ok(());
     }
@@ -29,55 +42,40 @@ pub(super) fn require_hosts_path(host: &Host, path: &str) -> Result<(), Fault> {
 }
 
 impl SysctlKey {
-    pub fn require_hosts(&self, host: &Host) -> Result<(), Fault> {
-        self.namespace(host)
-            .map_or(Ok(()), |namespace| require(host, namespace))
+    /// Fails if this process would see a container's copy.
+    pub fn require_host_value(&self, host: &Host) -> Result<(), Fault> {
+        match self.namespace(host) {
+            Some(namespace) => require_host_namespace(host, namespace),
+            None => Ok(()),
+        }
     }
 
     fn namespace(&self, host: &Host) -> Option<Namespace> {
-        let starts_with = |prefixes: &[&str]| {
-            prefixes
-                .iter()
-                .any(|prefix| self.name().starts_with(prefix))
-        };
-        if starts_with(&["net.core.rmem_", "net.core.wmem_"])
-            && host.exists(&self.path()) == Ok(true)
-        {
-            // Recent kernels show these host-wide limits in every namespace.
-            None
-        } else if starts_with(&["net."]) {
-            Some(Namespace::Network)
-        } else if starts_with(&[
-            "kernel.shm",
-            "kernel.msg",
-            "kernel.sem",
-            "kernel.auto_msgmni",
-            "fs.mqueue.",
-        ]) {
-            Some(Namespace::Ipc)
-        } else if starts_with(&["kernel.hostname", "kernel.domainname"]) {
-            Some(Namespace::Uts)
-        } else if starts_with(&["user."]) {
-            Some(Namespace::User)
-        } else if self.name() == "vm.memfd_noexec"
-            || (self.name() == "kernel.pid_max" && !is_before_6_14(host))
-        {
-            Some(Namespace::Pid)
-        } else {
-            None
+        let name = self.name();
+        // Recent kernels show these host-wide limits in every namespace.
+        let is_buffer_limit =
+            name.starts_with("net.core.rmem_") || name.starts_with("net.core.wmem_");
+        if is_buffer_limit && host.exists(&self.path()) == Ok(true) {
+            return None;
         }
+        for (prefix, namespace) in SYSCTLS {
+            if name.starts_with(prefix) {
+                return Some(namespace);
+            }
+        }
+        if name == "vm.memfd_noexec" || (name == "kernel.pid_max" && !has_one_pid_max(host)) {
+            return Some(Namespace::Pid);
+        }
+        None
     }
 }
 
-/// Until then there was one pid_max for all.
-fn is_before_6_14(host: &Host) -> bool {
-    let release = host
-        .text("/proc/sys/kernel/osrelease")
-        .unwrap_or_default()
-        .unwrap_or_default();
-    let version: Vec<u32> = release
-        .split(['.', '-'])
-        .map_while(|number| number.parse().ok())
-        .collect();
+/// Since Linux 6.14, each PID namespace has its own.
+fn has_one_pid_max(host: &Host) -> bool {
+    let Ok(Some(release)) = host.text("/proc/sys/kernel/osrelease") else {
+        return false;
+    };
+    let numbers = release.split(['.', '-']);
+    let version: Vec<u32> = numbers.map_while(|number| number.parse().ok()).collect();
     !version.is_empty() && version < vec![6, 14]
 }

@@ -1,15 +1,15 @@
-//! The text of /etc/nccl.conf: which part is our marked block, and what is left of it after an editor has been there.
+//! /etc/nccl.conf as NCCL reads it, and which of its lines are ours, even after an editor has
+//! lost or moved our markers.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use memchr::memmem;
 
-use super::{Content, Receipt, Value};
-
 // NCCL before 2.26 knows no comments, but skips any line without a `=`.
 const BEGIN: &str = "# BEGIN dgx-tune (removed by dgx-tune rollback; put your own lines below END)";
-pub(super) const END: &str = "# END dgx-tune";
+pub const END: &str = "# END dgx-tune";
+const COMMENT: &str = "# ";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct NcclConf<'a> {
@@ -39,6 +39,15 @@ enum Marker {
     End,
 }
 
+impl Marker {
+    fn words(self) -> &'static str {
+        match self {
+            Self::Begin => "BEGIN dgx-tune",
+            Self::End => "END dgx-tune",
+        }
+    }
+}
+
 impl<'a> Line<'a> {
     fn new(bytes: &'a [u8]) -> Self {
         let (marker, ours) = find_marker(bytes).unzip();
@@ -50,8 +59,8 @@ impl<'a> Line<'a> {
     }
 
     /// What stays the same when an editor indents it or changes its ending.
-    fn gist(&self) -> String {
-        String::from_utf8_lossy(without_mark(self.bytes).trim_ascii()).into_owned()
+    fn trimmed(&self) -> String {
+        String::from_utf8_lossy(without_byte_order_mark(self.bytes).trim_ascii()).into_owned()
     }
 
     fn claim(&mut self) {
@@ -59,54 +68,49 @@ impl<'a> Line<'a> {
     }
 }
 
-fn without_mark(bytes: &[u8]) -> &[u8] {
+fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)
 }
 
+/// The marker in a line, and the part of the line that it takes up.
 fn find_marker(line: &[u8]) -> Option<(Marker, Range<usize>)> {
-    let (marker, words, at) = [
-        (Marker::Begin, "BEGIN dgx-tune"),
-        (Marker::End, "END dgx-tune"),
-    ]
-    .into_iter()
-    .find_map(|(marker, words)| Some((marker, words, memmem::find(line, words.as_bytes())?)))?;
-    let before = without_mark(&line[..at]);
-    let starts_line = before.iter().all(|byte| b"# \t".contains(byte));
-    let start = if starts_line {
-        0
-    } else if before.ends_with(b"# ") && !before.trim_ascii_start().starts_with(b"#") {
-        at - "# ".len()
+    let (marker, at) = match memmem::find(line, Marker::Begin.words().as_bytes()) {
+        Some(at) => (Marker::Begin, at),
+        None => (
+            Marker::End,
+            memmem::find(line, Marker::End.words().as_bytes())?,
+        ),
+    };
+    let long_begin = &BEGIN[COMMENT.len()..];
+    let end = if line[at..].starts_with(long_begin.as_bytes()) {
+        at + long_begin.len()
     } else {
-        // A comment of someone else's that speaks of our markers.
+        at + marker.words().len()
+    };
+
+    let before = without_byte_order_mark(&line[..at]);
+    if before.iter().all(|byte| b"# \t".contains(byte)) {
+        // Where a newline was lost, the next line follows at once.
+        let has_next_line = line
+            .get(end)
+            .is_some_and(|byte| !byte.is_ascii_whitespace());
+        return Some((marker, 0..if has_next_line { end } else { line.len() }));
+    }
+    // A comment of someone else's may speak of our markers.
+    if before.trim_ascii_start().starts_with(b"#") || !before.ends_with(COMMENT.as_bytes()) {
         return None;
-    };
-    let whole = if line[at..].starts_with(&BEGIN.as_bytes()[2..]) {
-        &BEGIN[2..]
-    } else {
-        words
-    };
-    let end = at + whole.len();
-    let is_glued = line
-        .get(end)
-        .is_some_and(|byte| !byte.is_ascii_whitespace());
-    Some((
-        marker,
-        start..if starts_line && !is_glued {
-            line.len()
-        } else {
-            end
-        },
-    ))
+    }
+    Some((marker, at - COMMENT.len()..end))
 }
 
 /// How often each line occurs.
 struct Tally(HashMap<String, usize>);
 
 impl Tally {
-    fn of(lines: impl IntoIterator<Item = String>) -> Self {
+    fn of(lines: &[String]) -> Self {
         let mut counts = HashMap::new();
         for line in lines {
-            *counts.entry(line).or_default() += 1;
+            *counts.entry(line.clone()).or_default() += 1;
         }
         Self(counts)
     }
@@ -124,11 +128,8 @@ impl Tally {
 impl<'a> NcclConf<'a> {
     pub const PATH: &'static str = "/etc/nccl.conf";
 
-    pub fn block(lines: &str) -> Value {
-        Value::File(Content::new(
-            format!("{BEGIN}\n{lines}{END}\n").as_bytes(),
-            None,
-        ))
+    pub fn block(lines: &str) -> String {
+        format!("{BEGIN}\n{lines}{END}\n")
     }
 
     /// By the markers alone: they are ours, and so is all between a pair of them.
@@ -153,52 +154,53 @@ impl<'a> NcclConf<'a> {
         Self { bytes, lines }
     }
 
-    /// Markers get lost and moved, so the receipt has the last word on each line.
-    pub(super) fn knowing(bytes: &'a [u8], receipt: &Receipt) -> Self {
+    /// Markers get lost and moved, so the lines that each side is known to have had decide.
+    pub fn with_known_lines(bytes: &'a [u8], ours: &[String], theirs: &[String]) -> Self {
         let mut conf = Self::new(bytes);
-        let mut ours = Tally::of(receipt.ours.iter().cloned());
-        let mut theirs = Tally::of(receipt.theirs.iter().cloned());
+        let mut ours = Tally::of(ours);
+        let mut theirs = Tally::of(theirs);
         let plain = conf.lines.iter_mut().filter(|line| line.marker.is_none());
         let (mut inside, mut outside): (Vec<&mut Line>, Vec<&mut Line>) =
             plain.partition(|line| line.ours.is_some());
         // Of two equal lines, ours was the first.
         outside.reverse();
-        outside.retain(|line| !theirs.take(&line.gist()));
-        inside.retain(|line| !ours.take(&line.gist()));
+        outside.retain(|line| !theirs.take(&line.trimmed()));
+        inside.retain(|line| !ours.take(&line.trimmed()));
+        // What is left over is on the wrong side of a marker, or new.
         for line in inside {
-            if theirs.take(&line.gist()) {
+            if theirs.take(&line.trimmed()) {
                 line.ours = None;
             }
         }
         for line in outside.into_iter().rev() {
-            if ours.take(&line.gist()) {
+            if ours.take(&line.trimmed()) {
                 line.claim();
             }
         }
         conf
     }
 
-    /// For this file, once `block` has taken the place of our lines.
-    pub(super) fn receipt(&self, place: &str, block: &[u8]) -> Receipt {
-        let ours = NcclConf::new(block)
-            .lines
-            .into_iter()
-            .filter(|line| line.marker.is_none());
-        let rest = self.with_block(b"");
-        let theirs = NcclConf::new(&rest).lines.iter().map(Line::gist).collect();
-        Receipt {
-            place: place.to_owned(),
-            folder: None,
-            ours: ours.map(|line| line.gist()).collect(),
-            theirs,
-        }
+    /// All lines but the markers, as `with_known_lines` takes them.
+    pub fn plain_lines(&self) -> Vec<String> {
+        let plain = self.lines.iter().filter(|line| line.marker.is_none());
+        plain.map(Line::trimmed).collect()
     }
 
-    pub(super) fn has_ours(&self) -> bool {
+    /// The lines that stay when ours are taken out.
+    pub fn their_lines(&self) -> Vec<String> {
+        let rest = self.with_block(b"");
+        NcclConf::new(&rest)
+            .lines
+            .iter()
+            .map(Line::trimmed)
+            .collect()
+    }
+
+    pub fn has_ours(&self) -> bool {
         self.lines.iter().any(|line| line.ours.is_some())
     }
 
-    pub(super) fn has_lone_marker(&self) -> bool {
+    pub fn has_lone_marker(&self) -> bool {
         let markers: Vec<Marker> = self.lines.iter().filter_map(|line| line.marker).collect();
         markers
             .chunks(2)
@@ -206,11 +208,11 @@ impl<'a> NcclConf<'a> {
     }
 
     /// Our part, as whole lines.
-    pub(super) fn ours(&self) -> Vec<u8> {
+    pub fn ours(&self) -> Vec<u8> {
         let mut ours = vec![];
         for line in &self.lines {
             if let Some(part) = &line.ours {
-                ours.extend(without_mark(&line.bytes[part.clone()]));
+                ours.extend(without_byte_order_mark(&line.bytes[part.clone()]));
                 if !ours.ends_with(b"\n") {
                     ours.push(b'\n');
                 }
@@ -220,7 +222,7 @@ impl<'a> NcclConf<'a> {
     }
 
     /// The first definition wins, so the block goes first.
-    pub(super) fn with_block(&self, block: &[u8]) -> Vec<u8> {
+    pub fn with_block(&self, block: &[u8]) -> Vec<u8> {
         let mut new = Vec::with_capacity(block.len() + self.bytes.len());
         new.extend(block);
         for line in &self.lines {
@@ -251,7 +253,7 @@ impl<'a> NcclConf<'a> {
     }
 
     /// Someone else's line that comes before one of ours, and so wins over it.
-    pub(super) fn overruling(&self) -> Option<Definition> {
+    pub fn overruling(&self) -> Option<Definition> {
         let mut theirs: HashMap<String, Definition> = HashMap::new();
         for definition in self.definitions() {
             if !definition.ours {
@@ -276,7 +278,8 @@ mod tests {
     fn our_lines_are_found_whatever_became_of_the_markers() {
         let block = format!("{BEGIN}\nA=1\nB=2\n{END}\n");
         let theirs = "B=2\nC=3\n";
-        let receipt = NcclConf::new(theirs.as_bytes()).receipt("", block.as_bytes());
+        let ours = NcclConf::new(block.as_bytes()).plain_lines();
+        let others = NcclConf::new(theirs.as_bytes()).their_lines();
         for (edited, left) in [
             (format!("\u{feff}{block}{theirs}"), theirs),
             (format!("A=1\nB=2\n{END}\n{theirs}"), theirs),
@@ -297,7 +300,8 @@ mod tests {
             ),
             (theirs.to_owned(), theirs),
         ] {
-            let rest = NcclConf::knowing(edited.as_bytes(), &receipt).with_block(b"");
+            let rest =
+                NcclConf::with_known_lines(edited.as_bytes(), &ours, &others).with_block(b"");
             assert_eq!(String::from_utf8_lossy(&rest), left, "{edited}");
         }
     }
@@ -306,13 +310,18 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn any_file_comes_back_byte_for_byte(theirs: Vec<u8>, above in "([A-Z_]{1,9}=[0-9]\r?\n){0,2}") {
+        fn any_file_comes_back_byte_for_byte(
+            theirs: Vec<u8>,
+            above in "([A-Z_]{1,9}=[0-9]\r?\n){0,2}",
+        ) {
             let block = format!("{BEGIN}\nNCCL_DEBUG=WARN\n{END}\n");
-            let receipt = NcclConf::new(&theirs).receipt("", block.as_bytes());
+            let ours = NcclConf::new(block.as_bytes()).plain_lines();
+            let others = NcclConf::new(&theirs).their_lines();
             let tuned = NcclConf::new(&theirs).with_block(block.as_bytes());
             prop_assert!(tuned.starts_with(block.as_bytes()));
             let edited = [above.as_bytes(), &tuned].concat();
-            prop_assert_eq!(NcclConf::knowing(&edited, &receipt).with_block(b""), [above.as_bytes(), &theirs].concat());
+            let rest = NcclConf::with_known_lines(&edited, &ours, &others).with_block(b"");
+            prop_assert_eq!(rest, [above.as_bytes(), &theirs].concat());
         }
     }
 }

@@ -1,11 +1,12 @@
-//! What a file's digest in the journal does not tell: which file it was, and which of its lines were whose.
+//! What a file's digest in the journal does not tell: which file it was behind any links, and which
+//! of its lines were whose.
 
 use std::io;
 
 use serde::{Deserialize, Serialize};
 
 use super::Fault;
-use super::file::file_fault;
+use super::fault::ErrnoPolicy;
 use crate::host::{Access, Host, if_present};
 
 /// Private, like the contents of others' files that are kept there.
@@ -44,24 +45,23 @@ impl Receipt {
 
     pub(super) fn read(host: &Host, file: &str) -> Result<Option<Self>, Fault> {
         let path = Self::path(file);
-        let bytes = match host.read_bytes(&path) {
-            // Only root can read it, and only root can undo anything.
-            Err(error)
-                if error.kind() == io::ErrorKind::PermissionDenied
-                    && !nix::unistd::geteuid().is_root() =>
-            {
-                None
-            }
-            other => if_present(&path, other)?,
+        let read = host.read_bytes(&path);
+        // Only root can read it, and only root can undo anything.
+        if let Err(error) = &read
+            && error.kind() == io::ErrorKind::PermissionDenied
+            && !nix::unistd::geteuid().is_root()
+        {
+            return Ok(None);
+        }
+        let Some(bytes) = if_present(&path, read)? else {
+            return Ok(None);
         };
-        let receipt = bytes
-            .map(|bytes| serde_json::from_slice(&bytes))
-            .transpose();
-        receipt.map_err(|_| {
-            Fault::Failed(format!(
+        match serde_json::from_slice(&bytes) {
+            Ok(receipt) => Ok(Some(receipt)),
+            Err(_) => Err(Fault::Failed(format!(
                 "{path} is damaged; check {file} by hand, then remove it"
-            ))
-        })
+            ))),
+        }
     }
 
     pub(super) fn write(&self, host: &Host, file: &str) -> Result<(), Fault> {
@@ -72,12 +72,12 @@ impl Receipt {
         let text = serde_json::json!(self).to_string();
         host.make_folder(BACKUPS, 0o700)
             .and_then(|()| host.replace(&path, text.as_bytes(), Access::PRIVATE))
-            .map_err(|error| file_fault(&path, &error))
+            .map_err(|error| ErrnoPolicy::Strict.fault(&path, &error))
     }
 
     pub(super) fn remove(host: &Host, file: &str) -> Result<(), Fault> {
         let path = Self::path(file);
         host.remove(&path)
-            .map_err(|error| file_fault(&path, &error))
+            .map_err(|error| ErrnoPolicy::Strict.fault(&path, &error))
     }
 }

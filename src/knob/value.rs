@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 use std::rc::Rc;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,9 @@ use crate::host::Access;
 pub enum Value {
     /// No such file, mount or lock.
     Absent,
+    /// A write-only knob after an interrupted write: it holds our value, or the one before.
+    #[serde(skip_deserializing, serialize_with = "store_uncertain")]
+    Uncertain,
     Text(String),
     File(Content),
     Link {
@@ -22,14 +26,40 @@ pub enum Value {
     },
 }
 
+/// The journal's formats have no such value, so it is stored as text that no write-only knob takes.
+fn store_uncertain<S: serde::Serializer>(serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&Value::Uncertain)
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Absent => f.write_str("absent"),
+            Self::Uncertain => f.write_str("perhaps ours"),
+            Self::Text(text) => f.write_str(text),
+            Self::Link { .. } => f.write_str("link"),
+            Self::File(content) => {
+                write!(f, "text {:.8}", &*content.sha256)?;
+                match content.access {
+                    Some(Access { mode, .. }) if mode != Access::PUBLIC.mode => {
+                        write!(f, ", mode {mode:o}")
+                    }
+                    _ => Ok(()),
+                }
+            }
+        }
+    }
+}
+
 impl Value {
     /// Numbers compare field by field, however they were spaced; other text stays as it is.
     pub fn new(value: impl fmt::Display) -> Self {
         let text = value.to_string();
         let fields: Vec<&str> = text.split_whitespace().collect();
-        let numeric =
-            !fields.is_empty() && fields.iter().all(|field| field.parse::<i128>().is_ok());
-        Self::Text(if numeric { fields.join(" ") } else { text })
+        if !fields.is_empty() && fields.iter().all(|field| field.parse::<i128>().is_ok()) {
+            return Self::Text(fields.join(" "));
+        }
+        Self::Text(text)
     }
 
     pub fn from_numbers(numbers: impl IntoIterator<Item = i128>) -> Self {
@@ -43,20 +73,51 @@ impl Value {
     }
 
     pub fn text(&self) -> Option<&str> {
-        match self {
-            Self::Text(text) => Some(text),
-            _ => None,
-        }
+        let Self::Text(text) = self else {
+            return None;
+        };
+        Some(text)
     }
 
     pub fn content(&self) -> Option<&Content> {
-        match self {
-            Self::File(content) => Some(content),
-            _ => None,
+        let Self::File(content) = self else {
+            return None;
+        };
+        Some(content)
+    }
+
+    /// What a file holds. It is empty for any other value, and where only the digest is known.
+    pub fn bytes(&self) -> &[u8] {
+        let bytes = self.content().and_then(|content| content.bytes.as_deref());
+        bytes.unwrap_or_default()
+    }
+
+    /// The ordinary equality. A file may have any owner, unless `wanted` names one.
+    pub fn satisfies(&self, wanted: &Self) -> bool {
+        match (self.content(), wanted.content()) {
+            (Some(actual), Some(wanted)) => actual.satisfies(wanted),
+            _ => self == wanted,
         }
     }
 
-    pub fn parse<T: std::str::FromStr>(&self) -> Option<T> {
+    /// A number with its unit.
+    pub fn show_as<N: FromStr, U: fmt::Display>(&self, unit: fn(N) -> U) -> String {
+        match self.parse() {
+            Some(number) => unit(number).to_string(),
+            None => self.to_string(),
+        }
+    }
+
+    /// A switch, which is on while it holds the text `on`.
+    pub fn show_as_on_if(&self, on: &str) -> String {
+        match self.text() {
+            Some(text) if text == on => "on".to_owned(),
+            Some(_) => "off".to_owned(),
+            None => self.to_string(),
+        }
+    }
+
+    pub fn parse<T: FromStr>(&self) -> Option<T> {
         self.text()?.parse().ok()
     }
 
@@ -102,21 +163,20 @@ impl Content {
         self.sha256 == Name::digest(b"")
     }
 
-    pub(super) fn satisfies(&self, wanted: &Self) -> bool {
-        let access = self
-            .access
-            .zip(wanted.access)
-            .is_none_or(|(actual, wanted)| {
-                actual.mode == wanted.mode
-                    && (wanted.owner.is_none() || actual.owner == wanted.owner)
-            });
-        self.sha256 == wanted.sha256 && access
+    fn satisfies(&self, wanted: &Self) -> bool {
+        if self.sha256 != wanted.sha256 {
+            return false;
+        }
+        let (Some(actual), Some(wanted)) = (self.access, wanted.access) else {
+            return true;
+        };
+        actual.mode == wanted.mode && (wanted.owner.is_none() || actual.owner == wanted.owner)
     }
 }
 
 impl PartialEq for Content {
     fn eq(&self, other: &Self) -> bool {
-        (&self.sha256, self.access) == (&other.sha256, other.access)
+        self.sha256 == other.sha256 && self.access == other.access
     }
 }
 
@@ -129,20 +189,19 @@ pub struct Name(String);
 
 impl Name {
     pub fn new(text: &str) -> Option<Self> {
-        let plain = !["", ".", ".."].contains(&text)
-            && !text.contains(|c: char| c == '/' || c.is_control());
-        plain.then(|| Self(text.to_owned()))
+        if ["", ".", ".."].contains(&text) || text.contains(|c: char| c == '/' || c.is_control()) {
+            return None;
+        }
+        Some(Self(text.to_owned()))
     }
 
+    /// The SHA-256 of `bytes`, in hex.
     pub fn digest(bytes: &[u8]) -> Self {
-        Self(
-            Sha256::digest(bytes)
-                .iter()
-                .fold(String::new(), |mut hex, byte| {
-                    _ = write!(hex, "{byte:02x}");
-                    hex
-                }),
-        )
+        let mut hex = String::new();
+        for byte in Sha256::digest(bytes) {
+            _ = write!(hex, "{byte:02x}");
+        }
+        Self(hex)
     }
 }
 

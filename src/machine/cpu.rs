@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Machine, once};
 use crate::host::{Reading, if_present};
+use crate::knob::kinds::{idle_state, prefetcher};
 use crate::knob::{CPU, Knob, Name};
 use crate::units::{IdSet, Megahertz, Microseconds};
 
@@ -143,7 +144,7 @@ impl Machine<'_> {
             .text(&idle_file(cpu, state, "name"))?
             .and_then(|name| Name::new(&name));
         let name = own.or_else(|| Name::new(&format!("state{state}")));
-        Ok(name.map(|name| Knob::IdleState { cpu, state, name }))
+        Ok(name.map(|name| idle_state::IdleState { cpu, state, name }.into()))
     }
 
     /// No mainline kernel has these. Patched ones give each cache a switch, or a folder of switches.
@@ -166,7 +167,7 @@ impl Machine<'_> {
                 let names = switches
                     .map(|name| Name::new(&name))
                     .chain(found.is_file().then_some(None));
-                knobs.extend(names.map(|name| Knob::Prefetcher { cpu, cache, name }));
+                knobs.extend(names.map(|name| prefetcher::Prefetcher { cpu, cache, name }.into()));
             }
         }
         Ok(knobs)

@@ -4,6 +4,9 @@ use nix::errno::Errno;
 
 use super::{Machine, once};
 use crate::host::Reading;
+use crate::knob::kinds::boost::Boost;
+use crate::knob::kinds::energy_preference::EnergyPreference;
+use crate::knob::kinds::no_turbo::NoTurbo;
 use crate::knob::{CPU, Knob};
 use crate::units::{IdSet, Megahertz};
 
@@ -66,35 +69,32 @@ impl Machine<'_> {
 
     /// The one switch for all CPUs where there is one, else a switch for each policy.
     pub fn boost_switches(&self) -> Reading<Vec<Knob>> {
-        match self
-            .present([Knob::Boost { policy: None }, Knob::NoTurbo])?
-            .into_iter()
-            .next()
-        {
-            Some(global) => Ok(vec![global]),
-            None => self.present(
-                self.policy_ids()?
-                    .into_iter()
-                    .map(|id| Knob::Boost { policy: Some(id) }),
-            ),
+        let for_all = Boost { policy: None };
+        if for_all.attribute().exists(self.host)? {
+            return Ok(vec![for_all.into()]);
         }
+        let no_turbo = NoTurbo {};
+        if no_turbo.attribute().exists(self.host)? {
+            return Ok(vec![no_turbo.into()]);
+        }
+        let mut knobs = vec![];
+        for id in self.policy_ids()? {
+            let boost = Boost { policy: Some(id) };
+            if boost.attribute().exists(self.host)? {
+                knobs.push(boost.into());
+            }
+        }
+        Ok(knobs)
     }
 
     pub fn energy_preferences(&self) -> Reading<Vec<Knob>> {
-        self.present(
-            self.policy_ids()?
-                .into_iter()
-                .map(|policy| Knob::EnergyPreference { policy }),
-        )
-    }
-
-    fn present(&self, knobs: impl IntoIterator<Item = Knob>) -> Reading<Vec<Knob>> {
-        let mut present = vec![];
-        for knob in knobs {
-            if self.host.exists(&knob.path().unwrap_or_default())? {
-                present.push(knob);
+        let mut knobs = vec![];
+        for policy in self.policy_ids()? {
+            let preference = EnergyPreference { policy };
+            if preference.attribute().exists(self.host)? {
+                knobs.push(preference.into());
             }
         }
-        Ok(present)
+        Ok(knobs)
     }
 }

@@ -11,7 +11,7 @@ use super::matching::Match;
 use super::text::{Item, Span, Text};
 use super::{Layer, Parent, syntax};
 use crate::error::{Failure, Invalid};
-use crate::knob::Twins;
+use crate::knob::kinds::twins::Pair;
 use crate::machine::Machine;
 use crate::target::{About, Bound, Key, Rule, Tuner};
 use crate::tuners::{self, Written};
@@ -186,7 +186,7 @@ impl Parser<'_> {
 
     /// A file may set each knob once. Two sysctls that zero each other count as one knob.
     fn require_first(&mut self, key: &Key, line: usize) -> Result<(), Invalid> {
-        let twins = Twins::of(key).map(Twins::names);
+        let twins = Pair::of(key).map(Pair::names);
         let knob = match twins {
             Some([ratio, _]) => ratio.to_owned(),
             None => key.to_string(),

@@ -54,9 +54,7 @@ impl JournalStatus {
             settings: journal
                 .entries
                 .iter()
-                .filter(|(knob, entry)| {
-                    !matches!(knob, Knob::Folder { .. }) && !entry.is_witness(knob)
-                })
+                .filter(|(knob, entry)| !entry.is_bookkeeping(knob))
                 .map(row)
                 .collect(),
             history,
@@ -89,8 +87,8 @@ fn row((knob, entry): (&Knob, &Entry)) -> Row {
     let terms = ours.unwrap_or(&entry.baseline);
     Row {
         knob: knob.name(terms),
-        instance: knob.instance(),
-        place: knob.instance(),
+        instance: knob.label().instance,
+        place: knob.label().instance,
         previous: Some(knob.show(&entry.baseline, terms)),
         wanted: ours.map(|ours| knob.show(ours, terms)),
         ..Row::bare(&entry.cause.key, status)

@@ -5,7 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::knob::{Knob, Twins};
+use crate::knob::Knob;
+use crate::knob::kinds::twins::Pair;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -64,7 +65,9 @@ impl Key {
 
     /// Every file that can be ours in whole or in part, with the setting that writes it.
     pub fn of_files() -> impl Iterator<Item = (Knob, Self)> {
-        Knob::files().map(|(knob, setting)| (knob, Self::new(setting)))
+        Knob::files()
+            .into_iter()
+            .map(|file| (file.knob, Self::new(file.setting)))
     }
 
     /// Sysctls go by their own names, none of which starts with a tuner's.
@@ -83,7 +86,7 @@ impl Key {
 
     /// Whether the two set the same knob, so that one replaces the other.
     pub fn is_same_knob(&self, other: &Self) -> bool {
-        self == other || Twins::of(self).is_some_and(|pair| Twins::of(other) == Some(pair))
+        self == other || Pair::of(self).is_some_and(|pair| Pair::of(other) == Some(pair))
     }
 
     pub fn covers(&self, other: &Self) -> bool {

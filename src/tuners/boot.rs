@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::config::systemd;
 use crate::host::STATE;
 use crate::host::nvml::Deadlines;
-use crate::knob::{Knob, ManagedFile, Value};
+use crate::knob::{ManagedFile, Value};
 use crate::machine::Machine;
 use crate::target::{Program, Setting, Target, Tuner};
 
@@ -109,6 +109,6 @@ fn unit(
     };
     [
         Setting::file(Tuner::Boot, knob, text).formerly(former),
-        Setting::file(Tuner::Boot, Knob::File { file: link }, enabled),
+        Setting::file(Tuner::Boot, link.knob(), enabled),
     ]
 }

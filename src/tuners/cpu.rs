@@ -48,7 +48,9 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
             let aim = |knob| {
                 Request::Set(
                     Knob::clone(&knob),
-                    Value::new(u8::from(on != (knob == Knob::NoTurbo))),
+                    Value::new(u8::from(
+                        on != (knob == Knob::from(crate::knob::kinds::no_turbo::NoTurbo {})),
+                    )),
                 )
             };
             Ok(each(
@@ -96,7 +98,10 @@ fn governor(rule: &Rule, machine: &Machine) -> Reading<Vec<Setting>> {
         Some(offered) if !offered.split(' ').any(|name| name == rule.value) => {
             Request::Unsupported(format!("the kernel offers only: {offered}"))
         }
-        _ => Request::Set(Knob::Governor { policy }, Value::new(&rule.value)),
+        _ => Request::Set(
+            Knob::from(crate::knob::kinds::governor::Governor { policy }),
+            Value::new(&rule.value),
+        ),
     };
     Ok(each(rule, policies.into_iter().map(aim), NO_CPUFREQ))
 }
@@ -159,7 +164,7 @@ fn frequency_cap(policy: u32, cap: Megahertz, machine: &Machine) -> Reading<Requ
     steps.extend(machine.policy_khz(policy, "scaling_boost_frequencies")?);
     let step = steps.into_iter().filter(|step| *step <= khz).max();
     Ok(Request::Set(
-        Knob::MaxFrequency { policy },
+        Knob::from(crate::knob::kinds::max_frequency::MaxFrequency { policy }),
         Value::new(step.unwrap_or(khz)),
     ))
 }

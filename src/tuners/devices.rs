@@ -89,9 +89,9 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
                 for device in machine.pci_devices()? {
                     if rule_for(device, target).is_some_and(|own| own.key == rule.key) {
                         aims.push(Request::Set(
-                            Knob::PciPower {
+                            Knob::from(crate::knob::kinds::pci_power::PciPower {
                                 address: device.address.clone(),
-                            },
+                            }),
                             control.clone(),
                         ));
                     }
@@ -102,8 +102,12 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
                 let disks = machine.nvme_disks()?.into_iter();
                 Ok(each(
                     rule,
-                    disks
-                        .map(|disk| Request::Set(Knob::ReadAhead { disk }, Value::new(size.kib()))),
+                    disks.map(|disk| {
+                        Request::Set(
+                            Knob::from(crate::knob::kinds::read_ahead::ReadAhead { disk }),
+                            Value::new(size.kib()),
+                        )
+                    }),
                     "no NVMe disk",
                 ))
             }),
@@ -111,7 +115,7 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
                 let mut aims = vec![];
                 for interface in machine.rdma_interfaces()? {
                     aims.push(Request::Set(
-                        Knob::for_mtu(machine.host, interface)?,
+                        crate::knob::kinds::mtu::Mtu::new(machine.host, interface)?.into(),
                         Value::new(&rule.value),
                     ));
                 }
@@ -162,7 +166,10 @@ fn module(rule: &Rule, machine: &Machine) -> Reading<Request> {
         Module::Loadable if peermem && !machine.accepts_peer_memory()? => {
             unsupported("this RDMA stack has no peer memory; NCCL can use DMA-BUF")
         }
-        Module::Loadable => Request::Set(Knob::Module { name }, Value::new("loaded")),
+        Module::Loadable => Request::Set(
+            Knob::from(crate::knob::kinds::module::Module { name }),
+            Value::new("loaded"),
+        ),
     })
 }
 
@@ -170,7 +177,10 @@ fn mount(page: Bytes, machine: &Machine) -> Reading<Request> {
     Ok(if !machine.pools()?.iter().any(|pool| pool.page == page) {
         Request::Unsupported(format!("this kernel has no {page} pages"))
     } else if machine.host.takes_actions() {
-        Request::Set(Knob::Hugetlbfs { page }, Value::new("mounted"))
+        Request::Set(
+            Knob::from(crate::knob::kinds::hugetlbfs::Hugetlbfs { page }),
+            Value::new("mounted"),
+        )
     } else {
         Request::Unsupported("nothing is mounted under --root".to_owned())
     })

@@ -4,7 +4,7 @@ use super::variables::{self, ENROOT, is_nccl, nccl_doubt, yields_to};
 use super::{Written, secrets};
 use crate::error::{Failure, Invalid};
 use crate::host::quoted;
-use crate::knob::{Knob, ManagedFile, NcclConf};
+use crate::knob::{Knob, ManagedFile};
 use crate::machine::Machine;
 use crate::target::{Reach, Request, Rule, Scope, Setting, Target, Tuner};
 
@@ -61,7 +61,10 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
         ),
         (
             !nccl.is_empty(),
-            (Knob::NcclBlock, NcclConf::block(&lines(&nccl, assignment))),
+            (
+                Knob::from(crate::knob::kinds::nccl_block::NcclBlock {}),
+                crate::knob::kinds::nccl_block::NcclBlock::value(&lines(&nccl, assignment)),
+            ),
             names(&nccl),
         ),
         (

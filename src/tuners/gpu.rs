@@ -6,7 +6,8 @@ use std::str::FromStr;
 use super::field::{Field, Switch, canonical, one_of};
 use crate::error::Invalid;
 use crate::host::nvml::{Call, Error, GpuIdentity, PowerRange};
-use crate::knob::{COMPUTE_MODES, ClockRange, GpuKnob, Knob, Name, Value};
+use crate::knob::kinds::gpu::COMPUTE_MODES;
+use crate::knob::{ClockRange, GpuKnob, Knob, Name, Value};
 use crate::machine::{Machine, PciId, Unreachable};
 use crate::target::{Bound, Request, Rule, Setting, Target, Tuner};
 use crate::units::{Celsius, Megahertz, Milliwatts, Percent};
@@ -248,7 +249,10 @@ fn aim(
     };
     let uuid = Name::new(&gpu.uuid)
         .ok_or_else(|| Request::Unknown(format!("GPU {} has no UUID", gpu.index)))?;
-    Ok(Request::Set(Knob::Gpu { uuid, what }, value))
+    Ok(Request::Set(
+        Knob::from(crate::knob::kinds::gpu::Gpu { uuid, what }),
+        value,
+    ))
 }
 
 pub fn warnings(target: &Target) -> Vec<String> {

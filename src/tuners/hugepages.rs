@@ -105,14 +105,19 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
             .rule(key)
             .map(|rule| Setting::new(rule, Request::Set(knob, Value::new(&rule.value))))
     };
-    let mode = choice("hugepages.transparent", Knob::ThpMode).map(|setting| {
-        match thp_cost(&setting, machine) {
-            Some(cost) => setting.noting(cost),
-            None => setting,
-        }
+    let mode = choice(
+        "hugepages.transparent",
+        Knob::from(crate::knob::kinds::thp_mode::ThpMode {}),
+    )
+    .map(|setting| match thp_cost(&setting, machine) {
+        Some(cost) => setting.noting(cost),
+        None => setting,
     });
     mode.into_iter()
-        .chain(choice("hugepages.defrag", Knob::ThpDefrag))
+        .chain(choice(
+            "hugepages.defrag",
+            Knob::from(crate::knob::kinds::thp_defrag::ThpDefrag {}),
+        ))
         .chain(pools(target, machine))
         .collect()
 }
@@ -175,7 +180,7 @@ fn spread(rule: &Rule, amount: &Amount, machine: &Machine) -> Reading<Vec<Settin
     let nodes = pools.len() as u64;
     let on_node = |(pool, index): (&Pool, u64)| {
         let pages = total / nodes + u64::from(index < total % nodes);
-        Setting::new(rule, Request::Set(Knob::Pool(*pool), Value::new(pages)))
+        Setting::new(rule, Request::Set(Knob::from(*pool), Value::new(pages)))
     };
     Ok(pools.into_iter().zip(0..).map(on_node).collect())
 }
@@ -193,7 +198,7 @@ fn too_much(settings: &[Setting], target: &Target, machine: &Machine) -> Reading
     for pool in machine.pools()? {
         let pages = machine.pages_in(pool)?;
         let wanted = settings.iter().find_map(|setting| match &setting.request {
-            Request::Set(knob, asked) if *knob == Knob::Pool(pool) => {
+            Request::Set(knob, asked) if *knob == Knob::from(pool) => {
                 setting.bound.resolve(asked, &Value::new(pages)).parse()
             }
             _ => None,

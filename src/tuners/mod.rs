@@ -20,7 +20,7 @@ mod variables;
 
 use crate::error::Invalid;
 use crate::host::Reading;
-use crate::knob::Twins;
+use crate::knob::kinds::twins::Pair;
 use crate::machine::Machine;
 use crate::target::{Key, Request, Rule, Scope, Setting, Target, Tuner};
 use field::Field;
@@ -149,7 +149,7 @@ pub fn is_ordered(key: &Key, value: &str) -> bool {
 
 /// The keys in earlier layers that a rule for `key` takes the place of: itself, and its other names.
 pub fn replaced_by(key: &Key) -> Vec<Key> {
-    if let Some(pair) = Twins::of(key) {
+    if let Some(pair) = Pair::of(key) {
         return pair.names().map(Key::new).into();
     }
     match key.below("env") {

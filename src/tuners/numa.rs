@@ -30,7 +30,10 @@ pub fn settings(target: &Target) -> Vec<Setting> {
         let rule = target.rule(key.name())?;
         Some(Setting::new(
             rule,
-            Request::Set(Knob::Sysctl { key, ifindex: None }, Value::new(&rule.value)),
+            Request::Set(
+                Knob::from(crate::knob::kinds::sysctl::Sysctl { key, ifindex: None }),
+                Value::new(&rule.value),
+            ),
         ))
     };
     ["kernel.numa_balancing", "vm.zone_reclaim_mode"]

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::knob::{GpuKnob, Knob, Name, SysctlKey, Twins, Value};
+use crate::knob::kinds::twins::Pair;
+use crate::knob::{GpuKnob, Knob, Name, SysctlKey, Value};
 use crate::machine::Machine;
 use crate::target::Key;
 
@@ -76,19 +77,29 @@ pub fn survey(machine: &Machine) -> BTreeMap<Key, Vec<String>> {
 }
 
 fn knobs(machine: &Machine) -> Vec<Knob> {
-    let mut knobs = vec![Knob::ThpMode, Knob::ThpDefrag];
+    let mut knobs = vec![
+        Knob::from(crate::knob::kinds::thp_mode::ThpMode {}),
+        Knob::from(crate::knob::kinds::thp_defrag::ThpDefrag {}),
+    ];
     knobs.extend(
         machine
             .or_gap(machine.policy_ids())
             .into_iter()
-            .flat_map(|policy| [Knob::Governor { policy }, Knob::EnergyPreference { policy }]),
+            .flat_map(|policy| {
+                [
+                    Knob::from(crate::knob::kinds::governor::Governor { policy }),
+                    Knob::from(crate::knob::kinds::energy_preference::EnergyPreference { policy }),
+                ]
+            }),
     );
     knobs.extend(machine.or_gap(machine.boost_switches()));
-    knobs.extend(SYSCTLS.map(|key| Knob::Sysctl {
-        key: SysctlKey::builtin(key),
-        ifindex: None,
+    knobs.extend(SYSCTLS.map(|key| {
+        Knob::from(crate::knob::kinds::sysctl::Sysctl {
+            key: SysctlKey::builtin(key),
+            ifindex: None,
+        })
     }));
-    knobs.extend(Twins::ALL.map(|pair| Knob::Twins { pair }));
+    knobs.extend(Pair::ALL.map(|pair| Knob::from(crate::knob::kinds::twins::Twins { pair })));
     for uuid in machine
         .gpus()
         .into_iter()
@@ -97,27 +108,31 @@ fn knobs(machine: &Machine) -> Vec<Knob> {
     {
         knobs.extend(
             GpuKnob::ALL
-                .map(|what| Knob::Gpu {
-                    uuid: uuid.clone(),
-                    what,
+                .map(|what| {
+                    Knob::from(crate::knob::kinds::gpu::Gpu {
+                        uuid: uuid.clone(),
+                        what,
+                    })
                 })
                 .into_iter()
-                .filter(|knob| !knob.is_blind()),
+                .filter(|knob| !knob.is_write_only()),
         );
     }
     knobs.extend(
         machine
             .or_gap(machine.nvme_disks())
             .into_iter()
-            .map(|disk| Knob::ReadAhead { disk }),
+            .map(|disk| Knob::from(crate::knob::kinds::read_ahead::ReadAhead { disk })),
     );
     knobs.extend(
         machine
             .or_gap(machine.rdma_interfaces())
             .into_iter()
-            .map(|interface| Knob::Mtu {
-                interface,
-                ifindex: None,
+            .map(|interface| {
+                Knob::from(crate::knob::kinds::mtu::Mtu {
+                    interface,
+                    ifindex: None,
+                })
             }),
     );
     knobs

@@ -5,7 +5,8 @@ use super::field::{Switch, Written};
 use super::sysctl_policy::settable;
 use crate::error::{Invalid, nearest};
 use crate::host::Reading;
-use crate::knob::{Knob, Name, Syntax, SysctlKey, Twins, Value};
+use crate::knob::kinds::twins::Pair;
+use crate::knob::{Knob, Name, Syntax, SysctlKey, Value};
 use crate::machine::{Machine, Module};
 use crate::target::{Key, Request, Rule, Setting, Target, Tuner};
 use crate::units::IdSet;
@@ -75,7 +76,7 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
             .transpose()?
             .map_or(text, |fields| fields.join(" ")),
     };
-    match (Twins::of(key).map(Twins::names), value.parse::<u64>()) {
+    match (Pair::of(key).map(Pair::names), value.parse::<u64>()) {
         (Some(_), Err(_)) => Err(Invalid::new(
             format!("{key} takes one whole number, not `{value}`"),
             "write digits only",
@@ -108,7 +109,7 @@ fn decimal(word: &str) -> Option<Result<String, Invalid>> {
 }
 
 pub fn is_ordered(key: &Key, value: &str) -> bool {
-    Twins::of(key).is_none()
+    Pair::of(key).is_none()
         && syntax(key) == Syntax::Fields
         && Value::new(value).numbers().is_some()
 }
@@ -132,14 +133,14 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
 }
 
 fn aims(key: SysctlKey, rule: &Rule, target: &Target, machine: &Machine) -> Reading<Vec<Request>> {
-    if let Some((pair, number)) = Twins::of(&rule.key).zip(rule.value.parse().ok()) {
+    if let Some((pair, number)) = Pair::of(&rule.key).zip(rule.value.parse().ok()) {
         return Ok(vec![Request::Set(
-            Knob::Twins { pair },
+            Knob::from(crate::knob::kinds::twins::Twins { pair }),
             pair.value(&rule.key, number),
         )]);
     }
     let set = Request::Set(
-        Knob::for_sysctl(machine.host, key)?,
+        crate::knob::kinds::sysctl::Sysctl::new(machine.host, key)?.into(),
         Value::new(&rule.value),
     );
     let Some(name) = module_for(rule, machine)? else {
@@ -154,7 +155,10 @@ fn aims(key: SysctlKey, rule: &Rule, target: &Target, machine: &Machine) -> Read
                 && target.rule(&format!("devices.modules.{name}")).is_none() =>
         {
             vec![
-                Request::Set(Knob::Module { name }, Value::new("loaded")),
+                Request::Set(
+                    Knob::from(crate::knob::kinds::module::Module { name }),
+                    Value::new("loaded"),
+                ),
                 set,
             ]
         }
@@ -179,7 +183,8 @@ fn module_for(rule: &Rule, machine: &Machine) -> Reading<Option<Name>> {
 pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
     let slip = |rule: &Rule| {
         let key = rule.key.parse::<SysctlKey>().ok()?;
-        if machine.host.exists(&key.path()) != Ok(false) || key.require_hosts(machine.host).is_err()
+        if machine.host.exists(&key.path()) != Ok(false)
+            || key.require_host_value(machine.host).is_err()
         {
             return None;
         }

@@ -10,23 +10,32 @@ use super::{Name, Value};
 use crate::error::Invalid;
 use crate::units::IdSet;
 
-/// Dotted, with a `/` for any dot inside a name, as in sysctl.d: `net.ipv4.conf.eth0/100.arp_ignore`.
+/// Dotted as in sysctl.d, with a `/` for a dot inside a name: `net.ipv4.conf.eth0/100.arp_ignore`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct SysctlKey(String);
 
+/// The names that stand in an interface's place in a key, and are no interface.
+pub const ALL: &str = "all";
+pub const DEFAULT: &str = "default";
+
+/// The parts of a key like `net.ipv4.conf.eth0.rp_filter`.
+pub struct PerInterface<'a> {
+    pub folder: &'a str,
+    pub interface: &'a str,
+    pub setting: &'a str,
+}
+
 fn swap_separators(text: &str) -> String {
-    text.chars()
-        .map(|c| {
-            if c == '.' {
-                '/'
-            } else if c == '/' {
-                '.'
-            } else {
-                c
-            }
-        })
-        .collect()
+    let mut swapped = String::with_capacity(text.len());
+    for character in text.chars() {
+        swapped.push(match character {
+            '.' => '/',
+            '/' => '.',
+            other => other,
+        });
+    }
+    swapped
 }
 
 impl SysctlKey {
@@ -47,10 +56,12 @@ impl SysctlKey {
 
     /// Its name in profiles and reports.
     pub fn name(&self) -> &str {
-        Self::OWNED
-            .iter()
-            .find(|(key, _)| *key == self.0)
-            .map_or(&self.0, |(_, name)| name)
+        for (key, name) in Self::OWNED {
+            if key == self.0 {
+                return name;
+            }
+        }
+        &self.0
     }
 
     pub fn syntax(&self) -> Syntax {
@@ -67,12 +78,31 @@ impl SysctlKey {
         }
     }
 
-    /// Splits `net.ipv4.conf.eth0.rp_filter` into its folder, interface and setting.
-    pub(super) fn by_interface(&self) -> Option<(&str, &str, &str)> {
+    pub(super) fn per_interface(&self) -> Option<PerInterface<'_>> {
         let (rest, setting) = self.0.rsplit_once('.')?;
         let (folder, interface) = rest.rsplit_once('.')?;
-        (folder.starts_with("net.") && (folder.ends_with(".conf") || folder.ends_with(".neigh")))
-            .then_some((folder, interface, setting))
+        let has_interfaces = folder.ends_with(".conf") || folder.ends_with(".neigh");
+        if !folder.starts_with("net.") || !has_interfaces {
+            return None;
+        }
+        Some(PerInterface {
+            folder,
+            interface,
+            setting,
+        })
+    }
+
+    /// The real interface that it belongs to.
+    pub(super) fn interface_name(&self) -> Option<String> {
+        match self.per_interface()?.interface {
+            ALL | DEFAULT => None,
+            name => Some(name.replace('/', ".")),
+        }
+    }
+
+    pub(super) fn on_interface(&self, interface: &str) -> Option<Self> {
+        let parts = self.per_interface()?;
+        Self::for_interface(parts.folder, interface, parts.setting)
     }
 
     pub(super) fn for_interface(folder: &str, interface: &str, setting: &str) -> Option<Self> {
@@ -148,57 +178,25 @@ pub enum Syntax {
 }
 
 impl Syntax {
-    pub fn same(self, a: &str, b: &str) -> bool {
+    pub(super) fn equality(self) -> fn(&Value, &Value) -> bool {
         match self {
-            _ if a == b => true,
-            Self::Fields | Self::Text => false,
-            Self::Ranges => a.parse::<IdSet>().is_ok_and(|a| b.parse() == Ok(a)),
-            Self::Mask => IdSet::from_mask(a).is_some_and(|a| IdSet::from_mask(b) == Some(a)),
-            Self::Words => {
-                a.split_whitespace().collect::<BTreeSet<_>>() == b.split_whitespace().collect()
-            }
+            Self::Fields | Self::Text => Value::satisfies,
+            Self::Ranges => |a, b| same_set(a, b, |text| text.parse::<IdSet>().ok()),
+            Self::Mask => |a, b| same_set(a, b, IdSet::from_mask),
+            Self::Words => |a, b| same_set(a, b, words),
         }
     }
 }
 
-/// Two sysctls that zero each other, kept as one knob whose value is `ratio amount`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Twins {
-    Dirty,
-    DirtyBackground,
-    Overcommit,
+fn same_set<S: PartialEq>(a: &Value, b: &Value, parse: fn(&str) -> Option<S>) -> bool {
+    match (a.text().and_then(parse), b.text().and_then(parse)) {
+        (Some(a), Some(b)) => a == b,
+        _ => a == b,
+    }
 }
 
-impl Twins {
-    pub const ALL: [Self; 3] = [Self::Dirty, Self::DirtyBackground, Self::Overcommit];
-
-    pub fn names(self) -> [&'static str; 2] {
-        match self {
-            Self::Dirty => ["vm.dirty_ratio", "vm.dirty_bytes"],
-            Self::DirtyBackground => ["vm.dirty_background_ratio", "vm.dirty_background_bytes"],
-            Self::Overcommit => ["vm.overcommit_ratio", "vm.overcommit_kbytes"],
-        }
-    }
-
-    pub fn of(key: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|pair| pair.names().contains(&key))
-    }
-
-    /// The pair's value when `key` is set to `number`.
-    pub fn value(self, key: &str, number: i128) -> Value {
-        Value::from_numbers(
-            self.names()
-                .map(|name| if name == key { number } else { 0 }),
-        )
-    }
-
-    /// Which of the two is in force: 0 for the ratio, 1 for the amount.
-    pub(super) fn in_force(value: &Value) -> usize {
-        usize::from(matches!(value.numbers().as_deref(), Some([0, amount]) if *amount != 0))
-    }
+fn words(text: &str) -> Option<BTreeSet<String>> {
+    Some(text.split_whitespace().map(str::to_owned).collect())
 }
 
 #[cfg(test)]
@@ -232,8 +230,10 @@ mod tests {
             (Syntax::Mask, "00000000,000000f0", "F0", "f"),
             (Syntax::Words, "reno cubic", "cubic reno", "reno"),
         ] {
+            let holds = syntax.equality();
+            assert!(holds(&Value::new(kernels), &Value::new(same)), "{syntax:?}");
             assert!(
-                syntax.same(kernels, same) && !syntax.same(kernels, other),
+                !holds(&Value::new(kernels), &Value::new(other)),
                 "{syntax:?}"
             );
         }

@@ -1,0 +1,292 @@
+//! What a kind of knob has to say about itself, and what it may add.
+
+use std::cmp::Reverse;
+use std::fmt::Display;
+
+use super::fault::ErrnoPolicy;
+use super::interface::Interface;
+use super::{Fault, Knob, Value};
+use crate::host::{Host, Reading};
+use crate::units::Bytes;
+
+/// The first four methods are required. The defaults of the others describe a knob that stands
+/// alone, takes effect as it reads, and is undone exactly by writing back what it held.
+pub trait Kind {
+    fn label(&self) -> Label;
+    fn behaviour(&self) -> Behaviour;
+    fn read(&self, host: &Host) -> Result<Value, Fault>;
+    fn write(&self, host: &Host, value: &Value) -> Result<(), Fault>;
+
+    // How reports show it.
+
+    /// The label's name, unless the name depends on the value.
+    fn name(&self, _wanted: &Value) -> String {
+        self.label().name
+    }
+
+    /// A shorter name for the label's instance, which may differ in the next boot.
+    fn alias(&self, _host: &Host) -> Option<String> {
+        None
+    }
+
+    /// `value` in the units of the setting that asks for `wanted`.
+    fn show(&self, value: &Value, _wanted: &Value) -> String {
+        value.to_string()
+    }
+
+    // What a write does.
+
+    /// Why `wanted` must not be written over `now`.
+    fn objection(&self, _host: &Host, _now: &Value, _wanted: &Value) -> Option<String> {
+        None
+    }
+
+    /// Why a knob that holds `value` may still not do what was asked.
+    fn effect(&self, _host: &Host, _value: &Value) -> Result<Option<Effect>, Fault> {
+        Ok(None)
+    }
+
+    /// The memory that it sets aside while it holds `value`.
+    fn memory(&self, _value: &Value) -> Bytes {
+        Bytes(0)
+    }
+
+    // Where the undo is not exact.
+
+    /// What a plan must say beforehand about undoing a write over `now`.
+    fn caveat(&self, _host: &Host, _now: &Value) -> Option<String> {
+        None
+    }
+
+    /// The warning to give if a write could destroy a value of someone else's that nothing shows.
+    fn hidden_loss(&self, _host: &Host) -> Option<&'static str> {
+        None
+    }
+
+    /// Why an undo leaves it as it is rather than write `baseline`.
+    fn reason_to_keep(&self, _host: &Host, _baseline: &Value) -> Option<&'static str> {
+        None
+    }
+
+    /// What an undo to `value` leaves in force, where that is more than `value` says.
+    fn left_after_undo(&self, _host: &Host, _value: &Value) -> Option<String> {
+        None
+    }
+
+    /// What is still to happen after it has been put back.
+    fn unfinished_undo(&self, _host: &Host) -> Option<String> {
+        None
+    }
+
+    // How it is coupled to other knobs.
+
+    /// When `value` is written, relative to other knobs.
+    fn stage(&self, _value: &Value) -> Stage {
+        Stage::Main
+    }
+
+    /// The knobs that a write over `now` may change as well. Some of them may not exist.
+    fn companions(&self, _host: &Host, _now: &Value) -> Reading<Vec<Knob>> {
+        Ok(vec![])
+    }
+
+    /// Whether a companion that we never changed has to keep the value `theirs`, while an undo
+    /// takes this knob from `now` to `wanted`.
+    fn preserves_companion(&self, _now: &Value, _wanted: &Value, _theirs: &Value) -> bool {
+        true
+    }
+
+    /// Another knob, and the value of it under which this one cannot take `value`.
+    fn pinned_by(&self, _value: &Value) -> Option<(Knob, Value)> {
+        None
+    }
+
+    /// The knobs that go back to their defaults once this one holds `value`.
+    fn wipes(&self, _value: &Value) -> Vec<Knob> {
+        vec![]
+    }
+
+    /// The other side of [`Kind::wipes`]: the knob, and the value of it, that wipes this one.
+    fn wiped_by(&self) -> Option<(Knob, Value)> {
+        None
+    }
+
+    /// Whether a wipe would lose something while this knob holds `value`.
+    fn differs_from_default(&self, _host: &Host, _value: &Value) -> bool {
+        false
+    }
+
+    // For the knobs of network interfaces.
+
+    fn interface(&self) -> Option<Interface> {
+        None
+    }
+
+    /// The same knob on another interface.
+    fn on_interface(&self, _name: &str, _index: Option<u32>) -> Option<Knob> {
+        None
+    }
+
+    /// The default that a new interface takes this knob's first value from.
+    fn inherits_from(&self) -> Option<Knob> {
+        None
+    }
+
+    /// Whether it is such a default.
+    fn is_inherited(&self) -> bool {
+        false
+    }
+
+    /// The knobs that inherit from it.
+    fn heirs(&self, _host: &Host) -> Reading<Vec<Knob>> {
+        Ok(vec![])
+    }
+
+    // For files, which can outlive their journal.
+
+    /// The files of this kind, so that one is found even without a journal.
+    fn files() -> Vec<OurFile>
+    where
+        Self: Sized,
+    {
+        vec![]
+    }
+
+    /// Whether `value` has our header or markers, however it came to be there.
+    fn bears_our_mark(&self, _value: &Value) -> bool {
+        false
+    }
+
+    /// What else would show that `now` is ours, in a file that has no room for a mark.
+    fn clues(&self, _now: &Value) -> Vec<Clue> {
+        vec![]
+    }
+
+    /// Whether a kind of journal format 1 holds something here that the format lacks.
+    fn needs_format_2(&self) -> bool {
+        false
+    }
+}
+
+/// A knob's name in reports.
+pub struct Label {
+    pub name: String,
+    /// Which of the knobs with that name it is: a CPU, a disk, a GPU.
+    pub instance: Option<String>,
+}
+
+impl Label {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            instance: None,
+        }
+    }
+
+    pub fn on(self, instance: impl Display) -> Self {
+        Self {
+            instance: Some(instance.to_string()),
+            ..self
+        }
+    }
+}
+
+/// There is no `Default`, so that each kind states all of it.
+pub struct Behaviour {
+    pub lifetime: Lifetime,
+    pub read_back: ReadBack,
+    pub activation: Activation,
+    /// Whether the first value, which was read, is as good as the second, which is wanted.
+    pub equality: fn(&Value, &Value) -> bool,
+    pub errno: ErrnoPolicy,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Lifetime {
+    /// A reboot undoes it, and its journal entry is then dropped.
+    UntilReboot,
+    Persistent {
+        path: String,
+    },
+    /// For a kind of a later version. Its journal entry is kept.
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ReadBack {
+    /// It reads as it was last written.
+    Exact,
+    /// What it reads can also change with nobody writing it.
+    Drifting,
+    /// The hardware cannot show it, so only the journal knows its value.
+    WriteOnly,
+}
+
+/// When a write begins to matter.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Activation {
+    Immediate,
+    /// For programs and containers that start afterwards.
+    NextProgram,
+    NextLogin,
+    NextBoot,
+}
+
+impl Activation {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Immediate => "at once",
+            Self::NextProgram => "from the next start of a program",
+            Self::NextLogin => "from the next login",
+            Self::NextBoot => "from the next boot",
+        }
+    }
+}
+
+/// Writes go in this order, on apply and on undo alike.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// What other writes need, such as a module.
+    Prepare,
+    /// Knobs that overwrite even those of the next stage.
+    Overwrite,
+    /// Knobs that change those of the next stage.
+    Lead,
+    Main,
+    /// Pools take long and fail most often, so all that is quick comes first.
+    Pools,
+    Files,
+    /// What would disturb the other writes, or must not be in force without them.
+    Finish,
+    /// Folders, the deepest first.
+    Folders(Reverse<usize>),
+}
+
+/// Why a knob that reads right may still not do what was asked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Effect {
+    /// Writing it again may help.
+    Lapsed(String),
+    /// Another setting wins, whatever we write.
+    Overruled(String),
+    /// It holds, within a limit that is not ours to move.
+    Limited(String),
+}
+
+pub struct OurFile {
+    pub knob: Knob,
+    pub path: &'static str,
+    /// The key of the setting that writes it.
+    pub setting: &'static str,
+    /// Whether a header shows that it is ours, once the journal has gone.
+    pub has_header: bool,
+}
+
+/// Any one of these shows that a file is ours, although the journal does not know it.
+pub enum Clue {
+    /// It holds exactly what the profile asks for.
+    IsAsWanted,
+    /// That other file is ours, and the journal does not know it either.
+    IsStray(Knob),
+    IsAbsent(Knob),
+}

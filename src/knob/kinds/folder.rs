@@ -1,0 +1,107 @@
+//! A folder above one of our files. It is a file's companion, so that an undo removes it again.
+
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Invalid;
+use crate::host::Host;
+use crate::host::if_present;
+use crate::knob::fault::{ErrnoPolicy, Fault};
+use crate::knob::kind::{Activation, Behaviour, Kind, Label, Lifetime, ReadBack};
+use crate::knob::namespace::require_host_path;
+use crate::knob::{Knob, Stage, Value};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Folder {
+    path: FolderPath,
+}
+
+/// A journal can name only the folders above our files.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+struct FolderPath(String);
+
+impl TryFrom<String> for FolderPath {
+    type Error = Invalid;
+
+    fn try_from(path: String) -> Result<Self, Invalid> {
+        for file in Knob::files() {
+            if paths_above(file.path).any(|folder| folder == path) {
+                return Ok(Self(path));
+            }
+        }
+        Err(Invalid::new(
+            format!("{path} is no folder of dgx-tune's"),
+            "name one above its files",
+        ))
+    }
+}
+
+fn paths_above(file: &str) -> impl Iterator<Item = &str> {
+    file.match_indices('/').skip(1).map(|(end, _)| &file[..end])
+}
+
+impl Folder {
+    pub(super) fn above(file: &str) -> Vec<Knob> {
+        let mut folders = vec![];
+        for path in paths_above(file) {
+            let path = FolderPath(path.to_owned());
+            folders.push(Self { path }.into());
+        }
+        folders
+    }
+
+    fn path(&self) -> &str {
+        &self.path.0
+    }
+
+    /// What a killed run left in the folder would keep it from being removed.
+    fn discard_drafts(&self, host: &Host) {
+        for file in Knob::files() {
+            if file.path.starts_with(self.path()) {
+                host.discard_draft(file.path);
+            }
+        }
+    }
+}
+
+impl Kind for Folder {
+    fn label(&self) -> Label {
+        Label::new(self.path())
+    }
+
+    fn behaviour(&self) -> Behaviour {
+        Behaviour {
+            lifetime: Lifetime::Persistent {
+                path: self.path().to_owned(),
+            },
+            read_back: ReadBack::Exact,
+            activation: Activation::Immediate,
+            equality: Value::satisfies,
+            errno: ErrnoPolicy::Strict,
+        }
+    }
+
+    fn read(&self, host: &Host) -> Result<Value, Fault> {
+        require_host_path(host, self.path())?;
+        match if_present(self.path(), host.link_metadata(self.path()))? {
+            Some(_) => Ok(Value::new("folder")),
+            None => Ok(Value::Absent),
+        }
+    }
+
+    fn write(&self, host: &Host, value: &Value) -> Result<(), Fault> {
+        let written = if *value == Value::Absent {
+            self.discard_drafts(host);
+            host.remove_folder(self.path())
+        } else {
+            host.make_folder(self.path(), 0o755)
+        };
+        written.map_err(|error| self.behaviour().errno.fault(self.path(), &error))
+    }
+
+    fn stage(&self, _value: &Value) -> Stage {
+        Stage::Folders(Reverse(self.path().matches('/').count()))
+    }
+}

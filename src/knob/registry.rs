@@ -1,0 +1,76 @@
+//! Turns the list of kinds into the enum `Knob`. This is the only code that matches on a kind.
+
+macro_rules! define_knob {
+    (
+        format_1 { $($old_file:ident::$old:ident,)* }
+        format_2 { $($new_file:ident::$new:ident,)* }
+    ) => {
+        /// A knob of any kind. It has all the methods of [`Kind`].
+        ///
+        /// The journal stores it, so the enum is closed and no kind holds a free path.
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[serde(tag = "kind", rename_all = "snake_case")]
+        pub enum Knob {
+            $($old(kinds::$old_file::$old),)*
+            $($new(kinds::$new_file::$new),)*
+            #[serde(skip)]
+            Unknown(kinds::unknown::Unknown),
+        }
+
+        $(registry::convert!($old_file::$old);)*
+        $(registry::convert!($new_file::$new);)*
+        registry::convert!(unknown::Unknown);
+
+        impl std::ops::Deref for Knob {
+            type Target = dyn Kind;
+
+            fn deref(&self) -> &Self::Target {
+                match self {
+                    $(Self::$old(kind) => kind,)*
+                    $(Self::$new(kind) => kind,)*
+                    Self::Unknown(kind) => kind,
+                }
+            }
+        }
+
+        impl Knob {
+            /// Every file that can be ours, in whole or in part.
+            pub fn files() -> Vec<OurFile> {
+                let mut files = vec![];
+                $(files.extend(kinds::$old_file::$old::files());)*
+                $(files.extend(kinds::$new_file::$new::files());)*
+                files
+            }
+
+            /// The oldest journal format that can hold it.
+            pub fn format(&self) -> u32 {
+                match self {
+                    $(Self::$old(kind) => if kind.needs_format_2() { 2 } else { 1 },)*
+                    $(Self::$new(_) => 2,)*
+                    Self::Unknown(_) => 2,
+                }
+            }
+
+            /// The journal's record as JSON, if this version does not know the kind.
+            pub fn unknown_record(&self) -> Option<&str> {
+                let Self::Unknown(unknown) = self else {
+                    return None;
+                };
+                Some(&unknown.record)
+            }
+        }
+    };
+}
+
+macro_rules! convert {
+    ($file:ident::$kind:ident) => {
+        impl From<kinds::$file::$kind> for Knob {
+            fn from(kind: kinds::$file::$kind) -> Self {
+                Self::$kind(kind)
+            }
+        }
+    };
+}
+
+pub(super) use {convert, define_knob};
