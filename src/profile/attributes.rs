@@ -7,11 +7,11 @@ use crate::error::{Failure, Invalid};
 use crate::target::{Bound, Reach, Rule, Tuner};
 
 /// A table has exactly one of these,
-pub const REQUESTS: [&str; 4] = ["value", "at_least", "at_most", "unset"];
+pub const DIRECTIVES: [&str; 4] = ["value", "at_least", "at_most", "unset"];
 /// and any of these.
 pub const NOTES: [&str; 5] = ["required", "scope", "why", "cost", "evidence"];
 
-pub enum Request<'a> {
+pub enum Directive<'a> {
     Set { bound: Bound, value: &'a Item<'a> },
     Unset,
 }
@@ -20,7 +20,7 @@ pub enum Request<'a> {
 pub fn describes_a_setting(table: &DeTable, in_braces: bool) -> bool {
     for (key, item) in table {
         let key: &str = key.get_ref();
-        if REQUESTS.contains(&key) || NOTES.contains(&key) {
+        if DIRECTIVES.contains(&key) || NOTES.contains(&key) {
             return true;
         }
         // Or `{ atleast = 1 }` would pass as a sysctl that the machine lacks.
@@ -32,7 +32,7 @@ pub fn describes_a_setting(table: &DeTable, in_braces: bool) -> bool {
 }
 
 fn is_near_miss(key: &str) -> bool {
-    for known in REQUESTS.into_iter().chain(NOTES) {
+    for known in DIRECTIVES.into_iter().chain(NOTES) {
         if known.len() > 4 && strsim::damerau_levenshtein(known, key) <= 2 {
             return true;
         }
@@ -40,22 +40,22 @@ fn is_near_miss(key: &str) -> bool {
     ["min", "max", "floor", "val"].contains(&key)
 }
 
-/// Puts the table's notes into `rule`, and returns its request. `span` is the setting's key.
+/// Puts the table's notes into `rule`, and returns its directive. `span` is the setting's key.
 pub fn read<'a>(
     text: &Text,
     span: &Span,
     table: &'a DeTable,
     rule: &mut Rule,
-) -> Result<Request<'a>, Failure> {
-    let mut requests = vec![];
+) -> Result<Directive<'a>, Failure> {
+    let mut directives = vec![];
     for (key, item) in table {
         match key.get_ref().as_ref() {
-            "value" => requests.push(set(Bound::Exactly, item)),
-            "at_least" => requests.push(set(Bound::AtLeast, item)),
-            "at_most" => requests.push(set(Bound::AtMost, item)),
+            "value" => directives.push(set(Bound::Exactly, item)),
+            "at_least" => directives.push(set(Bound::AtLeast, item)),
+            "at_most" => directives.push(set(Bound::AtMost, item)),
             "unset" => {
                 if text.switch(item)? {
-                    requests.push(Request::Unset);
+                    directives.push(Directive::Unset);
                 }
             }
             "required" => rule.required = text.switch(item)?,
@@ -64,12 +64,12 @@ pub fn read<'a>(
             "evidence" => rule.about.evidence = Some(text.string(item)?),
             "scope" => rule.scope = scope(text, &key.span(), item, rule.key.tuner())?,
             other => {
-                let known = [REQUESTS.as_slice(), NOTES.as_slice()].concat();
+                let known = [DIRECTIVES.as_slice(), NOTES.as_slice()].concat();
                 return Err(text.fail(&key.span(), Invalid::unknown("key", other, &known)));
             }
         }
     }
-    if requests.len() != 1 {
+    if directives.len() != 1 {
         let key = &rule.key;
         let invalid = Invalid::new(
             format!("{key} needs exactly one of value, at_least, at_most and unset = true"),
@@ -77,11 +77,11 @@ pub fn read<'a>(
         );
         return Err(text.fail(span, invalid));
     }
-    Ok(requests.remove(0))
+    Ok(directives.remove(0))
 }
 
-fn set<'a>(bound: Bound, value: &'a Item) -> Request<'a> {
-    Request::Set { bound, value }
+fn set<'a>(bound: Bound, value: &'a Item) -> Directive<'a> {
+    Directive::Set { bound, value }
 }
 
 fn scope(text: &Text, span: &Span, item: &Item, tuner: Tuner) -> Result<Reach, Failure> {

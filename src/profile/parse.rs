@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use toml::de::DeTable;
 
-use super::attributes::{self, Request};
+use super::attributes::{self, Directive};
 use super::matching::Match;
 use super::text::{Item, Span, Text};
 use super::{Layer, Parent, syntax};
@@ -135,8 +135,8 @@ impl Parser<'_> {
             return self.add(rule, item);
         };
         match attributes::read(&self.text, span, table, &mut rule)? {
-            Request::Set { bound, value } => self.add(Rule { bound, ..rule }, value),
-            Request::Unset => {
+            Directive::Set { bound, value } => self.add(Rule { bound, ..rule }, value),
+            Directive::Unset => {
                 self.layer.unset.push(rule.key);
                 Ok(())
             }

@@ -6,7 +6,7 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::attributes::{NOTES, REQUESTS};
+use super::attributes::{DIRECTIVES, NOTES};
 use super::matching::Match;
 use crate::target::Tuner;
 use crate::tuners;
@@ -75,13 +75,13 @@ fn match_rules() -> Value {
 /// `{ value = 10, why = "…" }`
 fn attribute_table() -> Value {
     let mut attributes = Map::new();
-    for name in REQUESTS.into_iter().chain(NOTES) {
+    for name in DIRECTIVES.into_iter().chain(NOTES) {
         attributes.insert(name.to_owned(), reference("value"));
     }
     json!({
         "type": "object",
         "properties": attributes,
         "additionalProperties": false,
-        "anyOf": REQUESTS.map(|request| json!({ "required": [request] })),
+        "anyOf": DIRECTIVES.map(|directive| json!({ "required": [directive] })),
     })
 }
