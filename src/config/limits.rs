@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::drop_ins;
 use crate::host::{Host, Reading, Unreadable};
 
 const MAIN: &str = "/etc/security/limits.conf";
@@ -82,11 +83,8 @@ impl Limit {
 /// In the order that they are read. Of two for one domain, the later wins.
 pub fn read(host: &Host) -> Reading<Vec<Limit>> {
     let mut files = vec![MAIN.to_owned()];
-    for name in host.list(DROP_INS)? {
-        if name.ends_with(".conf") && !name.starts_with('.') {
-            files.push(format!("{DROP_INS}/{name}"));
-        }
-    }
+    files.extend(drop_ins::in_folder(host, DROP_INS, ".conf")?);
+    files.retain(|path| !drop_ins::is_hidden(path));
     let mut limits = vec![];
     for file in files {
         limits.extend(parse(&file, &host.text(&file)?.unwrap_or_default()));
@@ -97,12 +95,8 @@ pub fn read(host: &Host) -> Reading<Vec<Limit>> {
 fn parse(file: &str, text: &str) -> Vec<Limit> {
     let mut limits = vec![];
     for (line, number) in text.lines().zip(1..) {
-        let words: Vec<&str> = line
-            .split('#')
-            .next()
-            .unwrap_or_default()
-            .split_whitespace()
-            .collect();
+        let code = line.split_once('#').map_or(line, |(code, _)| code);
+        let words: Vec<&str> = code.split_whitespace().collect();
         let [domain, sides, item, value, ..] = words[..] else {
             continue;
         };
@@ -116,11 +110,10 @@ fn parse(file: &str, text: &str) -> Vec<Limit> {
             _ => &[],
         };
         for &side in sides {
-            let item = item.to_lowercase();
             limits.push(Limit {
                 domain: domain.to_owned(),
                 side,
-                item,
+                item: item.to_lowercase(),
                 amount,
                 file: file.to_owned(),
                 line: number,
@@ -133,28 +126,28 @@ fn parse(file: &str, text: &str) -> Vec<Limit> {
 /// How much memory a process may lock, in KiB. `process` is a pid, or `self`.
 pub fn memlock_of(host: &Host, process: &str, side: SoftOrHard) -> Reading<Option<LimitValue>> {
     let path = format!("/proc/{process}/limits");
-    let table = match host.text(&path)? {
+    match host.text(&path)? {
+        Some(table) => Ok(memlock_in(&table, side)),
         None if host.can_hide_processes() => {
-            return Err(Unreadable::because(&path, "this /proc hides that process"));
+            Err(Unreadable::because(&path, "this /proc hides that process"))
         }
-        table => table.unwrap_or_default(),
-    };
+        None => Ok(None),
+    }
+}
+
+/// procfs's `Limits` needs all sixteen rows, and a tree may hold only this one.
+fn memlock_in(table: &str, side: SoftOrHard) -> Option<LimitValue> {
     let row = table
         .lines()
-        .find_map(|line| line.strip_prefix("Max locked memory"))
-        .unwrap_or_default();
+        .find_map(|line| line.strip_prefix("Max locked memory"))?;
     let column = match side {
         SoftOrHard::Soft => 0,
         SoftOrHard::Hard => 1,
     };
-    Ok(row
-        .split_whitespace()
-        .nth(column)
-        .and_then(LimitValue::parse)
-        .map(|amount| match amount {
-            LimitValue::Count(bytes) => LimitValue::Count(bytes / 1024),
-            LimitValue::Unlimited => LimitValue::Unlimited,
-        }))
+    match LimitValue::parse(row.split_whitespace().nth(column)?)? {
+        LimitValue::Count(bytes) => Some(LimitValue::Count(bytes / 1024)),
+        LimitValue::Unlimited => Some(LimitValue::Unlimited),
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,18 @@
 //! Other programs' files, each read one way: as its owner reads it.
+//!
+//! `drop_ins` finds the files and `key_value` parses them. The others say where one program keeps
+//! its files, and what is particular to it.
 
+pub mod dpkg;
+mod drop_ins;
+pub mod environment;
+mod key_value;
 pub mod limits;
 pub mod nvidia_smi;
+pub mod release;
+mod shell;
+pub mod sysctl_d;
 pub mod systemd;
+pub mod tuned;
+
+pub use key_value::Assignment;

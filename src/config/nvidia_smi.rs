@@ -1,8 +1,8 @@
-//! The GPU settings that services make with nvidia-smi. For a clock cap, this is the only trace that there is.
+//! The GPU settings that services make with nvidia-smi. A clock cap leaves no other trace.
 
 use nix::fcntl::OFlag;
-use wildmatch::WildMatch;
 
+use super::shell::{self, ShellVariables, taken_branches};
 use super::systemd::{self, Unit};
 use crate::host::nvml::GpuIdentity;
 use crate::host::{Host, read_bounded};
@@ -63,144 +63,55 @@ pub fn calls(host: &Host) -> Vec<Invocation> {
             continue;
         };
         for command in unit.start_commands() {
-            let mut text = unit.values("Environment").join("\n");
-            for file in unit
-                .values("EnvironmentFile")
-                .into_iter()
-                .chain(command.split([' ', '"', '\'', ';']))
-            {
-                text.push('\n');
-                text.push_str(&script(host, file).unwrap_or_default());
-            }
-            calls.extend(parse(
-                &name,
-                &format!("{}\n{command}", taken_branches(&text, command)),
-            ));
+            let scripts = taken_branches(&scripts_of(host, &unit, command), command);
+            calls.extend(parse(&name, &format!("{scripts}\n{command}")));
         }
     }
     calls
+}
+
+/// The unit's variables, followed by the text of each small file that `command` names.
+fn scripts_of(host: &Host, unit: &Unit, command: &str) -> String {
+    let mut words = unit.values("EnvironmentFile");
+    words.extend(command.split([' ', '"', '\'', ';']));
+    let mut text = unit.values("Environment").join("\n");
+    for word in words {
+        text.push('\n');
+        text.push_str(&script(host, word).unwrap_or_default());
+    }
+    text
 }
 
 /// The text of the small file that a word of a command names, if it names one.
 fn script(host: &Host, word: &str) -> Option<String> {
     let path = word.trim_start_matches(['-', '+', '!', '@', ':']);
     // Merely opening a device can have an effect, and reading /proc/kmsg takes the log away.
-    let special = ["/proc/", "/sys/"]
-        .iter()
-        .any(|folder| path.starts_with(folder));
-    if special || !path.starts_with('/') || !host.metadata(path).ok()?.is_file() {
+    let is_kernels = path.starts_with("/proc/") || path.starts_with("/sys/");
+    if is_kernels || !path.starts_with('/') || !host.metadata(path).ok()?.is_file() {
         return None;
     }
     let file = host.open(path, OFlag::O_RDONLY).ok()?;
     String::from_utf8(read_bounded(&file, LARGEST_SCRIPT).ok()?).ok()
 }
 
-/// A script with only the branches of its `case $1` that `command` reaches. Where that is not plain, all of it:
-/// a cap that is missed does more harm than one too many.
-fn taken_branches(script: &str, command: &str) -> String {
-    let lines: Vec<&str> = script
-        .lines()
-        .map(|line| line.split('#').next().unwrap_or_default())
-        .collect();
-    let code = lines.join("\n").replace(['"', '\''], "");
-    with_reached_branches(&code, command).unwrap_or(code)
-}
-
-fn with_reached_branches(code: &str, command: &str) -> Option<String> {
-    let (before, rest) = code
-        .split_once("case $1")
-        .or_else(|| code.split_once("case ${1"))?;
-    let (subject, rest) = rest.split_once(" in")?;
-    let (branches, after) = rest.split_once("esac")?;
-    if branches.contains("case ") {
-        return None;
-    }
-    let default = subject.trim_start_matches(":-").trim_end_matches('}');
-    // Options are read in a loop, so the arguments can reach several branches.
-    let mut choices = [command, default, "*"]
-        .into_iter()
-        .map(|words| bodies_named_by(words, branches));
-    let bodies = choices.find(|bodies| !bodies.is_empty())?;
-    Some(format!("{before}\n{}\n{after}", bodies.join("\n")))
-}
-
-/// The branch for all other words is named only by `*` itself.
-fn bodies_named_by<'a>(words: &str, branches: &'a str) -> Vec<&'a str> {
-    let mut bodies = vec![];
-    for (label, body) in branches
-        .split(";;")
-        .filter_map(|branch| branch.split_once(')'))
-    {
-        let is_named = |name: &str| match name.trim() {
-            "*" => words == "*",
-            pattern => words
-                .split_whitespace()
-                .any(|word| WildMatch::new(pattern).matches(word)),
-        };
-        if label.split('|').any(is_named) {
-            bodies.push(body);
-        }
-    }
-    bodies
-}
-
 /// Finds the calls in shell text, with the variables that the same text sets.
 fn parse(unit: &str, text: &str) -> Vec<Invocation> {
     let mut calls = vec![];
-    let mut variables: Vec<(String, String)> = vec![];
-    for line in text.replace("\\\n", " ").replace(['"', '\''], "").lines() {
-        let code = line.split('#').next().unwrap_or_default();
-        for command in code.split([';', '&', '|']) {
-            let command = expand(command, &variables);
-            match command.split_once("nvidia-smi ") {
-                Some((before, _))
-                    if before
-                        .split_whitespace()
-                        .any(|word| PRINTERS.contains(&word)) => {}
-                Some((_, arguments)) => calls.extend(read_arguments(unit, arguments)),
-                None => {
-                    let assignments = command
-                        .split_whitespace()
-                        .filter_map(|word| word.split_once('='));
-                    variables.extend(
-                        assignments.map(|(name, value)| (name.to_owned(), value.to_owned())),
-                    );
-                }
-            }
+    let mut variables = ShellVariables::default();
+    for command in shell::commands(text) {
+        let command = variables.expand(&command);
+        let Some((before, arguments)) = command.split_once("nvidia-smi ") else {
+            variables.assign_from(&command);
+            continue;
+        };
+        let is_only_printed = before
+            .split_whitespace()
+            .any(|word| PRINTERS.contains(&word));
+        if !is_only_printed {
+            calls.extend(read_arguments(unit, arguments));
         }
     }
     calls
-}
-
-/// Replaces `$NAME`, `${NAME}` and `${NAME:-default}`. One that is not known stays as it is.
-fn expand(command: &str, variables: &[(String, String)]) -> String {
-    let mut parts = command.split('$');
-    let mut text = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let (name, rest) = match part
-            .strip_prefix('{')
-            .and_then(|braced| braced.split_once('}'))
-        {
-            Some(braced) => braced,
-            None => part.split_at(
-                part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-                    .unwrap_or(part.len()),
-            ),
-        };
-        let (name, default) = name
-            .split_once(":-")
-            .map_or((name, None), |(name, default)| (name, Some(default)));
-        match variables
-            .iter()
-            .rfind(|(known, _)| known == name)
-            .map(|(_, value)| value.as_str())
-            .or(default)
-        {
-            Some(value) => text.push_str(&format!("{value}{rest}")),
-            None => text.push_str(&format!("${part}")),
-        }
-    }
-    text
 }
 
 fn read_arguments(unit: &str, arguments: &str) -> Vec<Invocation> {
@@ -256,7 +167,8 @@ mod tests {
             ),
             ("echo 'try: nvidia-smi -lgc 0,900'", &[]),
             (
-                "case $1 in\n quiet) nvidia-smi -lgc 900;;\n up|start) nvidia-smi -lgc 2000 ;;\nesac",
+                "case $1 in\n quiet) nvidia-smi -lgc 900;;\n\
+                 up|start) nvidia-smi -lgc 2000 ;;\nesac",
                 &[("2000", None)],
             ),
             (

@@ -1,13 +1,17 @@
-//! systemd's units, read from their files. Asking systemctl would be slow, and wrong under `--root`.
+//! systemd's units, read from their files. systemctl would be slow, and wrong under `--root`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use crate::host::{Host, Reading, if_present};
+use super::drop_ins;
+use super::key_value::{self, Assignment, Dialect};
+use crate::host::{BestEffort, Host, Reading, if_present};
 
+const ADMIN: &str = "/etc/systemd/system";
+const RUNTIME: &str = "/run/systemd/system";
 /// An earlier folder hides a file of the same name in a later one.
 const FOLDERS: [&str; 5] = [
-    "/etc/systemd/system",
-    "/run/systemd/system",
+    ADMIN,
+    RUNTIME,
     "/usr/local/lib/systemd/system",
     "/usr/lib/systemd/system",
     "/lib/systemd/system",
@@ -15,68 +19,83 @@ const FOLDERS: [&str; 5] = [
 /// systemd keeps a link here for each unit that it has started and not stopped.
 const ACTIVE: &str = "/run/systemd/units";
 
+const UNIT: Dialect = Dialect {
+    allows_blank_before_equals: true,
+    ..Dialect::PLAIN
+};
+
 /// The `Key=value` lines of a unit's file, followed by those of its drop-ins.
 pub struct Unit {
-    directives: Vec<(String, String)>,
+    directives: Vec<Assignment>,
+}
+
+/// The parts of a name like `getty@tty1.service`.
+struct Instance<'a> {
+    /// `getty@.service`
+    template: String,
+    /// `tty1`
+    name: &'a str,
+}
+
+impl<'a> Instance<'a> {
+    fn of(unit: &'a str) -> Option<Self> {
+        let (prefix, rest) = unit.split_once('@')?;
+        let (name, ending) = rest.rsplit_once('.')?;
+        let template = format!("{prefix}@.{ending}");
+        Some(Self { template, name })
+    }
 }
 
 impl Unit {
     /// None for a unit that is missing or masked.
     pub fn read(host: &Host, name: &str) -> Reading<Option<Self>> {
+        let instance = Instance::of(name);
+        let mut names = vec![name];
         let mut text = find(host, name)?;
-        let mut names = vec![name.to_owned()];
-        let mut instance = "";
-        if let Some((prefix, rest)) = name.split_once('@')
-            && let Some((own, ending)) = rest.rsplit_once('.')
-        {
-            instance = own;
-            names.push(format!("{prefix}@.{ending}"));
-            text = text.or(find(host, &names[1])?);
+        if let Some(instance) = &instance {
+            names.push(&instance.template);
+            text = text.or(find(host, &instance.template)?);
         }
-        let Some(mut text) = text.filter(|text| !text.is_empty()) else {
+        let mut text = text.unwrap_or_default();
+        if text.is_empty() {
             return Ok(None);
-        };
-        for path in drop_ins(host, &names)? {
+        }
+        for path in drop_ins_of(host, &names)? {
             text.push('\n');
             text.push_str(&content(host, &path)?);
         }
-        Ok(Some(Self::parse(&text.replace("%i", instance))))
+        let instance = instance.map_or("", |instance| instance.name);
+        Ok(Some(Self::parse(name, &text.replace("%i", instance))))
     }
 
-    fn parse(text: &str) -> Self {
-        let lines: Vec<&str> = text
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.starts_with(['#', ';']))
-            .collect();
-        let mut directives = vec![];
-        for line in lines.join("\n").replace("\\\n", " ").lines() {
-            if let Some((key, value)) = line.split_once('=') {
-                directives.push((key.trim().to_owned(), value.trim().to_owned()));
-            }
+    fn parse(name: &str, text: &str) -> Self {
+        // A continued line goes on past a comment, so comments are dropped first.
+        let mut lines: Vec<&str> = text.lines().map(str::trim).collect();
+        lines.retain(|line| !key_value::is_comment(line));
+        let joined = lines.join("\n").replace("\\\n", " ");
+        Self {
+            directives: key_value::parse(name, &joined, &UNIT),
         }
-        Self { directives }
     }
 
     /// Every value that is given to `key`, in order.
     pub fn values(&self, key: &str) -> Vec<&str> {
         self.directives
             .iter()
-            .filter(|(name, _)| name == key)
-            .map(|(_, value)| value.as_str())
+            .filter(|directive| directive.name == key)
+            .map(|directive| directive.value.as_str())
             .collect()
     }
 
-    /// What it runs when it starts. An empty value drops the commands above it.
+    /// What it runs when it starts.
     pub fn start_commands(&self) -> Vec<&str> {
         let mut commands = vec![];
         for key in ["ExecStartPre", "ExecStart", "ExecStartPost"] {
-            commands.extend(
-                self.values(key)
-                    .rsplit(|value| value.is_empty())
-                    .next()
-                    .unwrap_or_default(),
-            );
+            let values = self.values(key);
+            // An empty value drops the commands above it.
+            let reset = values.iter().rposition(|value| value.is_empty());
+            let first_kept = reset.map_or(0, |index| index + 1);
+            commands.extend(&values[first_kept..]);
         }
         commands
     }
@@ -104,67 +123,76 @@ fn content(host: &Host, path: &str) -> Reading<String> {
     }
 }
 
-/// In the order of their names, whichever folder each is in.
-fn drop_ins(host: &Host, units: &[String]) -> Reading<Vec<String>> {
-    let mut by_name = BTreeMap::new();
+fn drop_ins_of(host: &Host, units: &[&str]) -> Reading<Vec<String>> {
+    let mut paths = vec![];
     for folder in FOLDERS {
         for unit in units {
             let folder = format!("{folder}/{unit}.d");
-            for name in host
-                .list(&folder)?
-                .into_iter()
-                .filter(|name| name.ends_with(".conf"))
-            {
-                let path = format!("{folder}/{name}");
-                by_name.entry(name).or_insert(path);
-            }
+            paths.extend(drop_ins::in_folder(host, &folder, ".conf")?);
         }
     }
-    Ok(by_name.into_values().collect())
+    Ok(drop_ins::merge(paths))
 }
 
 pub fn is_installed(host: &Host) -> Reading<bool> {
-    Ok(host.exists(FOLDERS[1])?
+    Ok(host.exists(RUNTIME)?
         || host.exists("/lib/systemd/systemd")?
         || host.exists("/usr/lib/systemd/systemd")?)
 }
 
-/// The services that are enabled or running, or that a timer starts after each boot.
-/// One that a timer starts by the calendar may not have run yet.
-pub fn services_in_use(host: &Host) -> Reading<BTreeSet<String>> {
-    let mut units = vec![];
-    for name in host.list(FOLDERS[0])? {
-        if name.ends_with(".wants") || name.ends_with(".requires") {
-            units.extend(host.list(&format!("{}/{name}", FOLDERS[0]))?);
-        }
+/// One of systemd's own settings, from system.conf and its drop-ins in /etc.
+pub fn manager_setting(files: &BestEffort, name: &str) -> Option<String> {
+    const MAIN: &str = "/etc/systemd/system.conf";
+    let mut paths = vec![MAIN.to_owned()];
+    paths.extend(files.or_gap(drop_ins::in_folder(files.host, &format!("{MAIN}.d"), "")));
+    let mut settings = vec![];
+    for path in paths {
+        settings.extend(key_value::read(files, &path, &Dialect::PLAIN));
     }
-    units.extend(
-        host.list(ACTIVE)?
-            .iter()
-            .filter_map(|name| name.strip_prefix("invocation:"))
-            .map(str::to_owned),
-    );
+    key_value::last(&settings, name).map(str::to_owned)
+}
 
+/// The services that are enabled or running, or that a timer starts after each boot.
+pub fn services_in_use(host: &Host) -> Reading<BTreeSet<String>> {
     let mut services = BTreeSet::new();
-    for unit in units {
+    for unit in enabled_or_running(host)? {
         if let Some(stem) = unit.strip_suffix(".timer") {
-            let Ok(Some(timer)) = Unit::read(host, &unit) else {
-                continue;
-            };
-            if timer.values("OnCalendar").is_empty() {
-                services.insert(
-                    timer
-                        .values("Unit")
-                        .pop()
-                        .map_or_else(|| format!("{stem}.service"), str::to_owned),
-                );
-            }
+            services.extend(started_after_boot(host, stem));
         } else if unit.ends_with(".service") {
             services.insert(unit);
         }
     }
-    services.retain(|service| !is_masked(host, &format!("{}/{service}", FOLDERS[0])));
+    services.retain(|service| !is_masked(host, &format!("{ADMIN}/{service}")));
     Ok(services)
+}
+
+fn enabled_or_running(host: &Host) -> Reading<Vec<String>> {
+    let mut units = vec![];
+    for name in host.list(ADMIN)? {
+        if name.ends_with(".wants") || name.ends_with(".requires") {
+            units.extend(host.list(&format!("{ADMIN}/{name}"))?);
+        }
+    }
+    for name in host.list(ACTIVE)? {
+        if let Some(unit) = name.strip_prefix("invocation:") {
+            units.push(unit.to_owned());
+        }
+    }
+    Ok(units)
+}
+
+/// The service of a timer. None if it goes by the calendar, since it may not have run yet.
+fn started_after_boot(host: &Host, stem: &str) -> Option<String> {
+    let Ok(Some(timer)) = Unit::read(host, &format!("{stem}.timer")) else {
+        return None;
+    };
+    if !timer.values("OnCalendar").is_empty() {
+        return None;
+    }
+    match timer.values("Unit").pop() {
+        Some(service) => Some(service.to_owned()),
+        None => Some(format!("{stem}.service")),
+    }
 }
 
 /// Whether `unit` waits for one of `others`, directly or through units between them.
@@ -175,11 +203,8 @@ pub fn starts_after(host: &Host, unit: &str, others: &[&str]) -> Reading<bool> {
         let Some(unit) = Unit::read(host, &name)? else {
             continue;
         };
-        for earlier in unit
-            .values("After")
-            .into_iter()
-            .flat_map(str::split_whitespace)
-        {
+        let after = unit.values("After").join(" ");
+        for earlier in after.split_whitespace() {
             if seen.insert(earlier.to_owned()) {
                 ahead.push(earlier.to_owned());
             }
@@ -195,7 +220,9 @@ mod tests {
     #[test]
     fn start_commands_follow_continuations_and_resets() {
         let unit = Unit::parse(
-            "ExecStart=/old\nExecStop=/stop\nExecStart=\nExecStart = /new \\\n# why\n -x\nExecStartPre=/pre",
+            "a.service",
+            "ExecStart=/old\nExecStop=/stop\nExecStart=\n\
+             ExecStart = /new \\\n# why\n -x\nExecStartPre=/pre",
         );
         assert_eq!(unit.start_commands(), ["/pre", "/new  -x"]);
     }

@@ -5,6 +5,7 @@
 
 mod actions;
 pub mod affinity;
+mod best_effort;
 pub mod child;
 mod container;
 mod files;
@@ -31,6 +32,7 @@ use nix::sys::stat::Mode;
 use crate::error::Failure;
 use tree::Tree;
 
+pub use best_effort::BestEffort;
 pub use container::Namespace;
 pub use files::Access;
 pub use output::Destination;

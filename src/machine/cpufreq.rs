@@ -23,37 +23,28 @@ impl Machine<'_> {
     }
 
     pub fn policies(&self) -> Reading<&[Policy]> {
-        once(&self.policies, || {
-            self.policy_ids()?
-                .into_iter()
-                .map(|id| self.policy(id))
-                .collect()
-        })
-        .map(Vec::as_slice)
+        once(&self.policies, || self.read_policies()).map(Vec::as_slice)
     }
 
-    fn policy(&self, id: u32) -> Reading<Policy> {
-        let cpus = self
-            .policy_text(id, "related_cpus")?
-            .and_then(|cpus| cpus.parse().ok());
-        let top = self
-            .policy_khz(id, "cpuinfo_max_freq")?
-            .first()
-            .copied()
-            .map(Megahertz::from_khz);
-        Ok(Policy {
-            id,
-            cpus: cpus.unwrap_or_else(|| IdSet::from_iter([id])),
-            top,
-        })
+    fn read_policies(&self) -> Reading<Vec<Policy>> {
+        let mut policies = vec![];
+        for id in self.policy_ids()? {
+            let related = self.policy_text(id, "related_cpus")?;
+            let cpus = related.and_then(|cpus| cpus.parse().ok());
+            let top = self.policy_khz(id, "cpuinfo_max_freq")?;
+            policies.push(Policy {
+                id,
+                cpus: cpus.unwrap_or_else(|| IdSet::from_iter([id])),
+                top: top.first().copied().map(Megahertz::from_khz),
+            });
+        }
+        Ok(policies)
     }
 
     /// None too while all of the policy's CPUs are offline.
     pub fn policy_text(&self, policy: u32, file: &str) -> Reading<Option<String>> {
-        match self
-            .host
-            .text(&format!("{CPU}/cpufreq/policy{policy}/{file}"))
-        {
+        let path = format!("{CPU}/cpufreq/policy{policy}/{file}");
+        match self.host.text(&path) {
             Err(unreadable) if unreadable.errno == Some(Errno::EBUSY) => Ok(None),
             other => other,
         }

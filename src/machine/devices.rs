@@ -30,9 +30,8 @@ impl Machine<'_> {
     pub fn rdma_interfaces(&self) -> Reading<Vec<Name>> {
         let mut names = vec![];
         for device in self.rdma_devices()? {
-            let own = self
-                .host
-                .list(&format!("/sys/class/infiniband/{device}/device/net"))?;
+            let folder = format!("/sys/class/infiniband/{device}/device/net");
+            let own = self.host.list(&folder)?;
             names.extend(own.iter().filter_map(|name| Name::new(name)));
         }
         names.sort();
@@ -61,22 +60,16 @@ impl Machine<'_> {
 
     fn lists_module(&self, index: &str, name: &str) -> Reading<bool> {
         let release = self.sysctl("kernel/osrelease")?.unwrap_or_default();
-        let modules = self
-            .host
-            .text(&format!("/lib/modules/{release}/{index}"))?
-            .unwrap_or_default();
-        let mut files = modules
-            .lines()
-            .filter_map(|line| line.split_once(".ko")?.0.rsplit('/').next());
-        Ok(files.any(|file| file.replace('-', "_") == name))
+        let path = format!("/lib/modules/{release}/{index}");
+        let modules = self.host.text(&path)?.unwrap_or_default();
+        let mut names = modules.lines().filter_map(module_name);
+        Ok(names.any(|listed| listed == name))
     }
 
     /// nvidia-peermem registers through this call, which only some builds of ib_core have.
     pub fn accepts_peer_memory(&self) -> Reading<bool> {
-        Ok(self
-            .host
-            .text("/proc/kallsyms")?
-            .is_some_and(|symbols| symbols.contains("ib_register_peer_memory_client")))
+        let symbols = self.host.text("/proc/kallsyms")?.unwrap_or_default();
+        Ok(symbols.contains("ib_register_peer_memory_client"))
     }
 
     pub fn sysctl_names(&self) -> Vec<String> {
@@ -86,4 +79,10 @@ impl Machine<'_> {
     pub fn sysctl(&self, path: &str) -> Reading<Option<String>> {
         self.host.text(&format!("/proc/sys/{path}"))
     }
+}
+
+/// `updates/nvidia-peermem.ko.zst: ...` is the line of nvidia_peermem.
+fn module_name(line: &str) -> Option<String> {
+    let (path, _) = line.split_once(".ko")?;
+    Some(path.rsplit('/').next()?.replace('-', "_"))
 }

@@ -1,9 +1,30 @@
-//! GPUs: those that the driver serves, and those on the bus that it does not.
+//! The one list of GPUs: those that NVML lists, and those on the bus that it does not.
 
 use serde::de::DeserializeOwned;
 
-use super::Machine;
+use super::{Machine, PciDevice};
 use crate::host::nvml::{Call, Error, GpuIdentity};
+
+/// The driver of a GPU that is passed through to a VM.
+pub(super) const VFIO: &str = "vfio-pci";
+
+#[derive(Default)]
+pub(super) struct GpuList<'a> {
+    /// In NVML's order, which is the bus's, less the GPUs that a cgroup hides.
+    pub listed: Vec<ListedGpu<'a>>,
+    /// Those that only the bus shows.
+    pub unlisted: Vec<&'a PciDevice>,
+    /// All that the bus shows, listed or not.
+    pub on_bus: Vec<&'a PciDevice>,
+    /// Why NVML lists nothing. It may be that there is no GPU, and so no driver.
+    pub nvml_error: Option<&'a Error>,
+}
+
+pub(super) struct ListedGpu<'a> {
+    pub index: u32,
+    pub identity: Result<&'a GpuIdentity, &'a Error>,
+    pub device: Option<&'a PciDevice>,
+}
 
 /// Why a GPU, or any GPU, cannot be tuned from here.
 #[derive(Debug, Clone)]
@@ -13,54 +34,125 @@ pub enum Unreachable {
     Broken(String),
 }
 
+impl<'a> GpuList<'a> {
+    fn new(on_bus: Vec<&'a PciDevice>, answers: &'a [Result<GpuIdentity, Error>]) -> Self {
+        let identified: Vec<&GpuIdentity> = answers.iter().flatten().collect();
+        let mut unclaimed = on_bus.clone();
+        unclaimed.retain(|device| !identified.iter().any(|gpu| is_at(gpu, device)));
+        // A GPU that gives no address is one of these, though nothing says which.
+        let without_address = identified.iter().filter(|gpu| gpu.address.is_empty());
+        let mut unclaimed = unclaimed.into_iter().skip(without_address.count());
+
+        let mut listed = vec![];
+        for (index, answer) in (0..).zip(answers) {
+            let device = match answer {
+                Ok(gpu) => on_bus.iter().copied().find(|device| is_at(gpu, device)),
+                // NVML's order is the bus's, so the next one is the best guess.
+                Err(_) => unclaimed.next(),
+            };
+            listed.push(ListedGpu {
+                index,
+                identity: answer.as_ref(),
+                device,
+            });
+        }
+        Self {
+            listed,
+            unlisted: unclaimed.collect(),
+            on_bus,
+            nvml_error: None,
+        }
+    }
+
+    /// None unless NVML lists some GPU, and all that it lists answer.
+    pub fn identities(&self) -> Option<Vec<&'a GpuIdentity>> {
+        if self.listed.is_empty() {
+            return None;
+        }
+        self.listed.iter().map(|gpu| gpu.identity.ok()).collect()
+    }
+}
+
+fn is_at(gpu: &GpuIdentity, device: &PciDevice) -> bool {
+    gpu.address == *device.address
+}
+
 impl Machine<'_> {
+    /// Starts NVML, unless there is no sign of a GPU.
+    pub(super) fn gpu_list(&self) -> GpuList<'_> {
+        if !self.may_have_gpus() {
+            return GpuList::default();
+        }
+        let on_bus = self.or_gap(self.pci_gpus());
+        match self.host.nvml.gpus() {
+            Ok(answers) => GpuList::new(on_bus, answers),
+            Err(error) => GpuList {
+                nvml_error: Some(error),
+                ..GpuList::new(on_bus, &[])
+            },
+        }
+    }
+
     /// Sandboxes and WSL show a GPU's device file but no PCI bus.
-    pub(super) fn may_have_gpus(&self) -> bool {
+    fn may_have_gpus(&self) -> bool {
+        let bus_shows_none = self.pci_gpus().is_ok_and(|gpus| gpus.is_empty());
         self.host.nvml.is_named()
-            || !self.pci_gpus().is_ok_and(|gpus| gpus.is_empty())
-            || self.has("/dev/nvidiactl")
+            || !bus_shows_none
+            || self.has_driver_device()
             || self.has("/dev/dxg")
     }
 
-    /// Never empty. Starts NVML, unless there is no sign of a GPU.
+    pub(super) fn has_driver_device(&self) -> bool {
+        self.has("/dev/nvidiactl")
+    }
+
+    /// The GPUs as tuners see them. Never empty.
     pub fn gpus(&self) -> Vec<Result<&GpuIdentity, Unreachable>> {
-        let absent = || vec![Err(Unreachable::Absent("no NVIDIA GPU".to_owned()))];
-        let mut on_bus = match self.pci_gpus() {
-            Ok(gpus) => gpus,
-            Err(unreadable) => return vec![Err(Unreachable::Broken(unreadable.to_string()))],
-        };
-        on_bus.retain(|gpu| self.driver_of(gpu).as_deref() != Some("vfio-pci"));
-        let expected = !on_bus.is_empty() || self.has("/dev/nvidiactl");
-        if !self.may_have_gpus() {
-            return absent();
+        if let Err(unreadable) = self.pci_gpus() {
+            return vec![Err(Unreachable::Broken(unreadable.to_string()))];
         }
-        let listed = match self.host.nvml.gpus() {
-            Ok(listed) => listed,
-            Err(error) if expected => {
-                return vec![Err(Unreachable::Broken(format!(
-                    "a GPU is there, but NVML does not work: {error}"
-                )))];
-            }
-            Err(_) => return absent(),
-        };
-        let broken = |index, error| Unreachable::Broken(format!("GPU {index}: {error}"));
-        let mut gpus: Vec<_> = listed
+        let list = self.gpu_list();
+        let ours_on_bus = list
+            .on_bus
             .iter()
-            .enumerate()
-            .map(|(index, gpu)| gpu.as_ref().map_err(|error| broken(index, error)))
-            .collect();
-        if let Some(unlisted) = on_bus
-            .len()
-            .checked_sub(listed.len())
-            .filter(|count| *count > 0)
+            .filter(|gpu| !self.is_passed_through(gpu));
+        let expected = ours_on_bus.count();
+        if let Some(error) = list.nvml_error
+            && (expected > 0 || self.has_driver_device())
         {
-            let count = format!("{unlisted} of the {} GPUs on PCI", on_bus.len());
-            gpus.push(Err(match self.host.looks_like_container() {
-                true => Unreachable::Absent(format!("this container does not see {count}")),
-                false => Unreachable::Broken(format!("NVML does not list {count}")),
-            }));
+            let why = format!("a GPU is there, but NVML does not work: {error}");
+            return vec![Err(Unreachable::Broken(why))];
         }
-        if gpus.is_empty() { absent() } else { gpus }
+
+        let mut gpus = vec![];
+        for gpu in &list.listed {
+            gpus.push(match gpu.identity {
+                Ok(identity) => Ok(identity),
+                Err(error) => Err(Unreachable::Broken(format!("GPU {}: {error}", gpu.index))),
+            });
+        }
+        if expected > list.listed.len() {
+            gpus.push(Err(
+                self.why_unlisted(expected - list.listed.len(), expected)
+            ));
+        }
+        if gpus.is_empty() {
+            gpus.push(Err(Unreachable::Absent("no NVIDIA GPU".to_owned())));
+        }
+        gpus
+    }
+
+    fn is_passed_through(&self, gpu: &PciDevice) -> bool {
+        self.driver_of(gpu).as_deref() == Some(VFIO)
+    }
+
+    fn why_unlisted(&self, unlisted: usize, expected: usize) -> Unreachable {
+        let count = format!("{unlisted} of the {expected} GPUs on PCI");
+        if self.host.looks_like_container() {
+            Unreachable::Absent(format!("this container does not see {count}"))
+        } else {
+            Unreachable::Broken(format!("NVML does not list {count}"))
+        }
     }
 
     pub fn ask<T: DeserializeOwned>(&self, gpu: &GpuIdentity, call: Call) -> Result<T, Error> {

@@ -1,5 +1,9 @@
 //! Memory and huge pages. On Grace, nodes without CPUs are GPU memory, and MemTotal counts them.
 
+use std::path::Path;
+
+use procfs::{FromRead, ProcessCGroups};
+
 use super::{Machine, PciId, once};
 use crate::host::{Reading, Unreadable};
 use crate::knob::Pool;
@@ -9,6 +13,7 @@ const NODES: &str = "/sys/devices/system/node";
 const LEAST_LEFT_AVAILABLE: Percent = Percent(5);
 
 /// A field of /proc/meminfo, or of a node's, whose lines start with `Node 0`.
+/// procfs reads no node's, and refuses a file that lacks any of 17 fields, as a sandbox's may.
 fn field(meminfo: &str, name: &str) -> Option<Bytes> {
     let mut words = meminfo
         .split_whitespace()
@@ -18,17 +23,13 @@ fn field(meminfo: &str, name: &str) -> Option<Bytes> {
 
 impl Machine<'_> {
     pub fn meminfo(&self, name: &str) -> Reading<Option<Bytes>> {
-        Ok(self
-            .host
-            .text("/proc/meminfo")?
-            .and_then(|text| field(&text, name)))
+        let text = self.host.text("/proc/meminfo")?;
+        Ok(text.and_then(|text| field(&text, name)))
     }
 
     pub fn node_meminfo(&self, node: u32, name: &str) -> Reading<Option<Bytes>> {
-        Ok(self
-            .host
-            .text(&format!("{NODES}/node{node}/meminfo"))?
-            .and_then(|text| field(&text, name)))
+        let text = self.host.text(&format!("{NODES}/node{node}/meminfo"))?;
+        Ok(text.and_then(|text| field(&text, name)))
     }
 
     pub fn nodes(&self) -> Reading<IdSet> {
@@ -36,10 +37,8 @@ impl Machine<'_> {
     }
 
     pub fn node_cpus(&self, node: u32) -> Reading<IdSet> {
-        Ok(self
-            .host
-            .parsed(&format!("{NODES}/node{node}/cpulist"))?
-            .unwrap_or_default())
+        let cpus = self.host.parsed(&format!("{NODES}/node{node}/cpulist"))?;
+        Ok(cpus.unwrap_or_default())
     }
 
     pub fn cpu_nodes(&self) -> Reading<IdSet> {
@@ -70,10 +69,12 @@ impl Machine<'_> {
 
     fn read_cpu_memory(&self) -> Reading<Option<Bytes>> {
         let cpu_nodes = self.cpu_nodes()?;
-        let on_nodes = cpu_nodes
-            .iter()
-            .map(|node| self.node_meminfo(*node, "MemTotal"));
-        let on_nodes: Option<Bytes> = on_nodes.collect::<Reading<Vec<_>>>()?.into_iter().sum();
+        let mut sizes = vec![];
+        for &node in cpu_nodes.iter() {
+            sizes.push(self.node_meminfo(node, "MemTotal")?);
+        }
+        // None if any node does not say.
+        let on_nodes: Option<Bytes> = sizes.into_iter().sum();
         let total = self.meminfo("MemTotal")?;
         // Some kernels leave part of what was freed at boot out of the nodes' totals.
         let memory = if self.nodes()? == cpu_nodes {
@@ -86,22 +87,22 @@ impl Machine<'_> {
 
     pub fn available_cpu_memory(&self) -> Reading<Option<Bytes>> {
         let on_gpus = self.on_cpuless_nodes("MemFree")?;
-        Ok(self
-            .meminfo("MemAvailable")?
-            .map(|available| available.minus(on_gpus)))
+        let available = self.meminfo("MemAvailable")?;
+        Ok(available.map(|available| available.minus(on_gpus)))
     }
 
     /// The tightest limit on this process's cgroup and those above it.
     pub fn cgroup_memory_limit(&self) -> Option<Bytes> {
-        let own = self.text("/proc/self/cgroup");
-        let path = own.lines().find_map(|line| line.strip_prefix("0::"))?;
-        std::path::Path::new(path)
-            .ancestors()
-            .filter_map(|group| {
-                self.value(&format!("/sys/fs/cgroup{}/memory.max", group.display()))
-            })
-            .map(Bytes)
-            .min()
+        let text = self.text("/proc/self/cgroup");
+        let groups = ProcessCGroups::from_read(text.as_bytes()).ok()?;
+        // Hierarchy 0 is cgroup v2.
+        let own = groups.into_iter().find(|group| group.hierarchy == 0)?;
+        let mut limits = vec![];
+        for group in Path::new(&own.pathname).ancestors() {
+            let path = format!("/sys/fs/cgroup{}/memory.max", group.display());
+            limits.extend(self.value(&path).map(Bytes));
+        }
+        limits.into_iter().min()
     }
 
     /// Whether the GPU has no memory but the CPU's.
@@ -140,17 +141,19 @@ impl Machine<'_> {
         Ok(pool.pages(self.host)?.unwrap_or(0))
     }
 
-    /// Why pools cannot take `growth` more memory now. It holds for an undo as it does for an apply.
+    /// Why pools cannot take `growth` more memory now, whether for an apply or for an undo.
     pub fn pool_shortage(&self, growth: Bytes) -> Reading<Option<String>> {
-        let (Some(memory), Some(available)) = (self.cpu_memory()?, self.available_cpu_memory()?)
-        else {
-            return Err(Unreadable::because(
-                "/proc/meminfo",
-                "it does not say how much memory is available",
-            ));
+        let memory = self.cpu_memory()?;
+        let available = self.available_cpu_memory()?;
+        let Some((memory, available)) = memory.zip(available) else {
+            let cause = "it does not say how much memory is available";
+            return Err(Unreadable::because("/proc/meminfo", cause));
         };
         let spare = available.minus(memory.share(LEAST_LEFT_AVAILABLE));
-        Ok((growth > spare)
-            .then(|| format!("only {} of memory is available now", available.rounded())))
+        if growth <= spare {
+            return Ok(None);
+        }
+        let available = available.rounded();
+        Ok(Some(format!("only {available} of memory is available now")))
     }
 }

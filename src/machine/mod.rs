@@ -1,5 +1,7 @@
-//! What this machine is. Facts are read when first asked for, so a command pays only for what it uses.
+//! What this machine is. Each fact is read when first asked for, so that a command pays only for
+//! what it uses.
 
+mod cores;
 mod cpu;
 mod cpufreq;
 mod devices;
@@ -12,14 +14,15 @@ mod pci;
 mod platform;
 pub mod topology;
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
 
-use crate::host::{Host, Reading, Unreadable};
+use procfs::CpuInfo;
+
+use crate::host::{BestEffort, Host, Reading, Unreadable};
 use crate::knob::{Fault, Knob, Value};
 use crate::units::Bytes;
 
-pub use cpu::CoreType;
+pub use cores::CoreType;
 pub use cpufreq::Policy;
 pub use devices::Module;
 pub use gpu::Unreachable;
@@ -33,11 +36,11 @@ pub struct Machine<'h> {
     policies: OnceCell<Reading<Vec<Policy>>>,
     core_types: OnceCell<Reading<Vec<CoreType>>>,
     cpu_memory: OnceCell<Reading<Option<Bytes>>>,
-    cpuinfo: OnceCell<Reading<String>>,
-    gaps: RefCell<BTreeMap<String, Unreadable>>,
+    cpuinfo: OnceCell<Reading<CpuInfo>>,
+    files: BestEffort<'h>,
 }
 
-/// A fact that is read once. If that failed, every caller hears of it.
+/// A fact that is read once. If that failed, every caller gets the error.
 fn once<T>(cell: &OnceCell<Reading<T>>, read: impl FnOnce() -> Reading<T>) -> Reading<&T> {
     cell.get_or_init(read).as_ref().map_err(Unreadable::clone)
 }
@@ -51,14 +54,15 @@ impl<'h> Machine<'h> {
             core_types: OnceCell::new(),
             cpu_memory: OnceCell::new(),
             cpuinfo: OnceCell::new(),
-            gaps: RefCell::default(),
+            files: BestEffort::new(host),
         }
     }
 
     pub fn is_same_file(&self, a: &str, b: &str) -> bool {
-        self.host
-            .resolve(a)
-            .is_ok_and(|a| self.host.resolve(b).is_ok_and(|b| a == b))
+        match (self.host.resolve(a), self.host.resolve(b)) {
+            (Ok(a), Ok(b)) => a == b,
+            _ => false,
+        }
     }
 
     pub fn read(&self, knob: &Knob) -> Result<Value, Fault> {
@@ -67,32 +71,24 @@ impl<'h> Machine<'h> {
 
     /// `NVIDIA DGX Spark · 20 CPUs · 119.7 GiB unified · 1 × GB10`
     pub fn summary(&self) -> String {
-        let cpus = self.or_gap(self.online_cpus()).len();
-        let unified = if self.or_gap(self.has_unified_memory()) {
-            " unified"
-        } else {
-            ""
-        };
-        let mut models: Vec<String> = self
-            .or_gap(self.pci_gpus())
-            .iter()
-            .map(|gpu| gpu.id.model())
-            .collect();
+        let mut parts = vec![];
+        parts.extend(self.product());
+        match self.or_gap(self.online_cpus()).len() {
+            0 => {}
+            1 => parts.push("1 CPU".to_owned()),
+            count => parts.push(format!("{count} CPUs")),
+        }
+        let is_unified = self.or_gap(self.has_unified_memory());
+        if let Some(size) = self.or_gap(self.cpu_memory()) {
+            let kind = if is_unified { " unified" } else { "" };
+            parts.push(format!("{}{kind}", size.rounded()));
+        }
+        let gpus = self.or_gap(self.pci_gpus());
+        let mut models: Vec<String> = gpus.iter().map(|gpu| gpu.id.model()).collect();
         models.sort();
-        let gpus = models
-            .chunk_by(|a, b| a == b)
-            .map(|same| format!("{} × {}", same.len(), same[0]));
-        let parts = [
-            self.product(),
-            (cpus > 0).then(|| format!("{cpus} CPU{}", if cpus == 1 { "" } else { "s" })),
-            self.or_gap(self.cpu_memory())
-                .map(|size| format!("{}{unified}", size.rounded())),
-        ];
-        parts
-            .into_iter()
-            .flatten()
-            .chain(gpus)
-            .collect::<Vec<_>>()
-            .join(" · ")
+        for same in models.chunk_by(|a, b| a == b) {
+            parts.push(format!("{} × {}", same.len(), same[0]));
+        }
+        parts.join(" · ")
     }
 }

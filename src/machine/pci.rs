@@ -10,6 +10,7 @@ use crate::knob::Name;
 
 const DEVICES: &str = "/sys/bus/pci/devices";
 const NVIDIA: u16 = 0x10de;
+const DISPLAY_CLASS: u16 = 0x03;
 
 const MODELS: [(&str, &[u16]); 12] = [
     ("V100", &[0x1db1, 0x1db2, 0x1db5, 0x1db7, 0x1db8]),
@@ -46,10 +47,12 @@ impl PciId {
     }
 
     pub fn model(self) -> String {
-        let known = MODELS
-            .iter()
-            .find(|(_, devices)| self.vendor == NVIDIA && devices.contains(&self.device));
-        known.map_or_else(|| format!("GPU {self}"), |(name, _)| (*name).to_owned())
+        for (name, devices) in MODELS {
+            if self.is_nvidia() && devices.contains(&self.device) {
+                return name.to_owned();
+            }
+        }
+        format!("GPU {self}")
     }
 }
 
@@ -57,24 +60,24 @@ impl FromStr for PciId {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let hex = |part: &str| {
-            u16::from_str_radix(part, 16)
-                .ok()
-                .filter(|_| part.len() == 4)
-        };
-        let id = text.split_once(':').and_then(|(vendor, device)| {
-            Some(Self {
-                vendor: hex(vendor)?,
-                device: hex(device)?,
-            })
-        });
-        id.ok_or_else(|| {
-            Invalid::new(
-                format!("`{text}` is not a PCI id"),
-                "write vendor and device like \"10de:2e12\"",
-            )
-        })
+        if let Some((vendor, device)) = text.split_once(':')
+            && let Some(vendor) = four_hex_digits(vendor)
+            && let Some(device) = four_hex_digits(device)
+        {
+            return Ok(Self { vendor, device });
+        }
+        Err(Invalid::new(
+            format!("`{text}` is not a PCI id"),
+            "write vendor and device like \"10de:2e12\"",
+        ))
     }
+}
+
+fn four_hex_digits(text: &str) -> Option<u16> {
+    if text.len() != 4 {
+        return None;
+    }
+    u16::from_str_radix(text, 16).ok()
 }
 
 impl From<PciId> for String {
@@ -108,7 +111,7 @@ pub struct PciDevice {
 
 impl PciDevice {
     pub fn is_nvidia_gpu(&self) -> bool {
-        self.id.vendor == NVIDIA && (self.class >> 8 == 0x03 || self.id == PciId::GB10)
+        self.id.is_nvidia() && (self.class >> 8 == DISPLAY_CLASS || self.id == PciId::GB10)
     }
 
     pub fn file(&self, name: &str) -> String {
@@ -118,63 +121,47 @@ impl PciDevice {
 
 impl Machine<'_> {
     pub fn pci_devices(&self) -> Reading<&[PciDevice]> {
-        once(&self.pci, || {
-            let mut devices = vec![];
-            for address in self
-                .host
-                .list(DEVICES)?
-                .iter()
-                .filter_map(|address| Name::new(address))
-            {
-                // A device can leave the bus while it is being listed.
-                let Some(vendor) = self.pci_number(&address, "vendor")? else {
-                    continue;
-                };
-                let Some(device) = self.pci_number(&address, "device")? else {
-                    continue;
-                };
-                let class = self.pci_number(&address, "class")?.unwrap_or(0);
-                devices.push(PciDevice {
-                    address,
-                    id: PciId { vendor, device },
-                    class,
-                });
-            }
-            Ok(devices)
-        })
-        .map(Vec::as_slice)
+        once(&self.pci, || self.read_pci_devices()).map(Vec::as_slice)
     }
 
-    /// The first four hex digits: all of an id, and a class without its programming interface.
+    fn read_pci_devices(&self) -> Reading<Vec<PciDevice>> {
+        let mut devices = vec![];
+        for name in self.host.list(DEVICES)? {
+            // A device can leave the bus while it is being listed.
+            if let Some(address) = Name::new(&name)
+                && let Some(vendor) = self.pci_number(&address, "vendor")?
+                && let Some(device) = self.pci_number(&address, "device")?
+            {
+                let class = self.pci_number(&address, "class")?.unwrap_or(0);
+                let id = PciId { vendor, device };
+                devices.push(PciDevice { address, id, class });
+            }
+        }
+        Ok(devices)
+    }
+
+    /// The four hex digits after `0x`: all of an id, and a class without its programming interface.
     fn pci_number(&self, address: &str, file: &str) -> Reading<Option<u16>> {
-        let text = self
-            .host
-            .text(&format!("{DEVICES}/{address}/{file}"))?
-            .unwrap_or_default();
-        Ok(text
-            .get(2..6)
-            .and_then(|digits| u16::from_str_radix(digits, 16).ok()))
+        let path = format!("{DEVICES}/{address}/{file}");
+        let text = self.host.text(&path)?.unwrap_or_default();
+        Ok(text.get(2..6).and_then(four_hex_digits))
     }
 
     pub fn pci_gpus(&self) -> Reading<Vec<&PciDevice>> {
-        Ok(self
-            .pci_devices()?
-            .iter()
-            .filter(|device| device.is_nvidia_gpu())
-            .collect())
+        let devices = self.pci_devices()?.iter();
+        Ok(devices.filter(|device| device.is_nvidia_gpu()).collect())
     }
 
     /// From the host bridge (`pci0000:00`) down to the device's own port.
     pub fn bridges_above(&self, device: &PciDevice) -> Vec<String> {
-        let path = self
-            .host
-            .link(&format!("{DEVICES}/{}", device.address))
-            .unwrap_or_default();
+        let link = format!("{DEVICES}/{}", device.address);
+        let path = self.host.link(&link).unwrap_or_default();
         let mut parts: Vec<String> = path
             .split('/')
-            .skip_while(|part| !(part.starts_with("pci") && part.contains(':')))
+            .skip_while(|part| !is_host_bridge(part))
             .map(str::to_owned)
             .collect();
+        // The last part is the device itself.
         parts.pop();
         parts
     }
@@ -182,4 +169,8 @@ impl Machine<'_> {
     pub fn driver_of(&self, device: &PciDevice) -> Option<String> {
         self.host.link_name(&device.file("driver"))
     }
+}
+
+fn is_host_bridge(name: &str) -> bool {
+    name.starts_with("pci") && name.contains(':')
 }

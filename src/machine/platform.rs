@@ -1,6 +1,7 @@
 //! Who made the machine, and which boot this is.
 
 use super::Machine;
+use super::gaps::non_empty;
 use crate::host::{BOOT_ID, Reading};
 use crate::knob::Name;
 
@@ -14,37 +15,40 @@ pub struct MachineIdentity {
 impl Machine<'_> {
     /// With single spaces: one vendor writes `Dell  Inc.`.
     pub fn dmi(&self, field: &str) -> Reading<Option<String>> {
-        let text = self
-            .host
-            .text(&format!("/sys/class/dmi/id/{field}"))?
-            .unwrap_or_default();
-        Ok(Some(text.split_whitespace().collect::<Vec<_>>().join(" "))
-            .filter(|text| !text.is_empty()))
+        let path = format!("/sys/class/dmi/id/{field}");
+        let text = self.host.text(&path)?.unwrap_or_default();
+        let words: Vec<&str> = text.split_whitespace().collect();
+        Ok(non_empty(&words.join(" ")))
     }
 
+    /// With the vendor before it, unless the name starts with the vendor's already.
     pub fn product(&self) -> Option<String> {
         let name = self.or_gap(self.dmi("product_name"))?.replace('_', " ");
-        let vendor = self.or_gap(self.dmi("sys_vendor"));
-        let vendor = vendor.filter(|vendor| vendor.split(' ').next() != name.split(' ').next());
-        Some(vendor.map_or(name.clone(), |vendor| format!("{vendor} {name}")))
+        if let Some(vendor) = self.or_gap(self.dmi("sys_vendor"))
+            && vendor.split(' ').next() != name.split(' ').next()
+        {
+            return Some(format!("{vendor} {name}"));
+        }
+        Some(name)
     }
 
     pub fn identity(&self) -> Reading<MachineIdentity> {
-        let id = self
-            .host
-            .text("/etc/machine-id")?
-            .filter(|id| !id.is_empty() && id != "uninitialized");
-        Ok(MachineIdentity {
+        let machine = match self.host.text("/etc/machine-id")?.as_deref() {
+            None | Some("" | "uninitialized") => None,
             // systemd asks that the id itself never be stored.
-            machine: id.map(|id| Name::digest(format!("dgx-tune {id}").as_bytes())),
-            boot: self.host.text(BOOT_ID)?.filter(|id| !id.is_empty()),
-        })
+            Some(id) => Some(Name::digest(format!("dgx-tune {id}").as_bytes())),
+        };
+        let boot = self.host.text(BOOT_ID)?.filter(|id| !id.is_empty());
+        Ok(MachineIdentity { machine, boot })
+    }
+
+    /// The kernel splits its command line at any white space, and procfs only at blanks.
+    pub(super) fn boot_parameters(&self) -> Reading<Vec<String>> {
+        let line = self.host.text("/proc/cmdline")?.unwrap_or_default();
+        Ok(line.split_whitespace().map(str::to_owned).collect())
     }
 
     pub fn has_boot_parameter(&self, parameter: &str) -> Reading<bool> {
-        Ok(self
-            .host
-            .text("/proc/cmdline")?
-            .is_some_and(|line| line.split_whitespace().any(|word| word == parameter)))
+        Ok(self.boot_parameters()?.iter().any(|word| word == parameter))
     }
 }

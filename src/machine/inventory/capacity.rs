@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gpu;
+use crate::host::nvml::Details;
 use crate::machine::Machine;
 use crate::units::Bytes;
 
@@ -51,90 +52,104 @@ pub struct Fits {
 
 impl Fits {
     fn new(usable: Bytes) -> Self {
-        let billions = |bits: u64| usable.0 / (bits * 125_000_000);
         Self {
             usable_bytes: usable,
-            fp16: billions(16),
-            fp8: billions(8),
-            fp4: billions(4),
+            fp16: billions_that_fit(usable, 16),
+            fp8: billions_that_fit(usable, 8),
+            fp4: billions_that_fit(usable, 4),
         }
     }
 }
 
+fn billions_that_fit(memory: Bytes, bits_each: u64) -> u64 {
+    let bytes_for_a_billion = bits_each * 1_000_000_000 / 8;
+    memory.0 / bytes_for_a_billion
+}
+
+/// None if no GPU gives that size.
+fn sum_over(gpus: &[Gpu], size: fn(&Details) -> Option<Bytes>) -> Option<Bytes> {
+    let mut sizes = vec![];
+    for gpu in gpus {
+        sizes.extend(gpu.details.as_ref().and_then(size));
+    }
+    if sizes.is_empty() {
+        return None;
+    }
+    Some(sizes.into_iter().sum())
+}
+
 impl Machine<'_> {
     pub fn memory(&self, gpus: &[Gpu]) -> Memory {
-        let gpu_node_bytes = self.or_gap(self.on_cpuless_nodes("MemTotal"));
-        let kind = match gpus {
-            _ if self.or_gap(self.has_unified_memory())
-                || gpus.iter().any(|gpu| gpu.is_model(&["GB10"])) =>
-            {
-                MemoryKind::Unified
-            }
-            _ if gpus
-                .iter()
-                .any(|gpu| gpu.is_superchip() || gpu.memory_online == Some(true)) =>
-            {
-                MemoryKind::Coherent
-            }
-            // The driver's own files can show coherent GPUs that neither PCI nor NVML does.
-            [] if gpu_node_bytes.0 > 0 && !self.names("/proc/driver/nvidia/gpus").is_empty() => {
-                MemoryKind::Coherent
-            }
-            [] => MemoryKind::CpuOnly,
-            _ => MemoryKind::Separate,
-        };
-        // Some stacks give a GB10 the machine's memory as its own.
-        let of_gpus = |size: fn(&crate::host::nvml::Details) -> Option<Bytes>| {
-            let total: Bytes = gpus
-                .iter()
-                .filter_map(|gpu| size(gpu.details.as_ref()?))
-                .sum();
-            Some(total).filter(|_| {
-                kind != MemoryKind::Unified
-                    && gpus
-                        .iter()
-                        .any(|gpu| gpu.details.as_ref().and_then(size).is_some())
-            })
-        };
+        let on_cpuless_nodes = self.or_gap(self.on_cpuless_nodes("MemTotal"));
+        let kind = self.memory_kind(gpus, on_cpuless_nodes);
         let available = self.or_gap(self.available_cpu_memory());
-        let on_gpu = if kind == MemoryKind::Unified {
-            available
-        } else {
-            of_gpus(|it| it.free_memory_bytes)
-        };
-        let with_cpu = if kind == MemoryKind::Unified {
-            available
-        } else {
-            available.map(|cpu| [cpu].into_iter().chain(on_gpu).sum())
-        };
-        let pools = self.or_gap(self.pools());
-        let by_size = pools.chunk_by(|a, b| a.page == b.page);
-        Memory {
+        let mut memory = Memory {
             kind,
             cpu_bytes: self.or_gap(self.cpu_memory()),
             cpu_available_bytes: available,
-            cpu_free_bytes: self
-                .or_gap(self.meminfo("MemFree"))
-                .map(|free| free.minus(self.or_gap(self.on_cpuless_nodes("MemFree")))),
-            // Elsewhere, a node without CPUs is CXL or the like.
-            gpu_node_bytes: if kind == MemoryKind::Coherent {
-                gpu_node_bytes
-            } else {
-                Bytes(0)
-            },
-            gpu_bytes: of_gpus(|it| it.memory_bytes),
+            cpu_free_bytes: self.free_cpu_memory(),
+            gpu_node_bytes: Bytes(0),
+            gpu_bytes: None,
             swap_bytes: self.or_gap(self.meminfo("SwapTotal")),
-            huge_pages: by_size
-                .map(|same| HugePages {
-                    page_bytes: same[0].page,
-                    count: same
-                        .iter()
-                        .map(|pool| self.or_gap(self.pages_in(*pool)))
-                        .sum(),
-                })
-                .collect(),
-            model_on_gpu: on_gpu.map(Fits::new),
-            model_with_cpu: with_cpu.map(Fits::new),
+            huge_pages: self.huge_pages(),
+            model_on_gpu: available.map(Fits::new),
+            model_with_cpu: available.map(Fits::new),
+        };
+        // Some stacks give a GB10 the machine's memory as its own, so NVML's sizes are not used.
+        if kind == MemoryKind::Unified {
+            return memory;
         }
+        // Elsewhere, a node without CPUs is CXL or the like.
+        if kind == MemoryKind::Coherent {
+            memory.gpu_node_bytes = on_cpuless_nodes;
+        }
+        let free_on_gpus = sum_over(gpus, |gpu| gpu.free_memory_bytes);
+        memory.gpu_bytes = sum_over(gpus, |gpu| gpu.memory_bytes);
+        memory.model_on_gpu = free_on_gpus.map(Fits::new);
+        if let Some(on_cpu) = available
+            && let Some(on_gpus) = free_on_gpus
+        {
+            memory.model_with_cpu = Some(Fits::new([on_cpu, on_gpus].into_iter().sum()));
+        }
+        memory
+    }
+
+    fn memory_kind(&self, gpus: &[Gpu], on_cpuless_nodes: Bytes) -> MemoryKind {
+        let has_gb10 = gpus.iter().any(|gpu| gpu.is_model(&["GB10"]));
+        if self.or_gap(self.has_unified_memory()) || has_gb10 {
+            return MemoryKind::Unified;
+        }
+        for gpu in gpus {
+            if gpu.is_superchip() || gpu.memory_online == Some(true) {
+                return MemoryKind::Coherent;
+            }
+        }
+        if !gpus.is_empty() {
+            return MemoryKind::Separate;
+        }
+        // The driver's own files can show coherent GPUs that neither PCI nor NVML does.
+        if on_cpuless_nodes.0 > 0 && !self.names("/proc/driver/nvidia/gpus").is_empty() {
+            return MemoryKind::Coherent;
+        }
+        MemoryKind::CpuOnly
+    }
+
+    fn free_cpu_memory(&self) -> Option<Bytes> {
+        let free = self.or_gap(self.meminfo("MemFree"))?;
+        Some(free.minus(self.or_gap(self.on_cpuless_nodes("MemFree"))))
+    }
+
+    fn huge_pages(&self) -> Vec<HugePages> {
+        let pools = self.or_gap(self.pools());
+        let mut sizes = vec![];
+        for same_size in pools.chunk_by(|a, b| a.page == b.page) {
+            let mut count = 0;
+            for &pool in same_size {
+                count += self.or_gap(self.pages_in(pool));
+            }
+            let page_bytes = same_size[0].page;
+            sizes.push(HugePages { page_bytes, count });
+        }
+        sizes
     }
 }

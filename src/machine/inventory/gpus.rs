@@ -7,10 +7,11 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::host::nvml::{Call, Cause, Details, Error, GpuIdentity, Load};
+use crate::machine::gpu::VFIO;
 use crate::machine::{Machine, PciDevice, PciId};
 use crate::units::Megahertz;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Gpu {
     /// None for a GPU that NVML does not list.
     pub index: Option<u32>,
@@ -37,10 +38,10 @@ fn as_message<S: Serializer>(error: &Option<Error>, to: S) -> Result<S::Ok, S::E
 
 impl Gpu {
     pub fn label(&self) -> String {
-        self.index.map_or_else(
-            || format!("GPU at {}", self.address),
-            |index| format!("GPU {index}"),
-        )
+        match self.index {
+            Some(index) => format!("GPU {index}"),
+            None => format!("GPU at {}", self.address),
+        }
     }
 
     /// The message of the first call that found it to have fallen off the bus.
@@ -56,7 +57,7 @@ impl Gpu {
     }
 
     pub fn is_passed_through(&self) -> bool {
-        self.driver.as_deref() == Some("vfio-pci")
+        self.driver.as_deref() == Some(VFIO)
     }
 
     pub fn is_model(&self, models: &[&str]) -> bool {
@@ -75,10 +76,10 @@ impl Gpu {
 
     pub fn is_blackwell(&self) -> bool {
         let capability = self.details.as_ref().and_then(|it| it.compute_capability);
-        capability.map_or_else(
-            || self.is_model(&["GB10", "B200", "GB200", "B300", "GB300"]),
-            |(major, _)| major >= 10,
-        )
+        match capability {
+            Some((major, _)) => major >= 10,
+            None => self.is_model(&["GB10", "B200", "GB200", "B300", "GB300"]),
+        }
     }
 }
 
@@ -96,97 +97,88 @@ impl Load {
 }
 
 impl Machine<'_> {
-    /// NVML's GPUs in its order, then those that only the bus shows; and why NVML fails, if it does.
+    /// NVML's GPUs in its order, then those that only the bus shows; and why NVML fails, if so.
     pub fn gpu_inventory(&self) -> (Vec<Gpu>, Option<String>) {
-        let listing = self.may_have_gpus().then(|| self.host.nvml.gpus().as_ref());
-        let listed = listing.and_then(Result::ok).into_iter().flatten();
-        let mut gpus: Vec<Gpu> = listed
-            .clone()
-            .flatten()
-            .map(|identity| self.listed_gpu(identity))
-            .collect();
-        let unseen: Vec<&PciDevice> = self
-            .or_gap(self.pci_gpus())
-            .into_iter()
-            .filter(|device| gpus.iter().all(|gpu| gpu.address != *device.address))
-            .collect();
-        let mut unseen = unseen
-            .into_iter()
-            .skip(gpus.iter().filter(|gpu| gpu.address.is_empty()).count());
-        for (silent, index) in listed
-            .zip(0..)
-            .filter_map(|(gpu, index)| Some((gpu.as_ref().err()?, index)))
+        let list = self.gpu_list();
+        let mut gpus = vec![];
+        for listed in list.listed {
+            let mut gpu = self.as_the_bus_shows(listed.device);
+            gpu.index = Some(listed.index);
+            match listed.identity {
+                Ok(identity) => self.add_what_nvml_shows(&mut gpu, identity),
+                Err(error) => gpu.error = Some(error.clone()),
+            }
+            gpus.push(gpu);
+        }
+        for device in list.unlisted {
+            gpus.push(self.as_the_bus_shows(Some(device)));
+        }
+        // Without a GPU, NVML is not meant to work.
+        if let Some(error) = list.nvml_error
+            && (!gpus.is_empty() || self.has_driver_device())
         {
-            gpus.push(Gpu {
-                index: Some(index),
-                error: Some(silent.clone()),
-                ..self.bus_gpu(unseen.next())
-            });
+            return (gpus, Some(error.to_string()));
         }
-        gpus.sort_by_key(|gpu| gpu.index);
-        gpus.extend(unseen.map(|device| self.bus_gpu(Some(device))));
-        let error = listing
-            .and_then(Result::err)
-            .filter(|_| !gpus.is_empty() || self.has("/dev/nvidiactl"));
-        (gpus, error.map(ToString::to_string))
+        (gpus, None)
     }
 
-    fn bus_gpu(&self, device: Option<&PciDevice>) -> Gpu {
-        let status = device.and_then(|device| {
-            self.word(&format!(
-                "/proc/driver/nvidia/gpus/{}/numa_status",
-                device.address
-            ))
-        });
-        Gpu {
-            index: None,
-            name: device.map_or_else(|| "GPU".to_owned(), |device| device.id.model()),
-            address: device
-                .map(|device| device.address.to_string())
-                .unwrap_or_default(),
-            pci_id: device.map(|device| device.id),
-            uuid: None,
-            driver: device.and_then(|device| self.driver_of(device)),
-            memory_online: status
-                .filter(|status| !status.contains("disabled"))
-                .map(|status| status.split_whitespace().any(|word| word == "online")),
-            slot_width: device
-                .and_then(|device| self.bridges_above(device).pop())
-                .and_then(|port| {
-                    self.value(&format!("/sys/bus/pci/devices/{port}/max_link_width"))
-                }),
-            details: None,
-            error: None,
-        }
-    }
-
-    fn listed_gpu(&self, identity: &GpuIdentity) -> Gpu {
-        let mut details = self.host.nvml.details(identity.index);
-        // A GPU that has just been given work is still on its way up.
-        for _ in 0..3 {
-            let Some(details) = details
-                .as_mut()
-                .ok()
-                .filter(|it| it.load.is_crawling() && identity.name.contains("GB10"))
-            else {
-                break;
+    fn as_the_bus_shows(&self, device: Option<&PciDevice>) -> Gpu {
+        let Some(device) = device else {
+            return Gpu {
+                name: "GPU".to_owned(),
+                ..Gpu::default()
             };
-            sleep(Duration::from_millis(150));
-            details.load = self.ask(identity, Call::Load).unwrap_or_default();
-        }
+        };
         Gpu {
-            index: Some(identity.index),
-            name: identity.name.clone(),
-            address: identity.address.clone(),
-            pci_id: identity.pci_id.parse().ok(),
-            uuid: Some(identity.uuid.clone()),
-            error: details.as_ref().err().cloned(),
-            details: details.ok(),
-            ..self.bus_gpu(
-                self.or_gap(self.pci_gpus())
-                    .into_iter()
-                    .find(|device| *device.address == identity.address),
-            )
+            name: device.id.model(),
+            address: device.address.to_string(),
+            pci_id: Some(device.id),
+            driver: self.driver_of(device),
+            memory_online: self.memory_online(device),
+            slot_width: self.slot_width(device),
+            ..Gpu::default()
         }
+    }
+
+    fn memory_online(&self, gpu: &PciDevice) -> Option<bool> {
+        let path = format!("/proc/driver/nvidia/gpus/{}/numa_status", gpu.address);
+        let status = self.word(&path)?;
+        if status.contains("disabled") {
+            return None;
+        }
+        Some(status.split_whitespace().any(|word| word == "online"))
+    }
+
+    fn slot_width(&self, gpu: &PciDevice) -> Option<u32> {
+        let port = self.bridges_above(gpu).pop()?;
+        self.value(&format!("/sys/bus/pci/devices/{port}/max_link_width"))
+    }
+
+    fn add_what_nvml_shows(&self, gpu: &mut Gpu, identity: &GpuIdentity) {
+        gpu.name = identity.name.clone();
+        gpu.address = identity.address.clone();
+        gpu.pci_id = identity.pci_id.parse().ok();
+        gpu.uuid = Some(identity.uuid.clone());
+        match self.settled_details(identity) {
+            Ok(details) => gpu.details = Some(details),
+            Err(error) => gpu.error = Some(error),
+        }
+    }
+
+    fn settled_details(&self, gpu: &GpuIdentity) -> Result<Details, Error> {
+        let mut details = self.host.nvml.details(gpu.index)?;
+        if !gpu.name.contains("GB10") {
+            return Ok(details);
+        }
+        // A slow GB10 is reported as a fault, but one that has just been given work is still on its
+        // way up.
+        for _ in 0..3 {
+            if !details.load.is_crawling() {
+                break;
+            }
+            sleep(Duration::from_millis(150));
+            details.load = self.ask(gpu, Call::Load).unwrap_or_default();
+        }
+        Ok(details)
     }
 }

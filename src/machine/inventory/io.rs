@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::machine::{Machine, PciDevice, PciId};
+use crate::machine::{Machine, PciId};
 use crate::units::Bytes;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -54,89 +54,104 @@ pub struct RdmaPort {
 
 impl Machine<'_> {
     pub(super) fn pci_inventory(&self) -> Vec<Pci> {
-        let entry = |device: &PciDevice| Pci {
-            address: device.address.to_string(),
-            id: device.id,
-            class: format!("{:04x}", device.class),
-            driver: self.driver_of(device),
-            node: self.value(&device.file("numa_node")),
-        };
-        self.or_gap(self.pci_devices()).iter().map(entry).collect()
+        let mut devices = vec![];
+        for device in self.or_gap(self.pci_devices()) {
+            devices.push(Pci {
+                address: device.address.to_string(),
+                id: device.id,
+                class: format!("{:04x}", device.class),
+                driver: self.driver_of(device),
+                node: self.value(&device.file("numa_node")),
+            });
+        }
+        devices
     }
 
     pub(super) fn disks(&self) -> Vec<Disk> {
         const SECTOR: Bytes = Bytes(512);
-        let disk = |name: &crate::knob::Name| {
-            let file = |file| self.word(&format!("/sys/block/{name}/device/{file}"));
-            let bytes = self
-                .value(&format!("/sys/block/{name}/size"))
-                .map(|sectors| SECTOR.times(sectors));
-            Disk {
+        let mut disks = vec![];
+        for name in self.or_gap(self.nvme_disks()) {
+            let folder = format!("/sys/block/{name}");
+            let sectors = self.value(&format!("{folder}/size"));
+            disks.push(Disk {
                 name: name.to_string(),
-                model: file("model"),
-                firmware: file("firmware_rev"),
-                serial: file("serial"),
-                bytes,
-            }
-        };
-        self.or_gap(self.nvme_disks()).iter().map(disk).collect()
+                model: self.word(&format!("{folder}/device/model")),
+                firmware: self.word(&format!("{folder}/device/firmware_rev")),
+                serial: self.word(&format!("{folder}/device/serial")),
+                bytes: sectors.map(|sectors| SECTOR.times(sectors)),
+            });
+        }
+        disks
     }
 
     /// Those with hardware behind them: a Kubernetes node has hundreds without.
     pub(super) fn nics(&self) -> Vec<Nic> {
-        let nic = |name: String| {
-            let path = |file| format!("/sys/class/net/{name}/{file}");
-            self.has(&path("device")).then(|| Nic {
-                driver: self.host.link_name(&path("device/driver")),
-                state: self.word(&path("operstate")),
-                mbit_per_s: self.value(&path("speed")),
-                mtu: self.value(&path("mtu")),
-                mac: self.word(&path("address")),
-                name: name.clone(),
-            })
-        };
-        self.names("/sys/class/net")
-            .into_iter()
-            .filter_map(nic)
-            .collect()
+        let mut nics = vec![];
+        for name in self.names("/sys/class/net") {
+            let folder = format!("/sys/class/net/{name}");
+            if !self.has(&format!("{folder}/device")) {
+                continue;
+            }
+            nics.push(Nic {
+                name,
+                driver: self.host.link_name(&format!("{folder}/device/driver")),
+                state: self.word(&format!("{folder}/operstate")),
+                mbit_per_s: self.value(&format!("{folder}/speed")),
+                mtu: self.value(&format!("{folder}/mtu")),
+                mac: self.word(&format!("{folder}/address")),
+            });
+        }
+        nics
     }
 
     pub fn rdma_ports(&self) -> Vec<RdmaPort> {
         let mut ports = vec![];
         for device in self.or_gap(self.rdma_devices()) {
-            let folder = format!("/sys/class/infiniband/{device}");
-            let interfaces = self.names(&format!("{folder}/device/net"));
-            let address = self
-                .host
-                .resolve(&format!("{folder}/device"))
-                .ok()
-                .and_then(|path| path.rsplit('/').next().map(str::to_owned));
-            for (index, port) in self
-                .numbered(&format!("{folder}/ports"), "")
-                .into_iter()
-                .enumerate()
-            {
-                let file = |name| self.word(&format!("{folder}/ports/{port}/{name}"));
-                // `4: ACTIVE`
-                let state = file("state")
-                    .map(|state| state.rsplit(' ').next().unwrap_or_default().to_lowercase());
-                let interface = interfaces.get(index).cloned();
-                ports.push(RdmaPort {
-                    device: device.clone(),
-                    port,
-                    address: address.clone().filter(|address| address.contains(':')),
-                    active: state.as_deref() == Some("active"),
-                    state,
-                    rate: file("rate"),
-                    link_layer: file("link_layer"),
-                    firmware: self.word(&format!("{folder}/fw_ver")),
-                    mtu: interface
-                        .as_ref()
-                        .and_then(|name| self.value(&format!("/sys/class/net/{name}/mtu"))),
-                    interface,
-                });
-            }
+            ports.extend(self.ports_of(&device));
         }
         ports
+    }
+
+    fn ports_of(&self, device: &str) -> Vec<RdmaPort> {
+        let folder = format!("/sys/class/infiniband/{device}");
+        let address = self.pci_address_behind(&format!("{folder}/device"));
+        let mut interfaces = self.names(&format!("{folder}/device/net")).into_iter();
+        let mut ports = vec![];
+        for port in self.numbered(&format!("{folder}/ports"), "") {
+            let port_folder = format!("{folder}/ports/{port}");
+            let state = self.port_state(&port_folder);
+            let interface = interfaces.next();
+            ports.push(RdmaPort {
+                device: device.to_owned(),
+                port,
+                address: address.clone(),
+                active: state.as_deref() == Some("active"),
+                state,
+                rate: self.word(&format!("{port_folder}/rate")),
+                link_layer: self.word(&format!("{port_folder}/link_layer")),
+                firmware: self.word(&format!("{folder}/fw_ver")),
+                mtu: interface
+                    .as_ref()
+                    .and_then(|name| self.value(&format!("/sys/class/net/{name}/mtu"))),
+                interface,
+            });
+        }
+        ports
+    }
+
+    /// None for a device that is not on PCI.
+    fn pci_address_behind(&self, link: &str) -> Option<String> {
+        let path = self.host.resolve(link).ok()?;
+        let name = path.rsplit('/').next()?;
+        if !name.contains(':') {
+            return None;
+        }
+        Some(name.to_owned())
+    }
+
+    /// The file reads `4: ACTIVE`.
+    fn port_state(&self, port_folder: &str) -> Option<String> {
+        let state = self.word(&format!("{port_folder}/state"))?;
+        Some(state.rsplit(' ').next()?.to_lowercase())
     }
 }

@@ -1,12 +1,16 @@
-//! Python environments, from their `dist-info` folders. Importing torch would take seconds, and run a user's code.
+//! Python environments, from their `dist-info` folders. Importing torch would take seconds, and
+//! would run a user's code.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CStr;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Version;
 use crate::machine::Machine;
+
+const SYSTEM_PREFIXES: [&str; 4] = ["/usr/local", "/usr", "/opt/conda", "/opt/venv"];
 
 const WANTED: [&str; 15] = [
     "nvidia_nccl",
@@ -45,54 +49,43 @@ pub struct Torch {
 
 impl Machine<'_> {
     pub(super) fn pythons(&self) -> Vec<Python> {
-        let variable = |name| self.host.callers_variable(name);
-        let on_path = self
-            .search_path()
-            .into_iter()
-            .find(|folder| self.has(&format!("{folder}/python3")));
-        let on_path = on_path.and_then(|folder| {
-            Some(folder.strip_suffix("/bin")?.to_owned())
-                .filter(|prefix| prefix.starts_with('/') && prefix != "/usr")
-        });
-        let own = [
-            variable("VIRTUAL_ENV"),
-            variable("CONDA_PREFIX"),
-            on_path,
-            variable("HOME").map(|home| format!("{home}/.local")),
-        ];
-        let mut prefixes: Vec<String> = vec![];
-        for prefix in own
-            .into_iter()
-            .flatten()
-            .chain(["/usr/local", "/usr", "/opt/conda", "/opt/venv"].map(str::to_owned))
-        {
-            if !prefixes.contains(&prefix) {
-                prefixes.push(prefix);
+        let mut pythons = vec![];
+        for prefix in self.python_prefixes() {
+            let mut folders = BTreeSet::new();
+            folders.extend(self.names(&format!("{prefix}/lib")));
+            folders.extend(self.names(&format!("{prefix}/lib64")));
+            folders.retain(|name| name.starts_with("python3."));
+            for folder in folders {
+                pythons.push(self.python(&prefix, &folder));
             }
         }
-        let versions = |prefix: &String| {
-            let names = ["lib", "lib64"]
-                .into_iter()
-                .flat_map(|lib| self.names(&format!("{prefix}/{lib}")));
-            let folders: BTreeSet<String> =
-                names.filter(|name| name.starts_with("python3.")).collect();
-            folders
-                .into_iter()
-                .map(|folder| self.python(prefix, &folder))
-                .collect::<Vec<_>>()
-        };
-        let all: Vec<Python> = prefixes.iter().flat_map(versions).collect();
         // An environment with none of these packages is worth a line only if there is no other.
-        let keep = if all.iter().all(|python| python.packages.is_empty()) {
-            1
+        if pythons.iter().all(|python| python.packages.is_empty()) {
+            pythons.truncate(1);
         } else {
-            0
-        };
-        all.into_iter()
-            .enumerate()
-            .filter(|(index, python)| *index < keep || !python.packages.is_empty())
-            .map(|(_, python)| python)
-            .collect()
+            pythons.retain(|python| !python.packages.is_empty());
+        }
+        pythons
+    }
+
+    /// The caller's own come first.
+    fn python_prefixes(&self) -> Vec<String> {
+        let mut prefixes = vec![];
+        prefixes.extend(self.host.callers_variable("VIRTUAL_ENV"));
+        prefixes.extend(self.host.callers_variable("CONDA_PREFIX"));
+        if let Some(folder) = self.folder_on_path_with("python3")
+            && let Some(prefix) = folder.strip_suffix("/bin")
+            && !["", "/usr"].contains(&prefix)
+        {
+            prefixes.push(prefix.to_owned());
+        }
+        if let Some(home) = self.host.callers_variable("HOME") {
+            prefixes.push(format!("{home}/.local"));
+        }
+        prefixes.extend(SYSTEM_PREFIXES.map(str::to_owned));
+        let mut seen = BTreeSet::new();
+        prefixes.retain(|prefix| seen.insert(prefix.clone()));
+        prefixes
     }
 
     fn python(&self, prefix: &str, folder: &str) -> Python {
@@ -102,28 +95,16 @@ impl Machine<'_> {
             format!("{prefix}/lib/{folder}/dist-packages"),
             format!("{prefix}/lib/python3/dist-packages"),
         ];
-        let package = |entry: String| {
-            let (name, version) = entry
-                .strip_suffix(".dist-info")
-                .or_else(|| entry.strip_suffix(".egg-info"))?
-                .split_once('-')?;
-            let name = name.to_lowercase();
-            // tensorrt_cu12, tensorflow_cpu
-            let plain = name
-                .trim_end_matches(|c: char| c.is_ascii_digit())
-                .trim_end_matches("_cu")
-                .trim_end_matches("_cpu");
-            (WANTED.contains(&name.as_str()) || WANTED.contains(&plain))
-                .then(|| (name, Version(version.to_owned())))
-        };
+        let mut packages = BTreeMap::new();
+        for site in &sites {
+            for entry in self.names(site) {
+                packages.extend(wanted_package(&entry));
+            }
+        }
         Python {
             version: folder.trim_start_matches("python").to_owned(),
             prefix: prefix.to_owned(),
-            packages: sites
-                .iter()
-                .flat_map(|site| self.names(site))
-                .filter_map(package)
-                .collect(),
+            packages,
             torch: sites
                 .iter()
                 .find_map(|site| self.torch(&format!("{site}/torch"))),
@@ -131,44 +112,64 @@ impl Machine<'_> {
     }
 
     fn torch(&self, folder: &str) -> Option<Torch> {
-        let text = self.word(&format!("{folder}/version.py"))?;
-        let line = text
-            .lines()
-            .find(|line| line.split([' ', ':', '=']).next() == Some("cuda"));
-        let cuda = line
-            .and_then(|line| line.split(['\'', '"']).nth(1))
-            .map(|version| Version(version.to_owned()));
-        let library = cuda.as_ref().and_then(|_| {
-            self.host
-                .read_bytes(&format!("{folder}/lib/libtorch_python.so"))
-                .ok()
-        });
+        let cuda = cuda_version(&self.word(&format!("{folder}/version.py"))?);
+        let mut library = vec![];
+        if cuda.is_some() {
+            let path = format!("{folder}/lib/libtorch_python.so");
+            library = self.host.read_bytes(&path).unwrap_or_default();
+        }
         Some(Torch {
             cuda,
-            architectures: architectures(&library.unwrap_or_default()),
+            architectures: architectures(&library),
         })
     }
 }
 
+/// The name and version in a folder's name such as `torch-2.9.0.dist-info`.
+fn wanted_package(entry: &str) -> Option<(String, Version)> {
+    let stem = entry
+        .strip_suffix(".dist-info")
+        .or_else(|| entry.strip_suffix(".egg-info"))?;
+    let (name, version) = stem.split_once('-')?;
+    let name = name.to_lowercase();
+    // tensorrt_cu12, tensorflow_cpu
+    let plain = name
+        .trim_end_matches(|c: char| c.is_ascii_digit())
+        .trim_end_matches("_cu")
+        .trim_end_matches("_cpu");
+    if !WANTED.contains(&name.as_str()) && !WANTED.contains(&plain) {
+        return None;
+    }
+    Some((name, Version(version.to_owned())))
+}
+
+/// From a line of torch's version.py such as `cuda: Optional[str] = '13.0'`.
+fn cuda_version(version_py: &str) -> Option<Version> {
+    let line = version_py
+        .lines()
+        .find(|line| line.split([' ', ':', '=']).next() == Some("cuda"))?;
+    let quoted = line.split(['\'', '"']).nth(1)?;
+    Some(Version(quoted.to_owned()))
+}
+
 /// The C string that `torch.cuda.get_arch_list()` splits: `sm_80 sm_90 compute_120`.
 fn architectures(library: &[u8]) -> Vec<String> {
-    let is_architecture = |word: &str| {
-        let number = word
-            .strip_prefix("sm_")
-            .or_else(|| word.strip_prefix("compute_"));
-        number.is_some_and(|number| number.trim_end_matches(['a', 'f']).parse::<u32>().is_ok())
+    let mut longest = "";
+    for nul in memchr::memmem::find_iter(library, b"\0sm_") {
+        if let Ok(string) = CStr::from_bytes_until_nul(&library[nul + 1..])
+            && let Ok(text) = string.to_str()
+            && text.len() >= longest.len()
+            && text.split_whitespace().all(is_architecture)
+        {
+            longest = text;
+        }
+    }
+    longest.split_whitespace().map(str::to_owned).collect()
+}
+
+fn is_architecture(word: &str) -> bool {
+    let Some(number) = word.strip_prefix("sm_").or(word.strip_prefix("compute_")) else {
+        return false;
     };
-    let strings = memchr::memmem::find_iter(library, b"\0sm_").filter_map(|at| {
-        std::ffi::CStr::from_bytes_until_nul(&library[at + 1..])
-            .ok()?
-            .to_str()
-            .ok()
-    });
-    let list = strings
-        .filter(|text| text.split_whitespace().all(is_architecture))
-        .max_by_key(|text| text.len());
-    list.unwrap_or_default()
-        .split_whitespace()
-        .map(str::to_owned)
-        .collect()
+    number.trim_end_matches(['a', 'f']).parse::<u32>().is_ok()
 }

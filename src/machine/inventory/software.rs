@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use wildmatch::WildMatch;
 
 use super::python::Python;
+use crate::config::release;
 use crate::host::nvml::Versions;
 use crate::machine::Machine;
 
@@ -16,61 +16,6 @@ const PROGRAMS: [&str; 5] = [
     "/usr/local/bin",
     "/usr/local/sbin",
     "/snap/bin",
-];
-const LIBRARIES: [&str; 7] = [
-    "/usr/lib/aarch64-linux-gnu",
-    "/usr/lib/x86_64-linux-gnu",
-    "/usr/lib64",
-    "/usr/local/lib",
-    "/usr/local/cuda/lib64",
-    "/usr/lib",
-    "/opt/nccl/lib",
-];
-
-/// A component's name, its Debian packages, and its program or library where there is no package.
-const COMPONENTS: [(&str, &[&str], &str); 13] = [
-    (
-        "GPUDirect Storage",
-        &[
-            "nvidia-gds-*",
-            "nvidia-fs",
-            "nvidia-fs-dkms",
-            "libcufile-??-*",
-        ],
-        "libcufile.so.",
-    ),
-    ("cuDNN", &["libcudnn?", "libcudnn?-cuda-*"], "libcudnn.so."),
-    ("NCCL", &["libnccl2"], "libnccl.so."),
-    (
-        "TensorRT",
-        &["tensorrt", "libnvinfer?", "libnvinfer??"],
-        "libnvinfer.so.",
-    ),
-    ("OFED", &["doca-ofed", "mlnx-ofed-kernel-*"], "ofed_info"),
-    ("DCGM", &["datacenter-gpu-manager*"], "nv-hostengine"),
-    (
-        "Fabric Manager",
-        &["nvidia-fabricmanager", "nvidia-fabricmanager-???"],
-        "nv-fabricmanager",
-    ),
-    ("NVLSM", &["nvlsm"], "nvlsm"),
-    ("IMEX", &["nvidia-imex*"], "nvidia-imex"),
-    (
-        "Docker",
-        &["docker-ce", "docker.io", "moby-engine"],
-        "dockerd",
-    ),
-    (
-        "container toolkit",
-        &["nvidia-container-toolkit", "nvidia-container-toolkit-base"],
-        "nvidia-ctk",
-    ),
-    (
-        "Slurm",
-        &["slurmd", "slurm-smd-slurmd", "slurm-wlm"],
-        "slurmd",
-    ),
-    ("kubelet", &["kubelet"], "kubelet"),
 ];
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -99,11 +44,9 @@ pub struct Version(pub String);
 impl Version {
     /// Its leading numbers: 2, 9, 0 of `2.9.0+cu130`.
     pub fn numbers(&self) -> Vec<u32> {
-        let end = self
-            .0
-            .find(|c: char| !c.is_ascii_digit() && c != '.')
-            .unwrap_or(self.0.len());
-        self.0[..end]
+        let mut pieces = self.0.split(|c: char| !c.is_ascii_digit() && c != '.');
+        let leading = pieces.next().unwrap_or_default();
+        leading
             .split('.')
             .map_while(|part| part.parse().ok())
             .collect()
@@ -121,31 +64,6 @@ impl std::fmt::Display for Version {
     }
 }
 
-/// The last `NAME=value` of a shell-like file.
-fn setting(text: &str, name: &str) -> Option<String> {
-    text.lines()
-        .rev()
-        .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
-        .map(|value| value.trim().trim_matches(['"', '\'']).to_owned())
-}
-
-/// Installed packages with their upstream versions: without epoch and Debian revision.
-fn packages(status: &str) -> BTreeMap<&str, &str> {
-    let package = |stanza| {
-        let field = |name| str::lines(stanza).find_map(|line| line.strip_prefix(name));
-        let version = field("Version: ")?;
-        let version = version
-            .split_once(':')
-            .map_or(version, |(_, rest)| rest)
-            .split(['-', '+', '~'])
-            .next()?;
-        field("Status: ")?
-            .ends_with(" installed")
-            .then_some((field("Package: ")?, version))
-    };
-    status.split("\n\n").filter_map(package).collect()
-}
-
 impl Machine<'_> {
     pub(super) fn software(&self, nvml_works: bool) -> Software {
         let from_nvml = if nvml_works {
@@ -154,63 +72,45 @@ impl Machine<'_> {
             Versions::default()
         };
         let banner = self.word("/proc/driver/nvidia/version");
-        let in_banner = banner
-            .iter()
-            .flat_map(|text| text.split_whitespace())
-            .find(|word| Version((*word).to_owned()).numbers().len() >= 2);
-        let os = self
-            .word("/etc/os-release")
-            .or_else(|| self.word("/usr/lib/os-release"))
-            .unwrap_or_default();
-        let dgx = self.word("/etc/dgx-release").unwrap_or_default();
+        let driver = from_nvml
+            .driver
+            .or_else(|| self.word("/sys/module/nvidia/version"))
+            .map(Version)
+            .or_else(|| first_version_in(banner.as_deref()?));
         Software {
-            os: setting(&os, "PRETTY_NAME").or_else(|| {
-                Some(format!(
-                    "{} {}",
-                    setting(&os, "ID")?,
-                    setting(&os, "VERSION_ID")?
-                ))
-            }),
-            dgx_os: setting(&dgx, "DGX_OTA_VERSION")
-                .or_else(|| setting(&dgx, "DGX_SWBUILD_VERSION")),
-            kernel: self
-                .word("/proc/sys/kernel/osrelease")
-                .or_else(|| Some(self.word("/proc/version")?.split(' ').nth(2)?.to_owned())),
-            boot_parameters: self
-                .word("/proc/cmdline")
-                .unwrap_or_default()
-                .split_whitespace()
-                .map(str::to_owned)
-                .collect(),
-            driver: from_nvml
-                .driver
-                .or_else(|| self.word("/sys/module/nvidia/version"))
-                .or(in_banner.map(str::to_owned))
-                .map(Version),
-            open_modules: banner
-                .as_ref()
-                .map(|text| text.contains("Open Kernel Module")),
+            os: release::os(&self.files),
+            dgx_os: release::dgx_os(&self.files),
+            kernel: self.kernel_release(),
+            boot_parameters: self.or_gap(self.boot_parameters()),
+            driver,
+            open_modules: banner.map(|text| text.contains("Open Kernel Module")),
             driver_cuda: from_nvml.cuda.map(Version),
             cuda: self.cuda_toolkit().map(Version),
-            nvcc_on_path: self
-                .search_path()
-                .iter()
-                .any(|folder| self.has(&format!("{folder}/nvcc"))),
+            nvcc_on_path: self.folder_on_path_with("nvcc").is_some(),
             components: self.components(),
             python: self.pythons(),
         }
     }
 
-    /// The caller's PATH says nothing about a tree.
-    pub(super) fn search_path(&self) -> Vec<String> {
-        match self.host.callers_variable("PATH") {
-            Some(path) => path
-                .split(':')
-                .filter(|folder| folder.starts_with('/'))
-                .map(str::to_owned)
-                .collect(),
-            _ => PROGRAMS.map(str::to_owned).into(),
+    fn kernel_release(&self) -> Option<String> {
+        if let Some(release) = self.word("/proc/sys/kernel/osrelease") {
+            return Some(release);
         }
+        // `Linux version 6.11.0 ...`
+        let banner = self.word("/proc/version")?;
+        banner.split(' ').nth(2).map(str::to_owned)
+    }
+
+    /// Where the caller's shell would find `program`. In a tree, the usual folders count.
+    pub(super) fn folder_on_path_with(&self, program: &str) -> Option<String> {
+        let path = self.host.callers_variable("PATH");
+        let path = path.unwrap_or_else(|| PROGRAMS.join(":"));
+        for folder in path.split(':') {
+            if folder.starts_with('/') && self.has(&format!("{folder}/{program}")) {
+                return Some(folder.to_owned());
+            }
+        }
+        None
     }
 
     pub fn has_program(&self, name: &str) -> bool {
@@ -220,66 +120,20 @@ impl Machine<'_> {
     }
 
     fn cuda_toolkit(&self) -> Option<String> {
-        let manifest = self
-            .word("/usr/local/cuda/version.json")
-            .and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
-        let listed =
-            manifest.and_then(|manifest| Some(manifest["cuda"]["version"].as_str()?.to_owned()));
-        listed.or_else(|| {
-            Some(
-                self.host
-                    .resolve("/usr/local/cuda")
-                    .ok()?
-                    .rsplit_once("/cuda-")?
-                    .1
-                    .to_owned(),
-            )
-        })
-    }
-
-    fn components(&self) -> BTreeMap<&'static str, Version> {
-        let status = self.text("/var/lib/dpkg/status");
-        let packages = packages(&status);
-        let libraries: Vec<String> = LIBRARIES
-            .iter()
-            .flat_map(|folder| self.names(folder))
-            .collect();
-        let find = |(name, patterns, file): &(&'static str, &[&str], &str)| {
-            let in_package = |pattern: &&str| {
-                let pattern = WildMatch::new(pattern);
-                packages
-                    .iter()
-                    .rfind(|(package, _)| pattern.matches(package))
-                    .map(|(_, version)| *version)
-            };
-            let in_name = || {
-                libraries
-                    .iter()
-                    .filter_map(|library| {
-                        library.strip_prefix(file).filter(|_| file.ends_with('.'))
-                    })
-                    .max_by_key(|it| it.len())
-            };
-            let version = patterns
-                .iter()
-                .find_map(in_package)
-                .or_else(in_name)
-                .or_else(|| self.has_program(file).then_some("installed"))?;
-            Some((*name, Version(version.to_owned())))
-        };
-        COMPONENTS.iter().filter_map(find).collect()
+        let text = self.text("/usr/local/cuda/version.json");
+        let manifest: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+        if let Some(version) = manifest["cuda"]["version"].as_str() {
+            return Some(version.to_owned());
+        }
+        let folder = self.host.resolve("/usr/local/cuda").ok()?;
+        let (_, version) = folder.rsplit_once("/cuda-")?;
+        Some(version.to_owned())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_removed_package_is_not_installed() {
-        let status = "Package: docker-ce\nStatus: install ok installed\nVersion: 5:28.3.3-1~ubuntu\n\n\
-                      Package: kubelet\nStatus: deinstall ok config-files\nVersion: 1.31.0-1\n\n\
-                      Package: nvlsm\nStatus: install ok not-installed\nVersion: 1\n";
-        assert_eq!(packages(status), BTreeMap::from([("docker-ce", "28.3.3")]));
-    }
+fn first_version_in(banner: &str) -> Option<Version> {
+    banner
+        .split_whitespace()
+        .map(|word| Version(word.to_owned()))
+        .find(|version| version.numbers().len() >= 2)
 }

@@ -3,6 +3,7 @@
 mod binding;
 mod fabric;
 mod file;
+mod nics;
 mod syntax;
 
 use schemars::JsonSchema;
@@ -15,7 +16,8 @@ pub use fabric::{Fabric, Shape};
 pub use file::{ListedCpu, ListedDevice, TopologyFile};
 pub use syntax::Flaw;
 
-/// What NCCL tries when NCCL_TOPO_FILE is not set.
+const FILE_VARIABLE: &str = "NCCL_TOPO_FILE";
+/// What NCCL tries when that is not set.
 const DEFAULT_FILE: &str = "/var/run/nvidia-topologyd/virtualTopology.xml";
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -72,13 +74,14 @@ impl Device {
             .zip(&other.bridges)
             .take_while(|(a, b)| a == b)
             .count();
+        let deepest = self.bridges.len().max(other.bridges.len());
         match shared {
             0 if self.node.is_some() && self.node == other.node => Route::Node,
             0 => Route::Sys,
             1 => Route::Phb,
             // Below the shared part, each has only its own port of that one switch.
-            _ if self.bridges.len().max(other.bridges.len()) <= shared + 1 => Route::Pix,
-            _ => Route::Pxb,
+            2.. if deepest <= shared + 1 => Route::Pix,
+            2.. => Route::Pxb,
         }
     }
 }
@@ -86,20 +89,50 @@ impl Device {
 impl Topology {
     /// For each GPU. Among NICs that are equally near, GPUs take turns.
     pub fn nearest_nics(&self) -> Vec<Option<&Device>> {
-        let mut takers = vec![0; self.nics.len()];
-        let mut nearest = |gpu: &Device| {
-            let best = (0..self.nics.len())
-                .min_by_key(|nic| (gpu.route_to(&self.nics[*nic]), takers[*nic]))?;
-            takers[best] += 1;
-            self.nics.get(best)
-        };
-        self.gpus.iter().map(&mut nearest).collect()
+        let mut users = vec![0; self.nics.len()];
+        let mut nearest = vec![];
+        for gpu in &self.gpus {
+            let nics = 0..self.nics.len();
+            let best = nics.min_by_key(|&nic| (gpu.route_to(&self.nics[nic]), users[nic]));
+            if let Some(best) = best {
+                users[best] += 1;
+            }
+            nearest.push(best.map(|best| &self.nics[best]));
+        }
+        nearest
     }
 
-    /// Whether nothing tells the GPUs' nodes apart: a VM gives them none, or puts them all on the first.
+    /// Whether nothing tells the GPUs' nodes apart: a VM gives them none, or all the same one.
     pub fn is_flat(&self) -> bool {
         let same = self.gpus.len() > 1 && self.gpus.iter().all(|gpu| gpu.node == self.gpus[0].node);
         self.nodes.len() > 1 && (same || self.gpus.iter().any(|gpu| gpu.node.is_none()))
+    }
+
+    /// Whether sysfs hides nodes or switches, and the file lists every GPU.
+    fn is_improved_by(&self, file: &TopologyFile) -> bool {
+        // The first two bridges are the host bridge and the root port.
+        let shows_no_switch = self.gpus.iter().all(|gpu| gpu.bridges.len() <= 2);
+        let lists_every_gpu = self
+            .gpus
+            .iter()
+            .all(|gpu| file.device(&gpu.address).is_some());
+        !self.gpus.is_empty() && lists_every_gpu && (self.is_flat() || shows_no_switch)
+    }
+
+    fn fill_in_from(&mut self, file: &TopologyFile) {
+        let is_flat = self.is_flat();
+        for device in self.gpus.iter_mut().chain(&mut self.nics) {
+            let Some(listed) = file.device(&device.address) else {
+                continue;
+            };
+            device.bridges.clone_from(&listed.bridges);
+            let node = self.nodes.iter().find(|node| Some(node.id) == listed.node);
+            if is_flat && let Some(node) = node {
+                device.node = Some(node.id);
+                // The CPUs come from the node itself, since a file's masks have been wrong before.
+                device.cpus = node.cpus.clone();
+            }
+        }
     }
 }
 
@@ -107,101 +140,28 @@ impl Machine<'_> {
     /// In a VM, the file that NCCL would use fills in what sysfs hides. `wanted` is the profile's.
     pub fn topology(&self, wanted: Option<&str>) -> Topology {
         let mut topology = self.topology_from_sysfs();
-        let path = self
-            .topology_path(wanted)
-            .filter(|_| self.hypervisor().is_some());
-        let Some((path, file)) =
-            path.and_then(|path| Some((path.clone(), self.topology_file(&path).ok()?)))
-        else {
-            return topology;
-        };
-        let (flat, no_switches) = (
-            topology.is_flat(),
-            topology.gpus.iter().all(|gpu| gpu.bridges.len() <= 2),
-        );
-        if !(flat || no_switches)
-            || topology.gpus.is_empty()
-            || topology
-                .gpus
-                .iter()
-                .any(|gpu| file.device(&gpu.address).is_none())
+        if let Some(path) = self.topology_path(wanted)
+            && self.hypervisor().is_some()
+            && let Ok(file) = self.topology_file(&path)
+            && topology.is_improved_by(&file)
         {
-            return topology;
+            topology.fill_in_from(&file);
+            topology.source_file = Some(path);
         }
-        for device in topology.gpus.iter_mut().chain(&mut topology.nics) {
-            let Some(listed) = file.device(&device.address) else {
-                continue;
-            };
-            device.bridges.clone_from(&listed.bridges);
-            // The CPUs come from the node itself, since a file's masks have been wrong before.
-            if let Some(node) = topology
-                .nodes
-                .iter()
-                .find(|node| flat && Some(node.id) == listed.node)
-            {
-                (device.node, device.cpus) = (Some(node.id), node.cpus.clone());
-            }
-        }
-        Topology {
-            source_file: Some(path),
-            ..topology
-        }
+        topology
     }
 
     pub fn topology_from_sysfs(&self) -> Topology {
-        let nodes: Vec<CpuNode> = self
-            .or_gap(self.cpu_nodes())
-            .iter()
-            .map(|id| CpuNode {
-                id: *id,
-                cpus: self.or_gap(self.node_cpus(*id)),
-            })
-            .collect();
-        let place = |name: String, address: &str, uuid| {
-            let device = self
-                .or_gap(self.pci_devices())
-                .iter()
-                .find(|device| *device.address == *address);
-            let node = device
-                .and_then(|device| self.node_of(device, &nodes))
-                .or(nodes.first().filter(|_| nodes.len() == 1));
-            let cpus =
-                node.map_or_else(|| self.or_gap(self.online_cpus()), |node| node.cpus.clone());
-            let bridges = device
-                .map(|device| self.bridges_above(device))
-                .unwrap_or_default();
-            Device {
-                name,
-                address: address.to_owned(),
-                uuid,
-                node: node.map(|node| node.id),
-                cpus,
-                bridges,
-            }
-        };
-        // NVML's order is the bus's, less the GPUs that a cgroup hides.
-        let listed = self
-            .may_have_gpus()
-            .then(|| self.host.nvml.gpus().as_ref().ok())
-            .flatten();
-        let gpus =
-            match listed.filter(|listed| !listed.is_empty() && listed.iter().all(Result::is_ok)) {
-                Some(listed) => listed
-                    .iter()
-                    .flatten()
-                    .map(|gpu| place(gpu.name.clone(), &gpu.address, Some(gpu.uuid.clone())))
-                    .collect(),
-                None => self
-                    .or_gap(self.pci_gpus())
-                    .into_iter()
-                    .map(|gpu| place(gpu.id.model(), &gpu.address, None))
-                    .collect(),
-            };
-        let nics = self
-            .fast_nics()
-            .into_iter()
-            .map(|(name, address)| place(name, &address, None))
-            .collect();
+        let mut nodes = vec![];
+        for &id in self.or_gap(self.cpu_nodes()).iter() {
+            let cpus = self.or_gap(self.node_cpus(id));
+            nodes.push(CpuNode { id, cpus });
+        }
+        let gpus = self.locate_gpus(&nodes);
+        let mut nics = vec![];
+        for nic in self.fast_nics() {
+            nics.push(self.locate(nic.name, &nic.address, &nodes));
+        }
         Topology {
             nodes,
             gpus,
@@ -210,58 +170,80 @@ impl Machine<'_> {
         }
     }
 
-    fn node_of<'a>(&self, device: &PciDevice, nodes: &'a [CpuNode]) -> Option<&'a CpuNode> {
-        let id: Option<u32> = self.value(&device.file("numa_node"));
-        nodes.iter().find(|node| Some(node.id) == id).or_else(|| {
-            let local: IdSet = self.value(&device.file("local_cpulist"))?;
-            nodes
-                .iter()
-                .find(|node| !local.is_empty() && local.is_subset(&node.cpus))
-        })
+    /// NVML's GPUs if they all answer, and otherwise the bus's.
+    fn locate_gpus(&self, nodes: &[CpuNode]) -> Vec<Device> {
+        let list = self.gpu_list();
+        let mut gpus = vec![];
+        if let Some(identities) = list.identities() {
+            for gpu in identities {
+                gpus.push(Device {
+                    uuid: Some(gpu.uuid.clone()),
+                    ..self.locate(gpu.name.clone(), &gpu.address, nodes)
+                });
+            }
+        } else {
+            for gpu in list.on_bus {
+                gpus.push(self.locate(gpu.id.model(), &gpu.address, nodes));
+            }
+        }
+        gpus
     }
 
-    /// Names and addresses: the RDMA devices, or where there are none, every network controller.
-    fn fast_nics(&self) -> Vec<(String, String)> {
-        let mut rdma: Vec<(String, String)> = self
-            .rdma_ports()
-            .into_iter()
-            .filter_map(|port| Some((port.device, port.address?)))
-            .collect();
-        rdma.dedup();
-        rdma.sort_by(|a, b| a.1.cmp(&b.1));
-        let named = |device: &PciDevice| {
-            (
-                self.names(&device.file("net"))
-                    .pop()
-                    .unwrap_or_else(|| device.address.to_string()),
-                device.address.to_string(),
-            )
-        };
-        if rdma.is_empty() {
-            self.or_gap(self.pci_devices())
-                .iter()
-                .filter(|device| [0x0200, 0x0207].contains(&device.class))
-                .map(named)
-                .collect()
-        } else {
-            rdma
+    fn locate(&self, name: String, address: &str, nodes: &[CpuNode]) -> Device {
+        let devices = self.or_gap(self.pci_devices());
+        let mut node = None;
+        let mut bridges = vec![];
+        if let Some(device) = devices.iter().find(|device| *device.address == *address) {
+            node = self.node_of(device, nodes);
+            bridges = self.bridges_above(device);
         }
+        if let [only] = nodes {
+            node = Some(only);
+        }
+        let cpus = match node {
+            Some(node) => node.cpus.clone(),
+            None => self.or_gap(self.online_cpus()),
+        };
+        Device {
+            name,
+            address: address.to_owned(),
+            uuid: None,
+            node: node.map(|node| node.id),
+            cpus,
+            bridges,
+        }
+    }
+
+    fn node_of<'a>(&self, device: &PciDevice, nodes: &'a [CpuNode]) -> Option<&'a CpuNode> {
+        let id: Option<u32> = self.value(&device.file("numa_node"));
+        if let Some(node) = nodes.iter().find(|node| Some(node.id) == id) {
+            return Some(node);
+        }
+        let local: IdSet = self.value(&device.file("local_cpulist"))?;
+        if local.is_empty() {
+            return None;
+        }
+        nodes.iter().find(|node| local.is_subset(&node.cpus))
     }
 
     /// The file that NCCL would read here.
     pub fn topology_path(&self, wanted: Option<&str>) -> Option<String> {
-        let own = self
-            .host
-            .callers_variable("NCCL_TOPO_FILE")
-            .filter(|path| path.starts_with('/'));
-        let system = || {
-            self.variables()
-                .into_iter()
-                .find(|variable| variable.name == "NCCL_TOPO_FILE")
-                .map(|variable| variable.value)
-        };
-        own.or(wanted.map(str::to_owned))
-            .or_else(system)
-            .or_else(|| self.has(DEFAULT_FILE).then(|| DEFAULT_FILE.to_owned()))
+        if let Some(path) = self.host.callers_variable(FILE_VARIABLE)
+            && path.starts_with('/')
+        {
+            return Some(path);
+        }
+        if let Some(path) = wanted {
+            return Some(path.to_owned());
+        }
+        for variable in self.variables() {
+            if variable.name == FILE_VARIABLE {
+                return Some(variable.value);
+            }
+        }
+        if self.has(DEFAULT_FILE) {
+            return Some(DEFAULT_FILE.to_owned());
+        }
+        None
     }
 }
