@@ -1,7 +1,7 @@
 //! Whether the driver, CUDA, PyTorch and Docker fit these GPUs.
 
 use super::{Check, Facts, Verdict};
-use crate::machine::Module;
+use crate::machine::ModuleState;
 use crate::machine::inventory::{Gpu, Python, Torch};
 
 pub const CHECKS: &[Check] = &[
@@ -53,21 +53,23 @@ fn uvm(facts: &Facts) -> Verdict {
         return facts.without_gpu();
     }
     match facts.health.uvm {
-        Module::Present => Verdict::ok("nvidia_uvm is loaded"),
-        Module::Loadable | Module::Missing if facts.machine.provenance.container => Verdict::fail(
-            "there is no /dev/nvidia-uvm",
-            "give the container the compute capability",
-        ),
-        Module::Loadable if facts.health.loads_modules_on_demand => {
+        ModuleState::Present => Verdict::ok("nvidia_uvm is loaded"),
+        ModuleState::Loadable | ModuleState::Missing if facts.machine.provenance.container => {
+            Verdict::fail(
+                "there is no /dev/nvidia-uvm",
+                "give the container the compute capability",
+            )
+        }
+        ModuleState::Loadable if facts.health.loads_modules_on_demand => {
             Verdict::ok("the first CUDA program will load nvidia_uvm")
         }
-        Module::Loadable => Verdict::warn(
+        ModuleState::Loadable => Verdict::warn(
             "nvidia_uvm is not loaded, and only root's programs can load it",
             facts
                 .hints
                 .other("modprobe nvidia_uvm, and install nvidia-modprobe"),
         ),
-        Module::Missing => Verdict::fail(
+        ModuleState::Missing => Verdict::fail(
             "this kernel has no nvidia_uvm module, so CUDA cannot start",
             "reinstall the driver for this kernel",
         ),

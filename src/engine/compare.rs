@@ -87,9 +87,15 @@ pub(super) fn look(host: &Host, journal: &Journal, setting: &Setting) -> Result<
     let (knob, asked) = match &setting.request {
         Request::Set(knob, asked) => (knob, asked),
         Request::Met(why) => return settled(bare(Status::Ok), why.clone()),
-        Request::Unsupported(why) => return settled(bare(Status::Unsupported), why.clone()),
-        Request::Unknown(why) => return settled(bare(Status::Unknown), why.clone()),
-        Request::Refused(why) => return settled(bare(Status::Refused), why.message.clone()),
+        Request::Blocked(crate::target::Obstacle::Unsupported(why)) => {
+            return settled(bare(Status::Unsupported), why.clone());
+        }
+        Request::Blocked(crate::target::Obstacle::Unknown(why)) => {
+            return settled(bare(Status::Unknown), why.clone());
+        }
+        Request::Blocked(crate::target::Obstacle::Refused(why)) => {
+            return settled(bare(Status::Refused), why.message.clone());
+        }
     };
     let row = |status| Row::of(host, key, knob, asked, status);
     let seen = match observe(host, journal, knob, Some(asked)) {

@@ -138,9 +138,10 @@ mod tests {
 
     #[test]
     fn our_text_is_never_a_baseline() {
-        let (knob, ours) = ManagedFile::Shell.holding("A=1\n");
-        let (_, edited) = ManagedFile::Shell.holding("A=1\n# reviewed\n");
-        let (_, theirs) = ManagedFile::Env.holding("B=2\n");
+        let knob = ManagedFile::Shell.knob();
+        let ours = ManagedFile::Shell.value("A=1\n");
+        let edited = ManagedFile::Shell.value("A=1\n# reviewed\n");
+        let theirs = ManagedFile::Env.value("B=2\n");
         let none = Value::Absent;
         let tuned = entry(&theirs, Outcome::Observed(ours.clone()));
         let mistaken = entry(&edited, Outcome::Observed(ours.clone()));

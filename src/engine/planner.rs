@@ -235,7 +235,7 @@ impl<'a> Planner<'a> {
     pub fn settle(&mut self, setting: &Setting, row: Row) {
         if row.status == Status::Refused {
             let why = match &setting.request {
-                Request::Refused(why) => why.clone(),
+                Request::Blocked(crate::target::Obstacle::Refused(why)) => why.clone(),
                 _ => Invalid::new(
                     row.detail.clone().unwrap_or_default(),
                     format!("correct it, or leave it out with --skip {}", setting.key),

@@ -128,6 +128,11 @@ impl Tally {
 impl<'a> NcclConf<'a> {
     pub const PATH: &'static str = "/etc/nccl.conf";
 
+    /// Whether a variable of this name belongs in the file.
+    pub fn takes(name: &str) -> bool {
+        name.starts_with("NCCL_")
+    }
+
     pub fn block(lines: &str) -> String {
         format!("{BEGIN}\n{lines}{END}\n")
     }

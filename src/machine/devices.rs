@@ -5,7 +5,7 @@ use crate::host::Reading;
 use crate::knob::Name;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Module {
+pub enum ModuleState {
     /// Loaded, or built in.
     Present,
     Loadable,
@@ -46,15 +46,15 @@ impl Machine<'_> {
             .any(|route| route.split('\t').next() == Some(interface))
     }
 
-    pub fn module(&self, name: &str) -> Reading<Module> {
+    pub fn module(&self, name: &str) -> Reading<ModuleState> {
         if self.host.exists(&format!("/sys/module/{name}"))?
             || self.lists_module("modules.builtin", name)?
         {
-            Ok(Module::Present)
+            Ok(ModuleState::Present)
         } else if self.lists_module("modules.dep", name)? {
-            Ok(Module::Loadable)
+            Ok(ModuleState::Loadable)
         } else {
-            Ok(Module::Missing)
+            Ok(ModuleState::Missing)
         }
     }
 

@@ -24,7 +24,7 @@ use crate::units::Bytes;
 
 pub use cores::CoreType;
 pub use cpufreq::Policy;
-pub use devices::Module;
+pub use devices::ModuleState;
 pub use gpu::Unreachable;
 pub use owners::Claim;
 pub use pci::{PciDevice, PciId};

@@ -49,7 +49,9 @@ fn section(tuner: Tuner) -> Value {
         } else {
             "setting"
         };
-        keys.insert(field.name.to_owned(), reference(shape));
+        let mut schema = reference(shape);
+        schema["description"] = json!(field.help);
+        keys.insert(field.name.to_owned(), schema);
     }
     let other_keys = match tuner {
         Tuner::Sysctl => reference("group"),

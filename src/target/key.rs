@@ -84,6 +84,19 @@ impl Key {
         self.0.strip_prefix(parent)?.strip_prefix('.')
     }
 
+    /// The `gpu.power_limit` of `gpu.power_limit.H100`.
+    pub fn field(&self) -> &str {
+        match self.0.match_indices('.').nth(1) {
+            Some((end, _)) => &self.0[..end],
+            None => &self.0,
+        }
+    }
+
+    /// The `H100` of `gpu.power_limit.H100`.
+    pub fn part(&self) -> Option<&str> {
+        self.below(self.field())
+    }
+
     /// Whether the two set the same knob, so that one replaces the other.
     pub fn is_same_knob(&self, other: &Self) -> bool {
         self == other || Pair::of(self).is_some_and(|pair| Pair::of(other) == Some(pair))
@@ -91,6 +104,14 @@ impl Key {
 
     pub fn covers(&self, other: &Self) -> bool {
         self.0 == other.tuner().name() || other.below(&self.0).is_some() || self.is_same_knob(other)
+    }
+
+    pub fn is_within(&self, keys: &[Self]) -> bool {
+        keys.iter().any(|key| key.covers(self))
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.covers(other) || other.covers(self)
     }
 
     /// A file goes by the key above the settings that share it, so asking for one asks for the file.
@@ -141,7 +162,7 @@ impl Scope {
     }
 
     pub fn includes(&self, key: &Key) -> bool {
-        self.asks_for(key) && !self.skip.iter().any(|skipped| skipped.covers(key))
+        self.asks_for(key) && !key.is_within(&self.skip)
     }
 }
 
@@ -149,9 +170,12 @@ impl Scope {
 mod tests {
     use super::*;
 
+    fn covers(a: &str, b: &str) -> bool {
+        Key::new(a).covers(&Key::new(b))
+    }
+
     #[test]
     fn a_key_covers_whole_names_only() {
-        let covers = |a: &str, b: &str| Key::new(a).covers(&Key::new(b));
         assert!(covers("sysctl", "vm.swappiness") && covers("net.core", "net.core.rmem_max"));
         assert!(covers("vm.dirty_ratio", "vm.dirty_bytes"));
         assert!(

@@ -1,4 +1,4 @@
-//! What is asked for: a resolved profile, its rules, and the settings that they come to on one machine.
+//! What is asked for: a resolved profile, its rules, and their settings on one machine.
 
 mod boot_program;
 mod key;
@@ -17,7 +17,7 @@ use stored::{UnknownFields, is_default};
 
 pub use boot_program::Program;
 pub use key::{Key, Scope, Tuner};
-pub use setting::{Request, Setting};
+pub use setting::{Obstacle, Request, Setting};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Target {
@@ -123,19 +123,21 @@ impl Target {
         self.rules.iter().find(|rule| &*rule.key == key)
     }
 
-    /// The rule of `field` for a part of the machine that goes by `names`, the closest name first.
-    /// A later layer wins, and only within a layer does the closer name.
-    pub fn rule_for(
-        &self,
-        field: &str,
-        names: impl IntoIterator<Item = impl Display>,
-    ) -> Option<&Rule> {
-        let named = names
+    /// Whether `rule` is the one of its field for a part of the machine, such as a GPU, that goes
+    /// by `names`. A later layer wins. Within a layer the earlier name wins, and the rule for the
+    /// whole machine comes last.
+    pub fn is_rule_for(&self, rule: &Rule, names: impl IntoIterator<Item = impl Display>) -> bool {
+        let field = rule.key.field();
+        let mut candidates = vec![];
+        for name in names {
+            candidates.extend(self.rule(&format!("{field}.{name}")));
+        }
+        candidates.extend(self.rule(field));
+        // Of equal ones, `min_by_key` takes the first.
+        let winner = candidates
             .into_iter()
-            .filter_map(|name| self.rule(&format!("{field}.{name}")));
-        named
-            .chain(self.rule(field))
-            .min_by_key(|rule| Reverse(rule.precedence))
+            .min_by_key(|rule| Reverse(rule.precedence));
+        winner.is_some_and(|winner| winner.key == rule.key)
     }
 
     /// The rules under `parent`, each with the rest of its key.
@@ -153,25 +155,20 @@ impl Target {
 
     /// Lifts the exclusion of `asked`. The rest of a wider exclusion stays out.
     pub fn readmit(&mut self, asked: &Key) {
-        let wider: Vec<Key> = self
+        let lifted: Vec<Key> = self
             .excluded
-            .extract_if(.., |key| key.covers(asked) || asked.covers(key))
+            .extract_if(.., |key| key.overlaps(asked))
             .collect();
-        let others = self
-            .rules
-            .iter()
-            .map(|rule| &rule.key)
-            .filter(|key| !asked.covers(key));
-        self.excluded.extend(
-            others
-                .filter(|key| wider.iter().any(|wide| wide.covers(key)))
-                .cloned(),
-        );
+        for Rule { key, .. } in &self.rules {
+            if !asked.covers(key) && key.is_within(&lifted) {
+                self.excluded.push(key.clone());
+            }
+        }
     }
 
     pub fn exclude(&mut self, keys: &[Key]) {
         for key in keys {
-            if !self.excluded.iter().any(|excluded| excluded.covers(key)) {
+            if !key.is_within(&self.excluded) {
                 self.excluded.retain(|excluded| !key.covers(excluded));
                 self.excluded.push(key.clone());
             }
@@ -180,19 +177,50 @@ impl Target {
 
     /// Drops what a partial rollback has undone, and keeps it out.
     pub fn withdraw(&mut self, keys: &[Key]) {
-        self.rules
-            .retain(|rule| !keys.iter().any(|key| key.covers(&rule.key)));
+        self.rules.retain(|rule| !rule.key.is_within(keys));
         self.exclude(keys);
     }
 
     /// Outside `scope`, the rules of `active` stay in force instead of ours.
     pub fn limit_to(&mut self, scope: &Scope, active: Option<&Self>) {
         self.rules.retain(|rule| scope.includes(&rule.key));
-        let kept = active
-            .iter()
-            .flat_map(|active| &active.rules)
-            .filter(|rule| !scope.includes(&rule.key));
-        self.rules.extend(kept.cloned());
+        if let Some(active) = active {
+            let kept = active
+                .rules
+                .iter()
+                .filter(|rule| !scope.includes(&rule.key));
+            self.rules.extend(kept.cloned());
+        }
         self.rules.sort_by(|a, b| a.key.cmp(&b.key));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_later_layer_wins_and_then_the_closer_name() {
+        for (layers, winner) in [
+            ([0, 0, 0], 2),
+            ([0, 1, 0], 1),
+            ([1, 0, 0], 0),
+            ([1, 1, 1], 2),
+        ] {
+            let keys = [
+                "gpu.power_limit",
+                "gpu.power_limit.H100",
+                "gpu.power_limit.0",
+            ];
+            let mut target = Target::default();
+            for (key, precedence) in keys.into_iter().zip(layers) {
+                let rule = Rule::new(Key::new(key), About::default());
+                target.rules.push(Rule { precedence, ..rule });
+            }
+            for (index, rule) in target.rules.iter().enumerate() {
+                let wins = target.is_rule_for(rule, ["0", "H100"]);
+                assert_eq!(wins, index == winner, "{} in {layers:?}", rule.key);
+            }
+        }
     }
 }

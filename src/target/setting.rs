@@ -1,8 +1,8 @@
-//! What a tuner asks of the engine.
+//! What a tuner asks of the engine: one rule, as it applies to one knob of this machine.
 
 use super::{Bound, Key, Rule};
 use crate::error::{Invalid, Location};
-use crate::host::Unreadable;
+use crate::host::{Unreadable, nvml};
 use crate::knob::{Knob, Value};
 
 #[derive(Debug, Clone)]
@@ -11,50 +11,106 @@ pub struct Setting {
     pub request: Request,
     pub bound: Bound,
     pub required: bool,
-    /// The profile's own words, for rows that have no knob to speak through.
+    /// The value as the profile spells it, for a row that has no knob to show it.
     pub asked: String,
     pub note: Option<String>,
     pub location: Option<Location>,
-    /// What an earlier version wrote for it. An apply replaces that, but an upgrade alone is no drift.
+    /// What an earlier version wrote for it. An apply replaces that, but to verify it is no drift.
     pub former: Option<(Knob, Value)>,
 }
 
 #[derive(Debug, Clone)]
 pub enum Request {
     Set(Knob, Value),
-    /// True already, with no knob to turn.
+    /// It is true already, for this reason, and there is no knob to write.
     Met(String),
+    Blocked(Obstacle),
+}
+
+/// Why a rule comes to no knob on this machine.
+#[derive(Debug, Clone)]
+pub enum Obstacle {
     Unsupported(String),
+    /// Something could not be read.
     Unknown(String),
-    /// It would do harm, or cannot work here. Nothing is written.
+    /// It would do harm, or cannot work here. The apply does not start.
     Refused(Invalid),
 }
 
-impl From<Unreadable> for Request {
+impl Obstacle {
+    pub fn unsupported(why: impl Into<String>) -> Self {
+        Self::Unsupported(why.into())
+    }
+
+    pub fn refused(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Refused(Invalid::new(message, hint))
+    }
+}
+
+impl From<Unreadable> for Obstacle {
     fn from(unreadable: Unreadable) -> Self {
         Self::Unknown(unreadable.to_string())
     }
 }
 
-impl Setting {
-    pub fn new(rule: &Rule, request: Request) -> Self {
-        Self {
-            key: rule.key.clone(),
-            request,
-            bound: rule.bound,
-            required: rule.required,
-            asked: rule.value.clone(),
-            note: None,
-            location: rule.about.location.clone(),
-            former: None,
+impl From<Invalid> for Obstacle {
+    fn from(invalid: Invalid) -> Self {
+        Self::Refused(invalid)
+    }
+}
+
+impl From<nvml::Error> for Obstacle {
+    fn from(error: nvml::Error) -> Self {
+        match error {
+            nvml::Error::Unsupported(why) => Self::Unsupported(why),
+            nvml::Error::Gone | nvml::Error::Failed(_) => Self::Unknown(error.to_string()),
         }
     }
+}
 
-    /// A file that several rules share, under the key above theirs.
-    pub fn file(key: impl Into<Key>, knob: Knob, value: Value) -> Self {
-        Self::shared(key, Request::Set(knob, value))
+impl Rule {
+    pub fn set(&self, knob: impl Into<Knob>, value: Value) -> Setting {
+        self.setting(Request::Set(knob.into(), value))
     }
 
+    /// One setting for each of `knobs`. Without any, the rule is unsupported because of `lacking`.
+    pub fn set_each(
+        &self,
+        knobs: impl IntoIterator<Item = impl Into<Knob>>,
+        value: Value,
+        lacking: &str,
+    ) -> Result<Vec<Setting>, Obstacle> {
+        let mut settings = vec![];
+        for knob in knobs {
+            settings.push(self.set(knob, value.clone()));
+        }
+        if settings.is_empty() {
+            return Err(Obstacle::unsupported(lacking));
+        }
+        Ok(settings)
+    }
+
+    pub fn met(&self, why: &str) -> Setting {
+        self.setting(Request::Met(why.to_owned()))
+    }
+
+    pub fn blocked(&self, obstacle: impl Into<Obstacle>) -> Setting {
+        self.setting(Request::Blocked(obstacle.into()))
+    }
+
+    fn setting(&self, request: Request) -> Setting {
+        Setting {
+            bound: self.bound,
+            required: self.required,
+            asked: self.value.clone(),
+            location: self.about.location.clone(),
+            ..Setting::shared(self.key.clone(), request)
+        }
+    }
+}
+
+impl Setting {
+    /// For a file that several rules share. It goes by the key above theirs.
     pub fn shared(key: impl Into<Key>, request: Request) -> Self {
         Self {
             key: key.into(),
@@ -68,29 +124,32 @@ impl Setting {
         }
     }
 
-    pub fn formerly(self, former: (Knob, Value)) -> Self {
-        Self {
-            former: Some(former),
-            ..self
-        }
-    }
-
-    pub fn noting(self, note: impl Into<String>) -> Self {
+    pub fn with_note(self, note: impl Into<String>) -> Self {
         Self {
             note: Some(note.into()),
             ..self
         }
     }
 
+    pub fn with_former(self, knob: Knob, value: Value) -> Self {
+        Self {
+            former: Some((knob, value)),
+            ..self
+        }
+    }
+
     /// Whether it could not even name its knobs, which then have to stay as they are.
     pub fn is_undecided(&self) -> bool {
-        matches!(self.request, Request::Refused(_) | Request::Unknown(_))
+        matches!(
+            self.request,
+            Request::Blocked(Obstacle::Refused(_) | Obstacle::Unknown(_))
+        )
     }
 
     pub fn knob(&self) -> Option<&Knob> {
         match &self.request {
             Request::Set(knob, _) => Some(knob),
-            _ => None,
+            Request::Met(_) | Request::Blocked(_) => None,
         }
     }
 }

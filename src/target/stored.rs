@@ -24,7 +24,8 @@ pub fn target<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Target, D::E
     Ok(target)
 }
 
-/// A rule with a bound or a scope that this version lacks keeps all but its key and value as unknown fields.
+/// A rule with a bound or a scope that this version lacks keeps all but its key and its value as
+/// unknown fields.
 pub fn rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
     let mut rules = vec![];
     for mut fields in Vec::<UnknownFields>::deserialize(deserializer)? {

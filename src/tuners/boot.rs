@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use super::field::Inputs;
 use crate::config::systemd;
 use crate::host::STATE;
 use crate::host::nvml::Deadlines;
 use crate::knob::{ManagedFile, Value};
-use crate::machine::Machine;
-use crate::target::{Program, Setting, Target, Tuner};
+use crate::target::{Program, Request, Setting, Tuner};
 
 /// Units that set the same knobs, or that a knob needs.
 const VENDORS: [&str; 5] = [
@@ -32,13 +32,14 @@ const END_OF_BOOT: [&str; 4] = [
 ];
 /// The driver may have to be started twice, if one GPU hangs. All the rest takes seconds.
 const TIMEOUT: Duration = Deadlines::START.saturating_mul(3);
+/// What the first release wrote.
 const FORMER_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let Some(program) = target.boot.map(Program::path) else {
+pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
+    let Some(program) = target.boot else {
         return vec![];
     };
-    // Waiting for a unit that waits for us would be a cycle, which systemd breaks by dropping a job.
+    // Waiting for a unit that waits for us is a cycle, which systemd breaks by dropping a job.
     let after_us = [WORKLOADS, END_OF_BOOT].concat();
     let mut early = vec![];
     let mut late = vec![];
@@ -46,47 +47,69 @@ pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
         match systemd::starts_after(machine.host, unit, &after_us) {
             Ok(true) => late.push(unit),
             Ok(false) => early.push(unit),
-            Err(unreadable) => return vec![Setting::shared(Tuner::Boot, unreadable.into())],
+            Err(unreadable) => {
+                return vec![Setting::shared(
+                    Tuner::Boot,
+                    Request::Blocked(unreadable.into()),
+                )];
+            }
         }
     }
-    let order = format!(
-        "After=systemd-sysctl.service systemd-modules-load.service {}\nBefore={}",
-        early.join(" "),
-        WORKLOADS.join(" ")
-    );
-    let mut settings = Vec::from(unit(
-        ManagedFile::Unit,
-        ManagedFile::UnitLink,
-        "Tune this machine with dgx-tune",
-        &order,
-        program,
-    ));
+    let mut units = vec![BootUnit {
+        file: ManagedFile::Unit,
+        link: ManagedFile::UnitLink,
+        description: "Tune this machine with dgx-tune",
+        order: format!(
+            "After=systemd-sysctl.service systemd-modules-load.service {}\nBefore={}",
+            early.join(" "),
+            WORKLOADS.join(" ")
+        ),
+    }];
     if !late.is_empty() {
-        let order = format!(
-            "After=dgx-tune.service multi-user.target {}",
-            late.join(" ")
-        );
-        settings.extend(unit(
-            ManagedFile::LateUnit,
-            ManagedFile::LateUnitLink,
-            "Tune again after the vendor's late units",
-            &order,
-            program,
-        ));
+        units.push(BootUnit {
+            file: ManagedFile::LateUnit,
+            link: ManagedFile::LateUnitLink,
+            description: "Tune again after the vendor's late units",
+            order: format!(
+                "After=dgx-tune.service multi-user.target {}",
+                late.join(" ")
+            ),
+        });
     }
-    settings
+    units
+        .iter()
+        .flat_map(|unit| unit.settings(program))
+        .collect()
 }
 
-/// A unit's file, and the link that enables it.
-fn unit(
+struct BootUnit {
     file: ManagedFile,
+    /// The link that enables it.
     link: ManagedFile,
-    description: &str,
-    order: &str,
-    program: &str,
-) -> [Setting; 2] {
-    let [(knob, text), former] = [TIMEOUT, FORMER_TIMEOUT].map(|timeout| {
-        file.holding(&format!(
+    description: &'static str,
+    /// Its `After=` and `Before=` lines.
+    order: String,
+}
+
+impl BootUnit {
+    fn settings(&self, program: Program) -> [Setting; 2] {
+        let text = Request::Set(self.file.knob(), self.text(program, TIMEOUT));
+        let former_text = self.text(program, FORMER_TIMEOUT);
+        let link = self.file.path().to_owned();
+        let enabled = Request::Set(self.link.knob(), Value::Link { link });
+        [
+            Setting::shared(Tuner::Boot, text).with_former(self.file.knob(), former_text),
+            Setting::shared(Tuner::Boot, enabled),
+        ]
+    }
+
+    fn text(&self, program: Program, timeout: Duration) -> Value {
+        let Self {
+            description, order, ..
+        } = self;
+        let program = program.path();
+        let timeout = timeout.as_secs();
+        self.file.value(&format!(
             "[Unit]\n\
              Description={description}\n\
              {order}\n\
@@ -97,18 +120,10 @@ fn unit(
              Type=oneshot\n\
              RemainAfterExit=yes\n\
              ExecStart={program} boot\n\
-             TimeoutStartSec={}\n\
+             TimeoutStartSec={timeout}\n\
              \n\
              [Install]\n\
-             WantedBy=multi-user.target\n",
-            timeout.as_secs()
+             WantedBy=multi-user.target\n"
         ))
-    });
-    let enabled = Value::Link {
-        link: file.path().to_owned(),
-    };
-    [
-        Setting::file(Tuner::Boot, knob, text).formerly(former),
-        Setting::file(Tuner::Boot, link.knob(), enabled),
-    ]
+    }
 }

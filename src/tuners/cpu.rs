@@ -1,12 +1,14 @@
 //! Governor, idle states, boost, energy preference, frequency caps and prefetchers.
 
-use super::field::{Field, Switch, canonical, one_of};
-use super::{by_rule, each, typed};
-use crate::error::Invalid;
+use super::field::{Expand, Expanded, Field, Inputs, Shape};
+use super::spelling::{Switch, canonical, one_of};
 use crate::host::Reading;
+use crate::knob::kinds::governor::Governor;
+use crate::knob::kinds::max_frequency::MaxFrequency;
+use crate::knob::kinds::no_turbo::NoTurbo;
 use crate::knob::{Knob, Value};
 use crate::machine::{CoreType, Machine, Policy};
-use crate::target::{Request, Rule, Setting, Target, Tuner};
+use crate::target::{Obstacle, Rule};
 use crate::units::{Megahertz, Microseconds};
 
 const GOVERNORS: &[&str] = &[
@@ -25,146 +27,192 @@ const PREFERENCES: &[&str] = &[
     "power",
 ];
 const CORE_TYPES: &[&str] = &["performance", "efficiency", "X925", "A725"];
-const NO_CPUFREQ: &str = "this machine has no cpufreq";
 
 pub const FIELDS: &[Field] = &[
-    Field::new("governor", |text| one_of("a governor", text, GOVERNORS)),
-    Field::new("max_idle_latency_us", canonical::<Microseconds>),
-    Field::new("boost", canonical::<Switch>),
-    Field::new("energy_preference", |text| {
-        one_of("an energy preference", text, PREFERENCES)
-    }),
-    Field::new("prefetch", canonical::<Switch>),
-    Field::new("max_frequency", canonical::<Megahertz>)
-        .ordered()
-        .or_for_each(|text| one_of("a core type", text, CORE_TYPES)),
+    Field {
+        name: "governor",
+        help: "The cpufreq governor of every CPU.",
+        shape: Shape::Single,
+        parse: |text| one_of("a governor", text, GOVERNORS),
+        ordered: false,
+        settings: Expand::EachRule(governor),
+    },
+    Field {
+        name: "max_idle_latency_us",
+        help: "Idle states that take more microseconds than this to leave are turned off.",
+        shape: Shape::Single,
+        parse: canonical::<Microseconds>,
+        ordered: false,
+        settings: Expand::EachRule(idle_states),
+    },
+    Field {
+        name: "boost",
+        help: "Whether CPUs may run above their base frequency.",
+        shape: Shape::Single,
+        parse: canonical::<Switch>,
+        ordered: false,
+        settings: Expand::EachRule(boost),
+    },
+    Field {
+        name: "energy_preference",
+        help: "How the CPUs' own hardware weighs speed against power.",
+        shape: Shape::Single,
+        parse: |text| one_of("an energy preference", text, PREFERENCES),
+        ordered: false,
+        settings: Expand::EachRule(energy_preference),
+    },
+    Field {
+        name: "prefetch",
+        help: "Whether the hardware prefetchers are on, where the kernel can switch them.",
+        shape: Shape::Single,
+        parse: canonical::<Switch>,
+        ordered: false,
+        settings: Expand::EachRule(prefetch),
+    },
+    Field {
+        name: "max_frequency",
+        help: "A cap on the frequency of all cores, or of one type of core.",
+        shape: Shape::Narrowable(|text| one_of("a core type", text, CORE_TYPES)),
+        parse: canonical::<Megahertz>,
+        ordered: true,
+        settings: Expand::EachRule(max_frequency),
+    },
 ];
 
-pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
-    by_rule(target.of(Tuner::Cpu), |rule| match &*rule.key {
-        "cpu.governor" => governor(rule, machine),
-        "cpu.max_idle_latency_us" => typed(rule, |limit| idle_states(rule, limit, machine)),
-        "cpu.boost" => typed(rule, |Switch(on)| {
-            let aim = |knob| {
-                Request::Set(
-                    Knob::clone(&knob),
-                    Value::new(u8::from(
-                        on != (knob == Knob::from(crate::knob::kinds::no_turbo::NoTurbo {})),
-                    )),
-                )
-            };
-            Ok(each(
-                rule,
-                machine.boost_switches()?.into_iter().map(aim),
-                "this machine has no boost switch",
-            ))
-        }),
-        "cpu.energy_preference" => {
-            let aims = machine
-                .energy_preferences()?
-                .into_iter()
-                .map(|knob| Request::Set(knob, Value::new(&rule.value)));
-            Ok(each(rule, aims, "these CPUs have no energy preference"))
-        }
-        "cpu.prefetch" => typed(rule, |Switch(on)| {
-            let aims = machine
-                .prefetchers()?
-                .into_iter()
-                .map(|knob| Request::Set(knob, Value::new(u8::from(on))));
-            Ok(each(rule, aims, "this kernel has no prefetch_control"))
-        }),
-        _ => typed(rule, |cap| {
-            let mut aims = vec![];
-            for policy in machine.policies()? {
-                if cap_for(policy, target, machine.core_types()?)
-                    .is_some_and(|own| own.key == rule.key)
-                {
-                    aims.push(frequency_cap(policy.id, cap, machine)?);
-                }
-            }
-            Ok(each(rule, aims, "no cpufreq policy is left for this cap"))
-        }),
-    })
-}
-
-fn governor(rule: &Rule, machine: &Machine) -> Reading<Vec<Setting>> {
-    // A machine has one cpufreq driver, so all of its policies offer the same governors.
-    let policies = machine.policy_ids()?;
-    let mut lists = policies
-        .iter()
-        .map(|policy| machine.policy_text(*policy, "scaling_available_governors"));
-    let offered = lists.find_map(Result::transpose).transpose()?;
-    let aim = |policy| match &offered {
-        Some(offered) if !offered.split(' ').any(|name| name == rule.value) => {
-            Request::Unsupported(format!("the kernel offers only: {offered}"))
-        }
-        _ => Request::Set(
-            Knob::from(crate::knob::kinds::governor::Governor { policy }),
-            Value::new(&rule.value),
-        ),
-    };
-    Ok(each(rule, policies.into_iter().map(aim), NO_CPUFREQ))
-}
-
-fn idle_states(rule: &Rule, limit: Microseconds, machine: &Machine) -> Reading<Vec<Setting>> {
-    let states = machine.idle_states()?;
-    if !states.is_empty() && states.iter().all(|state| state.exit_latency <= limit) {
-        return Ok(vec![Setting::new(
-            rule,
-            Request::Met("no idle state is slower to leave".to_owned()),
-        )]);
-    }
-    let mut aims = vec![];
-    for state in states.iter().filter(|state| state.exit_latency > limit) {
-        aims.extend(
-            machine
-                .idle_switch(state)?
-                .map(|knob| Request::Set(knob, Value::new(1))),
-        );
-    }
-    Ok(each(rule, aims, "this machine has no cpuidle states"))
-}
-
-/// The rule for the policy's cores, which it may name by design, by speed class, or not at all.
-fn cap_for<'a>(policy: &Policy, target: &'a Target, types: &[CoreType]) -> Option<&'a Rule> {
-    let rank = types
-        .iter()
-        .position(|kind| !kind.cpus.is_disjoint(&policy.cpus));
-    let names = [
-        rank.and_then(|rank| types[rank].name),
-        rank.map(|rank| {
-            if rank == 0 {
-                "performance"
-            } else {
-                "efficiency"
-            }
-        }),
-    ];
-    target.rule_for("cpu.max_frequency", names.into_iter().flatten())
-}
-
-/// The highest frequency within the cap that the policy can read back.
-fn frequency_cap(policy: u32, cap: Megahertz, machine: &Machine) -> Reading<Request> {
-    if let Some(&lowest) = machine.policy_khz(policy, "cpuinfo_min_freq")?.first()
-        && lowest > cap.khz()
+fn governor(rule: &Rule, inputs: &Inputs) -> Expanded {
+    let policies = inputs.machine.policy_ids()?;
+    if let Some(offered) = offered_governors(&policies, inputs.machine)?
+        && !offered.split(' ').any(|name| name == rule.value)
     {
-        let lowest = Megahertz::from_khz(lowest);
-        let message =
-            format!("policy{policy} runs at {lowest} or more, but the profile caps it at {cap}");
-        return Ok(Request::Refused(Invalid::new(
-            message,
-            format!("use at least \"{lowest}\""),
-        )));
+        let why = format!("the kernel offers only: {offered}");
+        return Ok(vec![
+            rule.blocked(Obstacle::Unsupported(why));
+            policies.len()
+        ]);
     }
-    let khz = machine
-        .policy_khz(policy, "cpuinfo_max_freq")?
-        .into_iter()
-        .fold(cap.khz(), u64::min);
+    let knobs = policies.into_iter().map(|policy| Governor { policy });
+    rule.set_each(
+        knobs,
+        Value::new(&rule.value),
+        "this machine has no cpufreq",
+    )
+}
+
+/// A machine has one cpufreq driver, so the first policy that is online speaks for all.
+fn offered_governors(policies: &[u32], machine: &Machine) -> Reading<Option<String>> {
+    for &policy in policies {
+        if let Some(offered) = machine.policy_text(policy, "scaling_available_governors")? {
+            return Ok(Some(offered));
+        }
+    }
+    Ok(None)
+}
+
+fn idle_states(rule: &Rule, inputs: &Inputs) -> Expanded {
+    let limit: Microseconds = rule.value.parse()?;
+    let states = inputs.machine.idle_states()?;
+    let mut switches = vec![];
+    for state in &states {
+        if state.exit_latency > limit {
+            switches.extend(inputs.machine.idle_switch(state)?);
+        }
+    }
+    if switches.is_empty() && !states.is_empty() {
+        return Ok(vec![rule.met("no idle state is slower to leave")]);
+    }
+    let disabled = Value::new(1);
+    rule.set_each(switches, disabled, "this machine has no cpuidle states")
+}
+
+fn boost(rule: &Rule, inputs: &Inputs) -> Expanded {
+    let Switch(on) = rule.value.parse()?;
+    let switches = inputs.machine.boost_switches()?;
+    let is_inverted = switches == [Knob::from(NoTurbo {})];
+    let value = Value::new(u8::from(on != is_inverted));
+    rule.set_each(switches, value, "this machine has no boost switch")
+}
+
+fn energy_preference(rule: &Rule, inputs: &Inputs) -> Expanded {
+    let knobs = inputs.machine.energy_preferences()?;
+    rule.set_each(
+        knobs,
+        Value::new(&rule.value),
+        "these CPUs have no energy preference",
+    )
+}
+
+fn prefetch(rule: &Rule, inputs: &Inputs) -> Expanded {
+    let Switch(on) = rule.value.parse()?;
+    let knobs = inputs.machine.prefetchers()?;
+    rule.set_each(
+        knobs,
+        Value::new(u8::from(on)),
+        "this kernel has no prefetch_control",
+    )
+}
+
+fn max_frequency(rule: &Rule, &Inputs { target, machine }: &Inputs) -> Expanded {
+    let cap: Megahertz = rule.value.parse()?;
+    let mut settings = vec![];
+    for policy in machine.policies()? {
+        if !target.is_rule_for(rule, core_names(policy, machine.core_types()?)) {
+            continue;
+        }
+        let policy = policy.id;
+        if let Some(refusal) = too_low(policy, cap, machine)? {
+            settings.push(rule.blocked(refusal));
+        } else {
+            let khz = highest_step(policy, cap, machine)?;
+            settings.push(rule.set(MaxFrequency { policy }, Value::new(khz)));
+        }
+    }
+    if settings.is_empty() {
+        return Err(Obstacle::unsupported(
+            "no cpufreq policy is left for this cap",
+        ));
+    }
+    Ok(settings)
+}
+
+/// A rule may name a policy's cores by their design, or by their class. `types` is fastest first.
+fn core_names(policy: &Policy, types: &[CoreType]) -> Vec<&'static str> {
+    let mut names = vec![];
+    if let Some(rank) = types
+        .iter()
+        .position(|cores| !cores.cpus.is_disjoint(&policy.cpus))
+    {
+        names.extend(types[rank].name);
+        names.push(if rank == 0 {
+            "performance"
+        } else {
+            "efficiency"
+        });
+    }
+    names
+}
+
+fn too_low(policy: u32, cap: Megahertz, machine: &Machine) -> Reading<Option<Obstacle>> {
+    let lowest = match machine.policy_khz(policy, "cpuinfo_min_freq")?.first() {
+        Some(&khz) if khz > cap.khz() => Megahertz::from_khz(khz),
+        _ => return Ok(None),
+    };
+    Ok(Some(Obstacle::refused(
+        format!("policy{policy} runs at {lowest} or more, but the profile caps it at {cap}"),
+        format!("use at least \"{lowest}\""),
+    )))
+}
+
+/// The highest frequency within the cap that the policy can read back, in kHz.
+fn highest_step(policy: u32, cap: Megahertz, machine: &Machine) -> Reading<u64> {
+    let mut khz = cap.khz();
+    for top in machine.policy_khz(policy, "cpuinfo_max_freq")? {
+        khz = khz.min(top);
+    }
     let mut steps = machine.policy_khz(policy, "scaling_available_frequencies")?;
     steps.extend(machine.policy_khz(policy, "scaling_boost_frequencies")?);
-    let step = steps.into_iter().filter(|step| *step <= khz).max();
-    Ok(Request::Set(
-        Knob::from(crate::knob::kinds::max_frequency::MaxFrequency { policy }),
-        Value::new(step.unwrap_or(khz)),
-    ))
+    Ok(steps
+        .into_iter()
+        .filter(|step| *step <= khz)
+        .max()
+        .unwrap_or(khz))
 }

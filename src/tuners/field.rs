@@ -1,207 +1,147 @@
-//! The keys of a section, and the forgiving readers that give each value one spelling.
+//! One key of a profile's section: its help, its parser, and the settings that it comes to.
 
-use std::fmt::{self, Display};
-use std::str::FromStr;
+use crate::error::Invalid;
+use crate::machine::Machine;
+use crate::target::{Key, Obstacle, Rule, Setting, Target, Tuner};
 
-use crate::error::{Invalid, nearest};
-use crate::target::{Key, Tuner};
+/// Reads a value in any of its spellings, and gives the canonical one.
+pub type Parser = fn(&str) -> Result<String, Invalid>;
 
-/// A value as a profile has it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Written {
-    /// A string or a number.
-    Text(String),
-    Bool(bool),
-    List(Vec<String>),
-}
+/// What a rule asks of this machine, or why it asks nothing.
+pub type Expanded = Result<Vec<Setting>, Obstacle>;
 
-impl Display for Written {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) => f.write_str(text),
-            Self::Bool(on) => write!(f, "{on}"),
-            Self::List(items) => f.write_str(&items.join(", ")),
-        }
-    }
-}
-
-type Reader = fn(&str) -> Result<String, Invalid>;
-
+/// There is no `Default`, so that no key can be accepted and then ignored.
 pub struct Field {
     pub name: &'static str,
-    value: Reader,
+    /// One sentence, which editors show from the profile's schema.
+    pub help: &'static str,
+    pub shape: Shape,
+    pub parse: Parser,
+    /// Whether it takes `at_least` and `at_most`.
     pub ordered: bool,
-    /// Reads the `2MiB` of `pools.2MiB`.
-    part: Option<Reader>,
-    /// Shows the table that has to be written, for a field that takes no single value.
-    table: Option<&'static str>,
+    pub settings: Expand,
+}
+
+/// The parser in each variant reads the last part of a key, like the `2MiB` of `pools.2MiB`.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    /// One value.
+    Single,
+    /// One value for the whole machine, or one for each part that is named.
+    Narrowable(Parser),
+    /// A value for each name, as in the example.
+    Table(Parser, &'static str),
+    /// A table of switches, which can also be written as a list of the names that are on.
+    NameList(Parser, &'static str),
+}
+
+#[derive(Clone, Copy)]
+pub enum Expand {
+    EachRule(fn(&Rule, &Inputs) -> Expanded),
+    /// For a table whose rules share a file or a budget. It gets at least one.
+    AllRules(fn(&[&Rule], &Inputs) -> Vec<Setting>),
+    /// It has no knob: it is a limit that another field of its section reads.
+    Never,
+}
+
+/// All that a tuner may look at.
+pub struct Inputs<'a> {
+    pub target: &'a Target,
+    pub machine: &'a Machine<'a>,
 }
 
 impl Field {
-    pub const fn new(name: &'static str, value: Reader) -> Self {
-        Self {
-            name,
-            value,
-            ordered: false,
-            part: None,
-            table: None,
+    pub fn has_parts(&self) -> bool {
+        self.part_parser().is_some()
+    }
+
+    fn part_parser(&self) -> Option<Parser> {
+        match self.shape {
+            Shape::Single => None,
+            Shape::Narrowable(parse) | Shape::Table(parse, _) | Shape::NameList(parse, _) => {
+                Some(parse)
+            }
         }
     }
 
-    pub const fn has_parts(&self) -> bool {
-        self.part.is_some()
-    }
-
-    pub const fn can_be_narrowed(&self) -> bool {
-        self.part.is_some() && self.table.is_none()
-    }
-
-    /// Takes `at_least` and `at_most`.
-    pub const fn ordered(self) -> Self {
-        Self {
-            ordered: true,
-            ..self
-        }
-    }
-
-    /// Can be set for a part of the machine as well as for all of it.
-    pub const fn or_for_each(self, part: Reader) -> Self {
-        Self {
-            part: Some(part),
-            ..self
-        }
-    }
-
-    pub const fn for_each(self, part: Reader, example: &'static str) -> Self {
-        Self {
-            part: Some(part),
-            table: Some(example),
-            ..self
-        }
+    fn owns(&self, key: &Key) -> bool {
+        key.split('.').nth(1) == Some(self.name)
     }
 }
 
+pub fn find<'a>(fields: &'a [Field], key: &Key) -> Option<&'a Field> {
+    fields.iter().find(|field| field.owns(key))
+}
+
+/// The key for what a profile wrote at `path` in a section.
 pub fn key(section: Tuner, fields: &[Field], path: &[&str]) -> Result<Key, Invalid> {
-    let (section, names) = (
-        section.name(),
-        fields.iter().map(|field| field.name).collect::<Vec<_>>(),
-    );
     let Some(field) = fields
         .iter()
         .find(|field| path.first() == Some(&field.name))
     else {
         // In `[gpu.0]`, the GPU comes first and the key last.
-        let name = if section == "gpu" {
+        let name = if section == Tuner::Gpu {
             path.last()
         } else {
             path.first()
         };
-        return Err(Invalid::unknown(
-            &format!("[{section}] key"),
-            name.unwrap_or(&""),
-            &names,
-        ));
+        let known: Vec<&str> = fields.iter().map(|field| field.name).collect();
+        let what = format!("[{}] key", section.name());
+        return Err(Invalid::unknown(&what, name.unwrap_or(&""), &known));
     };
-    match (&path[1..], field.part) {
-        ([], _) => Ok(Key::new(format!("{section}.{}", field.name))),
-        ([part], Some(read)) => Ok(Key::new(format!(
-            "{section}.{}.{}",
-            field.name,
-            read(part)?
-        ))),
-        ([.., extra], _) => Err(Invalid::unknown(
-            &format!("key in {section}.{}:", field.name),
-            extra,
-            &["value", "at_least", "unset"],
-        )),
-    }
-}
-
-pub fn find<'a>(fields: &'a [Field], key: &Key) -> Option<&'a Field> {
-    fields
-        .iter()
-        .find(|field| key.split('.').nth(1) == Some(field.name))
-}
-
-pub fn value(fields: &[Field], key: &Key, written: &Written) -> Result<String, Invalid> {
-    let field = find(fields, key).ok_or_else(|| {
-        Invalid::new(
-            format!("{key} is a section"),
-            format!("write it as [{key}]"),
-        )
-    })?;
-    match field.table.filter(|_| key.split('.').count() == 2) {
-        Some(example) => Err(Invalid::new(
-            format!("{key} takes a table"),
-            format!("write {} = {example}", field.name),
-        )),
-        None => (field.value)(written.to_string().trim()),
-    }
-}
-
-pub fn canonical<T: FromStr<Err = Invalid> + Display>(text: &str) -> Result<String, Invalid> {
-    Ok(text.parse::<T>()?.to_string())
-}
-
-pub fn one_of(what: &str, text: &str, choices: &[&str]) -> Result<String, Invalid> {
-    let fold = |word: &str| word.to_lowercase().replace(['-', '_', ' '], "");
-    let found = choices.iter().find(|choice| fold(choice) == fold(text));
-    found.map(|choice| (*choice).to_owned()).ok_or_else(|| {
-        let near =
-            nearest(text, choices.iter().copied()).map(|near| format!("did you mean \"{near}\"? "));
-        Invalid::new(
-            format!("`{text}` is not {what}"),
-            format!(
-                "{}use one of: {}",
-                near.unwrap_or_default(),
-                choices.join(", ")
-            ),
-        )
-    })
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Switch(pub bool);
-
-impl FromStr for Switch {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        match text.trim().to_lowercase().as_str() {
-            "true" | "on" | "yes" | "1" | "enabled" => Ok(Self(true)),
-            "false" | "off" | "no" | "0" | "disabled" => Ok(Self(false)),
-            _ => Err(Invalid::new(
-                format!("`{text}` is neither on nor off"),
-                "write true or false",
-            )),
+    let whole = format!("{}.{}", section.name(), field.name);
+    match (&path[1..], field.part_parser()) {
+        ([], _) => Ok(Key::new(whole)),
+        ([part], Some(parse)) => Ok(Key::new(format!("{whole}.{}", parse(part)?))),
+        ([.., extra], _) => {
+            let known = ["value", "at_least", "unset"];
+            Err(Invalid::unknown(&format!("key in {whole}:"), extra, &known))
         }
     }
 }
 
-impl Display for Switch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.0)
+/// The canonical spelling of a value.
+pub fn value(fields: &[Field], key: &Key, text: &str) -> Result<String, Invalid> {
+    let Some(field) = find(fields, key) else {
+        return Err(Invalid::new(
+            format!("{key} is a section"),
+            format!("write it as [{key}]"),
+        ));
+    };
+    if let Shape::Table(_, example) | Shape::NameList(_, example) = field.shape
+        && key.part().is_none()
+    {
+        let hint = format!("write {} = {example}", field.name);
+        return Err(Invalid::new(format!("{key} takes a table"), hint));
     }
+    (field.parse)(text.trim())
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Count(pub u64);
-
-impl FromStr for Count {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        text.parse().map(Self).map_err(|_| {
-            Invalid::new(
-                format!("`{text}` is not a whole number"),
-                "write digits only, like 512",
-            )
-        })
+/// What the rules of one section ask. A rule that meets an obstacle does not stop the others.
+pub fn settings(section: Tuner, fields: &[Field], inputs: &Inputs) -> Vec<Setting> {
+    let mut settings = vec![];
+    for rule in inputs.target.of(section) {
+        if let Some(field) = find(fields, &rule.key)
+            && let Expand::EachRule(expand) = field.settings
+        {
+            settings.extend(or_blocked(rule, expand(rule, inputs)));
+        }
     }
+    for field in fields {
+        if let Expand::AllRules(expand) = field.settings {
+            let rules = inputs
+                .target
+                .of(section)
+                .filter(|rule| field.owns(&rule.key));
+            let rules: Vec<&Rule> = rules.collect();
+            if !rules.is_empty() {
+                settings.extend(expand(&rules, inputs));
+            }
+        }
+    }
+    settings
 }
 
-impl Display for Count {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.0)
-    }
+pub fn or_blocked(rule: &Rule, expanded: Expanded) -> Vec<Setting> {
+    expanded.unwrap_or_else(|obstacle| vec![rule.blocked(obstacle)])
 }

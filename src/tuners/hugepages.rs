@@ -3,38 +3,187 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::field::{Count, Field, canonical, one_of};
-use super::{by_rule, typed};
+use super::field::{Expand, Expanded, Field, Inputs, Shape, or_blocked};
+use super::spelling::{Count, canonical, one_of, share};
 use crate::error::Invalid;
 use crate::host::{Reading, Unreadable};
+use crate::knob::kinds::thp_defrag::ThpDefrag;
+use crate::knob::kinds::thp_mode::ThpMode;
 use crate::knob::{Knob, Pool, THP, Value};
 use crate::machine::Machine;
-use crate::target::{Request, Rule, Setting, Target};
+use crate::target::{Obstacle, Request, Rule, Setting};
 use crate::units::{Bytes, Percent};
 
-const POOLS: &str = "hugepages.pools";
-const MOST: Percent = Percent(80);
+const MODES: &[&str] = &["always", "madvise", "never"];
+const DEFRAG_MODES: &[&str] = &["always", "defer", "defer+madvise", "madvise", "never"];
+const MAX_SHARE: Percent = Percent(80);
 /// Where the GPU lives in the same memory, a pool is taken from the GPU.
-const MOST_WHEN_UNIFIED: Percent = Percent(25);
+const MAX_SHARE_OF_UNIFIED: Percent = Percent(25);
 
 pub const FIELDS: &[Field] = &[
-    Field::new("transparent", |text| {
-        one_of("a THP mode", text, &["always", "madvise", "never"])
-    }),
-    Field::new("defrag", |text| {
-        one_of(
-            "a defrag mode",
-            text,
-            &["always", "defer", "defer+madvise", "madvise", "never"],
-        )
-    }),
-    Field::new("pools", canonical::<Amount>)
-        .ordered()
-        .for_each(canonical::<PageSize>, "{ \"2MiB\" = 512 }"),
-    Field::new("max_share", |text| {
-        share(text).map(|share| share.to_string())
-    }),
+    Field {
+        name: "transparent",
+        help: "Which programs get transparent huge pages.",
+        shape: Shape::Single,
+        parse: |text| one_of("a THP mode", text, MODES),
+        ordered: false,
+        settings: Expand::EachRule(transparent),
+    },
+    Field {
+        name: "defrag",
+        help: "How hard the kernel tries to find a transparent huge page at a page fault.",
+        shape: Shape::Single,
+        parse: |text| one_of("a defrag mode", text, DEFRAG_MODES),
+        ordered: false,
+        settings: Expand::EachRule(defrag),
+    },
+    Field {
+        name: "pools",
+        help: "The huge pages to reserve of each size, as a number or as a share of memory.",
+        shape: Shape::Table(canonical::<PageSize>, "{ \"2MiB\" = 512 }"),
+        parse: canonical::<Amount>,
+        ordered: true,
+        settings: Expand::AllRules(pools),
+    },
+    Field {
+        name: "max_share",
+        help: "The largest share of memory that all pools together may take.",
+        shape: Shape::Single,
+        parse: |text| Ok(share(text)?.to_string()),
+        ordered: false,
+        settings: Expand::Never,
+    },
 ];
+
+fn transparent(rule: &Rule, inputs: &Inputs) -> Expanded {
+    let mut setting = rule.set(ThpMode {}, Value::new(&rule.value));
+    // With 64 KiB base pages a THP has 512 MiB, and the kernel's reserve for them reaches its cap.
+    if rule.value != "never" && inputs.machine.has(&format!("{THP}/hugepages-524288kB")) {
+        let cost = "on this 64K kernel, THP makes the kernel keep up to 5% of memory free";
+        setting = setting.with_note(cost);
+    }
+    Ok(vec![setting])
+}
+
+fn defrag(rule: &Rule, _: &Inputs) -> Expanded {
+    Ok(vec![rule.set(ThpDefrag {}, Value::new(&rule.value))])
+}
+
+/// The pools share one budget, so either all of them are set or none.
+fn pools(rules: &[&Rule], inputs: &Inputs) -> Vec<Setting> {
+    let mut settings = vec![];
+    for rule in rules {
+        settings.extend(or_blocked(rule, spread(rule, inputs.machine)));
+    }
+    let Err(obstacle) = require_room(&settings, inputs) else {
+        return settings;
+    };
+    let placed: Vec<Setting> = settings.extract_if(.., |it| it.knob().is_some()).collect();
+    for rule in rules {
+        if placed.iter().any(|setting| setting.key == rule.key) {
+            settings.push(rule.blocked(obstacle.clone()));
+        }
+    }
+    settings
+}
+
+/// Spreads a machine total evenly; the first nodes take what does not divide.
+fn spread(rule: &Rule, machine: &Machine) -> Expanded {
+    let amount: Amount = rule.value.parse()?;
+    let PageSize(page) = rule.key.part().unwrap_or_default().parse()?;
+    let offered = machine.pools()?;
+    let pools: Vec<&Pool> = offered.iter().filter(|pool| pool.page == page).collect();
+    if pools.is_empty() {
+        return Err(other_sizes(&offered));
+    }
+    let total = match amount {
+        Amount::Pages(pages) => pages,
+        Amount::Share(share) => cpu_memory(machine)?.share(share).0 / page.0,
+    };
+    let nodes = pools.len() as u64;
+    let mut settings = vec![];
+    for (index, pool) in (0..).zip(pools) {
+        let pages = total / nodes + u64::from(index < total % nodes);
+        settings.push(rule.set(*pool, Value::new(pages)));
+    }
+    Ok(settings)
+}
+
+fn other_sizes(offered: &[Pool]) -> Obstacle {
+    if offered.is_empty() {
+        return Obstacle::unsupported("this kernel offers no huge page pools");
+    }
+    let mut sizes: Vec<String> = offered.iter().map(|pool| pool.page.to_string()).collect();
+    sizes.dedup();
+    Obstacle::Unsupported(format!("this kernel offers only {}", sizes.join(", ")))
+}
+
+fn cpu_memory(machine: &Machine) -> Reading<Bytes> {
+    let why = "it does not say how much memory there is";
+    machine
+        .cpu_memory()?
+        .ok_or_else(|| Unreadable::because("/proc/meminfo", why))
+}
+
+/// Counts every pool on the machine, ours or not. Pools that only shrink are never refused.
+fn require_room(
+    settings: &[Setting],
+    &Inputs { target, machine }: &Inputs,
+) -> Result<(), Obstacle> {
+    let mut now = vec![];
+    let mut after = vec![];
+    for pool in machine.pools()? {
+        let pages = machine.pages_in(pool)?;
+        now.push(pool.page.times(pages));
+        after.push(
+            pool.page
+                .times(wanted_pages(pool, pages, settings).unwrap_or(pages)),
+        );
+    }
+    let now: Bytes = now.into_iter().sum();
+    let after: Bytes = after.into_iter().sum();
+    if after <= now {
+        return Ok(());
+    }
+
+    let memory = cpu_memory(machine)?;
+    let is_unified = machine.has_unified_memory()?;
+    let limit = match target.rule("hugepages.max_share") {
+        Some(rule) => share(&rule.value)?,
+        None if is_unified => MAX_SHARE_OF_UNIFIED,
+        None => MAX_SHARE,
+    };
+    let taken = format!("the huge page pools would take {}", after.rounded());
+    let hint = "ask for fewer pages, or leave the pools out with --skip hugepages.pools";
+    if after > memory.share(limit) {
+        let whose = if is_unified {
+            "memory that the GPU shares, and CUDA cannot use a pool"
+        } else {
+            "CPU memory"
+        };
+        let percent = after.times(100).0 / memory.0;
+        let memory = memory.rounded();
+        return Err(Obstacle::refused(
+            format!("{taken}, {percent}% of the {memory} of {whose}; the limit is {limit}"),
+            format!("{hint}; hugepages.max_share moves the limit"),
+        ));
+    }
+    match machine.pool_shortage(after.minus(now))? {
+        Some(why) => Err(Obstacle::refused(format!("{taken}, and {why}"), hint)),
+        None => Ok(()),
+    }
+}
+
+fn wanted_pages(pool: Pool, pages_now: u64, settings: &[Setting]) -> Option<u64> {
+    for setting in settings {
+        if let Request::Set(knob, asked) = &setting.request
+            && *knob == Knob::from(pool)
+        {
+            return setting.bound.resolve(asked, &Value::new(pages_now)).parse();
+        }
+    }
+    None
+}
 
 pub struct PageSize(pub Bytes);
 
@@ -42,29 +191,21 @@ impl FromStr for PageSize {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        match text.parse()? {
-            size @ Bytes(65536..) if size.0.is_power_of_two() => Ok(Self(size)),
-            _ => Err(Invalid::new(
-                format!("no kernel has huge pages of {text}"),
+        let size: Bytes = text.parse()?;
+        if size < Bytes::from_kib(64) || !size.0.is_power_of_two() {
+            let message = format!("no kernel has huge pages of {text}");
+            return Err(Invalid::new(
+                message,
                 "use a size like \"2MiB\" or \"1GiB\"",
-            )),
+            ));
         }
+        Ok(Self(size))
     }
 }
 
 impl fmt::Display for PageSize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
-    }
-}
-
-pub fn share(text: &str) -> Result<Percent, Invalid> {
-    match text.parse()? {
-        share @ Percent(..=100) => Ok(share),
-        _ => Err(Invalid::new(
-            format!("{text} is more than the whole"),
-            "use a share like \"10%\"",
-        )),
     }
 }
 
@@ -79,13 +220,14 @@ impl FromStr for Amount {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         if text.ends_with('%') {
-            share(text).map(Self::Share)
-        } else {
-            let hint =
-                "write a number of pages, like 512, or a share of memory, like \"10%\"".to_owned();
-            text.parse()
-                .map(|Count(pages)| Self::Pages(pages))
-                .map_err(|invalid| Invalid { hint, ..invalid })
+            return share(text).map(Self::Share);
+        }
+        match text.parse() {
+            Ok(Count(pages)) => Ok(Self::Pages(pages)),
+            Err(invalid) => Err(Invalid::new(
+                invalid.message,
+                "write a number of pages, like 512, or a share of memory, like \"10%\"",
+            )),
         }
     }
 }
@@ -97,146 +239,4 @@ impl fmt::Display for Amount {
             Self::Share(share) => share.fmt(f),
         }
     }
-}
-
-pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let choice = |key, knob| {
-        target
-            .rule(key)
-            .map(|rule| Setting::new(rule, Request::Set(knob, Value::new(&rule.value))))
-    };
-    let mode = choice(
-        "hugepages.transparent",
-        Knob::from(crate::knob::kinds::thp_mode::ThpMode {}),
-    )
-    .map(|setting| match thp_cost(&setting, machine) {
-        Some(cost) => setting.noting(cost),
-        None => setting,
-    });
-    mode.into_iter()
-        .chain(choice(
-            "hugepages.defrag",
-            Knob::from(crate::knob::kinds::thp_defrag::ThpDefrag {}),
-        ))
-        .chain(pools(target, machine))
-        .collect()
-}
-
-/// With 64 KiB base pages, a THP has 512 MiB, and the kernel's reserve for them reaches its 5% cap.
-fn thp_cost(setting: &Setting, machine: &Machine) -> Option<&'static str> {
-    (setting.asked != "never" && machine.has(&format!("{THP}/hugepages-524288kB")))
-        .then_some("on this 64K kernel, THP makes the kernel keep up to 5% of memory free")
-}
-
-fn pools(target: &Target, machine: &Machine) -> Vec<Setting> {
-    let rules: Vec<&Rule> = target.below(POOLS).map(|(_, rule)| rule).collect();
-    if rules.is_empty() {
-        return vec![];
-    }
-    let mut settings = by_rule(rules.iter().copied(), |rule| {
-        typed(rule, |amount| spread(rule, &amount, machine))
-    });
-    let objection = match too_much(&settings, target, machine) {
-        Ok(None) => return settings,
-        Ok(Some(refusal)) => Request::Refused(refusal),
-        Err(unreadable) => unreadable.into(),
-    };
-    let placed: Vec<Setting> = settings
-        .extract_if(.., |setting| setting.knob().is_some())
-        .collect();
-    for rule in rules
-        .into_iter()
-        .filter(|rule| placed.iter().any(|setting| setting.key == rule.key))
-    {
-        settings.push(Setting::new(rule, objection.clone()));
-    }
-    settings
-}
-
-/// Spreads a machine total evenly; the first nodes take what does not divide.
-fn spread(rule: &Rule, amount: &Amount, machine: &Machine) -> Reading<Vec<Setting>> {
-    let offered = machine.pools()?;
-    let pools: Vec<&Pool> = offered
-        .iter()
-        .filter(|pool| rule.key.below(POOLS) == Some(&pool.page.to_string()))
-        .collect();
-    let Some(page) = pools.first().map(|pool| pool.page) else {
-        let mut sizes: Vec<String> = offered.iter().map(|pool| pool.page.to_string()).collect();
-        sizes.dedup();
-        let offers = if sizes.is_empty() {
-            "no huge page pools".to_owned()
-        } else {
-            format!("only {}", sizes.join(", "))
-        };
-        return Ok(vec![Setting::new(
-            rule,
-            Request::Unsupported(format!("this kernel offers {offers}")),
-        )]);
-    };
-    let total = match amount {
-        Amount::Pages(pages) => *pages,
-        Amount::Share(share) => cpu_memory(machine)?.share(*share).0 / page.0,
-    };
-    let nodes = pools.len() as u64;
-    let on_node = |(pool, index): (&Pool, u64)| {
-        let pages = total / nodes + u64::from(index < total % nodes);
-        Setting::new(rule, Request::Set(Knob::from(*pool), Value::new(pages)))
-    };
-    Ok(pools.into_iter().zip(0..).map(on_node).collect())
-}
-
-fn cpu_memory(machine: &Machine) -> Reading<Bytes> {
-    machine.cpu_memory()?.ok_or_else(|| {
-        Unreadable::because("/proc/meminfo", "it does not say how much memory there is")
-    })
-}
-
-/// Counts every pool on the machine, ours or not. Pools that only shrink are never refused.
-fn too_much(settings: &[Setting], target: &Target, machine: &Machine) -> Reading<Option<Invalid>> {
-    let mut now = vec![];
-    let mut after = vec![];
-    for pool in machine.pools()? {
-        let pages = machine.pages_in(pool)?;
-        let wanted = settings.iter().find_map(|setting| match &setting.request {
-            Request::Set(knob, asked) if *knob == Knob::from(pool) => {
-                setting.bound.resolve(asked, &Value::new(pages)).parse()
-            }
-            _ => None,
-        });
-        now.push(pool.page.times(pages));
-        after.push(pool.page.times(wanted.unwrap_or(pages)));
-    }
-    let now: Bytes = now.into_iter().sum();
-    let after: Bytes = after.into_iter().sum();
-    if after <= now {
-        return Ok(None);
-    }
-
-    let memory = cpu_memory(machine)?;
-    let unified = machine.has_unified_memory()?;
-    let most = target
-        .rule("hugepages.max_share")
-        .and_then(|rule| rule.value.parse().ok());
-    let most = most.unwrap_or(if unified { MOST_WHEN_UNIFIED } else { MOST });
-    let taken = format!("the huge page pools would take {}", after.rounded());
-    let smaller = "ask for fewer pages, or leave the pools out with --skip hugepages.pools";
-    if after > memory.share(most) {
-        let whose = if unified {
-            "memory that the GPU shares, and CUDA cannot use a pool"
-        } else {
-            "CPU memory"
-        };
-        let percent = after.times(100).0 / memory.0;
-        let message = format!(
-            "{taken}, {percent}% of the {} of {whose}; the limit is {most}",
-            memory.rounded()
-        );
-        return Ok(Some(Invalid::new(
-            message,
-            format!("{smaller}; hugepages.max_share moves the limit"),
-        )));
-    }
-    Ok(machine
-        .pool_shortage(after.minus(now))?
-        .map(|why| Invalid::new(format!("{taken}, and {why}"), smaller)))
 }

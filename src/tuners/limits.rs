@@ -1,12 +1,13 @@
 //! The limits of logins, as one file for pam_limits.
 
-use super::field::{Count, canonical};
+use super::field::Inputs;
+use super::spelling::{Count, one_of};
 use crate::config::limits::{self, Limit, LimitValue, SoftOrHard};
 use crate::error::Invalid;
 use crate::host::Reading;
 use crate::knob::ManagedFile;
 use crate::machine::Machine;
-use crate::target::{Bound, Key, Request, Rule, Setting, Target};
+use crate::target::{Bound, Key, Obstacle, Request, Rule, Setting};
 
 const KEY: &str = "devices.limits";
 /// systemd's, which logins get where no file says otherwise.
@@ -15,41 +16,51 @@ const HARD_NOFILE: LimitValue = LimitValue::Count(524_288);
 /// The kernel's since Linux 5.16, in KiB.
 const MEMLOCK: LimitValue = LimitValue::Count(8192);
 
-pub fn value(text: &str) -> Result<String, Invalid> {
-    if ["unlimited", "infinity", "-1"].contains(&text.to_lowercase().as_str()) {
-        return Ok(LimitValue::Unlimited.to_string());
-    }
-    canonical::<Count>(text).map_err(|invalid| Invalid {
-        hint: "write \"unlimited\", or a number of files or of KiB".to_owned(),
-        ..invalid
-    })
+pub fn parse_item(text: &str) -> Result<String, Invalid> {
+    one_of("a limit", text, &["memlock", "nofile"])
 }
 
-pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
+pub fn parse_value(text: &str) -> Result<String, Invalid> {
+    Ok(limit_value(text)?.to_string())
+}
+
+fn limit_value(text: &str) -> Result<LimitValue, Invalid> {
+    if ["unlimited", "infinity", "-1"].contains(&text.to_lowercase().as_str()) {
+        return Ok(LimitValue::Unlimited);
+    }
+    match text.parse() {
+        Ok(Count(count)) => Ok(LimitValue::Count(count)),
+        Err(invalid) => Err(Invalid::new(
+            invalid.message,
+            "write \"unlimited\", or a number of files or of KiB",
+        )),
+    }
+}
+
+pub fn settings(rules: &[&Rule], inputs: &Inputs) -> Vec<Setting> {
     let mut text = String::new();
     let mut summary = vec![];
-    for (item, rule) in target.below(KEY) {
-        match lines(item, rule, machine) {
-            Ok(lines) => text.push_str(&lines),
+    for rule in rules {
+        let item = rule.key.part().unwrap_or_default();
+        match lines(item, rule, inputs.machine) {
+            Ok(lines) => text += &lines,
             // The file is written whole or not at all.
-            Err(aim) => return vec![Setting::new(rule, aim)],
+            Err(obstacle) => return vec![rule.blocked(obstacle)],
         }
         summary.push(format!("{item} {}", rule.value));
     }
-    if summary.is_empty() {
-        return vec![];
-    }
-    let (knob, value) = ManagedFile::Limits.holding(&text);
-    let file =
-        Setting::file(Key::new(KEY), knob, value).formerly(ManagedFile::EarlyLimits.holding(&text));
-    vec![file.noting(format!("{}, from the next login", summary.join(", ")))]
+    let knob = ManagedFile::Limits.knob();
+    summary.push(knob.behaviour().activation.words().to_owned());
+    let request = Request::Set(knob, ManagedFile::Limits.value(&text));
+    let former = ManagedFile::EarlyLimits;
+    let setting = Setting::shared(Key::new(KEY), request)
+        .with_former(former.knob(), former.value(&text))
+        .with_note(summary.join(", "));
+    vec![setting]
 }
 
-fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Request> {
-    let text = value(&rule.value).map_err(Request::Refused)?;
-    let asked = text
-        .parse()
-        .map_or(LimitValue::Unlimited, LimitValue::Count);
+fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Obstacle> {
+    let asked = limit_value(&rule.value)?;
     if item == "nofile" {
         let most = machine
             .host
@@ -57,10 +68,7 @@ fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Request> 
             .unwrap_or(1 << 20);
         if asked > LimitValue::Count(most) {
             let message = format!("a nofile of {asked} is above fs.nr_open, so logins could fail");
-            return Err(Request::Refused(Invalid::new(
-                message,
-                format!("use at most {most}"),
-            )));
+            return Err(Obstacle::refused(message, format!("use at most {most}")));
         }
     }
     let mut theirs = limits::read(machine.host)?;
@@ -99,7 +107,8 @@ fn amount(
         ("nofile", SoftOrHard::Soft) => SOFT_NOFILE,
         ("nofile", SoftOrHard::Hard) => HARD_NOFILE,
         _ => match limits::memlock_of(machine.host, "1", side)? {
-            // Ubuntu's pam_limits hands down init's limit, and Debian's does not. Neither may be lowered.
+            // Ubuntu's pam_limits hands down init's limit, and Debian's does not. A floor may
+            // lower neither.
             Some(of_init) if bound == Bound::AtLeast && of_init > MEMLOCK => {
                 return Ok((asked > MEMLOCK).then(|| asked.max(steady(of_init))));
             }
@@ -109,7 +118,7 @@ fn amount(
     Ok(Some(pick(asked, default)))
 }
 
-/// systemd derives its limit from the amount of memory, which can differ a little from boot to boot.
+/// systemd derives its limit from the amount of memory, which can differ a little between boots.
 fn steady(amount: LimitValue) -> LimitValue {
     match amount {
         LimitValue::Count(kib) => kib

@@ -1,44 +1,46 @@
 //! Automatic NUMA balancing and zone reclaim. Both are bit masks to the kernel.
 
-use super::field::{Field, Switch};
+use super::field::{Expand, Expanded, Field, Shape};
+use super::spelling::Switch;
 use crate::error::Invalid;
-use crate::knob::{Knob, SysctlKey, Value};
-use crate::target::{Request, Setting, Target};
+use crate::knob::Value;
+use crate::knob::kinds::sysctl::Sysctl;
+use crate::target::Rule;
 
 pub const FIELDS: &[Field] = &[
-    Field::new("balancing", |text| mask(text, 3)),
-    Field::new("zone_reclaim_mode", |text| mask(text, 7)),
+    Field {
+        name: "balancing",
+        help: "Whether the kernel moves pages to the node that uses them.",
+        shape: Shape::Single,
+        parse: |text| parse_mask(text, 3),
+        ordered: false,
+        settings: Expand::EachRule(|rule, _| sysctl(rule, "kernel.numa_balancing")),
+    },
+    Field {
+        name: "zone_reclaim_mode",
+        help: "Whether a full node reclaims its own memory before it uses another node's.",
+        shape: Shape::Single,
+        parse: |text| parse_mask(text, 7),
+        ordered: false,
+        settings: Expand::EachRule(|rule, _| sysctl(rule, "vm.zone_reclaim_mode")),
+    },
 ];
 
-fn mask(text: &str, highest: u8) -> Result<String, Invalid> {
-    let bits = text
-        .parse()
-        .map(|Switch(on)| u8::from(on))
-        .ok()
-        .or(text.parse().ok())
-        .filter(|bits| *bits <= highest);
-    bits.map(|bits| bits.to_string()).ok_or_else(|| {
-        Invalid::new(
+fn parse_mask(text: &str, highest: u8) -> Result<String, Invalid> {
+    if let Ok(Switch(on)) = text.parse() {
+        return Ok(u8::from(on).to_string());
+    }
+    match text.parse::<u8>() {
+        Ok(bits) if bits <= highest => Ok(bits.to_string()),
+        _ => Err(Invalid::new(
             format!("`{text}` is neither a switch nor a bit mask"),
             format!("write true, false or a number up to {highest}"),
-        )
-    })
+        )),
+    }
 }
 
-pub fn settings(target: &Target) -> Vec<Setting> {
-    let setting = |key: SysctlKey| {
-        let rule = target.rule(key.name())?;
-        Some(Setting::new(
-            rule,
-            Request::Set(
-                Knob::from(crate::knob::kinds::sysctl::Sysctl { key, ifindex: None }),
-                Value::new(&rule.value),
-            ),
-        ))
-    };
-    ["kernel.numa_balancing", "vm.zone_reclaim_mode"]
-        .map(SysctlKey::builtin)
-        .into_iter()
-        .filter_map(setting)
-        .collect()
+fn sysctl(rule: &Rule, key: &'static str) -> Expanded {
+    Ok(vec![
+        rule.set(Sysctl::builtin(key), Value::new(&rule.value)),
+    ])
 }

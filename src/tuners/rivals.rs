@@ -18,38 +18,30 @@ pub struct Rival {
 }
 
 pub fn rivals(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Rival> {
-    let rules: Vec<&Rule> = target
-        .rules
-        .iter()
-        .filter(|rule| scope.includes(&rule.key))
-        .collect();
-    let contests = |claim: &Claim| rules.iter().any(|rule| contests(claim, rule, machine));
-    machine
-        .claims()
-        .into_iter()
-        .filter(contests)
-        .map(|Claim { key, value, source }| Rival {
-            knob: key,
-            source,
-            value,
-        })
-        .collect()
+    let mut rivals = vec![];
+    for claim in machine.claims() {
+        let mut rules = target.rules.iter().filter(|rule| scope.includes(&rule.key));
+        if rules.any(|rule| disagrees(&claim, rule, machine)) {
+            rivals.push(Rival {
+                knob: claim.key,
+                source: claim.source,
+                value: claim.value,
+            });
+        }
+    }
+    rivals
 }
 
-fn contests(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
-    let key = match claim.key.as_str() {
-        NcclConf::PATH => return rule.key.starts_with("env.NCCL_") && rule.scope == Reach::Host,
-        "vm.nr_hugepages" => {
-            super::sysctl::key(&[&claim.key], machine).unwrap_or_else(|_| rule.key.clone())
-        }
-        pattern if pattern.contains('*') && WildMatch::new(pattern).matches(&rule.key) => {
-            rule.key.clone()
-        }
-        key => Key::new(key),
-    };
+fn disagrees(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
+    // Someone else writes that whole file, and with it our block.
+    if claim.key == NcclConf::PATH {
+        return rule.key.below("env").is_some_and(NcclConf::takes) && rule.scope == Reach::Host;
+    }
+    let key = claimed_key(claim, rule, machine);
     if !key.covers(&rule.key) {
         return false;
     }
+    // They set the twin of our sysctl, which clears ours unless they set it to 0.
     if key != rule.key && key.is_same_knob(&rule.key) {
         return claim.value != "0";
     }
@@ -57,14 +49,31 @@ fn contests(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
     if claim.value.starts_with('/') && machine.is_same_file(&claim.value, &rule.value) {
         return false;
     }
+    match claimed_value(claim, rule) {
+        Some(theirs) => rule.bound.resolve(&Value::new(&rule.value), &theirs) != theirs,
+        None => true,
+    }
+}
+
+/// The key that a profile would use for what is claimed.
+fn claimed_key(claim: &Claim, rule: &Rule, machine: &Machine) -> Key {
+    let name = claim.key.as_str();
+    if name == "vm.nr_hugepages" {
+        return super::sysctl::key(&[name], machine).unwrap_or_else(|_| rule.key.clone());
+    }
+    if name.contains('*') && WildMatch::new(name).matches(&rule.key) {
+        return rule.key.clone();
+    }
+    Key::new(name)
+}
+
+/// Their value as the rule would spell it.
+fn claimed_value(claim: &Claim, rule: &Rule) -> Option<Value> {
     // nvidia-smi takes its watts without a unit.
-    let spellings = [claim.value.clone(), format!("{} W", claim.value)];
-    let theirs = spellings
-        .into_iter()
-        .find_map(|text| super::value(&rule.key, &Written::Text(text)).ok());
-    theirs.is_none_or(|theirs| {
-        rule.bound
-            .resolve(&Value::new(&rule.value), &Value::new(&theirs))
-            != Value::new(theirs)
-    })
+    for text in [claim.value.clone(), format!("{} W", claim.value)] {
+        if let Ok(value) = super::value(&rule.key, &Written::Text(text)) {
+            return Some(Value::new(value));
+        }
+    }
+    None
 }

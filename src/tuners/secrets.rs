@@ -1,6 +1,6 @@
-//! Variables that look like secrets. Whatever a profile sets ends up in files that every user can read.
+//! Variables that look like secrets. What a profile sets ends up in files that every user can read.
 
-use super::field::Switch;
+use super::spelling::Switch;
 use crate::error::{Failure, Invalid};
 use crate::target::{Rule, Target};
 
@@ -44,33 +44,36 @@ fn names_secret(name: &str) -> bool {
             .any(|word| WORDS.contains(word) || ENDINGS.iter().any(|end| word.ends_with(end)))
 }
 
-/// A known kind of token, a URL with a password, or a `name=value` within the value whose name says so.
+/// A known kind of token, a URL with a password, or a `name=value` whose name says so.
 fn carries_secret(text: &str) -> bool {
-    let url = text.split_once("://").map(|(_, rest)| rest);
-    let rest = url.unwrap_or(text);
+    let has_prefix = PREFIXES.iter().any(|prefix| text.starts_with(prefix));
+    if text == "Bearer" || (has_prefix && text.len() >= SHORTEST_TOKEN) || has_login(text) {
+        return true;
+    }
+    let mut pairs = text
+        .split(['?', '&'])
+        .filter_map(|pair| pair.split_once('='));
+    pairs.any(|(name, _)| names_secret(name))
+}
+
+/// `user:password@host`, or a URL with a token in the user's place.
+fn has_login(text: &str) -> bool {
+    let after_scheme = text.split_once("://").map(|(_, rest)| rest);
+    let rest = after_scheme.unwrap_or(text);
     // A user's name may hold an @, and a password a /.
     let host = rest.split('/').next().unwrap_or_default();
     let (login, _) = host
         .rsplit_once('@')
         .or(rest.split_once('@'))
         .unwrap_or_default();
-    let is_token = |text: &str| {
-        text.len() >= SHORTEST_TOKEN && PREFIXES.iter().any(|start| text.starts_with(start))
+    let Some((user, password)) = login.split_once(':') else {
+        return after_scheme.is_some() && login.len() >= SHORTEST_TOKEN && !login.contains('/');
     };
-    let has_password = match login.split_once(':') {
-        // Neither `host:8080/path@tag` nor an image's `name:tag@sha256:…` is a login.
-        Some((user, password)) => {
-            let is_port = password
-                .split_once('/')
-                .is_some_and(|(port, _)| port.parse::<u16>().is_ok());
-            !user.contains('/') && !is_port && !text.contains("@sha256:")
-        }
-        None => url.is_some() && login.len() >= SHORTEST_TOKEN && !login.contains('/'),
-    };
-    let mut pairs = text
-        .split(['?', '&'])
-        .filter_map(|pair| pair.split_once('='));
-    is_token(text) || text == "Bearer" || has_password || pairs.any(|(name, _)| names_secret(name))
+    // Neither `host:8080/path@tag` nor an image's `name:tag@sha256:…` is a login.
+    let is_port = password
+        .split_once('/')
+        .is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+    !user.contains('/') && !is_port && !text.contains("@sha256:")
 }
 
 fn secrets(target: &Target) -> impl Iterator<Item = (&str, &Rule)> {
@@ -84,18 +87,25 @@ pub fn require_publishable(target: &Target) -> Result<(), Failure> {
     let Some((name, rule)) = secrets(target).find(|(_, rule)| rule.about.private) else {
         return Ok(());
     };
-    let message = format!(
-        "{name} looks like a secret from a private profile, and every user could read it once set"
+    let invalid = Invalid::new(
+        format!(
+            "{name} looks like a secret from a private profile, \
+             and every user could read it once set"
+        ),
+        "set it in the job itself, or start the job with `run -p`, which stores and prints \
+         nothing; if it is no secret, make the profile readable by all",
     );
-    let hint = "set it in the job itself, or start the job with `run -p`, which stores and prints nothing; \
-                if it is no secret, make the profile readable by all";
-    Err(Invalid::new(message, hint).at(rule.about.location.clone()))
+    Err(invalid.at(rule.about.location.clone()))
 }
 
-pub fn warnings(target: &Target) -> impl Iterator<Item = String> {
-    secrets(target).map(|(name, _)| {
-        format!("{name} looks like a secret, and every user can read it in /etc and the journal")
-    })
+pub fn warnings(target: &Target) -> Vec<String> {
+    let mut warnings = vec![];
+    for (name, _) in secrets(target) {
+        warnings.push(format!(
+            "{name} looks like a secret, and every user can read it in /etc and the journal"
+        ));
+    }
+    warnings
 }
 
 #[cfg(test)]

@@ -2,10 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use crate::knob::kinds::twins::Pair;
-use crate::knob::{GpuKnob, Knob, Name, SysctlKey, Value};
+use crate::knob::kinds::energy_preference::EnergyPreference;
+use crate::knob::kinds::governor::Governor;
+use crate::knob::kinds::gpu::Gpu;
+use crate::knob::kinds::mtu::Mtu;
+use crate::knob::kinds::read_ahead::ReadAhead;
+use crate::knob::kinds::sysctl::Sysctl;
+use crate::knob::kinds::thp_defrag::ThpDefrag;
+use crate::knob::kinds::thp_mode::ThpMode;
+use crate::knob::kinds::twins::{Pair, Twins};
+use crate::knob::{GpuKnob, Knob, Name, Value};
 use crate::machine::Machine;
 use crate::target::Key;
+use crate::units::Microseconds;
 
 /// Those that built-in profiles set, and others that often differ between machines.
 const SYSCTLS: [&str; 26] = [
@@ -40,100 +49,80 @@ const SYSCTLS: [&str; 26] = [
 /// A key has several values where its CPUs, GPUs or devices disagree.
 pub fn survey(machine: &Machine) -> BTreeMap<Key, Vec<String>> {
     let mut found: BTreeMap<Key, Vec<String>> = BTreeMap::new();
-    let mut add = |key: String, value: String| {
-        let values = found.entry(Key::new(key)).or_default();
-        if !values.contains(&value) {
-            values.push(value);
-        }
-    };
     for knob in knobs(machine) {
-        if let Ok(value) = machine.read(&knob) {
-            add(knob.name(&value), knob.show(&value, &value));
+        if !knob.is_write_only()
+            && let Ok(value) = machine.read(&knob)
+        {
+            let values = found.entry(Key::new(knob.name(&value))).or_default();
+            let shown = knob.show(&value, &value);
+            if !values.contains(&shown) {
+                values.push(shown);
+            }
         }
     }
-    for same in machine
+    for pools in machine
         .or_gap(machine.pools())
         .chunk_by(|a, b| a.page == b.page)
     {
-        add(
-            format!("hugepages.pools.{}", same[0].page),
-            same.iter()
-                .map(|pool| machine.or_gap(machine.pages_in(*pool)))
-                .sum::<u64>()
-                .to_string(),
-        );
+        let mut pages = 0;
+        for pool in pools {
+            pages += machine.or_gap(machine.pages_in(*pool));
+        }
+        let key = Key::new(format!("hugepages.pools.{}", pools[0].page));
+        found.insert(key, vec![pages.to_string()]);
     }
-    let states = machine.or_gap(machine.idle_states());
-    let enabled = states.iter().filter(|state| {
-        machine
-            .or_gap(machine.idle_switch(state))
-            .and_then(|knob| machine.read(&knob).ok())
-            == Some(Value::new(0))
-    });
-    if let Some(slowest) = enabled.map(|state| state.exit_latency).max() {
-        add("cpu.max_idle_latency_us".to_owned(), slowest.to_string());
+    if let Some(slowest) = slowest_enabled_idle_state(machine) {
+        found.insert(
+            Key::new("cpu.max_idle_latency_us"),
+            vec![slowest.to_string()],
+        );
     }
     found
 }
 
+fn slowest_enabled_idle_state(machine: &Machine) -> Option<Microseconds> {
+    let mut slowest = None;
+    for state in machine.or_gap(machine.idle_states()) {
+        if let Some(disabled) = machine.or_gap(machine.idle_switch(&state))
+            && machine.read(&disabled) == Ok(Value::new(0))
+        {
+            slowest = slowest.max(Some(state.exit_latency));
+        }
+    }
+    slowest
+}
+
 fn knobs(machine: &Machine) -> Vec<Knob> {
-    let mut knobs = vec![
-        Knob::from(crate::knob::kinds::thp_mode::ThpMode {}),
-        Knob::from(crate::knob::kinds::thp_defrag::ThpDefrag {}),
-    ];
-    knobs.extend(
-        machine
-            .or_gap(machine.policy_ids())
-            .into_iter()
-            .flat_map(|policy| {
-                [
-                    Knob::from(crate::knob::kinds::governor::Governor { policy }),
-                    Knob::from(crate::knob::kinds::energy_preference::EnergyPreference { policy }),
-                ]
-            }),
-    );
+    let mut knobs: Vec<Knob> = vec![ThpMode {}.into(), ThpDefrag {}.into()];
+    for policy in machine.or_gap(machine.policy_ids()) {
+        knobs.push(Governor { policy }.into());
+        knobs.push(EnergyPreference { policy }.into());
+    }
     knobs.extend(machine.or_gap(machine.boost_switches()));
-    knobs.extend(SYSCTLS.map(|key| {
-        Knob::from(crate::knob::kinds::sysctl::Sysctl {
-            key: SysctlKey::builtin(key),
-            ifindex: None,
-        })
-    }));
-    knobs.extend(Pair::ALL.map(|pair| Knob::from(crate::knob::kinds::twins::Twins { pair })));
-    for uuid in machine
-        .gpus()
-        .into_iter()
-        .flatten()
-        .filter_map(|gpu| Name::new(&gpu.uuid))
-    {
-        knobs.extend(
-            GpuKnob::ALL
-                .map(|what| {
-                    Knob::from(crate::knob::kinds::gpu::Gpu {
-                        uuid: uuid.clone(),
-                        what,
-                    })
-                })
-                .into_iter()
-                .filter(|knob| !knob.is_write_only()),
+    for key in SYSCTLS {
+        knobs.push(Sysctl::builtin(key).into());
+    }
+    for pair in Pair::ALL {
+        knobs.push(Twins { pair }.into());
+    }
+    for gpu in machine.gpus().into_iter().flatten() {
+        for what in GpuKnob::ALL {
+            if let Some(uuid) = Name::new(&gpu.uuid) {
+                knobs.push(Gpu { uuid, what }.into());
+            }
+        }
+    }
+    for disk in machine.or_gap(machine.nvme_disks()) {
+        knobs.push(ReadAhead { disk }.into());
+    }
+    for interface in machine.or_gap(machine.rdma_interfaces()) {
+        knobs.push(
+            Mtu {
+                interface,
+                ifindex: None,
+            }
+            .into(),
         );
     }
-    knobs.extend(
-        machine
-            .or_gap(machine.nvme_disks())
-            .into_iter()
-            .map(|disk| Knob::from(crate::knob::kinds::read_ahead::ReadAhead { disk })),
-    );
-    knobs.extend(
-        machine
-            .or_gap(machine.rdma_interfaces())
-            .into_iter()
-            .map(|interface| {
-                Knob::from(crate::knob::kinds::mtu::Mtu {
-                    interface,
-                    ifindex: None,
-                })
-            }),
-    );
     knobs
 }

@@ -1,52 +1,48 @@
 //! Any ordinary key under /proc/sys.
 
-use super::by_rule;
-use super::field::{Switch, Written};
+use super::field::{Expanded, Inputs, or_blocked};
+use super::spelling::{Switch, Written};
 use super::sysctl_policy::settable;
 use crate::error::{Invalid, nearest};
 use crate::host::Reading;
-use crate::knob::kinds::twins::Pair;
-use crate::knob::{Knob, Name, Syntax, SysctlKey, Value};
-use crate::machine::{Machine, Module};
-use crate::target::{Key, Request, Rule, Setting, Target, Tuner};
+use crate::knob::kinds::module::Module;
+use crate::knob::kinds::sysctl::Sysctl;
+use crate::knob::kinds::twins::{Pair, Twins};
+use crate::knob::{Name, Syntax, SysctlKey, Value};
+use crate::machine::{Machine, ModuleState};
+use crate::target::{Key, Obstacle, Rule, Setting, Target, Tuner};
 use crate::units::IdSet;
 
 /// A sysctl takes one write of at most a page.
 const LONGEST: usize = 4095;
+/// The one key that takes `on` and `off` as they are.
+const TAKES_WORDS: &str = "kernel.printk_devkmsg";
 
 pub fn key(path: &[&str], machine: &Machine) -> Result<Key, Invalid> {
+    let mut parts: Vec<String> = path.iter().map(|part| (*part).to_owned()).collect();
     // In net.ipv4.conf."eth0.100".arp_ignore, the quoted dot belongs to the name.
-    let inner = |(index, part): (usize, &&str)| match index > 0 && index + 1 < path.len() {
-        true => part.replace('.', "/"),
-        false => (*part).to_owned(),
-    };
-    let key = settable(
-        &path
-            .iter()
-            .enumerate()
-            .map(inner)
-            .collect::<Vec<_>>()
-            .join("."),
-    )?;
-    Ok(Key::new(match key.name() {
-        "vm.nr_hugepages" => {
-            let Ok(Some(page)) = machine.meminfo("Hugepagesize") else {
-                let message = "vm.nr_hugepages counts pages of the default size, which /proc/meminfo does not give";
-                return Err(Invalid::new(
-                    message,
-                    "name the size, as in hugepages.pools.2MiB",
-                ));
-            };
-            format!("hugepages.pools.{page}")
+    if let [_, inner @ .., _] = &mut parts[..] {
+        for part in inner {
+            *part = part.replace('.', "/");
         }
-        name => name.to_owned(),
-    }))
+    }
+    let key = settable(&parts.join("."))?;
+    if key.name() != "vm.nr_hugepages" {
+        return Ok(Key::new(key.name()));
+    }
+    match machine.meminfo("Hugepagesize") {
+        Ok(Some(page)) => Ok(Key::new(format!("hugepages.pools.{page}"))),
+        Ok(None) | Err(_) => Err(Invalid::new(
+            "vm.nr_hugepages counts pages of the default size, which /proc/meminfo does not give",
+            "name the size, as in hugepages.pools.2MiB",
+        )),
+    }
 }
 
 pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
     let text = match written {
         Written::List(fields) => fields.join(" "),
-        other => other.to_string().trim().to_owned(),
+        Written::Text(_) | Written::Bool(_) => written.to_string().trim().to_owned(),
     };
     if text.len() > LONGEST || text.contains(|c: char| c.is_control() && c != '\t') {
         return Err(Invalid::new(
@@ -55,63 +51,78 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
         ));
     }
     match syntax(key) {
-        Syntax::Ranges => return Ok(text.parse::<IdSet>()?.to_string()),
-        Syntax::Mask if IdSet::from_mask(&text).is_none() => {
+        Syntax::Ranges => Ok(text.parse::<IdSet>()?.to_string()),
+        Syntax::Mask if IdSet::from_mask(&text).is_none() => Err(Invalid::new(
+            format!("{key} takes a hex mask, not `{text}`"),
+            "write it like \"f0\", without 0x",
+        )),
+        Syntax::Mask | Syntax::Words => Ok(text),
+        Syntax::Fields | Syntax::Text => {
+            let value = in_decimal(key, text)?;
+            check_twin(key, &value)?;
+            Ok(value)
+        }
+    }
+}
+
+/// Spells switches and numbers as the kernel prints them, and leaves other text as it is.
+fn in_decimal(key: &Key, text: String) -> Result<String, Invalid> {
+    if let Ok(Switch(on)) = text.parse()
+        && &**key != TAKES_WORDS
+    {
+        return Ok(u8::from(on).to_string());
+    }
+    // These are in hex, even where they look decimal.
+    if key.ends_with("mask") || key.ends_with("bitmap") {
+        return Ok(text);
+    }
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let Some(numbers) = words
+        .iter()
+        .map(|word| number(word))
+        .collect::<Option<Vec<i128>>>()
+    else {
+        return Ok(text);
+    };
+    for (word, number) in words.iter().zip(&numbers) {
+        let has_leading_zero = word.trim_start_matches(['-', '+']).starts_with('0');
+        if has_leading_zero && !word.starts_with("0x") && number.unsigned_abs() > 7 {
             return Err(Invalid::new(
-                format!("{key} takes a hex mask, not `{text}`"),
-                "write it like \"f0\", without 0x",
+                format!("`{word}` is ambiguous: the kernel reads a leading 0 as octal"),
+                "write it without the zero",
             ));
         }
-        Syntax::Mask | Syntax::Words => return Ok(text),
-        Syntax::Fields | Syntax::Text => {}
     }
-    let value = match text.parse() {
-        // The one key that takes these words as they are.
-        Ok(Switch(on)) if &**key != "kernel.printk_devkmsg" => u8::from(on).to_string(),
-        _ if key.ends_with("mask") || key.ends_with("bitmap") => text,
-        _ => text
-            .split_whitespace()
-            .map(decimal)
-            .collect::<Option<Result<Vec<_>, _>>>()
-            .transpose()?
-            .map_or(text, |fields| fields.join(" ")),
+    Ok(Value::from_numbers(numbers).to_string())
+}
+
+fn number(word: &str) -> Option<i128> {
+    match word.strip_prefix("0x") {
+        Some(hex) => i128::from_str_radix(hex, 16).ok(),
+        None => word.parse().ok(),
+    }
+}
+
+fn check_twin(key: &Key, value: &str) -> Result<(), Invalid> {
+    let Some([ratio, amount]) = Pair::of(key).map(Pair::names) else {
+        return Ok(());
     };
-    match (Pair::of(key).map(Pair::names), value.parse::<u64>()) {
-        (Some(_), Err(_)) => Err(Invalid::new(
+    match value.parse::<u64>() {
+        Err(_) => Err(Invalid::new(
             format!("{key} takes one whole number, not `{value}`"),
             "write digits only",
         )),
-        (Some([ratio, amount]), Ok(0)) if amount == &**key => Err(Invalid::new(
+        Ok(0) if &**key == amount => Err(Invalid::new(
             format!("{amount} cannot be set to 0"),
             format!("set {ratio} instead; that clears it"),
         )),
-        _ => Ok(value),
+        Ok(_) => Ok(()),
     }
-}
-
-/// None for a word that is no number.
-fn decimal(word: &str) -> Option<Result<String, Invalid>> {
-    if let Some(hex) = word.strip_prefix("0x") {
-        return i128::from_str_radix(hex, 16)
-            .ok()
-            .map(|number| Ok(number.to_string()));
-    }
-    let number: i128 = word.parse().ok()?;
-    Some(
-        match word.trim_start_matches(['-', '+']).starts_with('0') && number.unsigned_abs() > 7 {
-            true => Err(Invalid::new(
-                format!("`{word}` is ambiguous: the kernel reads a leading 0 as octal"),
-                "write it without the zero",
-            )),
-            false => Ok(number.to_string()),
-        },
-    )
 }
 
 pub fn is_ordered(key: &Key, value: &str) -> bool {
-    Pair::of(key).is_none()
-        && syntax(key) == Syntax::Fields
-        && Value::new(value).numbers().is_some()
+    let is_numeric = Value::new(value).numbers().is_some();
+    is_numeric && Pair::of(key).is_none() && syntax(key) == Syntax::Fields
 }
 
 fn syntax(key: &Key) -> Syntax {
@@ -119,90 +130,82 @@ fn syntax(key: &Key) -> Syntax {
         .map_or(Syntax::Fields, |key| key.syntax())
 }
 
-pub fn settings(target: &Target, machine: &Machine) -> Vec<Setting> {
-    by_rule(target.of(Tuner::Sysctl), |rule| {
-        let aims = match settable(&rule.key) {
-            Ok(key) => aims(key, rule, target, machine)?,
-            Err(invalid) => vec![Request::Refused(invalid)],
-        };
-        Ok(aims
-            .into_iter()
-            .map(|aim| Setting::new(rule, aim))
-            .collect())
-    })
+pub fn settings(inputs: &Inputs) -> Vec<Setting> {
+    let mut settings = vec![];
+    for rule in inputs.target.of(Tuner::Sysctl) {
+        settings.extend(or_blocked(rule, expand(rule, inputs)));
+    }
+    settings
 }
 
-fn aims(key: SysctlKey, rule: &Rule, target: &Target, machine: &Machine) -> Reading<Vec<Request>> {
-    if let Some((pair, number)) = Pair::of(&rule.key).zip(rule.value.parse().ok()) {
-        return Ok(vec![Request::Set(
-            Knob::from(crate::knob::kinds::twins::Twins { pair }),
-            pair.value(&rule.key, number),
-        )]);
+fn expand(rule: &Rule, &Inputs { target, machine }: &Inputs) -> Expanded {
+    let key = settable(&rule.key)?;
+    if let Some(pair) = Pair::of(&rule.key)
+        && let Ok(number) = rule.value.parse()
+    {
+        return Ok(vec![
+            rule.set(Twins { pair }, pair.value(&rule.key, number)),
+        ]);
     }
-    let set = Request::Set(
-        crate::knob::kinds::sysctl::Sysctl::new(machine.host, key)?.into(),
-        Value::new(&rule.value),
-    );
-    let Some(name) = module_for(rule, machine)? else {
-        return Ok(vec![set]);
+    let sysctl = rule.set(Sysctl::new(machine.host, key)?, Value::new(&rule.value));
+    let Some(name) = needed_module(rule, machine)? else {
+        return Ok(vec![sysctl]);
     };
-    Ok(match machine.module(&name)? {
-        Module::Missing => vec![Request::Unsupported(format!(
+    let has_own_rule = target.rule(&format!("devices.modules.{name}")).is_some();
+    match machine.module(&name)? {
+        ModuleState::Missing => Err(Obstacle::Unsupported(format!(
             "this kernel has no {name} module"
-        ))],
-        Module::Loadable
-            if machine.host.takes_actions()
-                && target.rule(&format!("devices.modules.{name}")).is_none() =>
-        {
-            vec![
-                Request::Set(
-                    Knob::from(crate::knob::kinds::module::Module { name }),
-                    Value::new("loaded"),
-                ),
-                set,
-            ]
+        ))),
+        ModuleState::Loadable if machine.host.takes_actions() && !has_own_rule => {
+            Ok(vec![rule.set(Module { name }, Module::loaded()), sysctl])
         }
-        Module::Loadable | Module::Present => vec![set],
-    })
+        ModuleState::Loadable | ModuleState::Present => Ok(vec![sysctl]),
+    }
 }
 
 /// The module behind a congestion control that the kernel does not offer yet.
-fn module_for(rule: &Rule, machine: &Machine) -> Reading<Option<Name>> {
-    if &*rule.key != "net.ipv4.tcp_congestion_control" {
-        return Ok(None);
+fn needed_module(rule: &Rule, machine: &Machine) -> Reading<Option<Name>> {
+    if &*rule.key == "net.ipv4.tcp_congestion_control"
+        && let Some(offered) = machine.sysctl("net/ipv4/tcp_available_congestion_control")?
+        && !offered.split(' ').any(|name| name == rule.value)
+    {
+        return Ok(Name::new(&format!("tcp_{}", rule.value)));
     }
-    match machine.sysctl("net/ipv4/tcp_available_congestion_control")? {
-        Some(offered) if !offered.split(' ').any(|name| name == rule.value) => {
-            Ok(Name::new(&format!("tcp_{}", rule.value)))
-        }
-        _ => Ok(None),
-    }
+    Ok(None)
 }
 
-/// A key that this kernel lacks may be right on another machine, so a likely slip is only a warning.
+/// A key that this kernel lacks may be right on another machine, so a likely slip is no error.
 pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
-    let slip = |rule: &Rule| {
-        let key = rule.key.parse::<SysctlKey>().ok()?;
-        if machine.host.exists(&key.path()) != Ok(false)
-            || key.require_host_value(machine.host).is_err()
+    let mut warnings = vec![];
+    for rule in target.of(Tuner::Sysctl) {
+        // A stored rule has no location, and its slips were named when it was applied.
+        if rule.about.location.is_some()
+            && is_missing(&rule.key, machine)
+            && let Some(meant) = likely_meant(&rule.key, &machine.sysctl_names())
         {
-            return None;
+            warnings.push(format!(
+                "this kernel has no {}; did you mean {meant}?",
+                rule.key
+            ));
         }
-        let known = machine.sysctl_names();
-        let same_name = known
-            .iter()
-            .find(|name| name.rsplit('.').next() == rule.key.rsplit('.').next());
-        let near = nearest(&rule.key, known.iter().map(String::as_str))
-            .filter(|near| strsim::damerau_levenshtein(near, &rule.key) <= 2);
-        Some(format!(
-            "this kernel has no {}; did you mean {}?",
-            rule.key,
-            near.or(same_name.map(String::as_str))?
-        ))
+    }
+    warnings
+}
+
+fn is_missing(key: &Key, machine: &Machine) -> bool {
+    let Ok(key) = key.parse::<SysctlKey>() else {
+        return false;
     };
-    target
-        .of(Tuner::Sysctl)
-        .filter(|rule| rule.about.location.is_some())
-        .filter_map(slip)
-        .collect()
+    machine.host.exists(&key.path()) == Ok(false) && key.require_host_value(machine.host).is_ok()
+}
+
+/// A key that is spelt nearly the same, or else one of the same name in another folder.
+fn likely_meant<'a>(key: &str, known: &'a [String]) -> Option<&'a str> {
+    let mut names = known.iter().map(String::as_str);
+    if let Some(near) = nearest(key, names.clone())
+        && strsim::damerau_levenshtein(near, key) <= 2
+    {
+        return Some(near);
+    }
+    names.find(|name| name.rsplit('.').next() == key.rsplit('.').next())
 }

@@ -1,4 +1,4 @@
-//! Which sysctls a profile may set. The journal knows nothing of this: what was once set is always undone.
+//! Which sysctls a profile may set. The journal ignores this: what was once set is always undone.
 
 use wildmatch::WildMatch;
 
@@ -49,7 +49,8 @@ const REFUSED: [(&str, &[&str]); 11] = [
         ],
     ),
     (
-        "is a forwarding or IPv6 switch that overwrites every interface; undoing it breaks container networks",
+        "is a forwarding or IPv6 switch that overwrites every interface; \
+         undoing it breaks container networks",
         &[
             "net.ipv4.ip_forward",
             "net.*.conf.*forwarding",
@@ -107,16 +108,20 @@ pub fn settable(text: &str) -> Result<SysctlKey, Invalid> {
     if !AREAS.contains(&area) {
         return Err(Invalid::unknown("part of /proc/sys", area, &AREAS));
     }
-    let matches = |pattern: &&str| {
-        *pattern == name || (pattern.contains('*') && WildMatch::new(pattern).matches(&name))
-    };
-    match REFUSED.iter().find(|(_, keys)| keys.iter().any(matches)) {
-        Some((why, _)) => Err(Invalid::new(
-            format!("{key} is refused: it {why}"),
-            "remove it from the profile; if you need it, set it yourself with sysctl",
-        )),
-        None => Ok(key),
+    for (why, patterns) in REFUSED {
+        if patterns.iter().any(|pattern| matches(pattern, &name)) {
+            return Err(Invalid::new(
+                format!("{key} is refused: it {why}"),
+                "remove it from the profile; if you need it, set it yourself with sysctl",
+            ));
+        }
     }
+    Ok(key)
+}
+
+/// Most patterns are plain names, which are much cheaper to compare as they are.
+fn matches(pattern: &str, name: &str) -> bool {
+    pattern == name || (pattern.contains('*') && WildMatch::new(pattern).matches(name))
 }
 
 #[cfg(test)]

@@ -1,9 +1,10 @@
-//! Which environment variables a profile may set, and which values every one of our files can carry.
+//! Which environment variables a profile may set, and which values all of our files can carry.
 
 use wildmatch::WildMatch;
 
-use super::field::{Switch, Written, canonical};
+use super::spelling::{Switch, Written, canonical};
 use crate::error::{Invalid, nearest};
+use crate::knob::NcclConf;
 use crate::target::Key;
 
 pub const ENROOT: &str = "env.enroot";
@@ -15,23 +16,31 @@ const LONGEST_LINE: usize = 1022;
 /// MAX_ARG_STRLEN, less the final NUL. With a longer variable, no program can be started.
 const LONGEST_VARIABLE: usize = (128 << 10) - 1;
 
-/// bash, zsh or ksh takes what is assigned to these for arithmetic, in which `a[$(cmd)]` runs `cmd`.
-const ARITHMETIC: &str = "OPTIND RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME SHLVL LINES COLUMNS TMOUT \
-    HISTSIZE HISTFILESIZE SAVEHIST MAILCHECK FUNCNEST KEYTIMEOUT LISTMAX JOBMAX ERRNO \
-    LOGCHECK PERIOD REPORTTIME REPORTMEMORY DIRSTACKSIZE BAUD TRY_BLOCK_* ZLE_*";
+/// The line and paragraph separators, and the byte order mark.
+const UNICODE_BREAKS: [char; 3] = ['\u{2028}', '\u{2029}', '\u{feff}'];
 
-/// A shell keeps these for itself: assigning one is an error, changes the user, or runs a command at the next prompt.
-const SHELLS_OWN: &str = "UID EUID GID EGID USER_ID PPID PGRP LINENO HISTCMD TTYIDLE ARGC PIPESTATUS ZSH_* KSH* \
-    PROMPT PROMPT? RPROMPT* RPS? SPROMPT NULLCMD READNULLCMD \
-    path fpath cdpath manpath mailpath module_path prompt status argv *_functions";
+/// bash, zsh or ksh takes the values of these for arithmetic, in which `a[$(cmd)]` runs `cmd`.
+const ARITHMETIC: &str = "\
+    OPTIND RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME SHLVL LINES COLUMNS TMOUT HISTSIZE \
+    HISTFILESIZE SAVEHIST MAILCHECK FUNCNEST KEYTIMEOUT LISTMAX JOBMAX ERRNO LOGCHECK PERIOD \
+    REPORTTIME REPORTMEMORY DIRSTACKSIZE BAUD TRY_BLOCK_* ZLE_*";
+
+/// A shell keeps these for itself: assigning one is an error, changes the user, or runs a command
+/// at the next prompt.
+const SHELLS_OWN: &str = "\
+    UID EUID GID EGID USER_ID PPID PGRP LINENO HISTCMD TTYIDLE ARGC PIPESTATUS ZSH_* KSH* PROMPT \
+    PROMPT? RPROMPT* RPS? SPROMPT NULLCMD READNULLCMD path fpath cdpath manpath mailpath \
+    module_path prompt status argv *_functions";
 
 /// These make a loader, a shell or an interpreter run code from a place of the profile's choosing.
-const LOAD_CODE: &str = "LD_* PATH ENV IFS BASH* SHELL SHELLOPTS PS? PROMPT_COMMAND CDPATH FPATH ZDOTDIR HOME MAILPATH \
-    GCONV_PATH LOCPATH NLSPATH GLIBC_TUNABLES OPENSSL_CONF OPENSSL_ENGINES OPENSSL_MODULES \
-    PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONUSERBASE PYTHONBREAKPOINT PYTHONWARNINGS PYTHONPYCACHEPREFIX \
-    PERL5* PERLLIB RUBYOPT RUBYLIB NODE_OPTIONS NODE_PATH LUA_INIT* LUA_*PATH CLASSPATH *JAVA*_OPTIONS \
-    EDITOR VISUAL *PAGER LESSOPEN LESSCLOSE *_ASKPASS GIT_SSH* GIT_EXEC_PATH GIT_CONFIG* \
-    CUDA_INJECTION*_PATH NVTX_INJECTION*_PATH NCCL_IBVERBS_LIB";
+const LOAD_CODE: &str = "\
+    LD_* PATH ENV IFS BASH* SHELL SHELLOPTS PS? PROMPT_COMMAND CDPATH FPATH ZDOTDIR HOME \
+    MAILPATH GCONV_PATH LOCPATH NLSPATH GLIBC_TUNABLES OPENSSL_CONF OPENSSL_ENGINES \
+    OPENSSL_MODULES PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONUSERBASE PYTHONBREAKPOINT \
+    PYTHONWARNINGS PYTHONPYCACHEPREFIX PERL5* PERLLIB RUBYOPT RUBYLIB NODE_OPTIONS NODE_PATH \
+    LUA_INIT* LUA_*PATH CLASSPATH *JAVA*_OPTIONS EDITOR VISUAL *PAGER LESSOPEN LESSCLOSE \
+    *_ASKPASS GIT_SSH* GIT_EXEC_PATH GIT_CONFIG* CUDA_INJECTION*_PATH NVTX_INJECTION*_PATH \
+    NCCL_IBVERBS_LIB";
 
 fn is_among(patterns: &str, name: &str) -> bool {
     patterns
@@ -67,63 +76,67 @@ pub fn key(path: &[&str]) -> Result<Key, Invalid> {
 }
 
 pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
+    if &**key == ENROOT {
+        return canonical::<Switch>(&written.to_string());
+    }
     let name = key.below("env").unwrap_or_default();
-    let refuse =
-        |why: &str, hint: &str| Err(Invalid::new(format!("the value of {name} {why}"), hint));
     let text = match written {
-        _ if &**key == ENROOT => return canonical::<Switch>(&written.to_string()),
         Written::Text(text) => text.clone(),
         // To NCCL, the word `true` is 0.
-        Written::Bool(on) if is_nccl(name) => u8::from(*on).to_string(),
+        Written::Bool(on) if NcclConf::takes(name) => u8::from(*on).to_string(),
         Written::Bool(_) => {
-            return refuse(
-                "is ambiguous: programs spell true differently",
-                "quote the text that it expects, like \"1\" or \"true\"",
-            );
+            let hint = "quote the text that it expects, like \"1\" or \"true\"";
+            return refuse(name, "is ambiguous: programs spell true differently", hint);
         }
-        Written::List(_) => return refuse("is a list", "write it as one string, like \"a,b\""),
+        Written::List(_) => {
+            return refuse(name, "is a list", "write it as one string, like \"a,b\"");
+        }
     };
-    let elsewhere = "remove it, or set this variable in the job itself";
+    check_text(name, text)
+}
+
+fn check_text(name: &str, text: String) -> Result<String, Invalid> {
+    const ELSEWHERE: &str = "remove it, or set this variable in the job itself";
+    let is_for_nccl = NcclConf::takes(name);
+    let length = name.len() + "=".len() + text.len();
     if text.is_empty() {
-        refuse(
+        let hint = "to drop an inherited variable, write { unset = true }";
+        return refuse(
+            name,
             "is empty, which hides the program's own default",
-            "to drop an inherited variable, write { unset = true }",
-        )
-    } else if text
-        .contains(|c: char| c.is_control() || ['\u{2028}', '\u{2029}', '\u{feff}'].contains(&c))
-    {
-        refuse(
-            "has a line break or control character, which an env file cannot carry",
-            elsewhere,
-        )
-    } else if text.trim() != text || text.contains('\\') || text.starts_with(['"', '\'']) {
-        refuse(
-            "has a backslash, a leading quote or outer spaces, which Docker keeps and systemd drops",
-            elsewhere,
-        )
-    } else if is_nccl(name) && name.len() + 1 + text.len() > LONGEST_LINE {
-        refuse(
-            "is longer than the 1023 bytes of a line that NCCL reads",
-            "shorten it",
-        )
-    } else if is_among(ARITHMETIC, name) && !text.bytes().all(|byte| byte.is_ascii_digit()) {
-        refuse(
-            "is arithmetic to a shell, which may run its value",
-            "give it a plain number",
-        )
-    } else if name.len() + 1 + text.len() > LONGEST_VARIABLE {
-        refuse(
-            "is longer than the kernel's 128 KiB, so no program could start",
-            "put it in a file, and name that",
-        )
-    } else if is_nccl(name) && name.ends_with("_PLUGIN") && text.contains('/') {
-        refuse(
-            "is refused: a path there makes NCCL load code",
-            "name an installed plugin, without a path",
-        )
-    } else {
-        Ok(text)
+            hint,
+        );
     }
+    if text.contains(|c: char| c.is_control() || UNICODE_BREAKS.contains(&c)) {
+        let why = "has a line break or control character, which an env file cannot carry";
+        return refuse(name, why, ELSEWHERE);
+    }
+    if text.trim() != text || text.contains('\\') || text.starts_with(['"', '\'']) {
+        let why = "has a backslash, a leading quote or outer spaces, \
+                   which Docker keeps and systemd drops";
+        return refuse(name, why, ELSEWHERE);
+    }
+    if is_for_nccl && length > LONGEST_LINE {
+        let why = "is longer than the 1023 bytes of a line that NCCL reads";
+        return refuse(name, why, "shorten it");
+    }
+    if is_among(ARITHMETIC, name) && !text.bytes().all(|byte| byte.is_ascii_digit()) {
+        let why = "is arithmetic to a shell, which may run its value";
+        return refuse(name, why, "give it a plain number");
+    }
+    if length > LONGEST_VARIABLE {
+        let why = "is longer than the kernel's 128 KiB, so no program could start";
+        return refuse(name, why, "put it in a file, and name that");
+    }
+    if is_for_nccl && name.ends_with("_PLUGIN") && text.contains('/') {
+        let why = "is refused: a path there makes NCCL load code";
+        return refuse(name, why, "name an installed plugin, without a path");
+    }
+    Ok(text)
+}
+
+fn refuse(name: &str, why: &str, hint: &str) -> Result<String, Invalid> {
+    Err(Invalid::new(format!("the value of {name} {why}"), hint))
 }
 
 /// The names that, once the user has set one, keep us from setting `name`.
@@ -137,23 +150,21 @@ pub fn yields_to(name: &str) -> Vec<&str> {
     }
 }
 
-pub fn is_nccl(name: &str) -> bool {
-    name.starts_with("NCCL_")
-}
-
 /// Why NCCL will not do what this line seems to ask.
 pub fn nccl_doubt(name: &str, value: &str) -> Option<String> {
-    if !is_nccl(&name.to_uppercase()) {
+    const PREFIX: usize = "NCCL_".len();
+    if !NcclConf::takes(&name.to_uppercase()) {
         return None;
     }
     if !NCCL_NAMES.lines().any(|known| known == name) {
-        let near = nearest(&name[5..], NCCL_NAMES.lines().map(|known| &known[5..]));
-        let advice = near.map_or_else(
-            || "only a plugin may".to_owned(),
-            |near| format!("did you mean NCCL_{near}?"),
-        );
-        return Some(format!("NCCL does not read {name}; {advice}"));
+        let known = NCCL_NAMES.lines().map(|known| &known[PREFIX..]);
+        return Some(match nearest(&name[PREFIX..], known) {
+            Some(near) => format!("NCCL does not read {name}; did you mean NCCL_{near}?"),
+            None => format!("NCCL does not read {name}; only a plugin may"),
+        });
     }
-    (value != "1" && value.parse() == Ok(Switch(true)))
-        .then(|| format!("NCCL reads {name}={value} as 0; write 1"))
+    if value != "1" && value.parse() == Ok(Switch(true)) {
+        return Some(format!("NCCL reads {name}={value} as 0; write 1"));
+    }
+    None
 }

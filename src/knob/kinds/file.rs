@@ -81,10 +81,6 @@ impl ManagedFile {
         File { file: self }.into()
     }
 
-    pub fn holding(self, lines: &str) -> (Knob, Value) {
-        (self.knob(), self.value(lines))
-    }
-
     /// The file's value when it holds `lines`.
     pub fn value(self, lines: &str) -> Value {
         let header = if self.has_header() { HEADER } else { "" };

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use super::Variable;
 use crate::host::cause;
 use crate::machine::gaps::non_empty;
-use crate::machine::{Machine, Module};
+use crate::machine::{Machine, ModuleState};
 use crate::units::{Bytes, Celsius};
 
 /// A process name as the kernel cuts it, and the unit that runs it.
@@ -27,7 +27,7 @@ pub struct Health {
     pub in_scheduler_job: bool,
     /// Whether Docker has the hook, or a CDI specification, to give containers a GPU.
     pub docker_hook: bool,
-    pub uvm: Module,
+    pub uvm: ModuleState,
     pub loads_modules_on_demand: bool,
     pub peermem: bool,
     /// `numa`, `driver`, or none if unset.
@@ -107,16 +107,16 @@ impl Machine<'_> {
         serde_json::from_str(&text.trim().to_lowercase()).unwrap_or_default()
     }
 
-    fn uvm(&self) -> Module {
+    fn uvm(&self) -> ModuleState {
         let has_device = self.has("/dev/nvidia-uvm");
         if !self.host.looks_like_container() {
             return self.or_gap(self.module("nvidia_uvm"));
         }
         // A container sees the host's modules, whether or not it was given the device.
         if has_device {
-            Module::Present
+            ModuleState::Present
         } else {
-            Module::Missing
+            ModuleState::Missing
         }
     }
 
