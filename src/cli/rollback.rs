@@ -4,11 +4,10 @@ use super::Context;
 use super::select::keys;
 use crate::engine::{self, Intent, Plan, Status};
 use crate::error::{Failure, FailureKind};
-use crate::host::{Storage, hold_signals};
-use crate::journal::{self, Activity, Journal, Run};
-use crate::knob::Knob;
+use crate::host::{STATE, Storage, hold_signals};
+use crate::journal::{self, Activity, Extent, Journal, Run, WayBack};
 use crate::report::{Exit, Report, Settings, View};
-use crate::target::{Key, Scope, Target, Tuner};
+use crate::target::{Key, Scope, Setting, Target, Tuner};
 use crate::tuners;
 
 #[derive(clap::Args)]
@@ -28,12 +27,6 @@ pub struct Args {
     /// Set the journal aside, or with --only drop those entries, without touching the machine
     #[arg(long, conflicts_with_all = ["last", "force", "dry_run"])]
     forget: bool,
-}
-
-enum Extent {
-    All,
-    Only(Vec<Key>),
-    Last,
 }
 
 pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
@@ -78,24 +71,21 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
 
 /// That a container has no journal says nothing about its host.
 fn require_a_journal_in_sight(context: &Context, journal: &Journal) -> Result<(), Failure> {
-    if !journal.is_empty() || context.host.storage(journal::FOLDER) != Storage::Private {
+    if !journal.is_empty() || context.host.storage(STATE) != Storage::Private {
         return Ok(());
     }
     let message = "this container has no journal of its own, and the host's is not visible from it";
     Err(Failure::new(
         FailureKind::Journal,
         message,
-        format!(
-            "run it on the host, or mount the host's {} here",
-            journal::FOLDER
-        ),
+        format!("run it on the host, or mount the host's {} here", STATE),
     ))
 }
 
 fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Settings, Failure> {
     let active = journal.active().cloned();
     let extent = match &args.only[..] {
-        [] if args.last && active.is_some() => Extent::Last,
+        [] if args.last && active.is_some() => Extent::LastApply,
         [] => Extent::All,
         // With no journal, nothing knows a setting's name.
         names
@@ -125,20 +115,29 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
         return forget_some(context, journal, keys);
     }
     let last = journal
-        .history
+        .history()
         .last()
-        .filter(|_| matches!(extent, Extent::Last));
+        .filter(|_| matches!(extent, Extent::LastApply));
     let undoes = last.map(|step| {
         format!(
             "This undoes the apply of {} at {}.",
             step.target.profile, step.time
         )
     });
-    let plan = extent.plan(context, journal, args.force);
+    let plan = plan(
+        context,
+        journal,
+        &extent,
+        if args.force {
+            Intent::ForcedUndo
+        } else {
+            Intent::Undo
+        },
+    );
     let mut report = if args.dry_run {
         context.report(View::Preview, plan.preview(context.host))
     } else {
-        if let (Extent::Last, [.., previous, _]) = (&extent, &journal.history[..]) {
+        if let (Extent::LastApply, [.., previous, _]) = (&extent, &journal.history()[..]) {
             previous
                 .target
                 .boot
@@ -148,9 +147,7 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
         if let Some(warning) = plan.warning(context.host) {
             context.console.warn(warning);
         }
-        let done = engine::undo(context.host, journal, &plan, |journal, finished| {
-            extent.update(journal, finished)
-        })?;
+        let done = engine::undo(context.host, journal, &plan, &extent)?;
         let mut report = Settings {
             failure: done.unrecorded,
             ..context.report(View::Done, done.rows)
@@ -164,75 +161,36 @@ fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Se
     Ok(report)
 }
 
-impl Extent {
-    fn plan(&self, context: &Context, journal: &Journal, force: bool) -> Plan {
-        let toward = |settings: &[_], scope: &Scope| {
-            Plan::for_settings(
-                context.host,
-                journal,
-                settings,
-                scope,
-                Intent::Undo { force },
-            )
-        };
-        match (self, &journal.history[..]) {
-            (Self::Only(keys), _) => {
-                // What is left of a file that these settings shared with others is written anew.
-                let scope = Scope {
-                    only: keys.clone(),
-                    skip: vec![],
-                };
-                let mut rest = journal.active().cloned().unwrap_or_default();
-                rest.withdraw(keys);
-                let mut files = tuners::settings(&rest, context.machine, &scope);
-                files.retain(|setting| {
-                    setting
-                        .knob()
-                        .map_or(setting.is_undecided(), Knob::is_persistent)
-                });
-                toward(&files, &scope)
-            }
-            (
-                Self::Last,
-                [
-                    ..,
-                    _,
-                    journal::Step {
-                        before: Some(values),
-                        ..
-                    },
-                ],
-            ) => Plan::for_values(context.host, journal, values, Intent::Undo { force }),
-            (Self::Last, [.., previous, _]) => toward(
-                &tuners::settings(&previous.target, context.machine, &Scope::default()),
-                &Scope::default(),
-            ),
-            (Self::Last | Self::All, _) => toward(&[], &Scope::default()),
+fn plan(context: &Context, journal: &Journal, extent: &Extent, intent: Intent) -> Plan {
+    let mut scope = Scope::default();
+    let mut settings = vec![];
+    match extent {
+        Extent::All => {}
+        Extent::Only(keys) => {
+            scope.only.clone_from(keys);
+            settings = remaining_files(context, journal, &scope);
         }
+        Extent::LastApply => match journal.before_last_apply() {
+            WayBack::Values(values) => {
+                return Plan::for_values(context.host, journal, values, intent);
+            }
+            WayBack::Target(target) => settings = tuners::settings(target, context.machine, &scope),
+            WayBack::Baselines => {}
+        },
     }
+    Plan::for_settings(context.host, journal, &settings, &scope, intent)
+}
 
-    fn update(&self, journal: &mut Journal, finished: bool) {
-        match self {
-            Self::All => journal.history.clear(),
-            Self::Last => match &mut journal.history[..] {
-                // The step stays, so that repeating an unfinished undo goes no further back.
-                [.., previous, last] if !finished => last.target = previous.target.clone(),
-                _ => _ = journal.history.pop(),
-            },
-            Self::Only(keys) => {
-                // The boot unit is no setting, so it cannot be excluded.
-                let keys: Vec<Key> = keys
-                    .iter()
-                    .filter(|key| key.tuner() != Tuner::Boot)
-                    .cloned()
-                    .collect();
-                for step in &mut journal.history {
-                    step.target.withdraw(&keys);
-                    step.before = None;
-                }
-            }
-        }
-    }
+/// A file that the settings in `scope` share with others is written anew, without them.
+fn remaining_files(context: &Context, journal: &Journal, scope: &Scope) -> Vec<Setting> {
+    let mut rest = journal.active().cloned().unwrap_or_default();
+    rest.withdraw(&scope.only);
+    let mut settings = tuners::settings(&rest, context.machine, scope);
+    settings.retain(|setting| match setting.knob() {
+        Some(knob) => knob.is_persistent(),
+        None => setting.is_undecided(),
+    });
+    settings
 }
 
 fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
@@ -280,7 +238,7 @@ fn end_bench(
     let mut report = if closed && *activity == Activity::InterruptedBench {
         // Killed before its first switch or after its last, it has left at most a draft. The profile still has to stay.
         if !dry_run {
-            journal.sweep(context.host);
+            journal.clean_up(context.host);
         }
         context.report(View::Done, vec![])
     } else if dry_run {
@@ -322,9 +280,7 @@ fn forget_some(
         ));
     }
     let forgotten = journal.forget(context.host, keys)?;
-    Extent::Only(keys.to_vec()).update(journal, true);
-    journal.save(context.host)?;
-    journal.sweep(context.host);
+    journal.save_and_clean_up(context.host)?;
     let notes = vec![format!(
         "Entries forgotten: {forgotten}. Their values stay on the machine."
     )];

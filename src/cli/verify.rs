@@ -37,11 +37,10 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     };
     let choice = select.choose(context, &journal, Origin::Stored)?;
     choice.warn(context);
-    let settings: Vec<_> = choice
-        .settings(context)
-        .into_iter()
-        .map(|it| it.into_journaled(&journal))
-        .collect();
+    let mut settings = choice.settings(context);
+    for setting in &mut settings {
+        setting.accept_former_form(&journal);
+    }
     let mut rows = engine::compare(context.host, &journal, &settings);
     if journal.is_empty() && rows.iter().any(is_missing_file) && context.host.looks_like_container()
     {

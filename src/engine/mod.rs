@@ -1,23 +1,36 @@
-//! Compare and reconcile. The only writer of knobs.
+//! The one operation: observe, decide, write, observe, judge. Nothing else writes a knob.
 //!
-//! A [`Plan`] brings each wanted knob to its value and each other journaled knob back to its
+//! A [`Plan`] brings each wanted knob to its value, and each other journaled knob back to its
 //! baseline. Apply, a change of profile, rollback and the boot run differ only in what is wanted.
 
-mod companions;
-mod compare;
-mod execute;
-mod guards;
+// These read or write the machine.
+mod neighbours;
 mod observe;
-mod ownership;
 mod plan;
+mod transaction;
+mod trial;
+mod verify;
+mod write;
+
+// These are pure: they never see a `Host`.
+mod change;
+mod companions;
+mod decide;
+mod goal;
+mod guards;
+mod judge;
+mod observation;
+mod ownership;
 mod planner;
-mod reconcile;
 mod record;
 mod row;
-mod trial;
 
-pub use compare::{compare, leftovers};
-pub use plan::{Intent, Plan};
-pub use reconcile::{Ending, OnFailure, Reconciled, apply, undo};
+#[cfg(test)]
+mod examples;
+
+pub use goal::Intent;
+pub use planner::Plan;
 pub use row::{Row, Status};
+pub use transaction::{Ending, OnFailure, Reconciled, apply, undo};
 pub use trial::{end_trial, try_out};
+pub use verify::{compare, leftovers};

@@ -1,103 +1,285 @@
-//! Reading a knob, together with what the journal and the knob's neighbours say of its value.
+//! Reading knobs, before a plan is decided and again after its writes.
 
+use super::change::{Action, Change};
+use super::goal::{Return, Wanted};
+use super::observation::{
+    Aftermath, Candidate, Impasse, Observation, ObservedReturn, PossibleStray, Snapshot, Standing,
+    Unread,
+};
 use super::ownership::{self, Ownership, Sign};
 use crate::host::Host;
-use crate::journal::{Forgotten, Journal, Outcome};
-use crate::knob::{Clue, Fault, Knob, Value};
+use crate::journal::{Cause, Entry, Forgotten, Journal, Outcome, Replaced};
+use crate::knob::{Clue, Effect, Fault, Knob, Value};
+use crate::target::{Request, Scope, Setting};
 
-#[derive(Debug, Clone)]
-pub(super) struct Observation {
-    pub now: Value,
-    pub owner: Ownership,
-    /// What the knob would hold without us.
-    pub baseline: Value,
+#[derive(Clone, Copy)]
+pub(super) struct Observer<'a> {
+    pub host: &'a Host,
+    pub journal: &'a Journal,
 }
 
-/// `wanted` is what the profile asks of it, if anything.
-pub(super) fn observe(
-    host: &Host,
-    journal: &Journal,
-    knob: &Knob,
-    wanted: Option<&Value>,
-) -> Result<Observation, Fault> {
-    let now = current(host, journal, knob)?;
-    let entry = journal.entries.get(knob);
-    let sign = if knob.bears_our_mark(&now)
-        || (entry.is_none() && is_unmarked_stray(host, journal, knob, &now, wanted))
-    {
-        Sign::Marked
-    } else if entry
-        .and_then(|entry| entry.observed())
-        .is_some_and(|ours| *ours != now)
-        && knob.was_wiped(host, &now)
-    {
-        Sign::Wiped
-    } else {
-        Sign::None
-    };
-    Ok(Observation::new(journal, knob, now, sign))
-}
-
-/// A companion may be missing for now: a tunable comes and goes with its governor.
-pub(super) fn observe_companion(
-    host: &Host,
-    journal: &Journal,
-    knob: &Knob,
-) -> Result<Observation, Fault> {
-    match observe(host, journal, knob, None) {
-        Err(Fault::Missing(_)) => Ok(Observation::new(journal, knob, Value::Absent, Sign::Wiped)),
-        other => other,
+impl<'a> Observer<'a> {
+    /// For a run that brings `settings` into force, and undoes all else of ours within `scope`.
+    pub fn snapshot(self, settings: &'a [Setting], scope: &Scope) -> Snapshot<'a> {
+        let wanted = Wanted::new(settings, scope);
+        let mut snapshot = Snapshot::default();
+        for setting in settings {
+            let seen = self.setting(setting);
+            let candidate = seen.map(|seen| self.to_be_set(seen));
+            snapshot.settings.push((setting, candidate));
+        }
+        for back in wanted.returns(self.journal) {
+            if back.cause.companion {
+                snapshot.returning_companions.push(self.returning(back));
+            } else {
+                snapshot.returns.push(self.returning(back));
+            }
+        }
+        for (knob, key) in wanted.possible_strays(self.journal) {
+            snapshot.files.push(PossibleStray {
+                note: Forgotten::of(self.host, &knob),
+                seen: self.knob(&knob, Cause::setting(&key), &Value::Absent),
+            });
+        }
+        snapshot
     }
-}
 
-impl Observation {
-    fn new(journal: &Journal, knob: &Knob, now: Value, sign: Sign) -> Self {
-        let entry = journal.entries.get(knob);
+    /// For a run that brings back the values that an apply replaced.
+    pub fn snapshot_of(self, replaced: &'a [Replaced]) -> Snapshot<'a> {
+        let mut snapshot = Snapshot::default();
+        for one in replaced {
+            snapshot
+                .returns
+                .push(self.returning(Return::to_before(one)));
+        }
+        snapshot
+    }
+
+    pub fn setting(self, setting: &'a Setting) -> Result<Observation, Impasse<'a>> {
+        let (knob, asked) = match &setting.request {
+            Request::Set(knob, asked) => (knob, asked),
+            Request::Met(why) => return Err(Impasse::Met(why)),
+            Request::Blocked(obstacle) => return Err(Impasse::Obstacle(obstacle)),
+        };
+        let cause = Cause::setting(&setting.key);
+        let (now, sign) = match self.read(knob, Some(asked)) {
+            Ok(read) => read,
+            Err(fault) => return Err(Impasse::Unread(self.unread(knob, cause, asked, fault))),
+        };
+        let mut seen = self.observation(knob, cause, now, sign);
+        seen.required = setting.required;
+        if let Some(why) = knob.objection(self.host, &seen.now, asked) {
+            seen.wanted = asked.clone();
+            return Err(Impasse::Objection(Box::new(seen), why));
+        }
+        seen.wanted = setting.bound.resolve(asked, &seen.baseline);
+        seen.note.clone_from(&setting.note);
+        Ok(seen)
+    }
+
+    /// A knob that no setting of this run asks for.
+    pub fn knob(
+        self,
+        knob: &Knob,
+        cause: Cause,
+        wanted: &Value,
+    ) -> Result<Observation, Box<Unread>> {
+        match self.read(knob, None) {
+            Ok((now, sign)) => Ok(Observation {
+                wanted: wanted.clone(),
+                ..self.observation(knob, cause, now, sign)
+            }),
+            Err(fault) => Err(self.unread(knob, cause, wanted, fault)),
+        }
+    }
+
+    /// A knob that is wanted as it is.
+    pub fn bystander(self, knob: &Knob, cause: Cause) -> Result<Observation, Fault> {
+        let (now, sign) = self.read(knob, None)?;
+        Ok(self.observation(knob, cause, now, sign))
+    }
+
+    /// A companion that the journal knows may be missing for now, as a tunable is without its
+    /// governor. It is then absent, and nobody's edit.
+    pub fn known_companion(self, knob: &Knob, cause: Cause) -> Result<Observation, Fault> {
+        let (now, sign) = match self.read(knob, None) {
+            Err(Fault::Missing(_)) => (Value::Absent, Sign::Wiped),
+            read => read?,
+        };
+        Ok(self.observation(knob, cause, now, sign))
+    }
+
+    fn returning(self, back: Return<'a>) -> ObservedReturn<'a> {
+        let seen = if back.cause.companion {
+            self.known_companion(back.knob, back.cause.clone())
+        } else {
+            self.bystander(back.knob, back.cause.clone())
+        };
+        let candidate = match seen {
+            Ok(mut seen) => {
+                seen.wanted = back.wanted.clone();
+                let standing = self.difference(&seen).unwrap_or(Standing::Right);
+                Ok(Candidate { seen, standing })
+            }
+            Err(fault) => Err(self.unread(back.knob, back.cause.clone(), &back.wanted, fault)),
+        };
+        (back, candidate)
+    }
+
+    fn to_be_set(self, seen: Observation) -> Candidate {
+        let standing = if let Some(difference) = self.difference(&seen) {
+            difference
+        } else if let Ok(Some(Effect::Lapsed(_))) = effect(self.host, &seen) {
+            Standing::Lapsed
+        } else {
+            Standing::Right
+        };
+        Candidate { seen, standing }
+    }
+
+    fn difference(self, seen: &Observation) -> Option<Standing> {
+        if !seen.differs() {
+            return None;
+        }
+        match seen.knob.reason_to_keep(self.host, &seen.wanted) {
+            Some(why) => Some(Standing::MustStay(why)),
+            None => Some(Standing::Different),
+        }
+    }
+
+    fn observation(self, knob: &Knob, cause: Cause, now: Value, sign: Sign) -> Observation {
+        let entry = self.journal.entries.get(knob);
         let owner = ownership::owner(knob, entry, &now, sign);
-        Self {
-            baseline: ownership::baseline(knob, entry, &now, owner),
-            now,
+        Observation {
+            knob: knob.clone(),
+            alias: knob.alias(self.host),
+            cause,
             owner,
+            baseline: ownership::baseline(knob, entry, &now, owner),
+            wanted: now.clone(),
+            now,
+            required: false,
+            note: None,
         }
     }
-}
 
-/// A knob's value. For one that the hardware cannot show, the journal's word.
-fn current(host: &Host, journal: &Journal, knob: &Knob) -> Result<Value, Fault> {
-    let value = knob.read(host)?;
-    Ok(
-        match journal
-            .entries
-            .get(knob)
-            .filter(|_| knob.is_write_only())
-            .map(|entry| &entry.outcome)
+    fn unread(self, knob: &Knob, cause: Cause, wanted: &Value, fault: Fault) -> Box<Unread> {
+        Box::new(Unread {
+            knob: knob.clone(),
+            alias: knob.alias(self.host),
+            key: cause.key,
+            wanted: wanted.clone(),
+            fault,
+            is_gone: knob.is_gone(self.host),
+        })
+    }
+
+    /// A knob's value, and what else the machine says of it. `asked` is what a setting wants.
+    fn read(self, knob: &Knob, asked: Option<&Value>) -> Result<(Value, Sign), Fault> {
+        let entry = self.journal.entries.get(knob);
+        let mut now = knob.read(self.host)?;
+        if knob.is_write_only()
+            && let Some(entry) = entry
         {
-            Some(Outcome::Observed(ours)) => ours.clone(),
-            Some(Outcome::Interrupted) => Value::Uncertain,
-            None => value,
-        },
-    )
+            now = match &entry.outcome {
+                Outcome::Observed(ours) => ours.clone(),
+                Outcome::Interrupted => Value::Uncertain,
+            };
+        }
+        let has_changed = entry
+            .and_then(Entry::observed)
+            .is_some_and(|ours| *ours != now);
+        let is_marked =
+            knob.bears_our_mark(&now) || (entry.is_none() && self.has_clue(knob, &now, asked));
+        let sign = if is_marked {
+            Sign::Marked
+        } else if has_changed && was_wiped(self.host, knob, &now) {
+            Sign::Wiped
+        } else {
+            Sign::None
+        };
+        Ok((now, sign))
+    }
+
+    /// Some files have no room for a header, and a header can be stripped.
+    fn has_clue(self, knob: &Knob, now: &Value, asked: Option<&Value>) -> bool {
+        let is_a_file = knob.is_persistent() && !knob.holds(now, &Value::Absent);
+        if is_a_file && Forgotten::of(self.host, knob).is_some() {
+            return true;
+        }
+        knob.clues(now).iter().any(|clue| match clue {
+            Clue::IsAsWanted => asked.is_some_and(|asked| knob.holds(now, asked)),
+            Clue::IsStray(other) => self.is_stray(other),
+            Clue::IsAbsent(other) => other.read(self.host) == Ok(Value::Absent),
+        })
+    }
+
+    fn is_stray(self, knob: &Knob) -> bool {
+        let Ok((now, sign)) = self.read(knob, None) else {
+            return false;
+        };
+        ownership::owner(knob, self.journal.entries.get(knob), &now, sign) == Ownership::Stray
+    }
 }
 
-/// The env file and the units' links have no room for a header, and a header can be stripped.
-fn is_unmarked_stray(
-    host: &Host,
-    journal: &Journal,
-    knob: &Knob,
-    now: &Value,
-    wanted: Option<&Value>,
-) -> bool {
-    if knob.is_persistent()
-        && !knob.holds(now, &Value::Absent)
-        && Forgotten::of(host, knob).is_some()
-    {
-        return true;
+/// Whether the knob holds `now` because another knob has wiped it.
+pub(super) fn was_wiped(host: &Host, knob: &Knob, now: &Value) -> bool {
+    let Some((other, wiping)) = knob.wiped_by() else {
+        return false;
+    };
+    other.read(host) == Ok(wiping) && !knob.differs_from_default(host, now)
+}
+
+/// Only a knob that reads right is asked whether it takes effect.
+pub(super) fn effect(host: &Host, seen: &Observation) -> Result<Option<Effect>, Fault> {
+    if seen.differs() {
+        return Ok(None);
     }
-    knob.clues(now).iter().any(|clue| match clue {
-        Clue::IsAsWanted => wanted.is_some_and(|wanted| knob.holds(now, wanted)),
-        Clue::IsStray(other) => {
-            observe(host, journal, other, None).is_ok_and(|seen| seen.owner == Ownership::Stray)
-        }
-        Clue::IsAbsent(other) => other.read(host) == Ok(Value::Absent),
-    })
+    seen.knob.effect(host, &seen.wanted)
+}
+
+/// Reads a knob again, once all writes are done.
+pub(super) fn aftermath(
+    host: &Host,
+    change: &Change,
+    write: Option<Result<(), Fault>>,
+) -> Aftermath {
+    let Change { seen, action, .. } = change;
+    let knob = &seen.knob;
+    let value = read_again(host, change, write == Some(Ok(())));
+    let mut after = Aftermath::new(write, value);
+    after.is_gone = seen.cause.companion && knob.is_gone(host);
+    let Ok(value) = &after.value else {
+        return after;
+    };
+    if *action == Action::Restore {
+        after.unfinished_undo = knob.unfinished_undo(host);
+        after.left_after_undo = knob.left_after_undo(host, value);
+    }
+    if action.is_for_a_setting() && knob.holds(value, &seen.wanted) {
+        after.effect = knob.effect(host, &seen.wanted);
+    }
+    if change.is_work() && knob.holds(value, &seen.baseline) {
+        after.needs_witness = knob.inherits_from().is_some()
+            || (knob.wiped_by().is_some() && knob.differs_from_default(host, value));
+    }
+    after
+}
+
+fn read_again(host: &Host, change: &Change, was_written: bool) -> Result<Value, Fault> {
+    let seen = &change.seen;
+    if !change.is_work() {
+        return Ok(seen.now.clone());
+    }
+    let value = match seen.knob.read(host) {
+        Err(Fault::Missing(_)) if seen.cause.companion => return Ok(Value::Absent),
+        read => read?,
+    };
+    if !seen.knob.is_write_only() {
+        Ok(value)
+    } else if was_written {
+        Ok(seen.wanted.clone())
+    } else {
+        Ok(seen.now.clone())
+    }
 }

@@ -9,13 +9,14 @@ pub(super) enum Ownership {
     Machine,
     /// It is as we left it, or a write of ours was interrupted.
     Us,
-    /// A file of ours that someone has changed. Apply writes over it, and rollback calls it a conflict.
+    /// A file of ours that someone has changed. Apply writes over it. To rollback it is a conflict.
     Edited,
     /// A file of ours that the journal does not know.
     Stray,
-    /// Someone else's later value. Apply takes it as the baseline, and rollback calls it a conflict.
+    /// Someone else's later value. Apply takes it as the baseline. To rollback it is a conflict.
     Other,
-    /// Our value, on an interface that may not be ours. Apply keeps the baseline, and rollback calls it a conflict.
+    /// Our value, on an interface that may not be the one that we changed. Apply keeps the
+    /// baseline. To rollback it is a conflict.
     Doubtful,
 }
 
@@ -25,7 +26,7 @@ pub(super) enum Sign {
     None,
     /// The file is recognisably ours.
     Marked,
-    /// The value is there because another knob moved, which is nobody's edit.
+    /// The value is there because another knob changed, which is nobody's edit.
     Wiped,
 }
 
@@ -37,16 +38,19 @@ pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign)
             Ownership::Machine
         };
     };
+    // After a kill, nothing tells how far the write got.
     let Some(ours) = entry.observed() else {
         return Ownership::Us;
     };
     if sign == Sign::Wiped {
         Ownership::Us
     } else if entry.is_witness(knob) {
+        // We never changed it.
         Ownership::Machine
-    } else if knob.holds(now, ours) {
+    } else if !is_changed_by_others(knob, ours, now, sign) {
         Ownership::Us
     } else if knob.holds(now, &entry.baseline) && sign != Sign::Marked {
+        // Someone has put it back.
         Ownership::Machine
     } else if entry.doubted().as_ref() == Some(now) {
         Ownership::Doubtful
@@ -55,6 +59,12 @@ pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign)
     } else {
         Ownership::Other
     }
+}
+
+/// Whether someone else has set a knob that we `left` with a value. The history and a trial ask
+/// this too, about knobs that may have no entry.
+pub(super) fn is_changed_by_others(knob: &Knob, left: &Value, now: &Value, sign: Sign) -> bool {
+    sign != Sign::Wiped && !knob.holds(now, left)
 }
 
 /// What the knob would hold without us.
@@ -79,83 +89,64 @@ pub(super) fn first_value(knob: &Knob, entry: &Entry) -> Value {
 
 #[cfg(test)]
 mod tests {
+    use super::Ownership::{Doubtful, Edited, Machine, Other, Stray, Us};
     use super::*;
-    use crate::journal::{Cause, Outcome};
+    use crate::engine::examples::{self, applied, interrupted};
+    use crate::journal::Outcome;
     use crate::knob::ManagedFile;
-    use crate::target::Key;
 
-    fn entry(baseline: &Value, outcome: Outcome) -> Option<Entry> {
-        Some(Entry {
-            cause: Cause {
-                key: Key::new("any"),
-                companion: false,
-            },
-            baseline: baseline.clone(),
-            outcome,
-        })
+    fn decide(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign) -> (Ownership, Value) {
+        let found = owner(knob, entry, now, sign);
+        (found, baseline(knob, entry, now, found))
     }
 
-    /// Each row is an entry, the value now, a sign, and the owner and baseline that follow.
-    #[track_caller]
-    fn check(knob: &Knob, table: &[(&Option<Entry>, &Value, Sign, Ownership, &Value)]) {
-        for (row, &(entry, now, sign, expected_owner, expected_baseline)) in
-            table.iter().enumerate()
-        {
-            let found = owner(knob, entry.as_ref(), now, sign);
-            let without_us = baseline(knob, entry.as_ref(), now, found);
+    #[test]
+    fn a_later_kernel_value_is_the_new_baseline() {
+        let tuned = applied("0", "1");
+        let killed = interrupted("0");
+        let witness = applied("0", "0");
+        let mut doubted = applied("0", "1");
+        doubted.doubt(&Value::new(1));
+        for (entry, now, sign, owner, baseline) in [
+            (None, 1, Sign::None, Machine, 1),
+            (Some(&tuned), 1, Sign::None, Us, 0),
+            (Some(&tuned), 0, Sign::None, Machine, 0),
+            (Some(&tuned), 2, Sign::None, Other, 2),
+            (Some(&tuned), 2, Sign::Wiped, Us, 0),
+            (Some(&killed), 2, Sign::None, Us, 0),
+            (Some(&witness), 2, Sign::None, Machine, 2),
+            (Some(&witness), 2, Sign::Wiped, Us, 0),
+            (Some(&doubted), 1, Sign::None, Doubtful, 0),
+            (Some(&doubted), 2, Sign::None, Other, 2),
+        ] {
+            let found = decide(&examples::interface_sysctl(), entry, &Value::new(now), sign);
             assert_eq!(
-                (found, &without_us),
-                (expected_owner, expected_baseline),
-                "row {row}"
+                found,
+                (owner, Value::new(baseline)),
+                "{entry:?} {now} {sign:?}"
             );
         }
     }
 
     #[test]
-    fn a_later_kernel_value_is_the_new_baseline() {
-        let knob = Knob::from(crate::knob::kinds::sysctl::Sysctl {
-            key: "net.ipv4.conf.eth0.arp_ignore".parse().unwrap(),
-            ifindex: Some(2),
-        });
-        let [first, ours, later] = [0, 1, 2].map(Value::new);
-        let tuned = entry(&first, Outcome::Observed(ours.clone()));
-        let killed = entry(&first, Outcome::Interrupted);
-        let witness = entry(&first, Outcome::Observed(first.clone()));
-        check(
-            &knob,
-            &[
-                (&None, &ours, Sign::None, Ownership::Machine, &ours),
-                (&tuned, &ours, Sign::None, Ownership::Us, &first),
-                (&tuned, &first, Sign::None, Ownership::Machine, &first),
-                (&tuned, &later, Sign::None, Ownership::Other, &later),
-                (&tuned, &later, Sign::Wiped, Ownership::Us, &first),
-                (&killed, &later, Sign::None, Ownership::Us, &first),
-                (&witness, &later, Sign::None, Ownership::Machine, &later),
-                (&witness, &later, Sign::Wiped, Ownership::Us, &first),
-            ],
-        );
-    }
-
-    #[test]
     fn our_text_is_never_a_baseline() {
-        let knob = ManagedFile::Shell.knob();
         let ours = ManagedFile::Shell.value("A=1\n");
         let edited = ManagedFile::Shell.value("A=1\n# reviewed\n");
         let theirs = ManagedFile::Env.value("B=2\n");
         let none = Value::Absent;
-        let tuned = entry(&theirs, Outcome::Observed(ours.clone()));
-        let mistaken = entry(&edited, Outcome::Observed(ours.clone()));
-        check(
-            &knob,
-            &[
-                (&None, &theirs, Sign::None, Ownership::Machine, &theirs),
-                (&None, &ours, Sign::Marked, Ownership::Stray, &none),
-                (&tuned, &edited, Sign::Marked, Ownership::Edited, &theirs),
-                (&tuned, &theirs, Sign::None, Ownership::Machine, &theirs),
-                (&tuned, &none, Sign::None, Ownership::Other, &none),
-                (&mistaken, &ours, Sign::Marked, Ownership::Us, &none),
-                (&mistaken, &edited, Sign::Marked, Ownership::Edited, &none),
-            ],
-        );
+        let tuned = examples::entry(theirs.clone(), Outcome::Observed(ours.clone()));
+        let mistaken = examples::entry(edited.clone(), Outcome::Observed(ours.clone()));
+        for (entry, now, sign, owner, baseline) in [
+            (None, &theirs, Sign::None, Machine, &theirs),
+            (None, &ours, Sign::Marked, Stray, &none),
+            (Some(&tuned), &edited, Sign::Marked, Edited, &theirs),
+            (Some(&tuned), &theirs, Sign::None, Machine, &theirs),
+            (Some(&tuned), &none, Sign::None, Other, &none),
+            (Some(&mistaken), &ours, Sign::Marked, Us, &none),
+            (Some(&mistaken), &edited, Sign::Marked, Edited, &none),
+        ] {
+            let found = decide(&ManagedFile::Shell.knob(), entry, now, sign);
+            assert_eq!(found, (owner, baseline.clone()), "{entry:?} {now} {sign:?}");
+        }
     }
 }

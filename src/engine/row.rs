@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::host::Host;
 use crate::knob::{Knob, Value};
 use crate::target::{Key, Tuner};
 
@@ -49,6 +48,11 @@ impl Status {
         }
     }
 
+    /// Whether an undo has left this knob changed, for now or for good.
+    pub fn is_not_back(self) -> bool {
+        self.is_unfinished() || self == Self::Kept
+    }
+
     /// Whether an undo has to come back to this knob.
     pub fn is_unfinished(self) -> bool {
         matches!(
@@ -75,6 +79,7 @@ pub struct Row {
     pub detail: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub required: bool,
+    /// The instance as text reports give it.
     #[serde(skip)]
     pub place: Option<String>,
     #[serde(skip)]
@@ -104,24 +109,52 @@ impl Row {
         }
     }
 
-    pub fn of(host: &Host, key: &Key, knob: &Knob, wanted: &Value, status: Status) -> Self {
+    pub fn of(key: &Key, knob: &Knob, wanted: &Value, status: Status) -> Self {
+        let instance = knob.label().instance;
         Self {
             knob: knob.name(wanted),
-            instance: knob.label().instance,
-            place: knob.alias(host).or(knob.label().instance),
+            place: instance.clone(),
+            instance,
             wanted: Some(knob.show(wanted, wanted)),
             on_disk: knob.is_persistent(),
             ..Self::bare(key, status)
         }
     }
 
-    /// Adds a line to the detail.
-    pub fn with_detail(mut self, more: impl Into<Option<String>>) -> Self {
-        self.detail = self
-            .detail
-            .into_iter()
-            .chain(more.into())
-            .reduce(|old, new| format!("{old}\n{new}"));
+    pub(super) fn with_alias(mut self, alias: Option<&str>) -> Self {
+        if let Some(alias) = alias {
+            self.place = Some(alias.to_owned());
+        }
         self
+    }
+
+    pub fn with_detail(mut self, line: impl Into<Option<String>>) -> Self {
+        if let Some(line) = line.into() {
+            self.add_detail(line);
+        }
+        self
+    }
+
+    pub(super) fn add_detail(&mut self, line: String) {
+        self.detail = match self.detail.take() {
+            Some(earlier) => Some(format!("{earlier}\n{line}")),
+            None => Some(line),
+        };
+    }
+
+    pub(super) fn is_of_same_knob(&self, other: &Self) -> bool {
+        self.knob == other.knob && self.instance == other.instance
+    }
+
+    pub(super) fn log(&self, step: &str) {
+        tracing::debug!(
+            instance = self.instance,
+            now = self.actual,
+            wanted = self.wanted,
+            why = self.detail,
+            "{step} {}: {}",
+            self.knob,
+            self.status.name(),
+        );
     }
 }

@@ -1,21 +1,20 @@
-//! Many switches as one transaction, which leaves no mark on the history.
+//! A trial is many switches as one transaction, which leaves no mark on the history.
 
 use std::collections::BTreeSet;
 
-use super::ownership::Ownership;
-use super::reconcile::conclude;
-use super::{Ending, Intent, Plan, Reconciled, Row};
+use super::observe::was_wiped;
+use super::ownership::{self, Ownership, Sign};
+use super::transaction::{carry_out, is_finished, save_intent};
+use super::{Ending, Intent, Plan, Reconciled, Row, record};
 use crate::error::Failure;
 use crate::host::Host;
 use crate::journal::{Journal, Replaced, Run, Trial};
-use crate::knob::Knob;
+use crate::knob::{Knob, ReadBack, Value};
 
 /// Carries out one switch, having first recorded the way back to before the whole trial.
 pub fn try_out(host: &Host, journal: &mut Journal, plan: &Plan) -> Result<Vec<Row>, Failure> {
     if !plan.has_work() && journal.trial.is_some() {
-        return Ok(plan
-            .read_back(host, journal, &plan.write(host, |_| true))
-            .rows);
+        return Ok(carry_out(host, journal, plan));
     }
     plan.require_lasting_journal(host)?;
     plan.keep_edits(host)?;
@@ -26,77 +25,21 @@ pub fn try_out(host: &Host, journal: &mut Journal, plan: &Plan) -> Result<Vec<Ro
     });
     trial.before = way_back(host, trial);
     extend_way_back(trial, plan);
-    plan.mark(journal);
-    journal.unfinished = Some(Run::Bench);
-    journal.save(host).inspect_err(|_| *journal = found)?;
+    if let Err(failure) = save_intent(host, journal, plan, Run::Bench) {
+        *journal = found;
+        return Err(failure);
+    }
 
-    let rows = plan
-        .read_back(host, journal, &plan.write(host, |_| true))
-        .rows;
-    for prior in journal
-        .trial
-        .iter_mut()
-        .flat_map(|trial| &mut trial.before)
-        .filter(|prior| is_watched(prior))
-    {
-        prior.left = prior.knob.read(host).ok();
+    let rows = carry_out(host, journal, plan);
+    if let Some(trial) = &mut journal.trial {
+        for replaced in &mut trial.before {
+            if can_be_watched(&replaced.knob) {
+                replaced.left = replaced.knob.read(host).ok();
+            }
+        }
     }
     journal.save(host)?;
     Ok(rows)
-}
-
-fn extend_way_back(trial: &mut Trial, plan: &Plan) {
-    let known: BTreeSet<Knob> = trial
-        .before
-        .iter()
-        .map(|prior| prior.knob.clone())
-        .collect();
-    for step in plan.work().filter(|step| !known.contains(&step.sight.knob)) {
-        let mut prior = step.prior(None);
-        // An interface that was made during the trial has had the trial's value from the start.
-        if step.sight.owner == Ownership::Us && !trial.entries.contains_key(&prior.knob) {
-            prior.value = step.sight.baseline.clone();
-        }
-        trial.before.push(prior);
-    }
-}
-
-/// Whether a change that is seen in it between two switches can only be someone else's.
-fn is_watched(Replaced { knob, .. }: &Replaced) -> bool {
-    !(knob.is_persistent()
-        || knob.is_write_only()
-        || (knob.behaviour().read_back == crate::knob::ReadBack::Drifting))
-}
-
-/// The values from before the trial, but for those that someone else has set since its last switch.
-fn way_back(host: &Host, trial: &Trial) -> Vec<Replaced> {
-    let mut priors = trial.before.clone();
-    for prior in &mut priors {
-        if let Some(left) = prior.left.take()
-            && let Ok(now) = prior.knob.read(host)
-            && !prior.knob.holds(&now, &left)
-            && !prior.knob.was_wiped(host, &now)
-            && prior
-                .knob
-                .inherits_from()
-                .is_none_or(|default| default.read(host).as_ref() != Ok(&now))
-        {
-            prior.value = now;
-        }
-    }
-    priors
-}
-
-impl Plan {
-    /// The way back from an open trial.
-    pub fn after_trial(host: &Host, journal: &Journal) -> Option<Self> {
-        Some(Self::for_values(
-            host,
-            journal,
-            &way_back(host, journal.trial.as_ref()?),
-            Intent::EndTrial,
-        ))
-    }
 }
 
 /// Puts the machine and the entries back as they were. None if no trial is open.
@@ -110,30 +53,89 @@ pub fn end_trial(host: &Host, journal: &mut Journal) -> Option<Reconciled> {
         &journal.trial.as_ref()?.before,
         Intent::EndTrial,
     );
-    // A full disk must not keep the trial's settings in force.
+    // A full disk must not keep the trial's settings in force, so neither error stops the undo.
     let uncopied = plan.keep_edits(host).err();
-    plan.mark(journal);
+    record::before_writes(journal, &plan);
     // Without this, a kill would leave the values that are back looking like someone else's.
     journal.save(host).ok();
-    let rows = plan
-        .read_back(host, journal, &plan.write(host, |_| true))
-        .rows;
-    if let Some(trial) = journal
-        .trial
-        .take_if(|_| !rows.iter().any(|row| row.status.is_unfinished()))
-    {
-        let mut during = std::mem::replace(&mut journal.entries, trial.entries);
-        // What a guard kept from going back is still ours to undo.
-        for Replaced { knob, .. } in &trial.before {
-            if !plan.moves.contains_key(knob) {
-                journal.entries.extend(during.remove_entry(knob));
-            }
-        }
-        journal.unfinished = None;
+    let rows = carry_out(host, journal, &plan);
+    if is_finished(&rows) {
+        close(journal, &plan);
     }
     Some(Reconciled {
         rows,
         ending: Ending::Done,
-        unrecorded: conclude(host, journal).or(uncopied),
+        unrecorded: journal.save_and_clean_up(host).err().or(uncopied),
     })
+}
+
+impl Plan {
+    /// The way back from an open trial.
+    pub fn after_trial(host: &Host, journal: &Journal) -> Option<Self> {
+        let replaced = way_back(host, journal.trial.as_ref()?);
+        Some(Self::for_values(host, journal, &replaced, Intent::EndTrial))
+    }
+}
+
+/// Brings back the entries from before the trial, once `undo` has finished.
+fn close(journal: &mut Journal, undo: &Plan) {
+    let Some(trial) = journal.trial.take() else {
+        return;
+    };
+    let mut during = std::mem::replace(&mut journal.entries, trial.entries);
+    // What a guard kept from going back is still ours to undo.
+    for Replaced { knob, .. } in &trial.before {
+        if !undo.changes.contains_key(knob) {
+            journal.entries.extend(during.remove_entry(knob));
+        }
+    }
+    journal.unfinished = None;
+}
+
+/// Adds the knobs that `plan` is the first to change.
+fn extend_way_back(trial: &mut Trial, plan: &Plan) {
+    let known: BTreeSet<Knob> = trial.before.iter().map(|one| one.knob.clone()).collect();
+    for change in plan.work() {
+        let seen = &change.seen;
+        if known.contains(&seen.knob) {
+            continue;
+        }
+        let mut replaced = change.replaced(None);
+        // An interface that was made during the trial has had the trial's value from the start.
+        if seen.owner == Ownership::Us && !trial.entries.contains_key(&seen.knob) {
+            replaced.value = seen.baseline.clone();
+        }
+        trial.before.push(replaced);
+    }
+}
+
+/// Whether a new value that is seen in it between two switches can be taken as the way back.
+fn can_be_watched(knob: &Knob) -> bool {
+    !knob.is_persistent() && knob.behaviour().read_back == ReadBack::Exact
+}
+
+/// The values from before the trial, but for those that others have set since its last switch.
+fn way_back(host: &Host, trial: &Trial) -> Vec<Replaced> {
+    let mut all = trial.before.clone();
+    for replaced in &mut all {
+        let knob = &replaced.knob;
+        if let Some(left) = replaced.left.take()
+            && let Ok(now) = knob.read(host)
+            && now != left
+            && ownership::is_changed_by_others(knob, &left, &now, sign(host, knob, &now))
+        {
+            replaced.value = now;
+        }
+    }
+    all
+}
+
+fn sign(host: &Host, knob: &Knob, now: &Value) -> Sign {
+    let default = knob.inherits_from();
+    let is_inherited = default.is_some_and(|default| default.read(host).as_ref() == Ok(now));
+    if is_inherited || was_wiped(host, knob, now) {
+        Sign::Wiped
+    } else {
+        Sign::None
+    }
 }

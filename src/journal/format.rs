@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
+use serde::ser::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
@@ -13,44 +14,78 @@ use crate::target::Key;
 
 pub const NEWEST: u32 = 2;
 
+pub(super) enum ParseError {
+    Damaged(String),
+    Newer { format: u32 },
+}
+
+impl From<serde_json::Error> for ParseError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+/// The one field that every format has.
+#[derive(Deserialize)]
+struct Header {
+    format: u32,
+}
+
+pub(super) fn parse(bytes: &[u8]) -> Result<Journal, ParseError> {
+    let journal = serde_json::from_slice::<Journal>(bytes);
+    let format = match &journal {
+        Ok(journal) => journal.format,
+        Err(_) => serde_json::from_slice::<Header>(bytes)?.format,
+    };
+    match format {
+        0 => Err(ParseError::Damaged("there is no format 0".to_owned())),
+        1..=NEWEST => Ok(journal?),
+        _ => Err(ParseError::Newer { format }),
+    }
+}
+
 impl Journal {
-    /// The oldest format that holds all of it, so that an older version can undo whatever it understands.
+    /// The oldest format that holds all of it, so that an older version can still undo it.
     pub(super) fn oldest_format(&self) -> u32 {
-        let mut rules = self.history.iter().flat_map(|step| &step.target.rules);
-        let mut steps = self.history.iter();
-        if rules.any(|rule| rule.precedence > 0 || !rule.unknown.is_empty())
-            || steps.any(|step| !step.unknown.is_empty() || !step.target.unknown.is_empty())
-            || !self.unknown.is_empty()
-        {
+        if self.has_fields_beyond_format_1() {
             return 2;
         }
-        self.knobs().map(Knob::format).max().unwrap_or(1)
+        self.knobs()
+            .into_iter()
+            .map(Knob::format)
+            .max()
+            .unwrap_or(1)
+    }
+
+    fn has_fields_beyond_format_1(&self) -> bool {
+        for step in &self.history {
+            let mut rules = step.target.rules.iter();
+            if !step.unknown.is_empty()
+                || !step.target.unknown.is_empty()
+                || rules.any(|rule| rule.precedence > 0 || !rule.unknown.is_empty())
+            {
+                return true;
+            }
+        }
+        !self.unknown.is_empty()
     }
 
     /// Every knob that it mentions.
-    pub(super) fn knobs(&self) -> impl Iterator<Item = &Knob> {
-        let in_steps = self
-            .history
-            .iter()
-            .flat_map(|step| step.before.iter().flatten());
-        let priors = in_steps.chain(self.trial.iter().flat_map(|trial| &trial.before));
-        let entries = self
-            .entries
-            .keys()
-            .chain(self.trial.iter().flat_map(|trial| trial.entries.keys()));
-        entries.chain(priors.map(|prior| &prior.knob))
+    pub(super) fn knobs(&self) -> Vec<&Knob> {
+        let mut knobs: Vec<&Knob> = self.entries.keys().collect();
+        for step in &self.history {
+            knobs.extend(step.before.iter().flatten().map(|replaced| &replaced.knob));
+        }
+        if let Some(trial) = &self.trial {
+            knobs.extend(trial.entries.keys());
+            knobs.extend(trial.before.iter().map(|replaced| &replaced.knob));
+        }
+        knobs
     }
 }
 
-/// A knob, and what is recorded of it.
-#[derive(Serialize, Deserialize)]
-struct Record<K, R> {
-    knob: K,
-    #[serde(flatten)]
-    rest: R,
-}
-
-/// One record as it was read. Each is converted by itself, since all of them as JSON would double the memory used.
+/// One record as it is read. Each is converted by itself, since all of them as JSON values would
+/// double the memory used.
 #[derive(Deserialize)]
 #[serde(try_from = "Json", bound = "T: DeserializeOwned")]
 enum Loaded<T> {
@@ -62,30 +97,95 @@ impl<T: DeserializeOwned> TryFrom<Json> for Loaded<T> {
     type Error = &'static str;
 
     fn try_from(record: Json) -> Result<Self, Self::Error> {
-        if let Some(known) = understood(&record) {
+        if is_known(&record["knob"])
+            && let Ok(known) = T::deserialize(&record)
+        {
             return Ok(Self::Known(known));
         }
         let kind = record["knob"]["kind"]
             .as_str()
             .ok_or("a record names no kind of knob")?;
-        let cause = Cause {
-            key: Key::new(record["key"].as_str().unwrap_or(kind)),
-            companion: false,
+        let key = Key::new(record["key"].as_str().unwrap_or(kind));
+        let knob = Unknown {
+            kind: kind.to_owned(),
+            record: record.to_string(),
         };
-        Ok(Self::Unknown(
-            Knob::from(Unknown {
-                kind: kind.to_owned(),
-                record: record.to_string(),
-            }),
+        Ok(Self::Unknown(knob.into(), Cause::setting(&key)))
+    }
+}
+
+/// False for a knob of another kind, and for one with a field that this version lacks: that field
+/// may be what tells it from the knob that we would take it for.
+fn is_known(knob: &Json) -> bool {
+    let (Some(stored), Ok(parsed)) = (knob.as_object(), Knob::deserialize(knob)) else {
+        return false;
+    };
+    let understood = json!(parsed);
+    stored
+        .iter()
+        .all(|(name, value)| value.is_null() || understood.get(name).is_some())
+}
+
+/// One record as it is written. That of an unknown knob is written as it was read.
+struct Stored<'a, T> {
+    knob: &'a Knob,
+    record: T,
+}
+
+impl<T: Serialize> Serialize for Stored<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Some(text) = self.knob.unknown_record() else {
+            return self.record.serialize(serializer);
+        };
+        let record: Json = serde_json::from_str(text).map_err(S::Error::custom)?;
+        record.serialize(serializer)
+    }
+}
+
+/// JSON has only strings for keys, so the entries are stored as a list.
+pub mod entries {
+    use super::*;
+
+    type Entries = BTreeMap<Knob, Entry>;
+
+    #[derive(Serialize, Deserialize)]
+    struct Record<K, E> {
+        knob: K,
+        #[serde(flatten)]
+        entry: E,
+    }
+
+    pub fn serialize<S: Serializer>(entries: &Entries, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(entries.iter().map(|(knob, entry)| Stored {
+            knob,
+            record: Record { knob, entry },
+        }))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Entries, D::Error> {
+        let mut entries = Entries::new();
+        for record in Vec::<Loaded<Record<Knob, Entry>>>::deserialize(deserializer)? {
+            match record {
+                Loaded::Known(Record { knob, entry }) => entries.insert(knob, entry),
+                Loaded::Unknown(knob, cause) => entries.insert(knob, unknown_entry(cause)),
+            };
+        }
+        Ok(entries)
+    }
+
+    fn unknown_entry(cause: Cause) -> Entry {
+        Entry {
             cause,
-        ))
+            baseline: Value::Absent,
+            outcome: Outcome::Interrupted,
+        }
     }
 }
 
 impl From<Loaded<Replaced>> for Replaced {
     fn from(record: Loaded<Self>) -> Self {
         match record {
-            Loaded::Known(prior) => prior,
+            Loaded::Known(replaced) => replaced,
             Loaded::Unknown(knob, cause) => Self {
                 knob,
                 cause,
@@ -96,88 +196,104 @@ impl From<Loaded<Replaced>> for Replaced {
     }
 }
 
-/// None for a record of another kind, or one that tells its knob apart by a field that this version lacks.
-fn understood<T: DeserializeOwned>(record: &Json) -> Option<T> {
-    let fields = json!(Knob::deserialize(&record["knob"]).ok()?);
-    let has_all = record["knob"]
-        .as_object()?
-        .iter()
-        .all(|(name, value)| value.is_null() || fields.get(name).is_some());
-    if has_all {
-        T::deserialize(record).ok()
-    } else {
-        None
+pub mod replaced {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(all: &[Replaced], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(all.iter().map(|record| Stored {
+            knob: &record.knob,
+            record,
+        }))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(field: D) -> Result<Vec<Replaced>, D::Error> {
+        let records = Vec::<Loaded<Replaced>>::deserialize(field)?;
+        Ok(records.into_iter().map(Replaced::from).collect())
     }
 }
 
-/// Writes the record of an unknown knob as it was read.
-struct Stored<'a, T>(&'a Knob, T);
+pub mod replaced_if_any {
+    use super::*;
 
-impl<T: Serialize> Serialize for Stored<'_, T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0.unknown_record() {
-            Some(record) => serde_json::from_str::<Json>(record)
-                .map_err(serde::ser::Error::custom)?
-                .serialize(serializer),
-            None => self.1.serialize(serializer),
+    type IfAny = Option<Vec<Replaced>>;
+
+    pub fn serialize<S: Serializer>(all: &IfAny, serializer: S) -> Result<S::Ok, S::Error> {
+        match all {
+            Some(all) => replaced::serialize(all, serializer),
+            None => serializer.serialize_none(),
         }
     }
-}
 
-/// JSON has only strings for keys, so the entries are stored as a list.
-pub fn write_entries<S: Serializer>(
-    entries: &BTreeMap<Knob, Entry>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(
-        entries
-            .iter()
-            .map(|(knob, rest)| Stored(knob, Record { knob, rest })),
-    )
-}
-
-pub fn entries<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<BTreeMap<Knob, Entry>, D::Error> {
-    let mut entries = BTreeMap::new();
-    for record in Vec::<Loaded<Record<Knob, Entry>>>::deserialize(deserializer)? {
-        match record {
-            Loaded::Known(Record { knob, rest }) => entries.insert(knob, rest),
-            Loaded::Unknown(knob, cause) => entries.insert(
-                knob,
-                Entry {
-                    cause,
-                    baseline: Value::Absent,
-                    outcome: Outcome::Interrupted,
-                },
-            ),
-        };
-    }
-    Ok(entries)
-}
-
-pub fn write_priors<S: Serializer>(priors: &[Replaced], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(priors.iter().map(|prior| Stored(&prior.knob, prior)))
-}
-
-pub fn priors<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Replaced>, D::Error> {
-    let records = Vec::<Loaded<Replaced>>::deserialize(deserializer)?;
-    Ok(records.into_iter().map(Replaced::from).collect())
-}
-
-pub fn write_priors_if_any<S: Serializer>(
-    priors: &Option<Vec<Replaced>>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    match priors {
-        Some(priors) => write_priors(priors, serializer),
-        None => serializer.serialize_none(),
+    pub fn deserialize<'de, D: Deserializer<'de>>(field: D) -> Result<IfAny, D::Error> {
+        let records = Option::<Vec<Loaded<Replaced>>>::deserialize(field)?;
+        Ok(records.map(|records| records.into_iter().map(Replaced::from).collect()))
     }
 }
 
-pub fn priors_if_any<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<Vec<Replaced>>, D::Error> {
-    let records = Option::<Vec<Loaded<Replaced>>>::deserialize(deserializer)?;
-    Ok(records.map(|records| records.into_iter().map(Replaced::from).collect()))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_journal_is_saved_as_it_was_read() {
+        for stored in [
+            include_str!("../../tests/cli/stored/journal-1-boot-unit.json"),
+            include_str!("../../tests/cli/stored/journal-1-open-trial.json"),
+            include_str!("../../tests/cli/stored/journal-1-unfinished-apply.json"),
+        ] {
+            let journal = parse(stored.as_bytes()).ok().unwrap();
+            assert_eq!(
+                json!(journal),
+                serde_json::from_str::<Json>(stored).unwrap()
+            );
+            assert_eq!(journal.oldest_format(), 1);
+        }
+    }
+
+    /// The first release cannot read a journal with any other kind, and has to be told so.
+    #[test]
+    fn every_kind_of_format_1_keeps_its_stored_form_and_its_order() {
+        let stored = json!([
+            {"kind": "governor", "policy": 0},
+            {"kind": "governor_tunable", "policy": null, "governor": "ondemand", "name": "a"},
+            {"kind": "energy_preference", "policy": 0},
+            {"kind": "max_frequency", "policy": 0},
+            {"kind": "boost", "policy": null},
+            {"kind": "no_turbo"},
+            {"kind": "idle_state", "cpu": 0, "state": 1, "name": "C1"},
+            {"kind": "prefetcher", "cpu": 0, "cache": 1, "name": null},
+            {"kind": "thp_mode"},
+            {"kind": "thp_defrag"},
+            {"kind": "pool", "page": 2097152, "node": 0},
+            {"kind": "sysctl", "key": "vm.swappiness"},
+            {"kind": "twins", "pair": "dirty"},
+            {"kind": "gpu", "uuid": "GPU-1", "what": "power_limit"},
+            {"kind": "pci_power", "address": "0000:01:00.0"},
+            {"kind": "read_ahead", "disk": "nvme0n1"},
+            {"kind": "mtu", "interface": "eth0"},
+            {"kind": "module", "name": "tcp_bbr"},
+            {"kind": "hugetlbfs", "page": 2097152},
+            {"kind": "file", "file": "env"},
+            {"kind": "nccl_block"},
+            {"kind": "folder", "path": "/etc/dgx-tune"},
+        ]);
+        let knobs = Vec::<Knob>::deserialize(&stored).unwrap();
+        assert_eq!(json!(knobs), stored);
+        assert!(knobs.is_sorted());
+        assert!(knobs.iter().all(|knob| knob.format() == 1));
+    }
+
+    #[test]
+    fn a_knob_is_unknown_if_any_part_of_it_is() {
+        for (knob, expected) in [
+            (json!({"kind": "thp_mode"}), true),
+            (json!({"kind": "thp_mode", "size": null}), true),
+            (json!({"kind": "thp_mode", "size": 65536}), false),
+            (json!({"kind": "newer"}), false),
+            (json!({"kind": "folder", "path": "/home"}), false),
+            (json!({"kind": "read_ahead", "disk": "../../etc"}), false),
+        ] {
+            assert_eq!(is_known(&knob), expected, "{knob}");
+        }
+    }
 }

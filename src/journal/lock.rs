@@ -70,23 +70,10 @@ pub struct Lock<'h> {
 
 impl<'h> Lock<'h> {
     pub fn take(host: &'h Host, run: Run) -> Result<Self, Failure> {
-        let cannot = |error: io::Error| {
-            let kind = if error.kind() == io::ErrorKind::PermissionDenied {
-                FailureKind::Permission
-            } else {
-                FailureKind::Io
-            };
-            Failure::new(
-                kind,
-                format!("cannot take the lock {LOCK}: {}", cause(&error)),
-                "it needs a writable /run",
-            )
-        };
-        host.make_folder(FOLDER, 0o755).map_err(cannot)?;
+        host.make_folder(FOLDER, 0o755).map_err(cannot_lock)?;
         host.require_trusted(FOLDER)?;
-        let lock = host
-            .open(LOCK, OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW)
-            .map_err(cannot)?;
+        let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW;
+        let lock = host.open(LOCK, flags).map_err(cannot_lock)?;
         match lock.try_lock() {
             Ok(()) => Ok(Self {
                 host,
@@ -94,7 +81,7 @@ impl<'h> Lock<'h> {
                 _trace: leave_trace(host, run).ok(),
                 _lock: lock,
             }),
-            Err(TryLockError::Error(error)) => Err(cannot(error)),
+            Err(TryLockError::Error(error)) => Err(cannot_lock(error)),
             Err(TryLockError::WouldBlock) => Err(Failure::new(
                 FailureKind::Locked,
                 format!("another run holds the lock {LOCK}: {}", holder(host, &lock)),
@@ -102,6 +89,15 @@ impl<'h> Lock<'h> {
             )),
         }
     }
+}
+
+fn cannot_lock(error: io::Error) -> Failure {
+    let kind = match error.kind() {
+        io::ErrorKind::PermissionDenied => FailureKind::Permission,
+        _ => FailureKind::Io,
+    };
+    let message = format!("cannot take the lock {LOCK}: {}", cause(&error));
+    Failure::new(kind, message, "it needs a writable /run")
 }
 
 impl Drop for Lock<'_> {
@@ -130,17 +126,13 @@ fn holder(host: &Host, lock: &File) -> String {
     {
         return holder;
     }
-    let from_kernel = || {
-        let inode = lock.metadata().ok()?.ino();
-        let pid = procfs::locks()
-            .ok()?
-            .into_iter()
-            .find(|held| held.inode == inode)?
-            .pid?;
-        Some(format!(
-            "{} (pid {pid})",
-            procfs::process::Process::new(pid).ok()?.stat().ok()?.comm
-        ))
-    };
-    from_kernel().unwrap_or_else(|| "a process that is not visible from here".to_owned())
+    holder_by_kernel(lock).unwrap_or_else(|| "a process that is not visible from here".to_owned())
+}
+
+fn holder_by_kernel(lock: &File) -> Option<String> {
+    let inode = lock.metadata().ok()?.ino();
+    let locks = procfs::locks().ok()?;
+    let pid = locks.iter().find(|held| held.inode == inode)?.pid?;
+    let process = procfs::process::Process::new(pid).ok()?;
+    Some(format!("{} (pid {pid})", process.stat().ok()?.comm))
 }

@@ -1,22 +1,24 @@
-//! The program that the boot unit runs as root, which therefore only root may be able to replace.
+//! The program that the boot unit runs as root, which only root may therefore be able to replace.
 
 use crate::error::{Failure, FailureKind};
 use crate::host::{Access, Host, OWN_PROGRAM, cause};
 use crate::target::Program;
 
 impl Program {
-    /// The running program where it is safely installed, else a copy. In an image, whichever it has installed.
+    /// The running program where it is safely installed, and else a copy of it.
     pub fn choose(host: &Host) -> Self {
-        let installed = [
+        for installed in [
             Self::UsrBin,
             Self::UsrSbin,
             Self::UsrLocalBin,
             Self::UsrLocalSbin,
-        ];
-        installed
-            .into_iter()
-            .find(|it| host.only_root_can_replace(it.path()) && host.is_this_program(it.path()))
-            .unwrap_or(Self::Copy)
+        ] {
+            let path = installed.path();
+            if host.only_root_can_replace(path) && host.is_this_program(path) {
+                return installed;
+            }
+        }
+        Self::Copy
     }
 
     /// Brings the copy up to date, if it is the copy.
@@ -24,29 +26,27 @@ impl Program {
         if self != Self::Copy {
             return Ok(());
         }
-        let fail = |why: String| {
-            let message = format!(
-                "cannot copy this program to {} for the boot unit: {why}",
-                self.path()
-            );
-            Failure::new(
-                FailureKind::Io,
-                message,
-                "install it as /usr/local/bin/dgx-tune, owned by root, and run it from there",
-            )
-        };
         if !host.can_run_program_from_state() {
-            return Err(fail(
-                "/var/lib is mounted noexec, or others can write to it".to_owned(),
+            return Err(cannot_copy(
+                "/var/lib is mounted noexec, or others can write to it",
             ));
         }
-        let own = std::fs::read(OWN_PROGRAM).map_err(|error| fail(cause(&error)))?;
-        if host.read_bytes(self.path()).is_ok_and(|copy| copy == own)
-            && host.require_trusted(self.path()).is_ok()
-        {
+        let own = std::fs::read(OWN_PROGRAM).map_err(|error| cannot_copy(&cause(&error)))?;
+        let path = self.path();
+        let is_current = host.read_bytes(path).is_ok_and(|copy| copy == own);
+        if is_current && host.require_trusted(path).is_ok() {
             return Ok(());
         }
-        host.replace(self.path(), &own, Access::PROGRAM)
-            .map_err(|error| fail(cause(&error)))
+        host.replace(path, &own, Access::PROGRAM)
+            .map_err(|error| cannot_copy(&cause(&error)))
     }
+}
+
+fn cannot_copy(why: &str) -> Failure {
+    let path = Program::Copy.path();
+    Failure::new(
+        FailureKind::Io,
+        format!("cannot copy this program to {path} for the boot unit: {why}"),
+        "install it as /usr/local/bin/dgx-tune, owned by root, and run it from there",
+    )
 }

@@ -1,12 +1,12 @@
-//! Making up for what the first release did not keep beside its journal, and for one of its mistakes.
+//! Making up for what the first release did not keep beside its journal, and for a mistake of its.
 
 use std::io;
 
-use super::{Journal, keep_copy};
+use super::{Journal, copy_path, keep_copy};
 use crate::error::Failure;
 use crate::host::{Access, Host, decode};
 use crate::knob::kinds::nccl_block::NcclBlock;
-use crate::knob::{BACKUPS, Knob, ManagedFile, Value};
+use crate::knob::{BACKUPS, ManagedFile, NcclConf, Value};
 use crate::target::Reach;
 
 /// An empty file among the backups, which says that the journal needs none of this.
@@ -20,11 +20,9 @@ pub(super) fn is_up_to_date(host: &Host) -> bool {
 impl Journal {
     /// Whether it matters which release wrote it.
     pub(super) fn depends_on_release(&self) -> bool {
-        self.entries.keys().any(|knob| knob.is_inherited())
-            || self
-                .entries
-                .get(&ManagedFile::Env.knob())
-                .is_some_and(|it| it.baseline != Value::Absent)
+        let env_file = self.entries.get(&ManagedFile::Env.knob());
+        let has_env_baseline = env_file.is_some_and(|entry| entry.baseline != Value::Absent);
+        has_env_baseline || self.entries.keys().any(|knob| knob.is_inherited())
     }
 
     pub(super) fn mark_up_to_date(&self, host: &Host) -> io::Result<()> {
@@ -39,59 +37,63 @@ impl Journal {
     pub fn upgrade(&mut self, host: &Host) -> Result<Option<String>, Failure> {
         self.recover_nccl_receipt(host);
         if is_up_to_date(host) {
-            Ok(None)
-        } else {
-            self.drop_own_env_baseline(host)
+            return Ok(None);
         }
+        self.drop_own_env_baseline(host)
     }
 
     fn recover_nccl_receipt(&self, host: &Host) {
-        let (Some(entry), Some(active)) = (
-            self.entries
-                .get(&Knob::from(crate::knob::kinds::nccl_block::NcclBlock {})),
-            self.active(),
-        ) else {
+        let (Some(entry), Some(active)) = (self.entries.get(&NcclBlock {}.into()), self.active())
+        else {
             return;
         };
-        let in_block = active
-            .below("env")
-            .filter(|(name, rule)| name.starts_with("NCCL_") && rule.scope == Reach::Host);
-        let lines: String = in_block
-            .map(|(name, rule)| format!("{name}={}\n", rule.value))
-            .collect();
+        let mut lines = String::new();
+        for (name, rule) in active.below("env") {
+            if NcclConf::takes(name) && rule.scope == Reach::Host {
+                lines += &format!("{name}={}\n", rule.value);
+            }
+        }
         if entry.observed() == Some(&NcclBlock::value(&lines)) {
             // Without a receipt, the markers still tell our lines.
             NcclBlock::recover_receipt(host, &lines).ok();
         }
     }
 
-    /// That release took our own env file for the baseline once someone had edited it, or after `--forget`.
-    /// Our lines give it away, or the header of another file that it took in the same way.
+    /// That release took our own env file for the baseline after an edit to it, or `--forget`.
     fn drop_own_env_baseline(&mut self, host: &Host) -> Result<Option<String>, Failure> {
-        let variables = self
-            .history
-            .iter()
-            .flat_map(|step| step.target.below("env"));
-        let ours: Vec<String> = variables
-            .map(|(name, rule)| format!("{name}={}", rule.value))
-            .collect();
-        let has_marked_baseline = self
-            .entries
-            .iter()
-            .any(|(knob, entry)| knob.bears_our_mark(&entry.baseline));
-        let Some(entry) = self.entries.get_mut(&ManagedFile::Env.knob()) else {
+        let knob = ManagedFile::Env.knob();
+        let Some(mut entry) = self.entries.get(&knob).cloned() else {
             return Ok(None);
         };
         let Value::File(old) = &entry.baseline else {
             return Ok(None);
         };
-        let text = decode(old.bytes.as_deref().unwrap_or_default());
-        if !has_marked_baseline && !text.lines().any(|line| ours.iter().any(|our| our == line)) {
+        if !self.has_marked_baseline() && !self.has_our_line(&decode(entry.baseline.bytes())) {
             return Ok(None);
         }
-        keep_copy(host, &ManagedFile::Env.knob(), old)?;
-        let copy = super::copy_path(&ManagedFile::Env.knob(), old);
+        keep_copy(host, &knob, old)?;
+        let copy = copy_path(&knob, old);
         entry.baseline = Value::Absent;
+        self.entries.insert(knob, entry);
         Ok(Some(copy))
+    }
+
+    /// The env file has no header, but the files that were taken in the same way do.
+    fn has_marked_baseline(&self) -> bool {
+        self.entries
+            .iter()
+            .any(|(knob, entry)| knob.bears_our_mark(&entry.baseline))
+    }
+
+    fn has_our_line(&self, text: &str) -> bool {
+        for step in &self.history {
+            for (name, rule) in step.target.below("env") {
+                let ours = format!("{name}={}", rule.value);
+                if text.lines().any(|line| line == ours) {
+                    return true;
+                }
+            }
+        }
+        false
     }
 }

@@ -1,7 +1,7 @@
 //! What a kind of knob has to say about itself, and what it may add.
 
 use std::cmp::Reverse;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use super::fault::ErrnoPolicy;
 use super::interface::Interface;
@@ -187,6 +187,15 @@ impl Label {
         Self {
             instance: Some(instance.to_string()),
             ..self
+        }
+    }
+}
+
+impl Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.instance {
+            Some(instance) => write!(f, "{} of {instance}", self.name),
+            None => f.write_str(&self.name),
         }
     }
 }

@@ -108,14 +108,6 @@ impl Knob {
         self.behaviour().read_back == ReadBack::WriteOnly
     }
 
-    /// Whether it holds `now` because it was wiped, and not because anyone set it.
-    pub fn was_wiped(&self, host: &crate::host::Host, now: &Value) -> bool {
-        let Some((knob, wiping)) = self.wiped_by() else {
-            return false;
-        };
-        knob.read(host) == Ok(wiping) && !self.differs_from_default(host, now)
-    }
-
     /// The knob whose undo has to know what this one held before, even if we never changed it.
     pub fn governed_by(&self) -> Option<Self> {
         match self.wiped_by() {

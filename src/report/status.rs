@@ -37,7 +37,7 @@ impl JournalStatus {
     pub fn new(journal: &Journal, interrupted: bool) -> Self {
         let active = journal.active().cloned().unwrap_or_default();
         let mut history = vec![];
-        for step in journal.history.iter().rev() {
+        for step in journal.history().iter().rev() {
             history.push(Applied {
                 time: step.time,
                 profile: step.target.profile.clone(),

@@ -5,7 +5,6 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::knob::Knob;
 use crate::knob::kinds::twins::Pair;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -61,13 +60,6 @@ pub struct Key(String);
 impl Key {
     pub fn new(name: impl Into<String>) -> Self {
         Self(name.into())
-    }
-
-    /// Every file that can be ours in whole or in part, with the setting that writes it.
-    pub fn of_files() -> impl Iterator<Item = (Knob, Self)> {
-        Knob::files()
-            .into_iter()
-            .map(|file| (file.knob, Self::new(file.setting)))
     }
 
     /// Sysctls go by their own names, none of which starts with a tuner's.

@@ -1,0 +1,261 @@
+//! What to say of a knob, from what was read. The tables in `judge/tests.rs` are the specification.
+
+use super::change::{Action, Change};
+use super::observation::{Aftermath, Impasse, Observation};
+use super::{Row, Status};
+use crate::knob::{Effect, Fault, Value};
+use crate::target::{Obstacle, Setting};
+
+#[cfg(test)]
+mod tests;
+
+/// Whether a setting is in force.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Judgement {
+    InForce,
+    /// It is in force, within this limit.
+    Limited(String),
+    Different,
+    /// It reads right, and has no effect.
+    Ineffective(String),
+    /// We wrote it, and the hardware cannot show it.
+    Unverifiable(String),
+    Unknown(String),
+}
+
+pub(super) fn value(seen: &Observation, effect: &Result<Option<Effect>, Fault>) -> Judgement {
+    if seen.differs() {
+        return Judgement::Different;
+    }
+    let is_write_only = seen.knob.is_write_only();
+    match effect {
+        Err(fault) => Judgement::Unknown(fault.to_string()),
+        Ok(Some(Effect::Lapsed(why) | Effect::Overruled(why))) => {
+            Judgement::Ineffective(why.clone())
+        }
+        Ok(Some(Effect::Limited(why))) if is_write_only => Judgement::Unverifiable(why.clone()),
+        Ok(Some(Effect::Limited(why))) => Judgement::Limited(why.clone()),
+        Ok(None) if is_write_only && seen.wanted != Value::Absent => {
+            Judgement::Unverifiable("the driver cannot show a lock".to_owned())
+        }
+        Ok(None) => Judgement::InForce,
+    }
+}
+
+impl Judgement {
+    pub fn row(self, seen: &Observation) -> Row {
+        match self {
+            Self::InForce => seen.row(Status::Ok),
+            Self::Limited(why) => seen.row(Status::Ok).with_detail(why),
+            Self::Different => seen.row(Status::Drift).with_detail(seen.note.clone()),
+            Self::Ineffective(why) => seen.row(Status::Drift).with_detail(why),
+            Self::Unverifiable(why) => Row {
+                actual: None,
+                ..seen.row(Status::Unverifiable).with_detail(why)
+            },
+            Self::Unknown(why) => seen.row(Status::Unknown).with_detail(why),
+        }
+    }
+}
+
+/// The row of a setting that has no knob to compare or write.
+pub(super) fn impasse(setting: &Setting, impasse: &Impasse) -> Row {
+    let row = match impasse {
+        Impasse::Met(why) => knobless(setting, Status::Ok, why),
+        Impasse::Obstacle(Obstacle::Unsupported(why)) => {
+            knobless(setting, Status::Unsupported, why)
+        }
+        Impasse::Obstacle(Obstacle::Unknown(why)) => knobless(setting, Status::Unknown, why),
+        Impasse::Obstacle(Obstacle::Refused(why)) => {
+            knobless(setting, Status::Refused, &why.message)
+        }
+        Impasse::Unread(unread) => {
+            let status = match unread.fault {
+                Fault::Missing(_) | Fault::Unavailable(_) => Status::Unsupported,
+                Fault::Failed(_) => Status::Unknown,
+            };
+            unread.row(status).with_detail(unread.fault.to_string())
+        }
+        Impasse::Objection(seen, why) => seen.row(Status::Refused).with_detail(why.clone()),
+    };
+    Row {
+        required: setting.required,
+        ..row
+    }
+}
+
+fn knobless(setting: &Setting, status: Status, why: &str) -> Row {
+    Row {
+        wanted: Some(setting.asked.clone()),
+        detail: Some(why.to_owned()),
+        ..Row::bare(&setting.key, status)
+    }
+}
+
+/// How a change has turned out.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum WriteResult {
+    /// The run stopped before it.
+    NotTried,
+    Unsupported(String),
+    Failed(String),
+    /// A later rollback has to finish it.
+    Pending(String),
+    /// It can no longer be read, so nothing tells what it holds.
+    Unknown(String),
+    /// It holds the value that its setting asks for.
+    Set(Judgement),
+    Restored,
+    /// It was back before we came to it.
+    AlreadyBack,
+    /// It is a companion that the kernel has changed.
+    ChangedByKernel,
+    /// It is a companion that people need not hear of.
+    Unremarkable,
+    /// It is a companion with nothing to go back to: a tunable of a governor that is not in use,
+    /// or a folder that others have filled.
+    StaleCompanion,
+    /// It is a companion whose network interface no longer exists.
+    Gone,
+}
+
+pub(super) fn write(change: &Change, after: &Aftermath) -> WriteResult {
+    if after.is_gone {
+        return WriteResult::Gone;
+    }
+    let value = match &after.value {
+        Ok(value) => value,
+        Err(fault) => return unreadable(fault, after.write_fault()),
+    };
+    if is_stale_companion(change, value) {
+        return WriteResult::StaleCompanion;
+    }
+    let seen = seen_after(change, value);
+    if let Some(failure) = failure(change.action, &seen, after) {
+        return failure;
+    }
+
+    let has_changed = has_changed(change, after);
+    let is_a_changed_value = has_changed && !seen.knob.is_persistent() && *value != Value::Absent;
+    if seen.cause.companion && !is_a_changed_value {
+        return WriteResult::Unremarkable;
+    }
+    match change.action {
+        Action::Set | Action::Renew | Action::Repeat | Action::Leave => {
+            WriteResult::Set(self::value(&seen, &after.effect))
+        }
+        Action::Restore => match &after.unfinished_undo {
+            Some(why) => WriteResult::Pending(why.clone()),
+            None if has_changed => WriteResult::Restored,
+            None => WriteResult::AlreadyBack,
+        },
+        Action::HandOver if *value == change.seen.wanted => WriteResult::Restored,
+        Action::HandOver | Action::RecordOnly => WriteResult::ChangedByKernel,
+        Action::Preserve => WriteResult::Unremarkable,
+    }
+}
+
+fn unreadable(fault: &Fault, write_fault: Option<&Fault>) -> WriteResult {
+    let why = match write_fault {
+        Some(earlier) if earlier != fault => format!("{earlier}\n{fault}"),
+        _ => fault.to_string(),
+    };
+    match fault {
+        Fault::Failed(_) => WriteResult::Unknown(why),
+        Fault::Missing(_) | Fault::Unavailable(_) => WriteResult::Pending(why),
+    }
+}
+
+fn is_stale_companion(Change { seen, action, .. }: &Change, value: &Value) -> bool {
+    if !seen.cause.companion || *action == Action::RecordOnly || *value == seen.wanted {
+        return false;
+    }
+    *value == Value::Absent || seen.wanted == Value::Absent
+}
+
+/// None if the knob is as it should be.
+fn failure(action: Action, seen: &Observation, after: &Aftermath) -> Option<WriteResult> {
+    // Such a write was needed although the knob read right, so reading right proves nothing.
+    let was_repeated = action == Action::Renew || action == Action::Repeat;
+    let result = match &after.write {
+        Some(Err(Fault::Missing(why))) if action == Action::Set => {
+            WriteResult::Unsupported(why.clone())
+        }
+        Some(Err(Fault::Unavailable(why))) if action == Action::Restore => {
+            WriteResult::Pending(why.clone())
+        }
+        // A file can read right although its write never reached the disk.
+        Some(Err(Fault::Failed(why))) => WriteResult::Failed(why.clone()),
+        Some(Err(fault)) if seen.differs() || was_repeated => {
+            WriteResult::Failed(fault.to_string())
+        }
+        Some(Ok(())) if seen.differs() => {
+            WriteResult::Failed("the write was accepted, but another value is in force".to_owned())
+        }
+        None if seen.differs() => WriteResult::NotTried,
+        Some(_) | None => return None,
+    };
+    Some(result)
+}
+
+/// The knob with its new value. Whatever the kernel has made of a companion is right.
+fn seen_after(Change { seen, action, .. }: &Change, value: &Value) -> Observation {
+    let mut after = seen.clone();
+    after.now = value.clone();
+    if *action == Action::RecordOnly || *action == Action::HandOver {
+        after.wanted = value.clone();
+    }
+    after
+}
+
+fn has_changed(Change { seen, action, .. }: &Change, after: &Aftermath) -> bool {
+    let was_renewed = *action == Action::Renew && after.write == Some(Ok(()));
+    after
+        .value
+        .as_ref()
+        .is_ok_and(|value| was_renewed || !seen.knob.holds(value, &seen.now))
+}
+
+impl WriteResult {
+    /// None for a companion that people need not hear of.
+    pub fn row(self, change: &Change, after: &Aftermath) -> Option<Row> {
+        let has_changed = has_changed(change, after);
+        let seen = match &after.value {
+            Ok(value) => seen_after(change, value),
+            Err(_) => change.seen.clone(),
+        };
+        let mut row = match self {
+            Self::Unremarkable | Self::StaleCompanion | Self::Gone => return None,
+            Self::NotTried => seen.row(Status::Drift).with_detail("not tried".to_owned()),
+            Self::Unsupported(why) => seen.row(Status::Unsupported).with_detail(why),
+            Self::Failed(why) => seen.row(Status::Failed).with_detail(why),
+            Self::Pending(why) => seen.row(Status::Pending).with_detail(why),
+            Self::Unknown(why) => seen.row(Status::Unknown).with_detail(why),
+            Self::Set(judgement) if has_changed => {
+                let mut row = judgement.row(&seen).with_detail(seen.note.clone());
+                if row.status == Status::Ok {
+                    row.status = Status::Changed;
+                }
+                row
+            }
+            Self::Set(judgement) => judgement.row(&seen),
+            Self::Restored => seen
+                .row(Status::Restored)
+                .with_detail(after.left_after_undo.clone()),
+            Self::AlreadyBack => seen.row(Status::Ok),
+            Self::ChangedByKernel => {
+                let why = format!("moved by the kernel, with {}", seen.cause.key);
+                seen.row(Status::Changed).with_detail(why)
+            }
+        };
+        if has_changed {
+            row.previous = Some(seen.show(&change.seen.now));
+        }
+        if after.value.is_err() {
+            row.actual = None;
+        } else if change.is_work() {
+            row = change.with_copy_note(row);
+        }
+        Some(row)
+    }
+}

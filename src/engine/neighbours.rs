@@ -1,0 +1,62 @@
+//! Reading what is coupled to the knobs that a plan would write. Which those are is known only
+//! once each knob has been decided on, and a run must not touch more of the machine than it needs.
+
+use super::observation::{Neighbours, Observation};
+use super::observe::Observer;
+use super::planner::Planner;
+use crate::journal::Cause;
+use crate::knob::Fault;
+use crate::machine::Machine;
+
+impl Observer<'_> {
+    pub fn neighbours(self, planner: &Planner) -> Neighbours {
+        let mut found = Neighbours::default();
+        for knob in planner.pinning_knobs_outside() {
+            if let Ok(value) = knob.read(self.host) {
+                found.pinning.insert(knob, value);
+            }
+        }
+        for (knob, cause) in planner.wiped_knobs() {
+            if let Ok(seen) = self.bystander(&knob, cause)
+                && let Some(theirs) = planner.value_of_others(&seen)
+                && knob.differs_from_default(self.host, theirs)
+            {
+                found.endangered.insert(knob);
+            }
+        }
+        if let Some(growth) = planner.pool_growth() {
+            found.memory_shortage = Machine::new(self.host).pool_shortage(growth).transpose();
+        }
+        for leader in planner.leaders() {
+            let companions = self.companions_of(&leader.seen);
+            found
+                .companions
+                .insert(leader.seen.knob.clone(), companions);
+        }
+        for (knob, entry) in planner.earlier_companions() {
+            let seen = self.known_companion(knob, entry.cause.clone());
+            found.earlier_companions.extend(seen.ok());
+        }
+        found
+    }
+
+    /// Those that this machine has, or that the journal says it had.
+    fn companions_of(self, leader: &Observation) -> Result<Vec<Observation>, Fault> {
+        let mut companions = vec![];
+        for knob in leader.knob.companions(self.host, &leader.now)? {
+            let cause = Cause::companion_of(&leader.cause.key);
+            let seen = if self.journal.entries.contains_key(&knob) {
+                self.known_companion(&knob, cause)
+            } else {
+                self.bystander(&knob, cause)
+            };
+            match seen {
+                Ok(seen) => companions.push(seen),
+                Err(Fault::Missing(_) | Fault::Unavailable(_)) => {}
+                Err(Fault::Failed(_)) if knob.is_gone(self.host) => {}
+                Err(fault @ Fault::Failed(_)) => return Err(fault),
+            }
+        }
+        Ok(companions)
+    }
+}

@@ -1,0 +1,250 @@
+//! Carrying out a plan: what is made durable when, and what happens when a write fails.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::judge::{self, WriteResult};
+use super::write::{self, Writes};
+use super::{Intent, Plan, Row, Status, observe, record};
+use crate::error::Failure;
+use crate::host::Host;
+use crate::journal::{Extent, Journal, Replaced, Run};
+use crate::target::Target;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnFailure {
+    Undo,
+    KeepGoing,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Done,
+    /// A write failed, and the rest was put back.
+    Failed,
+    /// A signal came, and all was put back.
+    Stopped,
+}
+
+pub struct Reconciled {
+    pub rows: Vec<Row>,
+    pub ending: Ending,
+    /// The knobs were written, but the journal could not say so afterwards.
+    pub unrecorded: Option<Failure>,
+}
+
+/// Makes `target` the active one. An error means that nothing was written.
+///
+/// Without a target the plan renews the active one, as at boot, and adds no step to the history.
+pub fn apply(
+    host: &Host,
+    journal: &mut Journal,
+    plan: &Plan,
+    target: Option<Target>,
+    on_failure: OnFailure,
+    stop: &AtomicBool,
+) -> Result<Reconciled, Failure> {
+    plan.require_lasting_journal(host)?;
+    plan.keep_edits(host)?;
+    let found = journal.clone();
+    let run = if target.is_some() {
+        Run::Apply
+    } else {
+        Run::Boot
+    };
+    if let Some(target) = target {
+        let replaced = plan.work().map(|change| change.replaced(None));
+        journal.begin_step(target, replaced.collect());
+    }
+    if plan.has_work()
+        && let Err(failure) = save_intent(host, journal, plan, run)
+    {
+        *journal = found;
+        // The failure may have come after the rename, at the folder's fsync.
+        if journal.is_empty() {
+            journal.save_and_clean_up(host).ok();
+        }
+        return Err(failure);
+    }
+
+    let keeps_going = on_failure == OnFailure::KeepGoing;
+    let writes = write::plan(host, plan, &|writes| {
+        !stop.load(Ordering::Relaxed) && (keeps_going || !writes.any_failed)
+    });
+    let cut_short = writes.cut_short;
+    let ReadBack { mut rows, replaced } = read_back(host, journal, plan, writes);
+    let has_failed = cut_short || rows.iter().any(|row| row.status == Status::Failed);
+    let ending = if stop.load(Ordering::Relaxed) {
+        Ending::Stopped
+    } else if has_failed && !keeps_going {
+        Ending::Failed
+    } else {
+        Ending::Done
+    };
+
+    let has_left_changes = if ending == Ending::Done {
+        !replaced.is_empty() || journal.active() != found.active()
+    } else {
+        let undone = take_back(host, journal, &found, &replaced);
+        let is_undone = is_finished(&undone);
+        rows = after_undo(rows, undone);
+        !is_undone
+    };
+    if run == Run::Boot {
+        journal.note_boot_run(&replaced);
+    } else if has_left_changes {
+        journal.finish_step(replaced);
+    } else {
+        journal.abandon_step();
+    }
+    journal.unfinished = None;
+    journal.boot_skipped = None;
+
+    let mut unrecorded = None;
+    if plan.has_work() || journal.rebooted || *journal != found {
+        unrecorded = journal.save_and_clean_up(host).err();
+    }
+    Ok(Reconciled {
+        rows,
+        ending,
+        unrecorded,
+    })
+}
+
+/// Carries out a rollback, and takes `extent` out of the history.
+pub fn undo(
+    host: &Host,
+    journal: &mut Journal,
+    plan: &Plan,
+    extent: &Extent,
+) -> Result<Reconciled, Failure> {
+    if plan.has_work() {
+        // A full disk must not block the way back to the baselines.
+        let needs_record = !only_restores_baselines(plan);
+        if needs_record {
+            plan.require_lasting_journal(host)?;
+        }
+        plan.keep_edits(host)?;
+        let saved = save_intent(host, journal, plan, Run::Rollback);
+        if needs_record {
+            saved?;
+        }
+    }
+    let rows = carry_out(host, journal, plan);
+    journal.rewind(extent, is_finished(&rows));
+    journal.unfinished = None;
+    Ok(Reconciled {
+        rows,
+        ending: Ending::Done,
+        unrecorded: journal.save_and_clean_up(host).err(),
+    })
+}
+
+/// Such a plan can be carried out again without any record of the first time.
+fn only_restores_baselines(plan: &Plan) -> bool {
+    let mut seen = plan.work().map(|change| &change.seen);
+    seen.all(|seen| !seen.differs() || seen.knob.holds(&seen.wanted, &seen.baseline))
+}
+
+/// Once this has returned, a kill or a power cut loses no baseline.
+pub(super) fn save_intent(
+    host: &Host,
+    journal: &mut Journal,
+    plan: &Plan,
+    run: Run,
+) -> Result<(), Failure> {
+    record::before_writes(journal, plan);
+    journal.unfinished = Some(run);
+    journal.save(host)
+}
+
+/// Makes every write, whatever fails, and reads all back.
+pub(super) fn carry_out(host: &Host, journal: &mut Journal, plan: &Plan) -> Vec<Row> {
+    let writes = write::plan(host, plan, &|_| true);
+    read_back(host, journal, plan, writes).rows
+}
+
+pub(super) fn is_finished(rows: &[Row]) -> bool {
+    !rows.iter().any(|row| row.status.is_unfinished())
+}
+
+struct ReadBack {
+    rows: Vec<Row>,
+    /// The earlier values of the knobs that changed, or may have.
+    replaced: Vec<Replaced>,
+}
+
+/// Observes every knob again, judges it, and records what is there.
+fn read_back(host: &Host, journal: &mut Journal, plan: &Plan, mut writes: Writes) -> ReadBack {
+    let mut rows = plan.settled.clone();
+    let mut replaced = vec![];
+    let mut stale = vec![];
+    for (knob, change) in &plan.changes {
+        let after = observe::aftermath(host, change, writes.results.remove(knob));
+        let result = judge::write(change, &after);
+        tracing::debug!("judge {}: {result:?}", knob.label());
+        if change.is_work() {
+            record::after_write(journal, change, &after, &result);
+        }
+        let left = after.value.clone().ok();
+        let is_unchanged = left
+            .as_ref()
+            .is_some_and(|left| knob.holds(left, &change.seen.now));
+        if !is_unchanged && result != WriteResult::Gone {
+            replaced.push(change.replaced(left));
+        }
+        if result == WriteResult::StaleCompanion {
+            stale.push(&change.seen);
+        }
+        rows.extend(result.row(change, &after));
+    }
+    for knob in &plan.dropped {
+        journal.entries.remove(knob);
+    }
+    for change in plan.changes.values().filter(|change| change.restores()) {
+        rows.extend(write::late_heirs(host, journal, &change.seen));
+    }
+    record::update_witnesses(journal);
+    record::drop_stale_companions(journal, &stale);
+    ReadBack { rows, replaced }
+}
+
+/// Undoes an apply that failed or was stopped. `found` is the journal from before it.
+fn take_back(
+    host: &Host,
+    journal: &mut Journal,
+    found: &Journal,
+    replaced: &[Replaced],
+) -> Vec<Row> {
+    let plan = Plan::for_values(host, journal, replaced, Intent::ForcedUndo);
+    // The journal on disk already covers every one of these knobs, so it is not saved.
+    record::before_writes(journal, &plan);
+    let rows = carry_out(host, journal, &plan);
+    if is_finished(&rows) {
+        // An edit that was a conflict before is one again, and a replaced baseline is back.
+        journal.entries.clone_from(&found.entries);
+    }
+    rows
+}
+
+/// The rows of a failed apply, corrected by those of its undo.
+fn after_undo(mut rows: Vec<Row>, mut not_undone: Vec<Row>) -> Vec<Row> {
+    not_undone.retain(|row| row.status.is_not_back());
+    for row in &mut rows {
+        let is_back = !not_undone.iter().any(|other| other.is_of_same_knob(row));
+        if row.previous.is_none() || !is_back {
+            continue;
+        }
+        let reached = row.actual.take().unwrap_or_default();
+        row.actual = row.previous.take();
+        if row.status == Status::Failed {
+            row.add_detail(format!("it read {reached}, and was put back"));
+        } else {
+            row.status = Status::Undone;
+            row.detail = None;
+        }
+    }
+    for row in not_undone {
+        rows.push(row.with_detail("while undoing this apply".to_owned()));
+    }
+    rows
+}
