@@ -1,19 +1,26 @@
 //! `dgx-tune apply`
 
-use super::select::{Choice, Select};
-use super::{Context, plan};
+use super::Context;
+use super::plan::{self, Persist};
+use super::select::Select;
 use crate::config::systemd;
-use crate::engine::{self, Ending, OnFailure, Reconciled, Status};
+use crate::engine::{self, Ending, OnFailure, Row, Status};
 use crate::error::{Failure, FailureKind};
-use crate::host::hold_signals;
 use crate::journal::Run;
 use crate::knob::ManagedFile;
+use crate::profile::Choice;
 use crate::report::{Exit, Settings, View};
 use crate::target::{Reach, Target, Tuner};
 use crate::tuners;
 
+/// The kernel's file systems, and the tuners that write to each.
+const WRITTEN_BY: [(&str, &[Tuner]); 2] = [
+    ("/sys", &[Tuner::Cpu, Tuner::Hugepages, Tuner::Devices]),
+    ("/proc/sys", &[Tuner::Numa, Tuner::Sysctl]),
+];
+
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ApplyArgs {
     #[command(flatten)]
     select: Select,
     /// Show what would change, as plan does
@@ -30,208 +37,189 @@ pub struct Args {
     no_persist: bool,
 }
 
-pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
-    let persist = (args.persist || args.no_persist).then_some(args.persist);
+impl ApplyArgs {
+    fn persist(&self) -> Persist {
+        if self.persist {
+            Persist::Yes
+        } else if self.no_persist {
+            Persist::No
+        } else {
+            Persist::AsBefore
+        }
+    }
+
+    fn on_failure(&self) -> OnFailure {
+        if self.keep_going {
+            OnFailure::KeepGoing
+        } else {
+            OnFailure::Undo
+        }
+    }
+}
+
+pub fn run(context: &Context, args: &ApplyArgs) -> anyhow::Result<Exit> {
+    let host = context.host;
     if args.dry_run {
-        return plan::run(context, &args.select, persist);
+        return plan::run(context, &args.select, args.persist());
     }
     context.require_root("apply", "`dgx-tune plan` shows what it would do")?;
     // A bad profile or a container is refused before even the lock is made.
-    let seen = context.journal()?;
-    let mut choice = plan::choose(context, &args.select, persist, &seen)?;
-    require_the_host(context, &choice, args.persist)?;
-
+    let unlocked = context.journal()?;
+    let mut choice = plan::choose(context, &args.select, args.persist(), &unlocked)?;
+    require_writable_kernel(context, &choice)?;
+    if args.persist {
+        require_systemd(context)?;
+    }
     // Cold GPUs are started while Ctrl-C still ends the wait, and nobody else waits for the lock.
-    if choice
-        .target
-        .of(Tuner::Gpu)
-        .any(|rule| choice.scope.includes(&rule.key))
-    {
+    if choice.uses(Tuner::Gpu) {
         context.machine.gpus();
     }
 
-    let stop = hold_signals()?;
+    let stop = context.hold_signals()?;
     let lock = context.lock(Run::Apply)?;
     let mut journal = context.journal()?;
-    if journal != seen {
-        choice = plan::choose(context, &args.select, persist, &journal)?;
+    if journal != unlocked {
+        choice = plan::choose(context, &args.select, args.persist(), &journal)?;
     }
-    context.tell_of(&lock.previous, &journal);
+    context.warn_if_unfinished(&lock.previous, &journal);
     context.upgrade(&mut journal)?;
     context.end_any_bench(&mut journal)?;
     let plan = plan::make(context, &choice, &journal);
     if let Some(refusal) = plan.refusal {
         return Err(refusal.into());
     }
-    plan.require_lasting_journal(context.host)?;
-    if let Some(warning) = plan.warning(context.host) {
-        context.console.warn(warning);
+    plan.require_lasting_journal(host)?;
+    context.warn_all(plan.warning(host));
+    if let Some(program) = choice.target.boot {
+        program.install(host)?;
     }
-    choice
-        .target
-        .boot
-        .iter()
-        .try_for_each(|program| program.install(context.host))?;
 
     let before = journal.active().cloned();
-    let on_failure = if args.keep_going {
-        OnFailure::KeepGoing
+    let target = Some(choice.target.clone());
+    let done = engine::apply(host, &mut journal, &plan, target, args.on_failure(), &stop)?;
+    let view = if done.ending == Ending::Done {
+        View::Done
     } else {
-        OnFailure::Undo
+        View::Abandoned
     };
-    let Reconciled {
-        rows,
-        ending,
-        unrecorded,
-    } = engine::apply(
-        context.host,
-        &mut journal,
-        &plan,
-        Some(choice.target.clone()),
-        on_failure,
-        &stop,
-    )?;
-    let mut report = choice.report(
-        context,
-        if ending == Ending::Done {
-            View::Done
-        } else {
-            View::Abandoned
-        },
-        rows,
-    );
-    report.failure = unrecorded;
-    match ending {
+    let mut report = context.report_on(&choice, view, done.rows);
+    report.failure = done.unrecorded;
+    match done.ending {
         Ending::Done => advise(context, &mut report, &choice.target, before.as_ref()),
-        Ending::Failed => apologise(
-            context,
-            &mut report,
-            "A knob failed",
-            " --keep-going keeps what works; --skip leaves a setting out.",
-        ),
-        Ending::Stopped => apologise(context, &mut report, "A signal stopped the apply", ""),
+        Ending::Failed => {
+            let advice = " --keep-going keeps what works; --skip leaves a setting out.";
+            explain_failure(context, &mut report, "A knob failed", advice);
+        }
+        Ending::Stopped => explain_failure(context, &mut report, "A signal stopped the apply", ""),
     }
-    Ok(context.console.print(&report))
+    Ok(context.print(&report))
 }
 
-pub fn require_the_host(context: &Context, choice: &Choice, persist: bool) -> Result<(), Failure> {
-    let needs = |tuners: &[Tuner]| {
-        choice
-            .target
-            .rules
-            .iter()
-            .any(|rule| tuners.contains(&rule.key.tuner()) && choice.scope.includes(&rule.key))
+pub fn require_writable_kernel(context: &Context, choice: &Choice) -> Result<(), Failure> {
+    let mut read_only = vec![];
+    for (path, tuners) in WRITTEN_BY {
+        if tuners.iter().any(|tuner| choice.uses(*tuner)) && context.host.is_read_only(path) {
+            read_only.push(path);
+        }
+    }
+    let verb = match read_only.len() {
+        0 => return Ok(()),
+        1 => "is",
+        _ => "are",
     };
-    let areas = [
-        ("/sys", &[Tuner::Cpu, Tuner::Hugepages, Tuner::Devices][..]),
-        ("/proc/sys", &[Tuner::Numa, Tuner::Sysctl]),
-    ];
-    let read_only: Vec<&str> = areas
-        .iter()
-        .filter(|(path, tuners)| needs(tuners) && context.host.is_read_only(path))
-        .map(|area| area.0)
-        .collect();
-    if !read_only.is_empty() {
-        let message = format!(
-            "{} {} read-only here, as in a container",
-            read_only.join(" and "),
-            if read_only.len() == 1 { "is" } else { "are" }
-        );
-        return Err(Failure::new(
-            FailureKind::ReadOnly,
-            message,
-            "these settings belong to the host: run apply there",
-        ));
+    Err(Failure::new(
+        FailureKind::ReadOnly,
+        format!(
+            "{} {verb} read-only here, as in a container",
+            read_only.join(" and ")
+        ),
+        "these settings belong to the host: run apply there",
+    ))
+}
+
+/// An image may be given systemd later.
+fn require_systemd(context: &Context) -> Result<(), Failure> {
+    if !context.host.is_complete() || systemd::is_installed(context.host)? {
+        return Ok(());
     }
-    if persist && context.host.is_complete() && !systemd::is_installed(context.host)? {
-        let hint = "leave out --persist, and run `dgx-tune apply` from your init system";
-        return Err(Failure::new(
-            FailureKind::Usage,
-            "--persist needs systemd, and this machine has none",
-            hint,
-        ));
-    }
-    Ok(())
+    Err(Failure::new(
+        FailureKind::Usage,
+        "--persist needs systemd, and this machine has none",
+        "leave out --persist, and run `dgx-tune apply` from your init system",
+    ))
 }
 
 fn advise(context: &Context, report: &mut Settings, target: &Target, before: Option<&Target>) {
-    let changed = |prefix: &str| {
-        report
-            .settings
-            .iter()
-            .any(|row| row.knob.starts_with(prefix) && row.status == Status::Changed)
-    };
-    let (env, pools) = (ManagedFile::Env.path(), changed("hugepages.pools"));
-    let has_env = report
-        .settings
+    report.note(how_long_it_lasts(&report.settings, target, before));
+    if let Some(before) = before
+        && before.profile != target.profile
+        && report.has(Status::Restored)
+    {
+        report.note(format!(
+            "What only {} set went back. \
+             To build on a profile, use `extends`, or `overlay = true`.",
+            before.profile
+        ));
+    }
+    if report.settings.iter().any(is_env_file_in_force) {
+        report.note(who_gets_variables(context, target));
+        let docker = format!("docker run --env-file {}", ManagedFile::Env.path());
+        report.note(format!(
+            "For containers: {}",
+            context.host.hints().other_as_user(&docker)
+        ));
+    }
+    if report.settings.iter().any(is_changed_pool) && context.machine.has("/var/lib/kubelet") {
+        report.note("Restart kubelet, so that it sees the new huge page pool.");
+    }
+    report.note(format!("Undo with: {}", context.command("rollback")));
+}
+
+fn how_long_it_lasts(rows: &[Row], target: &Target, before: Option<&Target>) -> &'static str {
+    let had_boot_unit = before.is_some_and(|before| before.boot.is_some());
+    if target.boot.is_some() && had_boot_unit {
+        "The boot copy is now this profile: dgx-tune.service applies it at each boot."
+    } else if target.boot.is_some() {
+        "Applied again at each boot, by dgx-tune.service."
+    } else if rows
         .iter()
-        .any(|row| row.knob == env && [Status::Changed, Status::Ok].contains(&row.status));
-    report
-        .notes
-        .push(match (target.boot, before.and_then(|before| before.boot)) {
-            (Some(_), None) => "Applied again at each boot, by dgx-tune.service.".to_owned(),
-            (Some(_), Some(_)) => {
-                "The boot copy is now this profile: dgx-tune.service applies it at each boot."
-                    .to_owned()
-            }
-            (None, _)
-                if report
-                    .settings
-                    .iter()
-                    .all(|row| row.on_disk || row.status == Status::Excluded) =>
-            {
-                "Only files were set, and they outlast a reboot.".to_owned()
-            }
-            (None, _) => "Lasts until reboot: add --persist to keep it.".to_owned(),
-        });
-    if let Some(before) = before.filter(|before| before.profile != target.profile) {
-        let dropped = report
-            .settings
-            .iter()
-            .any(|row| row.status == Status::Restored);
-        report.note_if(
-            dropped,
-            format!(
-                "What only {} set went back. To build on a profile, use `extends`, or `overlay = true`.",
-                before.profile
-            ),
-        );
+        .all(|row| row.on_disk || row.status == Status::Excluded)
+    {
+        "Only files were set, and they outlast a reboot."
+    } else {
+        "Lasts until reboot: add --persist to keep it."
     }
-    if has_env {
-        report.notes.push(who_gets_variables(context, target));
-        let docker = context
-            .host
-            .hints()
-            .other_as_user(&format!("docker run --env-file {env}"));
-        report.notes.push(format!("For containers: {docker}"));
-    }
-    report.note_if(
-        pools && context.machine.has("/var/lib/kubelet"),
-        "Restart kubelet, so that it sees the new huge page pool.",
-    );
-    report
-        .notes
-        .push(format!("Undo with: {}", context.command("rollback")));
+}
+
+fn is_env_file_in_force(row: &Row) -> bool {
+    row.knob == ManagedFile::Env.path() && matches!(row.status, Status::Changed | Status::Ok)
+}
+
+fn is_changed_pool(row: &Row) -> bool {
+    row.setting.field() == "hugepages.pools" && row.status == Status::Changed
 }
 
 fn who_gets_variables(context: &Context, target: &Target) -> String {
-    let any = |reach| tuners::variables(target).any(|(_, rule)| rule.scope == reach);
+    let reaches: Vec<Reach> = tuners::variables(target)
+        .map(|(_, rule)| rule.scope)
+        .collect();
     let run = context.host.hints().reading("run -- COMMAND");
-    match (any(Reach::Host), any(Reach::Job)) {
-        (true, false) => "Variables reach new logins.".to_owned(),
-        (true, true) => {
-            format!("Variables reach new logins, except those for jobs. A job gets all with: {run}")
-        }
-        (false, _) => format!("Logins get no variables. A job gets them with: {run}"),
+    if !reaches.contains(&Reach::Host) {
+        format!("Logins get no variables. A job gets them with: {run}")
+    } else if reaches.contains(&Reach::Job) {
+        format!("Variables reach new logins, except those for jobs. A job gets all with: {run}")
+    } else {
+        "Variables reach new logins.".to_owned()
     }
 }
 
-fn apologise(context: &Context, report: &mut Settings, cause: &str, advice: &str) {
-    report.notes.push(match report.changed {
-        true => format!(
-            "{cause}, and not all could be undone. Finish with: {}",
-            context.command("rollback --last")
-        ),
-        false => format!("{cause}, so it was all undone.{advice}"),
-    });
+fn explain_failure(context: &Context, report: &mut Settings, cause: &str, advice: &str) {
+    if report.changed {
+        let rollback = context.command("rollback --last");
+        report.note(format!(
+            "{cause}, and not all could be undone. Finish with: {rollback}"
+        ));
+    } else {
+        report.note(format!("{cause}, so it was all undone.{advice}"));
+    }
 }

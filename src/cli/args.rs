@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand};
+use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
 use super::{
     apply, bench, compare, doctor, env, generate, inspect, profile, rollback, run, select, topo,
@@ -13,12 +13,12 @@ use crate::error::{Failure, FailureKind};
 use crate::host::nvml;
 use crate::report::{Console, Detail, Format};
 
+const EXIT_CODES: &str =
+    "Exit codes: 0 fine, 1 drift or a failed knob, 2 could not start or could not tell.";
+
 /// Tunes NVIDIA machines for AI work, and can always take it back.
 #[derive(Parser)]
-#[command(
-    version,
-    after_help = "Exit codes: 0 fine, 1 drift or a failed knob, 2 could not start or could not tell."
-)]
+#[command(version, after_help = EXIT_CODES)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -31,36 +31,36 @@ pub enum Command {
     /// Show what apply would change. Needs no root
     Plan(select::Select),
     /// Tune this machine, after saving what was there
-    Apply(apply::Args),
+    Apply(apply::ApplyArgs),
     /// Read every setting back and compare it. Needs no root
-    Verify(verify::Args),
+    Verify(verify::VerifyArgs),
     /// Put back what was there
-    Rollback(rollback::Args),
+    Rollback(rollback::RollbackArgs),
     /// Show the active profile, what it changed, and the history
     Status,
     /// List, show and check profiles
     #[command(subcommand)]
-    Profile(profile::Command),
+    Profile(profile::ProfileCommand),
     /// Say what this machine is. Needs no root
-    Inspect(inspect::Args),
+    Inspect(inspect::InspectArgs),
     /// Check this machine's health. Needs no root
-    Doctor(doctor::Args),
+    Doctor(doctor::DoctorArgs),
     /// Show how machines differ, from their saved reports
-    Compare(compare::Args),
+    Compare(compare::CompareArgs),
     /// Show how GPUs, CPUs and NICs are joined. Needs no root
-    Topo(topo::Args),
+    Topo(topo::TopoArgs),
     /// Print the profile's variables for a shell, Docker, systemd, Slurm or Kubernetes
-    Env(env::Args),
+    Env(env::EnvArgs),
     /// Run a command with those variables, on the CPUs and memory near its GPU
-    Run(run::Args),
+    Run(run::RunArgs),
     /// Measure this machine, or with --ab, whether a profile helps
-    Bench(bench::Args),
+    Bench(bench::BenchArgs),
     /// Drop the page cache and compact memory, before loading a large model
     Reclaim,
     /// Apply the stored profile again; the unit that --persist installs runs this
     Boot,
     #[command(hide = true)]
-    Generate(generate::Args),
+    Generate(generate::GenerateArgs),
     #[command(hide = true)]
     CudaWorker,
     #[command(hide = true)]
@@ -69,30 +69,28 @@ pub enum Command {
 
 impl Command {
     pub fn require_format(&self, format: Format) -> Result<(), Failure> {
-        let (fits, commands) = match format {
+        let commands = match format {
             Format::Text | Format::Json => return Ok(()),
-            Format::Junit | Format::Prometheus | Format::Oneline => (
-                matches!(self, Self::Verify(_) | Self::Doctor(_)),
-                "verify and doctor",
-            ),
-            Format::Markdown => (
-                matches!(self, Self::Inspect(_) | Self::Compare(_)),
-                "inspect and compare",
-            ),
+            Format::Junit | Format::Prometheus | Format::Oneline => {
+                if matches!(self, Self::Verify(_) | Self::Doctor(_)) {
+                    return Ok(());
+                }
+                "verify and doctor"
+            }
+            Format::Markdown => {
+                if matches!(self, Self::Inspect(_) | Self::Compare(_)) {
+                    return Ok(());
+                }
+                "inspect and compare"
+            }
         };
-        let message = format!(
-            "only {commands} have --format {}",
-            format!("{format:?}").to_lowercase()
-        );
-        if fits {
-            Ok(())
-        } else {
-            Err(Failure::new(
-                FailureKind::Usage,
-                message,
-                "use text or json",
-            ))
-        }
+        let name = format.to_possible_value().unwrap_or_default();
+        let message = format!("only {commands} have --format {}", name.get_name());
+        Err(Failure::new(
+            FailureKind::Usage,
+            message,
+            "use text or json",
+        ))
     }
 }
 
@@ -117,7 +115,7 @@ pub struct Global {
     /// Give up on a call to the GPU driver after this long [default: 10, and 120 for its start]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     nvml_timeout: Option<Duration>,
-    /// Show everything; twice, also log each write
+    /// Show everything; twice, also log each decision and write
     #[arg(short, long, global = true, action = ArgAction::Count)]
     verbose: u8,
     /// Print only what is wrong
@@ -129,39 +127,41 @@ pub struct Global {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let number = text
-        .parse()
-        .ok()
-        .filter(|seconds| (0.01..=86400.0).contains(seconds));
-    number
-        .map(Duration::from_secs_f64)
-        .ok_or("give a number of seconds from 0.01 to 86400")
+    match text.parse() {
+        Ok(seconds @ 0.01..=86400.0) => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err("give a number of seconds from 0.01 to 86400"),
+    }
 }
 
 impl Global {
     pub fn nvml(&self, console: &Console) -> nvml::Options {
-        let line = "Waiting for the driver to start the GPUs. Without persistence mode, that can take a minute.";
+        let on_slow_start = console.waiting(
+            "Waiting for the driver to start the GPUs. \
+             Without persistence mode, that can take a minute.",
+        );
         nvml::Options {
             library: self.nvml_library.clone(),
-            deadlines: nvml::Deadlines::new(self.nvml_timeout, console.waiting(line)),
+            deadlines: nvml::Deadlines::new(self.nvml_timeout, on_slow_start),
         }
     }
 
     pub fn console(&self, command: String) -> Console {
-        match self.color {
+        let color = match self.color {
             ColorChoice::Auto => anstream::ColorChoice::Auto,
             ColorChoice::Always => anstream::ColorChoice::Always,
             ColorChoice::Never => anstream::ColorChoice::Never,
-        }
-        .write_global();
-        let detail = match (self.quiet, self.verbose) {
-            (true, _) => Detail::Quiet,
-            (_, 0) => Detail::Normal,
-            _ => Detail::Everything,
+        };
+        color.write_global();
+        let detail = if self.quiet {
+            Detail::Quiet
+        } else if self.verbose > 0 {
+            Detail::Everything
+        } else {
+            Detail::Normal
         };
         let console = Console::new(command, self.format, detail);
         if self.verbose > 1 {
-            console.trace_writes();
+            console.start_log();
         }
         console
     }

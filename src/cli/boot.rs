@@ -2,69 +2,76 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::select::Choice;
 use super::{Context, plan};
 use crate::engine::{self, OnFailure};
 use crate::error::Failure;
 use crate::journal::{Journal, Run};
-use crate::report::{Exit, Settings, View};
+use crate::profile::Choice;
+use crate::report::{Exit, View};
 
 pub fn run(context: &Context) -> anyhow::Result<Exit> {
+    let host = context.host;
     let _lock = context.lock(Run::Boot)?;
-    let mut journal = Journal::adopt(context.host, context.machine.identity()?)?;
+    let mut journal = Journal::adopt(host, context.machine.identity()?)?;
     context.upgrade(&mut journal)?;
     context.end_any_bench(&mut journal)?;
-    let idle = |note: String| {
-        context.console.print(&Settings {
-            notes: vec![note],
-            ..context.report(View::Done, vec![])
-        })
-    };
-    let Some(choice) = journal
-        .active()
-        .filter(|target| target.boot.is_some())
-        .map(Choice::stored)
-    else {
-        return Ok(idle(
-            "Nothing to do: no profile was applied with --persist.".to_owned(),
-        ));
+    let choice = match journal.active() {
+        Some(target) if target.boot.is_some() => Choice::stored(target),
+        _ => {
+            return Ok(idle(
+                context,
+                "Nothing to do: no profile was applied with --persist.",
+            ));
+        }
     };
     if let Some(why) = reason_to_skip(context, &journal)? {
-        journal.unfinished.take_if(|run| *run == Run::Boot);
+        // Only one boot is skipped for a run that did not finish.
+        if journal.unfinished == Some(Run::Boot) {
+            journal.unfinished = None;
+        }
         journal.boot_skipped = Some(why.clone());
-        journal.save(context.host)?;
-        return Ok(idle(format!(
-            "This boot was skipped: {why}. To tune now: {}",
-            context.command("apply")
-        )));
+        journal.save(host)?;
+        let apply = context.command("apply");
+        return Ok(idle(
+            context,
+            &format!("This boot was skipped: {why}. To tune now: {apply}"),
+        ));
     }
 
-    // Set before anything can hang. Signals are not held: a run that systemd had to stop has not finished.
+    // Set before anything can hang. Signals are not held: a run that was stopped has not finished.
     journal.unfinished = Some(Run::Boot);
-    journal.save(context.host)?;
+    journal.save(host)?;
     let plan = plan::make(context, &choice, &journal);
+    let never_stop = AtomicBool::new(false);
     let done = engine::apply(
-        context.host,
+        host,
         &mut journal,
         &plan,
         None,
         OnFailure::KeepGoing,
-        &AtomicBool::new(false),
+        &never_stop,
     )?;
-    Ok(context.console.print(&Settings {
-        failure: done.unrecorded,
-        ..choice.report(context, View::Done, done.rows)
-    }))
+    let mut report = context.report_on(&choice, View::Done, done.rows);
+    report.failure = done.unrecorded;
+    Ok(context.print(&report))
+}
+
+fn idle(context: &Context, note: &str) -> Exit {
+    let mut report = context.report(View::Done, vec![]);
+    report.note(note);
+    context.print(&report)
 }
 
 fn reason_to_skip(context: &Context, journal: &Journal) -> Result<Option<String>, Failure> {
-    let why = match journal.unfinished {
-        _ if context.machine.has_boot_parameter("dgx-tune=off")? => {
-            "the kernel command line has dgx-tune=off"
-        }
-        Some(Run::Boot) if journal.rebooted => "the last boot's apply did not finish",
-        Some(Run::Rollback) => "a rollback was interrupted",
-        _ => return Ok(journal.boot_skipped.clone()),
+    let why = if context.machine.has_boot_parameter("dgx-tune=off")? {
+        "the kernel command line has dgx-tune=off"
+    } else if journal.unfinished == Some(Run::Boot) && journal.rebooted {
+        "the last boot's apply did not finish"
+    } else if journal.unfinished == Some(Run::Rollback) {
+        "a rollback was interrupted"
+    } else {
+        // The late unit skips a boot that the first unit has skipped.
+        return Ok(journal.boot_skipped.clone());
     };
     Ok(Some(why.to_owned()))
 }

@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context as _, anyhow};
+
 use super::Context;
 use crate::checks::fleet::{self, Attributes, Saved};
 use crate::error::{Failure, FailureKind};
@@ -14,21 +16,27 @@ use crate::report::{Exit, FleetReport};
 const LARGEST: u64 = 16 << 20;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CompareArgs {
     /// Files saved from `inspect` or `bench`, with `--format json`
     #[arg(required = true, num_args = 2.., value_name = "FILE")]
     files: Vec<PathBuf>,
 }
 
-pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
-    let (mut reports, mut skipped) = (vec![], vec![]);
+struct SavedReport<'a> {
+    path: &'a Path,
+    /// None if it is masked.
+    host_name: Option<String>,
+    attributes: Attributes,
+}
+
+pub fn run(context: &Context, args: &CompareArgs) -> anyhow::Result<Exit> {
+    let mut reports = vec![];
+    let mut skipped = vec![];
     for path in &args.files {
         match read(path) {
-            Ok((host, attributes)) => reports.push((host, path, attributes)),
+            Ok(report) => reports.push(report),
             Err(why) => {
-                context
-                    .console
-                    .warn(format!("{} is left out: {why}", path.display()));
+                context.warn(format!("{} is left out: {why:#}", path.display()));
                 skipped.push(path.display().to_string());
             }
         }
@@ -40,21 +48,18 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         );
     }
     // Host names are of no use if they are masked, or if one machine is compared with its past.
-    let hosts: BTreeSet<&String> = reports
-        .iter()
-        .filter_map(|(host, ..)| host.as_ref())
-        .collect();
-    let by_host = hosts.len() == reports.len();
-    let name = |(host, path, attributes): (Option<String>, &PathBuf, _)| {
-        (
-            host.filter(|_| by_host)
-                .unwrap_or_else(|| path.display().to_string()),
-            attributes,
-        )
-    };
-    let machines: Vec<(String, Attributes)> = reports.into_iter().map(name).collect();
+    let host_names: BTreeSet<&String> = reports.iter().flat_map(|it| &it.host_name).collect();
+    let are_names_distinct = host_names.len() == reports.len();
+    let mut machines = vec![];
+    for report in reports {
+        let name = match report.host_name {
+            Some(name) if are_names_distinct => name,
+            _ => report.path.display().to_string(),
+        };
+        machines.push((name, report.attributes));
+    }
     let (differences, same) = fleet::compare(&machines);
-    Ok(context.console.print(&FleetReport {
+    Ok(context.print(&FleetReport {
         machines: machines.into_iter().map(|(name, _)| name).collect(),
         differences,
         same,
@@ -63,21 +68,20 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
 }
 
 /// A pipe is welcome here: `compare <(ssh a dgx-tune inspect --format json) b.json`.
-fn read(path: &Path) -> Result<(Option<String>, Attributes), String> {
+fn read(path: &Path) -> anyhow::Result<SavedReport<'_>> {
     let mut bytes = vec![];
     File::open(path)
         .and_then(|file| file.take(LARGEST).read_to_end(&mut bytes))
-        .map_err(|error| cause(&error))?;
+        .map_err(|error| anyhow!(cause(&error)))?;
     let saved: Saved = serde_json::from_str(&decode(&bytes))
-        .map_err(|error| format!("it is not a JSON report of dgx-tune's ({error})"))?;
+        .map_err(|error| anyhow!("it is not a JSON report of dgx-tune's ({error})"))?;
     let attributes = saved
         .attributes()
-        .ok_or_else(|| format!("this report of `{}` has nothing to compare", saved.command))?;
-    Ok((
-        saved
-            .host()
-            .filter(|host| *host != "masked")
-            .map(str::to_owned),
+        .with_context(|| format!("this report of `{}` has nothing to compare", saved.command))?;
+    let host_name = saved.host().filter(|name| *name != "masked");
+    Ok(SavedReport {
+        path,
+        host_name: host_name.map(str::to_owned),
         attributes,
-    ))
+    })
 }

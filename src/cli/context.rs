@@ -1,14 +1,18 @@
 //! What every command starts from.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::Context as _;
 use nix::unistd::geteuid;
 
 use crate::engine::{self, Row};
 use crate::error::{Failure, FailureKind};
-use crate::host::Host;
+use crate::host::{self, Host};
 use crate::journal::{Activity, Journal, Lock, Run};
 use crate::machine::Machine;
 use crate::profile::Library;
-use crate::report::{Console, Settings, View};
+use crate::report::{Console, Exit, Report, Settings, View};
 
 pub struct Context<'a> {
     pub host: &'a Host,
@@ -28,48 +32,59 @@ impl<'a> Context<'a> {
         Settings::new(self.machine.summary(), view, rows)
     }
 
+    pub fn print(&self, report: &impl Report) -> Exit {
+        self.console.print(report)
+    }
+
+    pub fn warn(&self, warning: impl Into<String>) {
+        self.console.warn(warning);
+    }
+
+    /// Takes a list of warnings, or an optional one.
+    pub fn warn_all(&self, warnings: impl IntoIterator<Item = impl ToString>) {
+        for warning in warnings {
+            self.warn(warning.to_string());
+        }
+    }
+
+    /// A command of ours that changes the machine, as a hint should spell it.
+    pub fn command(&self, words: &str) -> String {
+        self.host.hints().own(words)
+    }
+
     pub fn journal(&self) -> Result<Journal, Failure> {
         Journal::load(self.host, self.machine.identity()?)
     }
 
-    /// The journal for a command that only reads, and whether the last run was interrupted.
-    pub fn observe(&self) -> Result<(Journal, bool), Failure> {
+    /// The journal for a command that takes no lock, and so may meet a run that is under way.
+    pub fn journal_for_reading(&self) -> Result<Journal, Failure> {
         let activity = Activity::of(self.host);
         let journal = self.journal()?;
-        let interrupted = self.tell_of(&activity, &journal);
-        Ok((journal, interrupted))
+        self.warn_if_unfinished(&activity, &journal);
+        Ok(journal)
     }
 
-    /// Warns of a run that is under way or never finished. True for the latter.
-    pub fn tell_of(&self, activity: &Activity, journal: &Journal) -> bool {
-        let run = match (activity, journal.unfinished) {
+    /// Warns of a run that is under way, or that was interrupted.
+    pub fn warn_if_unfinished(&self, activity: &Activity, journal: &Journal) {
+        let rollback = self.command("rollback");
+        let advice = format!("`{rollback}` restores all that it changed");
+        self.warn(match (activity, journal.unfinished) {
+            (Activity::Idle, None) => return,
             (Activity::Running(holder), _) => {
-                self.console
-                    .warn(format!("{holder} is changing this machine right now"));
-                return false;
+                format!("{holder} is changing this machine right now")
             }
-            (Activity::Idle, None) => return false,
             (_, Some(Run::Bench)) | (Activity::InterruptedBench, None) => {
-                self.console.warn(format!(
-                    "a bench was interrupted; the first `{}` undoes only the bench",
-                    self.command("rollback")
-                ));
-                return true;
+                format!("a bench was interrupted; the first `{rollback}` undoes only the bench")
             }
-            (_, Some(run)) => format!("the last {run} run"),
-            (Activity::Interrupted, None) => "the last run".to_owned(),
-        };
-        self.console.warn(format!(
-            "{run} was interrupted; `{}` restores all that it changed",
-            self.command("rollback")
-        ));
-        true
+            (_, Some(run)) => format!("the last {run} run was interrupted; {advice}"),
+            (Activity::Interrupted, None) => format!("the last run was interrupted; {advice}"),
+        });
     }
 
     /// For a command that holds the lock.
     pub fn upgrade(&self, journal: &mut Journal) -> Result<(), Failure> {
         if let Some(copy) = journal.upgrade(self.host)? {
-            self.console.warn(format!(
+            self.warn(format!(
                 "an earlier version took our own env file for the original; that is now {copy}"
             ));
         }
@@ -78,14 +93,15 @@ impl<'a> Context<'a> {
 
     /// Nothing is built on top of a bench that was killed.
     pub fn end_any_bench(&self, journal: &mut Journal) -> Result<(), Failure> {
-        if engine::end_trial(self.host, journal).is_some() && journal.trial.is_some() {
-            return Err(Failure::new(
-                FailureKind::Journal,
-                "an interrupted bench could not be undone whole",
-                format!("`{}` shows what is left", self.command("rollback")),
-            ));
+        engine::end_trial(self.host, journal);
+        if journal.trial.is_none() {
+            return Ok(());
         }
-        Ok(())
+        Err(Failure::new(
+            FailureKind::Journal,
+            "an interrupted bench could not be undone whole",
+            format!("`{}` shows what is left", self.command("rollback")),
+        ))
     }
 
     /// `instead` is what can be done without root.
@@ -93,30 +109,21 @@ impl<'a> Context<'a> {
         if geteuid().is_root() || !self.host.needs_root() {
             return Ok(());
         }
-        let message = format!("{command} changes the machine, so it needs root");
         Err(Failure::new(
             FailureKind::Permission,
-            message,
+            format!("{command} changes the machine, so it needs root"),
             format!("run it with sudo; without root, {instead}"),
         ))
     }
 
     pub fn lock(&self, run: Run) -> Result<Lock<'a>, Failure> {
-        self.require_root(
-            &run.to_string(),
-            "`dgx-tune rollback --dry-run` shows what is to be undone",
-        )?;
+        let instead = "`dgx-tune rollback --dry-run` shows what is to be undone";
+        self.require_root(&run.to_string(), instead)?;
         Lock::take(self.host, run)
     }
 
-    pub fn command(&self, words: &str) -> String {
-        self.host.hints().own(words)
-    }
-
-    /// For a command whose result has no place of its own for what could not be read.
-    pub fn warn_of_gaps(&self) {
-        for gap in self.machine.gaps() {
-            self.console.warn(gap.to_string());
-        }
+    /// From now on, a request to stop only sets the returned flag.
+    pub fn hold_signals(&self) -> anyhow::Result<Arc<AtomicBool>> {
+        host::hold_signals().context("cannot catch signals")
     }
 }

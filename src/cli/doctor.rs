@@ -4,11 +4,12 @@ use super::Context;
 use crate::checks::topology::Subject;
 use crate::checks::{self, Facts};
 use crate::error::{FailureKind, Invalid};
-use crate::knob::ClockRange;
+use crate::knob::{ClockRange, GpuKnob};
 use crate::report::{Diagnosis, Exit, Findings};
+use crate::units::Megahertz;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DoctorArgs {
     /// Leave out these checks (gpu.ecc) or families (nvlink); -v lists them all
     #[arg(long, value_name = "CHECK,..", value_delimiter = ',')]
     skip: Vec<String>,
@@ -17,14 +18,14 @@ pub struct Args {
     strict: bool,
 }
 
-pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
+pub fn run(context: &Context, args: &DoctorArgs) -> anyhow::Result<Exit> {
     if let Some(slip) = args.skip.iter().find(|name| !is_check(name)) {
         return Err(Invalid::unknown("check", slip, &checks::names())
             .of(FailureKind::Usage)
             .into());
     }
     let findings = examine(context, &args.skip, args.strict);
-    Ok(context.console.print(&Diagnosis {
+    Ok(context.print(&Diagnosis {
         machine: context.machine.summary(),
         findings,
     }))
@@ -37,37 +38,17 @@ pub fn is_check(asked: &str) -> bool {
 }
 
 pub fn examine(context: &Context, skip: &[String], strict: bool) -> Findings {
-    // A journal that cannot be read is no reason to withhold a diagnosis.
-    let active = context
-        .journal()
-        .ok()
-        .and_then(|journal| journal.active().cloned())
-        .unwrap_or_default();
-    let ours = active
-        .rules
-        .into_iter()
-        .map(|rule| (rule.key.to_string(), rule.value));
-    let theirs = context
-        .machine
-        .claims()
-        .into_iter()
-        .map(|claim| (claim.key, claim.value));
-    let locks = ours
-        .chain(theirs)
-        .filter(|(key, _)| key.starts_with("gpu.locked_clocks"));
-    let clock_cap = locks
-        .filter_map(|(_, range)| Some(range.parse::<ClockRange>().ok()?.max))
-        .min();
-    let subject = |path: String| Subject {
-        file: context.machine.topology_file(&path),
+    let machine = context.machine;
+    let clock_cap = clock_cap(context);
+    let topology = machine.topology_path(None).map(|path| Subject {
+        file: machine.topology_file(&path),
         path,
-        sysfs: context.machine.topology_from_sysfs(),
-    };
-    let topology = context.machine.topology_path(None).map(subject);
+        sysfs: machine.topology_from_sysfs(),
+    });
     let facts = Facts {
         topology: topology.as_ref(),
-        machine: &context.machine.inventory(),
-        health: &context.machine.health(),
+        machine: &machine.inventory(),
+        health: &machine.health(),
         clock_cap,
         hints: &context.host.hints(),
     };
@@ -76,7 +57,32 @@ pub fn examine(context: &Context, skip: &[String], strict: bool) -> Findings {
         .iter()
         .any(|asked| checks::covers(asked, checks::UNREADABLE))
     {
-        checks.extend(checks::unreadable(&context.machine.gaps()));
+        checks.extend(checks::unreadable(&machine.gaps()));
     }
     Findings { checks, strict }
+}
+
+/// The lowest cap on a GPU's clock that we, or a unit, have set.
+fn clock_cap(context: &Context) -> Option<Megahertz> {
+    let mut settings = vec![];
+    // A journal that cannot be read is no reason to withhold a diagnosis.
+    if let Ok(journal) = context.journal()
+        && let Some(active) = journal.active()
+    {
+        for rule in &active.rules {
+            settings.push((rule.key.to_string(), rule.value.clone()));
+        }
+    }
+    for claim in context.machine.claims() {
+        settings.push((claim.key, claim.value));
+    }
+    let mut caps = vec![];
+    for (key, value) in settings {
+        if key.starts_with(GpuKnob::LockedClocks.key())
+            && let Ok(range) = value.parse::<ClockRange>()
+        {
+            caps.push(range.max);
+        }
+    }
+    caps.into_iter().min()
 }

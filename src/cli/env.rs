@@ -2,17 +2,17 @@
 
 use std::num::NonZeroU16;
 
-use super::select::{Choice, Select};
 use super::{Context, topo};
 use crate::error::{Failure, FailureKind, Invalid};
 use crate::job::{Consumer, CoreChoice, Job, Launcher, Placement};
 use crate::journal::Journal;
 use crate::machine::MachineIdentity;
-use crate::report::{Environment, Exit, Origin};
+use crate::profile::{Active, Choice, Selection};
+use crate::report::{Environment, Exit};
 use crate::tuners;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct EnvArgs {
     /// Who will read it
     #[arg(long = "for", value_enum, default_value_t = Consumer::Shell)]
     consumer: Consumer,
@@ -25,7 +25,8 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct JobArgs {
-    /// A profile's name or file; several are layered left to right [default: the active one, else auto]
+    /// A profile's name or file; several are layered left to right
+    /// [default: the active one, else auto]
     #[arg(short, long = "profile", value_name = "NAME|FILE")]
     profiles: Vec<String>,
     /// Use the CPUs and memory near this GPU
@@ -41,18 +42,18 @@ impl JobArgs {
     pub fn choose(&self, context: &Context) -> Result<Choice, Failure> {
         let journal = match context.journal() {
             Err(failure) if !self.profiles.is_empty() => {
-                context
-                    .console
-                    .warn(format!("{failure}; going on as if no profile were active"));
+                context.warn(format!("{failure}; going on as if no profile were active"));
                 Journal::new(MachineIdentity::default())
             }
             other => other?,
         };
-        let select = Select {
-            profiles: self.profiles.clone(),
-            ..Select::default()
+        let selection = Selection {
+            profiles: &self.profiles,
+            ..Selection::default()
         };
-        select.choose_in_private(context, &journal, Origin::Stored)
+        context
+            .library()
+            .choose(selection, &journal, Active::Stored)
     }
 
     pub fn placement(
@@ -61,18 +62,23 @@ impl JobArgs {
         job: &Job,
         launcher: &Launcher,
     ) -> Result<Placement, Failure> {
-        let topology = || context.machine.topology(job.topology_file.as_deref());
-        Placement::new(context.machine, topology, launcher, self.gpu, self.cores).map_err(usage)
+        let machine = context.machine;
+        Placement::new(
+            machine,
+            || machine.topology(job.topology_file.as_deref()),
+            launcher,
+            self.gpu,
+            self.cores,
+        )
+        .map_err(usage)
     }
 }
 
 /// What the profile gives a job on this machine.
 pub fn job(context: &Context, choice: &Choice) -> Result<Job, Failure> {
     let job = Job::new(&choice.target, &choice.scope, context.machine)?;
-    context.warn_of_gaps();
-    job.warnings
-        .iter()
-        .for_each(|warning| context.console.warn(warning));
+    context.warn_all(context.machine.gaps());
+    context.warn_all(&job.warnings);
     Ok(job)
 }
 
@@ -80,47 +86,47 @@ fn usage(invalid: Invalid) -> Failure {
     invalid.of(FailureKind::Usage)
 }
 
-pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
-    let placed = args.job.gpu.is_some() || args.job.cores != CoreChoice::All;
-    if (placed && args.consumer != Consumer::Docker)
-        || (args.ranks.is_some() && args.consumer != Consumer::Slurm)
-    {
-        return Err(usage(Invalid::new(
-            "--gpu and --cores go with --for docker, and --ranks with --for slurm",
-            format!(
-                "elsewhere, start the job with `{}`",
-                context.host.hints().reading("run")
-            ),
-        ))
-        .into());
-    }
+pub fn run(context: &Context, args: &EnvArgs) -> anyhow::Result<Exit> {
+    require_fitting_options(context, args)?;
     let choice = args.job.choose(context)?;
     tuners::require_publishable(&choice.target)?;
     let job = job(context, &choice)?;
-    let profile = choice.target.profile;
     let text = match args.consumer {
         Consumer::Shell => job.for_shell(),
         Consumer::Systemd => job.for_systemd(),
         Consumer::Kubernetes => job.for_kubernetes(),
-        Consumer::Docker => job
-            .for_docker(
-                args.job.gpu,
-                &args.job.placement(context, &job, &Launcher::default())?,
-            )
-            .map_err(usage)?,
+        Consumer::Docker => {
+            let placement = args.job.placement(context, &job, &Launcher::default())?;
+            job.for_docker(args.job.gpu, &placement).map_err(usage)?
+        }
         Consumer::Slurm => {
             let topology = context.machine.topology(job.topology_file.as_deref());
-            let bind = (!topology.gpus.is_empty())
-                .then(|| topo::cpu_bind(context, &topology, args.ranks))
-                .transpose()?;
-            job.for_slurm(bind.map(|bind| bind.cpu_bind))
-                .map_err(usage)?
+            let mut cpu_bind = None;
+            if !topology.gpus.is_empty() {
+                cpu_bind = Some(topo::cpu_bind(context, &topology, args.ranks)?.cpu_bind);
+            }
+            job.for_slurm(cpu_bind).map_err(usage)?
         }
     };
-    Ok(context.console.print(&Environment {
-        profile,
+    Ok(context.print(&Environment {
+        profile: choice.target.profile,
         consumer: args.consumer,
         variables: job.variables,
         text,
     }))
+}
+
+fn require_fitting_options(context: &Context, args: &EnvArgs) -> Result<(), Failure> {
+    let has_docker_options = args.job.gpu.is_some() || args.job.cores != CoreChoice::All;
+    let fits_docker = !has_docker_options || args.consumer == Consumer::Docker;
+    let fits_slurm = args.ranks.is_none() || args.consumer == Consumer::Slurm;
+    if fits_docker && fits_slurm {
+        return Ok(());
+    }
+    let run = context.host.hints().reading("run");
+    Err(Failure::new(
+        FailureKind::Usage,
+        "--gpu and --cores go with --for docker, and --ranks with --for slurm",
+        format!("elsewhere, start the job with `{run}`"),
+    ))
 }

@@ -12,12 +12,12 @@ use crate::profile;
 use crate::report::{self, Exit};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct GenerateArgs {
     /// Gets man/, completions/, schemas/ and commands.md
     folder: PathBuf,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Exit> {
+pub fn run(args: &GenerateArgs) -> anyhow::Result<Exit> {
     write_all(&args.folder)
         .with_context(|| format!("cannot write into {}", args.folder.display()))?;
     Ok(Exit::Fine)
@@ -26,9 +26,9 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
 fn write_all(folder: &Path) -> std::io::Result<()> {
     let [man, completions, schemas] =
         ["man", "completions", "schemas"].map(|name| folder.join(name));
-    [&man, &completions, &schemas]
-        .into_iter()
-        .try_for_each(fs::create_dir_all)?;
+    for folder in [&man, &completions, &schemas] {
+        fs::create_dir_all(folder)?;
+    }
     let outputs = report::schemas()
         .into_iter()
         .map(|(name, schema)| (name, schema.to_value()));
@@ -83,10 +83,8 @@ mod tests {
 
     #[test]
     fn the_generated_docs_are_current() {
-        let (fresh, docs) = (
-            tempfile::tempdir().unwrap(),
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("docs"),
-        );
+        let fresh = tempfile::tempdir().unwrap();
+        let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
         write_all(fresh.path()).unwrap();
         let schemas = fs::read_dir(fresh.path().join("schemas"))
             .unwrap()

@@ -5,13 +5,13 @@ use crate::report::{Exit, Inspection};
 use crate::tuners;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct InspectArgs {
     /// Hide serial numbers, UUIDs, MACs and the host name
     #[arg(long)]
     mask: bool,
 }
 
-pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
+pub fn run(context: &Context, args: &InspectArgs) -> anyhow::Result<Exit> {
     let mut inventory = context.machine.inventory();
     if args.mask {
         inventory.mask();
@@ -20,7 +20,7 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         .into_iter()
         .map(|(key, values)| (key, values.join(", ")))
         .collect();
-    Ok(context.console.print(&Inspection {
+    Ok(context.print(&Inspection {
         machine: context.machine.summary(),
         inventory,
         knobs,

@@ -3,11 +3,13 @@
 mod apply;
 mod args;
 mod bench;
+mod bench_ab;
 mod boot;
 mod compare;
 mod context;
 mod doctor;
 mod env;
+mod forget;
 mod generate;
 mod inspect;
 mod plan;
@@ -20,7 +22,8 @@ mod status;
 mod topo;
 mod verify;
 
-use clap::{CommandFactory, FromArgMatches};
+use anyhow::Context as _;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::error::{Failure, FailureKind};
 use crate::host::{Host, nvml};
@@ -28,27 +31,39 @@ use crate::machine::Machine;
 use crate::report::{Console, Detail, Exit, Format};
 use args::{Cli, Command};
 use context::Context;
+use plan::Persist;
 
 pub fn main() -> Exit {
-    let parsed = Cli::command()
-        .try_get_matches()
-        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
-    let (cli, matches) = match parsed {
+    let (cli, name) = match parse() {
         Ok(parsed) => parsed,
         Err(error) => return usage(&error),
     };
-    let words = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand())
-        .map(|(word, _)| word);
     if let Err(failure) = cli.command.require_format(cli.global.format) {
         return Console::new(String::new(), Format::Text, Detail::Normal).fail(failure);
     }
-    let mut console = cli.global.console(words.collect::<Vec<_>>().join(" "));
+    let mut console = cli.global.console(name);
     if let Some(path) = &cli.global.output
         && let Err(failure) = console.send_to(path)
     {
         return console.fail(failure);
     }
     run(cli, &console).unwrap_or_else(|error| console.fail(error.into()))
+}
+
+/// The arguments, and the command's name in reports.
+fn parse() -> Result<(Cli, String), clap::Error> {
+    let matches = Cli::command().try_get_matches()?;
+    Ok((Cli::from_arg_matches(&matches)?, command_name(&matches)))
+}
+
+/// `verify`, or `profile show`.
+fn command_name(mut matches: &ArgMatches) -> String {
+    let mut words = vec![];
+    while let Some((word, inner)) = matches.subcommand() {
+        words.push(word);
+        matches = inner;
+    }
+    words.join(" ")
 }
 
 fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> {
@@ -62,7 +77,7 @@ fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> 
         console,
     };
     match command {
-        Command::Plan(args) => plan::run(&context, &args, None),
+        Command::Plan(args) => plan::run(&context, &args, Persist::AsBefore),
         Command::Apply(args) => apply::run(&context, &args),
         Command::Verify(args) => verify::run(&context, &args),
         Command::Rollback(args) => rollback::run(&context, &args),
@@ -76,37 +91,39 @@ fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> 
         Command::Run(args) => run::run(&context, &args),
         Command::Bench(args) => bench::run(&context, &args),
         Command::Generate(args) => generate::run(&args),
-        Command::CudaWorker => Ok(crate::bench::probes::serve_gpu().map(|()| Exit::Fine)?),
         Command::Reclaim => reclaim::run(&context),
         Command::Boot => boot::run(&context),
-        Command::NvmlWorker { library } => Ok(nvml::serve(&library).map(|()| Exit::Fine)?),
+        Command::CudaWorker => {
+            crate::bench::probes::serve_gpu().context("the CUDA worker has stopped")?;
+            Ok(Exit::Fine)
+        }
+        Command::NvmlWorker { library } => {
+            nvml::serve(&library).context("the NVML worker has stopped")?;
+            Ok(Exit::Fine)
+        }
     }
 }
 
-/// A caller that asked for JSON gets JSON, even when the rest of its arguments make no sense.
+/// For arguments that clap does not take, and for `--help` and `--version`.
 fn usage(error: &clap::Error) -> Exit {
-    let arguments: Vec<_> = std::env::args_os().collect();
-    let json = arguments
-        .windows(2)
-        .any(|pair| pair == ["--format", "json"])
-        || arguments.iter().any(|word| word == "--format=json");
-    if json && error.use_stderr() {
-        let text = error.to_string();
-        let message = text
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("error: ");
-        return Console::new(String::new(), Format::Json, Detail::Normal).fail(Failure::new(
-            FailureKind::Usage,
-            message,
-            "see dgx-tune --help",
-        ));
+    if !error.use_stderr() {
+        error.print().ok();
+        return Exit::Fine;
     }
-    error.print().ok();
-    if error.use_stderr() {
-        Exit::CouldNotTell
-    } else {
-        Exit::Fine
+    if !asks_for_json() {
+        error.print().ok();
+        return Exit::CouldNotTell;
     }
+    let text = error.to_string();
+    let first_line = text.lines().next().unwrap_or_default();
+    let message = first_line.trim_start_matches("error: ");
+    let failure = Failure::new(FailureKind::Usage, message, "see dgx-tune --help");
+    Console::new(String::new(), Format::Json, Detail::Normal).fail(failure)
+}
+
+/// A caller that asked for JSON gets JSON, even when the rest of its arguments make no sense.
+fn asks_for_json() -> bool {
+    let words: Vec<_> = std::env::args_os().collect();
+    words.windows(2).any(|pair| pair == ["--format", "json"])
+        || words.iter().any(|word| word == "--format=json")
 }

@@ -1,37 +1,51 @@
 //! `dgx-tune plan`, which is also `apply --dry-run`.
 
 use super::Context;
-use super::select::{Choice, Select};
+use super::select::Select;
 use crate::engine::{Intent, Plan};
 use crate::error::Failure;
 use crate::journal::Journal;
-use crate::report::{Exit, Origin, View};
+use crate::profile::{Active, Choice};
+use crate::report::{Exit, View};
 use crate::target::{Program, Tuner};
 
-pub fn run(context: &Context, select: &Select, persist: Option<bool>) -> anyhow::Result<Exit> {
-    let (journal, _) = context.observe()?;
-    let choice = choose(context, select, persist, &journal)?;
-    let plan = make(context, &choice, &journal);
-    let mut report = choice.report(context, View::Preview, plan.preview(context.host));
-    report.note_if(
-        report.changed && plan.refusal.is_none(),
-        "This is a preview: nothing was changed.",
-    );
-    report.failure = plan.refusal;
-    Ok(context.console.print(&report))
+/// Whether there is to be a boot unit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Persist {
+    Yes,
+    No,
+    AsBefore,
 }
 
-/// The target that apply would make active. It keeps the boot unit, unless told otherwise.
+pub fn run(context: &Context, select: &Select, persist: Persist) -> anyhow::Result<Exit> {
+    let journal = context.journal_for_reading()?;
+    let choice = choose(context, select, persist, &journal)?;
+    let plan = make(context, &choice, &journal);
+    let mut report = context.report_on(&choice, View::Preview, plan.preview(context.host));
+    if report.changed && plan.refusal.is_none() {
+        report.note("This is a preview: nothing was changed.");
+    }
+    report.failure = plan.refusal;
+    Ok(context.print(&report))
+}
+
+/// The target that apply would make active.
 pub fn choose(
     context: &Context,
     select: &Select,
-    persist: Option<bool>,
+    persist: Persist,
     journal: &Journal,
 ) -> Result<Choice, Failure> {
-    let mut choice = select.choose(context, journal, Origin::Reread)?;
-    let persists =
-        persist.unwrap_or_else(|| journal.active().is_some_and(|active| active.boot.is_some()));
-    choice.target.boot = persists.then(|| Program::choose(context.host));
+    let mut choice = context.choose(select, journal, Active::Reread)?;
+    let has_boot_unit = match persist {
+        Persist::Yes => true,
+        Persist::No => false,
+        Persist::AsBefore => journal.active().is_some_and(|active| active.boot.is_some()),
+    };
+    if has_boot_unit {
+        choice.target.boot = Some(Program::choose(context.host));
+    }
+    // The boot unit follows --persist, whatever --only says.
     if !choice.scope.only.is_empty() {
         choice.scope.only.push(Tuner::Boot.into());
     }
@@ -39,11 +53,12 @@ pub fn choose(
 }
 
 pub fn make(context: &Context, choice: &Choice, journal: &Journal) -> Plan {
-    choice.warn(context);
+    context.warn_all(choice.warnings(context.machine));
+    let settings = choice.settings(context.machine);
     Plan::for_settings(
         context.host,
         journal,
-        &choice.settings(context),
+        &settings,
         &choice.scope,
         Intent::Apply,
     )

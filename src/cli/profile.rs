@@ -4,13 +4,13 @@ use super::Context;
 use super::select::Select;
 use crate::error::Failure;
 use crate::host::shell_word;
-use crate::profile::{Library, Trust, capture};
-use crate::report::{Captured, Exit, Origin, ProfileCheck, ProfileList, ProfileShow};
+use crate::profile::{Active, capture};
+use crate::report::{Captured, Exit, ProfileCheck, ProfileList, ProfileShow};
 use crate::target::Target;
 use crate::tuners;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum ProfileCommand {
     /// List the profiles, and mark the one that matches this machine
     List,
     /// Show each setting with its reason, cost, evidence and layer
@@ -25,54 +25,44 @@ pub enum Command {
     Capture,
 }
 
-pub fn run(context: &Context, command: &Command) -> anyhow::Result<Exit> {
-    let library = context.library();
-    Ok(match command {
-        Command::List => context.console.print(&ProfileList {
-            profiles: library.list()?,
+pub fn run(context: &Context, command: &ProfileCommand) -> anyhow::Result<Exit> {
+    let exit = match command {
+        ProfileCommand::List => context.print(&ProfileList {
+            profiles: context.library().list()?,
         }),
-        Command::Show { profiles } if profiles.is_empty() => {
-            let journal = context.observe()?.0;
-            context.console.print(&ProfileShow::new(
-                Select::default()
-                    .choose(context, &journal, Origin::Reread)?
-                    .target,
-            ))
+        ProfileCommand::Show { profiles } if profiles.is_empty() => {
+            let journal = context.journal_for_reading()?;
+            let choice = context.choose(&Select::default(), &journal, Active::Reread)?;
+            context.print(&ProfileShow::new(choice.target))
         }
-        Command::Show { profiles } => context
-            .console
-            .print(&ProfileShow::new(resolve(&library, profiles)?)),
-        Command::Capture => {
-            let toml = capture(context.machine, context.observe()?.0.active());
-            context.warn_of_gaps();
-            context.console.print(&Captured { toml })
+        ProfileCommand::Show { profiles } => {
+            context.print(&ProfileShow::new(resolve(context, profiles)?))
         }
-        Command::Check { file } => {
-            let target = resolve(&library, std::slice::from_ref(file))?;
-            tuners::warnings(&target, context.machine)
-                .into_iter()
-                .for_each(|warning| context.console.warn(warning));
-            context.console.print(&ProfileCheck {
-                count: target.rules.len(),
-                profile: target.profile,
-                file: file.clone(),
-                valid: true,
-                plan_command: context
-                    .host
-                    .hints()
-                    .reading(&format!("plan -p {}", shell_word(file))),
-            })
+        ProfileCommand::Capture => {
+            let toml = capture(context.machine, context.journal_for_reading()?.active());
+            context.warn_all(context.machine.gaps());
+            context.print(&Captured { toml })
         }
+        ProfileCommand::Check { file } => context.print(&check(context, file)?),
+    };
+    Ok(exit)
+}
+
+fn check(context: &Context, file: &str) -> Result<ProfileCheck, Failure> {
+    let target = resolve(context, &[file.to_owned()])?;
+    context.warn_all(tuners::warnings(&target, context.machine));
+    let plan = format!("plan -p {}", shell_word(file));
+    Ok(ProfileCheck {
+        count: target.rules.len(),
+        profile: target.profile,
+        file: file.to_owned(),
+        valid: true,
+        plan_command: context.host.hints().reading(&plan),
     })
 }
 
-fn resolve(library: &Library, names: &[String]) -> Result<Target, Failure> {
-    let target = library.resolve(
-        &names
-            .iter()
-            .map(|name| (name.clone(), Trust::Named))
-            .collect::<Vec<_>>(),
-    )?;
+fn resolve(context: &Context, profiles: &[String]) -> Result<Target, Failure> {
+    let target = context.library().resolve_named(profiles)?;
     tuners::require_publishable(&target)?;
     Ok(target)
 }

@@ -4,46 +4,49 @@ use super::Context;
 use crate::error::{Failure, FailureKind};
 use crate::host::{cause, is_missing};
 use crate::report::{Exit, Reclaimed};
+use crate::units::Bytes;
 
+const DROP_CACHES: &str = "/proc/sys/vm/drop_caches";
+const COMPACT_MEMORY: &str = "/proc/sys/vm/compact_memory";
 const PAGE_CACHE_AND_SLABS: &str = "3";
 
 pub fn run(context: &Context) -> anyhow::Result<Exit> {
+    let host = context.host;
     context.require_root(
         "reclaim",
         "`dgx-tune inspect --format json` shows free memory",
     )?;
-    let unable = |what: &str, why: String| {
-        Failure::new(
-            FailureKind::Io,
-            format!("cannot {what}: {why}"),
-            "run it on the host, not in a container",
-        )
-    };
-    let free = || {
-        context
-            .machine
-            .meminfo("MemFree")?
-            .ok_or_else(|| unable("read /proc/meminfo", "it has no MemFree".to_owned()))
-    };
-    let free_before_bytes = free()?;
+    let free_before_bytes = free_memory(context)?;
     // Dirty pages cannot be dropped.
-    context.host.sync();
-    context
-        .host
-        .write_attribute("/proc/sys/vm/drop_caches", PAGE_CACHE_AND_SLABS)
-        .map_err(|error| unable("write /proc/sys/vm/drop_caches", cause(&error)))?;
-    let compacted = match context
-        .host
-        .write_attribute("/proc/sys/vm/compact_memory", "1")
-    {
-        Err(error) if !is_missing(&error) => {
-            return Err(unable("write /proc/sys/vm/compact_memory", cause(&error)).into());
+    host.sync();
+    if let Err(error) = host.write_attribute(DROP_CACHES, PAGE_CACHE_AND_SLABS) {
+        return Err(failure(format!("cannot write {DROP_CACHES}: {}", cause(&error))).into());
+    }
+    let compacted = match host.write_attribute(COMPACT_MEMORY, "1") {
+        Ok(()) => true,
+        Err(error) if is_missing(&error) => false,
+        Err(error) => {
+            return Err(
+                failure(format!("cannot write {COMPACT_MEMORY}: {}", cause(&error))).into(),
+            );
         }
-        result => result.is_ok(),
     };
-    Ok(context.console.print(&Reclaimed {
+    Ok(context.print(&Reclaimed {
         free_before_bytes,
-        free_after_bytes: free()?,
+        free_after_bytes: free_memory(context)?,
         compacted,
     }))
+}
+
+fn free_memory(context: &Context) -> Result<Bytes, Failure> {
+    let free = context.machine.meminfo("MemFree")?;
+    free.ok_or_else(|| failure("cannot read /proc/meminfo: it has no MemFree".to_owned()))
+}
+
+fn failure(message: String) -> Failure {
+    Failure::new(
+        FailureKind::Io,
+        message,
+        "run it on the host, not in a container",
+    )
 }

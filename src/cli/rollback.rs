@@ -1,17 +1,17 @@
 //! `dgx-tune rollback`
 
-use super::Context;
-use super::select::keys;
-use crate::engine::{self, Intent, Plan, Status};
+use super::{Context, forget};
+use crate::engine::{self, Intent, Plan, Reconciled, Row, Status};
 use crate::error::{Failure, FailureKind};
-use crate::host::{STATE, Storage, hold_signals};
-use crate::journal::{self, Activity, Extent, Journal, Run, WayBack};
+use crate::host::{STATE, Storage};
+use crate::journal::{Activity, Extent, Journal, Run, WayBack};
+use crate::profile;
 use crate::report::{Exit, Report, Settings, View};
 use crate::target::{Key, Scope, Setting, Target, Tuner};
 use crate::tuners;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RollbackArgs {
     /// Only these tuners or settings; they stay out until asked for again
     #[arg(long, value_name = "X,..", value_delimiter = ',')]
     only: Vec<String>,
@@ -29,44 +29,90 @@ pub struct Args {
     forget: bool,
 }
 
-pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
+pub fn run(context: &Context, args: &RollbackArgs) -> anyhow::Result<Exit> {
     // A rollback always finishes.
-    let _signals = hold_signals()?;
-    let lock = if args.dry_run {
-        None
-    } else {
-        Some(context.lock(Run::Rollback)?)
-    };
+    let _signals = context.hold_signals()?;
+    if args.dry_run {
+        return Ok(context.print(&preview(context, args)?));
+    }
+    let lock = context.lock(Run::Rollback)?;
     if args.forget && args.only.is_empty() {
-        return Ok(context.console.print(&forget_all(context)?));
+        return Ok(context.print(&forget::all(context)?));
     }
-    let load = if args.force {
-        Journal::adopt
+    let mut journal = load(context, args)?;
+    require_a_journal_in_sight(context, &journal)?;
+    context.upgrade(&mut journal)?;
+    context.warn_if_unfinished(&lock.previous, &journal);
+
+    let bench = end_bench(context, &mut journal, &lock.previous);
+    // Settings that were named still have to go.
+    if let Some(bench) = &bench
+        && (args.only.is_empty() || bench.exit() != Exit::Fine)
+    {
+        return Ok(context.print(bench));
+    }
+    let mut report = if args.forget {
+        forget::some(context, &mut journal, &args.only)?
     } else {
-        Journal::load
+        roll_back(context, args, &mut journal)?
     };
-    let mut journal = load(context.host, context.machine.identity()?)?;
-    if !args.dry_run {
-        require_a_journal_in_sight(context, &journal)?;
-        context.upgrade(&mut journal)?;
+    if bench.is_some() {
+        report
+            .notes
+            .insert(0, "The interrupted bench was undone first.".to_owned());
     }
-    let activity = lock
-        .as_ref()
-        .map_or_else(|| Activity::of(context.host), |lock| lock.previous.clone());
-    context.tell_of(&activity, &journal);
-    let report = match end_bench(context, &mut journal, &activity, args.dry_run) {
-        // Settings that were named still have to go.
-        Some(bench) if !args.only.is_empty() && !args.dry_run && bench.exit() == Exit::Fine => {
-            let mut report = roll_back(context, args, &mut journal)?;
-            report
-                .notes
-                .insert(0, "The interrupted bench was undone first.".to_owned());
-            report
-        }
-        Some(bench) => bench,
-        None => roll_back(context, args, &mut journal)?,
-    };
-    Ok(context.console.print(&report))
+    Ok(context.print(&report))
+}
+
+fn preview(context: &Context, args: &RollbackArgs) -> Result<Settings, Failure> {
+    let journal = load(context, args)?;
+    let activity = Activity::of(context.host);
+    context.warn_if_unfinished(&activity, &journal);
+    if let Some(plan) = Plan::after_trial(context.host, &journal) {
+        let report = context.report(View::Preview, plan.preview(context.host));
+        return Ok(with_bench_notes(report, journal.active()));
+    }
+    if is_idle_bench(&journal, &activity) {
+        return Ok(with_bench_notes(
+            context.report(View::Done, vec![]),
+            journal.active(),
+        ));
+    }
+    let extent = extent(context, args, &journal)?;
+    let plan = plan(context, args, &journal, &extent);
+    let mut report = context.report(View::Preview, plan.preview(context.host));
+    Heading::of(&journal, &extent).add_to(&mut report);
+    Ok(report)
+}
+
+fn roll_back(
+    context: &Context,
+    args: &RollbackArgs,
+    journal: &mut Journal,
+) -> Result<Settings, Failure> {
+    let extent = extent(context, args, journal)?;
+    let heading = Heading::of(journal, &extent);
+    let plan = plan(context, args, journal, &extent);
+    if extent == Extent::LastApply
+        && let Some(program) = journal.previous().and_then(|previous| previous.boot)
+    {
+        program.install(context.host)?;
+    }
+    context.warn_all(plan.warning(context.host));
+    let mut report = report_of(
+        context,
+        engine::undo(context.host, journal, &plan, &extent)?,
+    );
+    advise(context, &mut report, journal.active());
+    heading.add_to(&mut report);
+    Ok(report)
+}
+
+fn load(context: &Context, args: &RollbackArgs) -> Result<Journal, Failure> {
+    if args.force {
+        return Journal::adopt(context.host, context.machine.identity()?);
+    }
+    context.journal()
 }
 
 /// That a container has no journal says nothing about its host.
@@ -74,111 +120,55 @@ fn require_a_journal_in_sight(context: &Context, journal: &Journal) -> Result<()
     if !journal.is_empty() || context.host.storage(STATE) != Storage::Private {
         return Ok(());
     }
-    let message = "this container has no journal of its own, and the host's is not visible from it";
     Err(Failure::new(
         FailureKind::Journal,
-        message,
-        format!("run it on the host, or mount the host's {} here", STATE),
+        "this container has no journal of its own, and the host's is not visible from it",
+        format!("run it on the host, or mount the host's {STATE} here"),
     ))
 }
 
-fn roll_back(context: &Context, args: &Args, journal: &mut Journal) -> Result<Settings, Failure> {
-    let active = journal.active().cloned();
-    let extent = match &args.only[..] {
-        [] if args.last && active.is_some() => Extent::LastApply,
-        [] => Extent::All,
-        // With no journal, nothing knows a setting's name.
-        names
-            if journal.is_empty()
-                && !args.forget
-                && names.iter().all(|name| name.contains('.')) =>
-        {
-            Extent::Only(names.iter().map(Key::new).collect())
-        }
-        names => {
-            // The boot unit is no setting, so it can only be given up.
-            let (boot, names): (Vec<String>, Vec<String>) = names
-                .iter()
-                .cloned()
-                .partition(|name| args.forget && name == Tuner::Boot.name());
-            let mut keys = keys(
-                context,
-                &names,
-                &active.clone().unwrap_or_default(),
-                journal,
-            )?;
-            keys.extend(boot.iter().map(Key::new));
-            Extent::Only(keys)
-        }
-    };
-    if let (true, Extent::Only(keys)) = (args.forget, &extent) {
-        return forget_some(context, journal, keys);
+fn extent(context: &Context, args: &RollbackArgs, journal: &Journal) -> Result<Extent, Failure> {
+    let names = &args.only;
+    if args.last && journal.active().is_some() {
+        return Ok(Extent::LastApply);
     }
-    let last = journal
-        .history()
-        .last()
-        .filter(|_| matches!(extent, Extent::LastApply));
-    let undoes = last.map(|step| {
-        format!(
-            "This undoes the apply of {} at {}.",
-            step.target.profile, step.time
-        )
-    });
-    let plan = plan(
-        context,
+    if names.is_empty() {
+        return Ok(Extent::All);
+    }
+    // With no journal, nothing knows a setting's name.
+    if journal.is_empty() && names.iter().all(|name| name.contains('.')) {
+        return Ok(Extent::Only(names.iter().map(Key::new).collect()));
+    }
+    let active = journal.active().cloned().unwrap_or_default();
+    Ok(Extent::Only(profile::keys(
+        names,
+        &active,
         journal,
-        &extent,
-        if args.force {
-            Intent::ForcedUndo
-        } else {
-            Intent::Undo
-        },
-    );
-    let mut report = if args.dry_run {
-        context.report(View::Preview, plan.preview(context.host))
-    } else {
-        if let (Extent::LastApply, [.., previous, _]) = (&extent, &journal.history()[..]) {
-            previous
-                .target
-                .boot
-                .iter()
-                .try_for_each(|program| program.install(context.host))?;
-        }
-        if let Some(warning) = plan.warning(context.host) {
-            context.console.warn(warning);
-        }
-        let done = engine::undo(context.host, journal, &plan, &extent)?;
-        let mut report = Settings {
-            failure: done.unrecorded,
-            ..context.report(View::Done, done.rows)
-        };
-        advise(context, &mut report, journal.active());
-        report
-    };
-    report.notes.splice(..0, undoes);
-    report.profile = active.map(|target| target.profile);
-    report.note_if(report.settings.is_empty(), "Nothing to undo.");
-    Ok(report)
+        context.machine,
+    )?))
 }
 
-fn plan(context: &Context, journal: &Journal, extent: &Extent, intent: Intent) -> Plan {
+fn plan(context: &Context, args: &RollbackArgs, journal: &Journal, extent: &Extent) -> Plan {
+    let Context { host, machine, .. } = context;
+    let intent = if args.force {
+        Intent::ForcedUndo
+    } else {
+        Intent::Undo
+    };
     let mut scope = Scope::default();
-    let mut settings = vec![];
-    match extent {
-        Extent::All => {}
+    let settings = match extent {
+        Extent::All => vec![],
         Extent::Only(keys) => {
             scope.only.clone_from(keys);
-            settings = remaining_files(context, journal, &scope);
+            remaining_files(context, journal, &scope)
         }
         Extent::LastApply => match journal.before_last_apply() {
-            WayBack::Values(values) => {
-                return Plan::for_values(context.host, journal, values, intent);
-            }
-            WayBack::Target(target) => settings = tuners::settings(target, context.machine, &scope),
-            WayBack::Baselines => {}
+            WayBack::Values(values) => return Plan::for_values(host, journal, values, intent),
+            WayBack::Target(target) => tuners::settings(target, machine, &scope),
+            WayBack::Baselines => vec![],
         },
-    }
-    Plan::for_settings(context.host, journal, &settings, &scope, intent)
+    };
+    Plan::for_settings(host, journal, &settings, &scope, intent)
 }
 
 /// A file that the settings in `scope` share with others is written anew, without them.
@@ -193,112 +183,106 @@ fn remaining_files(context: &Context, journal: &Journal, scope: &Scope) -> Vec<S
     settings
 }
 
-fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
-    let any = |test: &dyn Fn(&engine::Row) -> bool| report.settings.iter().any(test);
-    let variables = any(&|row| row.tuner == Tuner::Env && row.previous.is_some());
-    let (conflicts, waiting) = (
-        any(&|row| row.status == Status::Conflict),
-        any(&|row| row.status.is_unfinished() && row.status != Status::Conflict),
-    );
-    report.note_if(
-        variables,
-        "Running programs and existing containers keep the old values of the variables \
-         until they are restarted or recreated.",
-    );
-    report.note_if(
-        waiting,
-        "The journal keeps what is unfinished: run the same command again later.",
-    );
-    report.note_if(
-        conflicts,
-        format!(
-            "Add --force to overwrite the conflicts. To keep them for good: {}",
-            context.command("rollback --forget --only SETTING")
-        ),
-    );
-    if let Some(active) = active {
-        let boot = if active.boot.is_some() {
-            ", and the boot copy is the same"
-        } else {
-            ""
+fn report_of(context: &Context, done: Reconciled) -> Settings {
+    let mut report = context.report(View::Done, done.rows);
+    report.failure = done.unrecorded;
+    report
+}
+
+/// What a report says of the history, which is taken before the rollback changes that.
+struct Heading {
+    profile: Option<String>,
+    undone_apply: Option<String>,
+}
+
+impl Heading {
+    fn of(journal: &Journal, extent: &Extent) -> Self {
+        let mut heading = Self {
+            profile: None,
+            undone_apply: None,
         };
-        report
-            .notes
-            .push(format!("Profile {} is active{boot}.", active.profile));
+        if let Some(step) = journal.history().last() {
+            let profile = &step.target.profile;
+            heading.profile = Some(profile.clone());
+            if *extent == Extent::LastApply {
+                let note = format!("This undoes the apply of {profile} at {}.", step.time);
+                heading.undone_apply = Some(note);
+            }
+        }
+        heading
+    }
+
+    fn add_to(self, report: &mut Settings) {
+        report.profile = self.profile;
+        if let Some(note) = self.undone_apply {
+            report.notes.insert(0, note);
+        }
+        if report.settings.is_empty() {
+            report.note("Nothing to undo.");
+        }
     }
 }
 
-fn end_bench(
-    context: &Context,
-    journal: &mut Journal,
-    activity: &Activity,
-    dry_run: bool,
-) -> Option<Settings> {
-    let closed = journal.trial.is_none() && journal.unfinished.is_none();
-    let mut report = if closed && *activity == Activity::InterruptedBench {
-        // Killed before its first switch or after its last, it has left at most a draft. The profile still has to stay.
-        if !dry_run {
-            journal.clean_up(context.host);
-        }
+fn advise(context: &Context, report: &mut Settings, active: Option<&Target>) {
+    if report.settings.iter().any(is_changed_variable_file) {
+        report.note(
+            "Running programs and existing containers keep the old values of the variables \
+             until they are restarted or recreated.",
+        );
+    }
+    if report.settings.iter().any(may_finish_later) {
+        report.note("The journal keeps what is unfinished: run the same command again later.");
+    }
+    if report.has(Status::Conflict) {
+        let forget = context.command("rollback --forget --only SETTING");
+        report.note(format!(
+            "Add --force to overwrite the conflicts. To keep them for good: {forget}"
+        ));
+    }
+    if let Some(Target { profile, boot, .. }) = active {
+        report.note(match boot {
+            Some(_) => format!("Profile {profile} is active, and the boot copy is the same."),
+            None => format!("Profile {profile} is active."),
+        });
+    }
+}
+
+fn is_changed_variable_file(row: &Row) -> bool {
+    row.tuner == Tuner::Env && row.previous.is_some()
+}
+
+fn may_finish_later(row: &Row) -> bool {
+    row.status.is_unfinished() && row.status != Status::Conflict
+}
+
+/// Undoes an interrupted bench. None if there was none.
+fn end_bench(context: &Context, journal: &mut Journal, activity: &Activity) -> Option<Settings> {
+    let report = if is_idle_bench(journal, activity) {
+        journal.clean_up(context.host);
         context.report(View::Done, vec![])
-    } else if dry_run {
-        context.report(
-            View::Preview,
-            Plan::after_trial(context.host, journal)?.preview(context.host),
-        )
     } else {
-        let done = engine::end_trial(context.host, journal)?;
-        Settings {
-            failure: done.unrecorded,
-            ..context.report(View::Done, done.rows)
-        }
+        report_of(context, engine::end_trial(context.host, journal)?)
     };
-    report
-        .notes
-        .push("This undoes only the interrupted bench.".to_owned());
-    match journal.active() {
-        Some(active) => report.notes.push(format!(
-            "Profile {} stays active; another rollback undoes that.",
-            active.profile
-        )),
-        None => report.note_if(
-            !dry_run && !journal.is_empty(),
-            "The journal holds more; another rollback undoes that.",
-        ),
+    let mut report = with_bench_notes(report, journal.active());
+    if journal.active().is_none() && !journal.is_empty() {
+        report.note("The journal holds more; another rollback undoes that.");
     }
     Some(report)
 }
 
-fn forget_some(
-    context: &Context,
-    journal: &mut Journal,
-    keys: &[Key],
-) -> Result<Settings, Failure> {
-    if let Some((key, file)) = keys.iter().find_map(|key| Some((key, key.shared_file()?))) {
-        context.console.warn(format!(
-            "the next apply or boot writes its file without {key}; to keep the file, forget {file}"
-        ));
-    }
-    let forgotten = journal.forget(context.host, keys)?;
-    journal.save_and_clean_up(context.host)?;
-    let notes = vec![format!(
-        "Entries forgotten: {forgotten}. Their values stay on the machine."
-    )];
-    Ok(Settings {
-        notes,
-        ..context.report(View::Done, vec![])
-    })
+/// A bench that was killed before its first switch, or after its last, has left at most a draft.
+/// The first rollback still has to leave the profile in force.
+fn is_idle_bench(journal: &Journal, activity: &Activity) -> bool {
+    let is_closed = journal.trial.is_none() && journal.unfinished.is_none();
+    is_closed && *activity == Activity::InterruptedBench
 }
 
-fn forget_all(context: &Context) -> Result<Settings, Failure> {
-    let mut report = context.report(View::Done, vec![]);
-    let moved = journal::set_aside(context.host)?;
-    report.changed = moved.is_some();
-    report.notes.push(match moved {
-        Some(path) => {
-            format!("The journal is now {path}. The machine was not touched; a rollback still removes our files.")
-        }
-        None => "There is no journal.".to_owned(),
-    });
-    Ok(report)
+fn with_bench_notes(mut report: Settings, active: Option<&Target>) -> Settings {
+    report.note("This undoes only the interrupted bench.");
+    if let Some(Target { profile, .. }) = active {
+        report.note(format!(
+            "Profile {profile} stays active; another rollback undoes that."
+        ));
+    }
+    report
 }

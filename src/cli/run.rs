@@ -18,7 +18,7 @@ use crate::tuners::yields_to;
 use crate::units::IdSet;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RunArgs {
     #[command(flatten)]
     job: JobArgs,
     /// The command and its arguments
@@ -26,16 +26,14 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
+pub fn run(context: &Context, args: &RunArgs) -> anyhow::Result<Exit> {
     let job = job(context, &args.job.choose(context)?)?;
-    let variable = |name: &str| {
+    let launcher = Launcher::from_environment(|name| {
         env::var(name)
             .ok()
             .or_else(|| job.variables.get(name).cloned())
-    };
-    let placement = args
-        .job
-        .placement(context, &job, &Launcher::from_environment(variable))?;
+    });
+    let placement = args.job.placement(context, &job, &launcher)?;
     context.host.nvml.stop();
     bind(
         context,
@@ -52,20 +50,18 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
         affinity::bind_memory,
     );
 
-    let own_conf = own_nccl_conf()
-        .and_then(|path| std::fs::read(path).ok())
-        .unwrap_or_default();
-    let in_conf = NcclConf::new(&own_conf).definitions();
-    let is_users =
-        |name: &&str| env::var_os(name).is_some() || in_conf.iter().any(|line| line.name == **name);
-    let variables = job
-        .variables
-        .iter()
-        .filter(|(name, _)| !yields_to(name).iter().any(is_users));
-    let error = Command::new(&args.command[0])
-        .args(&args.command[1..])
-        .envs(variables)
-        .exec();
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+    let in_own_conf = names_in_own_nccl_conf();
+    for (name, value) in &job.variables {
+        if !yields_to(name)
+            .iter()
+            .any(|own| is_set_by_user(own, &in_own_conf))
+        {
+            command.env(name, value);
+        }
+    }
+    let error = command.exec();
 
     let message = format!(
         "cannot run {}: {}",
@@ -84,12 +80,24 @@ pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
     })
 }
 
-/// The file that NCCL reads before /etc/nccl.conf.
-fn own_nccl_conf() -> Option<PathBuf> {
-    let named = env::var_os("NCCL_CONF_FILE").filter(|path| !path.is_empty());
-    named
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".nccl.conf")))
+fn is_set_by_user(name: &str, in_own_conf: &[String]) -> bool {
+    env::var_os(name).is_some() || in_own_conf.iter().any(|own| own == name)
+}
+
+/// NCCL reads the user's own file before /etc/nccl.conf.
+fn names_in_own_nccl_conf() -> Vec<String> {
+    let path = match env::var_os("NCCL_CONF_FILE") {
+        Some(path) if !path.is_empty() => Some(PathBuf::from(path)),
+        _ => env::home_dir().map(|home| home.join(".nccl.conf")),
+    };
+    let bytes = path
+        .and_then(|path| std::fs::read(path).ok())
+        .unwrap_or_default();
+    let definitions = NcclConf::new(&bytes).definitions();
+    definitions
+        .into_iter()
+        .map(|definition| definition.name)
+        .collect()
 }
 
 /// Stays inside what a scheduler or taskset has given. A job that cannot be bound still runs.
@@ -104,12 +112,11 @@ fn bind(
     let given = given.unwrap_or_else(|| wanted.clone());
     let both: IdSet = wanted.intersection(&given).copied().collect();
     if both.is_empty() {
-        context.console.warn(format!(
-            "the right {what} are {wanted}, but this process was given only {given}; it stays there"
+        context.warn(format!(
+            "the right {what} are {wanted}, \
+             but this process was given only {given}; it stays there"
         ));
     } else if let Err(error) = bind(&both) {
-        context
-            .console
-            .warn(format!("cannot bind to {what} {both}: {}", cause(&error)));
+        context.warn(format!("cannot bind to {what} {both}: {}", cause(&error)));
     }
 }

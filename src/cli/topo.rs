@@ -12,7 +12,7 @@ use crate::report::{CpuBind, Diagnosis, Exit, Findings, TopologyReport};
 use crate::units::Bytes;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct TopoArgs {
     /// Hold an NCCL topology file against this machine and NCCL's syntax
     #[arg(long, value_name = "FILE", conflicts_with = "cpu_bind")]
     check: Option<PathBuf>,
@@ -27,47 +27,40 @@ pub struct Args {
     ranks: Option<NonZeroU16>,
 }
 
-pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
+pub fn run(context: &Context, args: &TopoArgs) -> anyhow::Result<Exit> {
     let machine = context.machine;
     if let Some(path) = &args.check {
-        let subject = Subject {
-            path: path.display().to_string(),
-            file: TopologyFile::parse(&read(context, path)?),
-            sysfs: machine.topology_from_sysfs(),
-        };
-        let findings = Findings {
-            checks: subject.check(&machine.inventory()),
-            strict: args.strict,
-        };
-        return Ok(context.console.print(&Diagnosis {
-            machine: machine.summary(),
-            findings,
-        }));
+        return Ok(context.print(&check(context, path, args.strict)?));
     }
-    // Before any apply, the matching profile still knows where the image keeps its file.
-    let auto = || {
-        context
-            .library()
-            .resolve(&[("auto".to_owned(), crate::profile::Trust::Named)])
-            .ok()
+    let topology = machine.topology(file_of_matching_profile(context).as_deref());
+    if args.cpu_bind {
+        return Ok(context.print(&cpu_bind(context, &topology, args.ranks)?));
+    }
+    let fabric = machine.fabric(&topology);
+    Ok(context.print(&TopologyReport::new(machine.summary(), topology, fabric)))
+}
+
+fn check(context: &Context, path: &Path, strict: bool) -> Result<Diagnosis, Failure> {
+    let machine = context.machine;
+    let subject = Subject {
+        path: path.display().to_string(),
+        file: TopologyFile::parse(&read(context, path)?),
+        sysfs: machine.topology_from_sysfs(),
     };
-    let target = machine.topology_path(None).is_none().then(auto).flatten();
-    let topology = machine.topology(
-        target
-            .as_ref()
-            .and_then(|target| Some(target.rule("env.NCCL_TOPO_FILE")?.value.as_str())),
-    );
-    Ok(match args.cpu_bind {
-        true => context
-            .console
-            .print(&cpu_bind(context, &topology, args.ranks)?),
-        false => {
-            let fabric = machine.fabric(&topology);
-            context
-                .console
-                .print(&TopologyReport::new(machine.summary(), topology, fabric))
-        }
+    let checks = subject.check(&machine.inventory());
+    Ok(Diagnosis {
+        machine: machine.summary(),
+        findings: Findings { checks, strict },
     })
+}
+
+/// Before any apply, the matching profile still knows where a cloud's image keeps its file.
+fn file_of_matching_profile(context: &Context) -> Option<String> {
+    if context.machine.topology_path(None).is_some() {
+        return None;
+    }
+    let target = context.library().resolve_named(&["auto".to_owned()]).ok()?;
+    Some(target.rule("env.NCCL_TOPO_FILE")?.value.clone())
 }
 
 pub fn cpu_bind(
@@ -77,37 +70,30 @@ pub fn cpu_bind(
 ) -> Result<CpuBind, Failure> {
     if topology.gpus.iter().any(|gpu| gpu.node.is_none()) && topology.nodes.len() > 1 {
         context
-            .console
             .warn("nothing tells which CPUs are near each GPU, so they are only shared out evenly");
     } else if topology.is_flat()
         && topology.source_file.is_none()
         && context.machine.hypervisor().is_some()
     {
-        context.console.warn(
+        context.warn(
             "this VM shows every GPU on one node, so the others' CPUs go unused; \
              if that is wrong, set NCCL_TOPO_FILE",
         );
     }
     let ranks = ranks.map_or(topology.gpus.len(), |ranks| ranks.get().into());
+    let cpus = context.machine.cpus_by_rank(topology, ranks);
     Ok(CpuBind::new(
-        context
-            .machine
-            .cpus_by_rank(topology, ranks)
-            .map_err(|invalid| invalid.of(FailureKind::Usage))?,
+        cpus.map_err(|invalid| invalid.of(FailureKind::Usage))?,
     ))
 }
 
 /// The caller's own file; failing that, under `--root`, the tree's.
 fn read(context: &Context, path: &Path) -> Result<Vec<u8>, Failure> {
-    let own = open_own(path).and_then(|file| read_bounded(&file, Bytes(1 << 20)));
-    own.or_else(|error| {
-        if context.host.root().is_none() {
-            Err(error)
-        } else {
-            context.host.read_bytes(&path.to_string_lossy())
-        }
-    })
-    .map_err(|error| {
+    let mut bytes = open_own(path).and_then(|file| read_bounded(&file, Bytes(1 << 20)));
+    if bytes.is_err() && context.host.root().is_some() {
+        bytes = context.host.read_bytes(&path.to_string_lossy());
+    }
+    bytes.map_err(|error| {
         Failure::new(
             FailureKind::Usage,
             format!("cannot read {}: {}", path.display(), cause(&error)),

@@ -5,11 +5,12 @@ use super::{Context, doctor};
 use crate::engine::{self, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::journal::Journal;
-use crate::report::{Exit, Origin, View};
-use crate::target::Tuner;
+use crate::profile::{Active, Choice, Origin};
+use crate::report::{Exit, View};
+use crate::target::{Setting, Tuner};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct VerifyArgs {
     #[command(flatten)]
     select: Select,
     /// Also fail on what is unsupported or unverifiable
@@ -20,95 +21,91 @@ pub struct Args {
     health: bool,
 }
 
-pub fn run(context: &Context, args: &Args) -> anyhow::Result<Exit> {
-    let (journal, _) = context.observe()?;
-    // `gpu` is both a tuner and a family of checks.
-    let is_setting =
-        |name: &String| !args.health || !doctor::is_check(name) || Tuner::named(name).is_some();
-    let select = Select {
-        skip: args
-            .select
+pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
+    let journal = context.journal_for_reading()?;
+    let mut select = args.select.clone();
+    if args.health {
+        // `gpu` is both a tuner and a family of checks.
+        select
             .skip
-            .iter()
-            .filter(|name| is_setting(name))
-            .cloned()
-            .collect(),
-        ..args.select.clone()
-    };
-    let choice = select.choose(context, &journal, Origin::Stored)?;
-    choice.warn(context);
-    let mut settings = choice.settings(context);
-    for setting in &mut settings {
-        setting.accept_former_form(&journal);
+            .retain(|name| !doctor::is_check(name) || Tuner::named(name).is_some());
     }
-    let mut rows = engine::compare(context.host, &journal, &settings);
-    if journal.is_empty() && rows.iter().any(is_missing_file) && context.host.looks_like_container()
-    {
-        for row in rows.iter_mut().filter(|row| is_missing_file(row)) {
-            let why = format!(
-                "the host's /etc is not visible from this container; add --skip {}",
-                row.setting
-            );
-            (row.status, row.actual, row.detail) = (Status::Unknown, None, Some(why));
-        }
-    }
-    // Against another profile than the active one, the active one's settings are no leftovers.
-    if journal
-        .active()
-        .is_none_or(|active| active.hash() == choice.target.hash())
-    {
-        let mut scope = choice.scope.clone();
-        // Only a stored target says whether there should be a boot unit.
-        if journal
-            .active()
-            .is_some_and(|active| active.boot != choice.target.boot)
-        {
-            scope.skip.push(Tuner::Boot.into());
-        }
-        rows.extend(engine::leftovers(context.host, &journal, &settings, &scope));
-    }
-    let mut report = choice.report(
-        context,
+    let choice = context.choose(&select, &journal, Active::Stored)?;
+    context.warn_all(choice.warnings(context.machine));
+    let rows = rows(context, &choice, &journal);
+
+    let mut report = context.report_on(
+        &choice,
         View::Check {
             strict: args.strict,
         },
         rows,
     );
-    report.note_if(
-        choice.target.partial && choice.origin == Origin::Stored,
-        format!(
-            "Only part of this profile was applied, with --only. For the rest: {}",
-            context.command("apply")
-        ),
-    );
-    report.health = args
-        .health
-        .then(|| doctor::examine(context, &args.select.skip, args.strict));
-    if !args.health
-        && report
-            .settings
-            .iter()
-            .all(|row| [Status::Unsupported, Status::Excluded].contains(&row.status))
-    {
-        let hint = "this machine has none of the chosen settings: check -p, --only and --skip";
+    if choice.target.partial && choice.origin == Origin::Stored {
+        let apply = context.command("apply");
+        report.note(format!(
+            "Only part of this profile was applied, with --only. For the rest: {apply}"
+        ));
+    }
+    if args.health {
+        report.health = Some(doctor::examine(context, &args.select.skip, args.strict));
+    } else if !report.settings.iter().any(was_checked) {
         report.failure = Some(Failure::new(
             FailureKind::Usage,
             "there is nothing to verify",
-            hint,
+            "this machine has none of the chosen settings: check -p, --only and --skip",
         ));
     }
-    report.note_if(
-        report
-            .settings
-            .iter()
-            .any(|row| row.status == Status::Drift),
-        explain_drift(context, &journal, choice.origin),
-    );
-    Ok(context.console.print(&report))
+    if report.has(Status::Drift) {
+        report.note(explain_drift(context, &journal, choice.origin));
+    }
+    Ok(context.print(&report))
 }
 
-fn is_missing_file(row: &Row) -> bool {
-    row.on_disk && row.status == Status::Drift
+fn rows(context: &Context, choice: &Choice, journal: &Journal) -> Vec<Row> {
+    let mut settings = choice.settings(context.machine);
+    for setting in &mut settings {
+        setting.accept_former_form(journal);
+    }
+    let mut rows = engine::compare(context.host, journal, &settings);
+    // Without the host's journal, the files that a container sees are its own.
+    for row in &mut rows {
+        let is_wrong_file = row.on_disk && row.status == Status::Drift;
+        if is_wrong_file && journal.is_empty() && context.host.looks_like_container() {
+            row.status = Status::Unknown;
+            row.actual = None;
+            row.detail = Some(format!(
+                "the host's /etc is not visible from this container; add --skip {}",
+                row.setting
+            ));
+        }
+    }
+    rows.extend(leftovers(context, choice, journal, &settings));
+    rows
+}
+
+fn leftovers(
+    context: &Context,
+    choice: &Choice,
+    journal: &Journal,
+    wanted: &[Setting],
+) -> Vec<Row> {
+    let mut scope = choice.scope.clone();
+    if let Some(active) = journal.active() {
+        // Against another profile than the active one, the active one's settings are no leftovers.
+        if active.hash() != choice.target.hash() {
+            return vec![];
+        }
+        // Only a stored target says whether there should be a boot unit.
+        if active.boot != choice.target.boot {
+            scope.skip.push(Tuner::Boot.into());
+        }
+    }
+    engine::leftovers(context.host, journal, wanted, &scope)
+}
+
+fn was_checked(row: &Row) -> bool {
+    row.status != Status::Unsupported && row.status != Status::Excluded
 }
 
 fn explain_drift(context: &Context, journal: &Journal, origin: Origin) -> String {
@@ -117,18 +114,20 @@ fn explain_drift(context: &Context, journal: &Journal, origin: Origin) -> String
     } else {
         "apply"
     });
-    match (journal.active(), &journal.boot_skipped) {
-        (None, _) => format!("No profile has been applied here. To tune: {apply}"),
-        (_, Some(why)) => format!("This boot was skipped: {why}. To tune: {apply}"),
-        (Some(active), _) if journal.rebooted && active.boot.is_none() => {
-            format!(
-                "The machine has rebooted since the apply, which had no --persist. To keep it tuned: {apply} --persist"
-            )
-        }
-        _ if journal.rebooted => {
-            let status = context.host.hints().other("systemctl status dgx-tune");
-            format!("The boot unit has not run since the last reboot. See: {status}")
-        }
-        _ => format!("To correct the drift: {apply}"),
+    let Some(active) = journal.active() else {
+        return format!("No profile has been applied here. To tune: {apply}");
+    };
+    if let Some(why) = &journal.boot_skipped {
+        format!("This boot was skipped: {why}. To tune: {apply}")
+    } else if !journal.rebooted {
+        format!("To correct the drift: {apply}")
+    } else if active.boot.is_none() {
+        format!(
+            "The machine has rebooted since the apply, which had no --persist. \
+             To keep it tuned: {apply} --persist"
+        )
+    } else {
+        let status = context.host.hints().other("systemctl status dgx-tune");
+        format!("The boot unit has not run since the last reboot. See: {status}")
     }
 }

@@ -163,8 +163,10 @@ impl Planner<'_> {
     }
 
     pub fn spare_memory(&mut self, neighbours: &Neighbours) {
-        let (Some(growth), Some(shortage)) = (self.pool_growth(), &neighbours.memory_shortage)
-        else {
+        let Some(growth) = self.pool_growth() else {
+            return;
+        };
+        let Some(shortage) = &neighbours.memory_shortage else {
             return;
         };
         for knob in self.growing_pools() {

@@ -208,9 +208,9 @@ impl<'a> Observer<'a> {
             return true;
         }
         knob.clues(now).iter().any(|clue| match clue {
-            Clue::IsAsWanted => asked.is_some_and(|asked| knob.holds(now, asked)),
-            Clue::IsStray(other) => self.is_stray(other),
-            Clue::IsAbsent(other) => other.read(self.host) == Ok(Value::Absent),
+            Clue::AsWanted => asked.is_some_and(|asked| knob.holds(now, asked)),
+            Clue::Stray(other) => self.is_stray(other),
+            Clue::Absent(other) => other.read(self.host) == Ok(Value::Absent),
         })
     }
 

@@ -117,11 +117,14 @@ impl<T: DeserializeOwned> TryFrom<Json> for Loaded<T> {
 /// False for a knob of another kind, and for one with a field that this version lacks: that field
 /// may be what tells it from the knob that we would take it for.
 fn is_known(knob: &Json) -> bool {
-    let (Some(stored), Ok(parsed)) = (knob.as_object(), Knob::deserialize(knob)) else {
+    let Ok(parsed) = Knob::deserialize(knob) else {
+        return false;
+    };
+    let Some(fields) = knob.as_object() else {
         return false;
     };
     let understood = json!(parsed);
-    stored
+    fields
         .iter()
         .all(|(name, value)| value.is_null() || understood.get(name).is_some())
 }

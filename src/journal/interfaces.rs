@@ -50,7 +50,7 @@ impl Journal {
 
     /// Gives an entry to each new heir of `default`, and returns those heirs.
     pub fn adopt_heirs(&mut self, host: &Host, default: &Knob, entry: &Entry) -> Vec<Knob> {
-        // A folder that cannot be listed makes the default unknown, when a plan reads its companions.
+        // If they cannot be listed, a plan finds that too, and reports the default as unknown.
         let mut heirs = default.heirs(host).unwrap_or_default();
         if heirs.is_empty() {
             return heirs;

@@ -69,7 +69,7 @@ impl Journal {
         Ok(self)
     }
 
-    /// A boot id that differs means that the kernel's values are gone, so it has to be the real one.
+    /// Another boot id means that the kernel's values are gone, so it has to be the real one.
     fn require_boot_id(&self, host: &Host, identity: &MachineIdentity) -> Result<(), Failure> {
         if host.has_containers_boot_id() && host.storage(STATE) != Storage::Private {
             return Err(unusable(

@@ -43,8 +43,10 @@ impl Journal {
     }
 
     fn recover_nccl_receipt(&self, host: &Host) {
-        let (Some(entry), Some(active)) = (self.entries.get(&NcclBlock {}.into()), self.active())
-        else {
+        let Some(entry) = self.entries.get(&NcclBlock {}.into()) else {
+            return;
+        };
+        let Some(active) = self.active() else {
             return;
         };
         let mut lines = String::new();

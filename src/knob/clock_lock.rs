@@ -17,7 +17,8 @@ const CLOCK_STEP: u32 = 15;
 const SLOWEST: Megahertz = Megahertz(100);
 const NO_FLOOR: Megahertz = Megahertz(0);
 
-pub const HIDDEN_LOSS: &str = "the driver cannot show a GPU clock lock, and none could be read from a unit; \
+pub const HIDDEN_LOSS: &str = "the driver cannot show a GPU clock lock, \
+     and none could be read from a unit; \
      if someone has set one by hand, this ends it, and nothing puts it back";
 
 pub struct UnitLock {
@@ -25,7 +26,7 @@ pub struct UnitLock {
     pub range: ClockRange,
 }
 
-/// The lowest lock that a unit sets on this GPU. People set one to keep a machine from powering off.
+/// The lowest lock that a unit sets on this GPU. People set one to stop sudden power-offs.
 pub fn of_unit(host: &Host, gpu: &GpuIdentity) -> Option<UnitLock> {
     let mut locks = vec![];
     for call in nvidia_smi::calls(host) {

@@ -294,8 +294,9 @@ pub struct OurFile {
 /// Any one of these shows that a file is ours, although the journal does not know it.
 pub enum Clue {
     /// It holds exactly what the profile asks for.
-    IsAsWanted,
+    AsWanted,
     /// That other file is ours, and the journal does not know it either.
-    IsStray(Knob),
-    IsAbsent(Knob),
+    Stray(Knob),
+    /// That other file does not exist.
+    Absent(Knob),
 }

@@ -245,7 +245,9 @@ mod tests {
         #[test]
         fn no_key_leaves_proc_sys(text in "(vm|net|/proc/sys)?([./]{1,3}[a-z0]{0,3}){0,5}") {
             if let Ok(key) = text.parse::<SysctlKey>() {
-                prop_assert!(key.path()[1..].split('/').all(|part| !["", ".", ".."].contains(&part)));
+                for part in key.path()[1..].split('/') {
+                    prop_assert!(!["", ".", ".."].contains(&part));
+                }
                 prop_assert_eq!(key.to_string().parse(), Ok(key));
             }
         }

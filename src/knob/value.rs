@@ -167,7 +167,7 @@ impl Content {
         if self.sha256 != wanted.sha256 {
             return false;
         }
-        let (Some(actual), Some(wanted)) = (self.access, wanted.access) else {
+        let Some((actual, wanted)) = self.access.zip(wanted.access) else {
             return true;
         };
         actual.mode == wanted.mode && (wanted.owner.is_none() || actual.owner == wanted.owner)

@@ -4,8 +4,10 @@
 mod attributes;
 mod auto;
 mod capture;
+mod choice;
 mod layers;
 mod matching;
+mod names;
 mod parse;
 mod schema;
 mod source;
@@ -15,11 +17,14 @@ mod text;
 use crate::error::Location;
 use crate::target::{Key, Rule};
 use matching::Match;
+use source::Trust;
 
 pub use auto::Listed;
 pub use capture::capture;
+pub use choice::{Active, Choice, Origin, Selection};
+pub use names::keys;
 pub use schema::schema;
-pub use source::{Library, Trust};
+pub use source::Library;
 
 /// One profile file, by itself.
 #[derive(Debug, Default)]

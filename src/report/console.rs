@@ -99,7 +99,7 @@ impl Console {
     }
 
     /// Sends the debug log to stderr.
-    pub fn trace_writes(&self) {
+    pub fn start_log(&self) {
         tracing_subscriber::fmt()
             .with_writer(io::stderr)
             .with_max_level(tracing::Level::DEBUG)

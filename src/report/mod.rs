@@ -35,7 +35,7 @@ pub use inspect::Inspection;
 pub use profiles::{Captured, ProfileCheck, ProfileList, ProfileShow};
 pub use reclaim::Reclaimed;
 pub use schemas::schemas;
-pub use settings::{Origin, Settings, View};
+pub use settings::{Settings, View};
 pub use status::JournalStatus;
 pub use topo::{CpuBind, TopologyReport};
 

@@ -10,17 +10,8 @@ use super::page::{Page, Tone};
 use super::{Detail, Exit, Findings, Report, fold};
 use crate::engine::{Row, Status};
 use crate::error::Failure;
+use crate::profile::Origin;
 use crate::tuners::Rival;
-
-/// Where a command's target came from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Origin {
-    Named,
-    Auto,
-    Stored,
-    Reread,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum View {
@@ -109,10 +100,12 @@ impl Settings {
         }
     }
 
-    pub fn note_if(&mut self, applies: bool, note: impl Into<String>) {
-        if applies {
-            self.notes.push(note.into());
-        }
+    pub fn note(&mut self, note: impl Into<String>) {
+        self.notes.push(note.into());
+    }
+
+    pub fn has(&self, status: Status) -> bool {
+        self.settings.iter().any(|row| row.status == status)
     }
 
     fn exit_of(&self, row: &Row) -> Exit {

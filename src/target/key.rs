@@ -106,7 +106,7 @@ impl Key {
         self.covers(other) || other.covers(self)
     }
 
-    /// A file goes by the key above the settings that share it, so asking for one asks for the file.
+    /// A shared file goes by the key above its settings, so asking for one asks for the file.
     pub fn reaches(&self, other: &Self) -> bool {
         self.covers(other) || self.shared_file().as_ref() == Some(other)
     }

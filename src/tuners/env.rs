@@ -163,7 +163,8 @@ fn check_total(target: &Target) -> Result<(), Invalid> {
     }
     if total > LARGEST_TOTAL {
         return Err(Invalid::new(
-            "the variables take over 1 MiB together, which leaves programs too little room to start",
+            "the variables take over 1 MiB together, \
+             which leaves programs too little room to start",
             "put long values in files, and name those",
         ));
     }

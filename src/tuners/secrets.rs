@@ -4,7 +4,7 @@ use super::spelling::Switch;
 use crate::error::{Failure, Invalid};
 use crate::target::{Rule, Target};
 
-/// A word of the name that ends so, as in HF_TOKEN and PGPASSWORD. TOKENIZERS and MAX_TOKENS do not.
+/// How a word of the name ends, as in HF_TOKEN and PGPASSWORD but not in MAX_TOKENS.
 const ENDINGS: [&str; 10] = [
     "TOKEN",
     "SECRET",

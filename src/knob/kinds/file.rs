@@ -216,14 +216,14 @@ impl Kind for File {
         if let Some(unit) = self.file.enables()
             && matches!(now, Value::Link { link } if link == unit.path())
         {
-            return vec![Clue::IsStray(unit.knob()), Clue::IsAbsent(unit.knob())];
+            return vec![Clue::Stray(unit.knob()), Clue::Absent(unit.knob())];
         }
         if self.file == ManagedFile::Env && now.content().is_some() {
             return vec![
-                Clue::IsAsWanted,
-                Clue::IsStray(ManagedFile::Shell.knob()),
-                Clue::IsStray(ManagedFile::EnrootEnv.knob()),
-                Clue::IsStray(NcclBlock {}.into()),
+                Clue::AsWanted,
+                Clue::Stray(ManagedFile::Shell.knob()),
+                Clue::Stray(ManagedFile::EnrootEnv.knob()),
+                Clue::Stray(NcclBlock {}.into()),
             ];
         }
         vec![]

@@ -1,0 +1,180 @@
+//! Which target a command works on: the profiles that it names, or else the active one.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::names::keys;
+use super::{Library, Trust};
+use crate::error::Failure;
+use crate::journal::Journal;
+use crate::machine::Machine;
+use crate::target::{Scope, Setting, Target, Tuner};
+use crate::tuners;
+
+/// What was given for `-p`, `--only` and `--skip`.
+#[derive(Clone, Copy, Default)]
+pub struct Selection<'a> {
+    pub profiles: &'a [String],
+    pub only: &'a [String],
+    pub skip: &'a [String],
+}
+
+/// How the active profile is taken, when no profile is named.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Active {
+    /// As the journal has it.
+    Stored,
+    /// From its files, as they are now.
+    Reread,
+}
+
+/// Where a command's target came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Named,
+    Auto,
+    Stored,
+    Reread,
+}
+
+pub struct Choice {
+    pub target: Target,
+    pub scope: Scope,
+    pub origin: Origin,
+}
+
+impl Choice {
+    pub fn stored(target: &Target) -> Self {
+        Self {
+            target: target.clone(),
+            scope: Scope {
+                only: vec![],
+                skip: target.excluded.clone(),
+            },
+            origin: Origin::Stored,
+        }
+    }
+
+    /// Whether it has a rule for this tuner within its scope.
+    pub fn uses(&self, tuner: Tuner) -> bool {
+        self.target
+            .of(tuner)
+            .any(|rule| self.scope.includes(&rule.key))
+    }
+
+    pub fn settings(&self, machine: &Machine) -> Vec<Setting> {
+        tuners::settings(&self.target, machine, &self.scope)
+    }
+
+    /// What is allowed, but probably not meant.
+    pub fn warnings(&self, machine: &Machine) -> Vec<String> {
+        let Self { target, scope, .. } = self;
+        let mut warnings = vec![];
+        if target.rules.is_empty() && scope.only.is_empty() && scope.skip.is_empty() {
+            warnings.push(format!(
+                "profile {} sets nothing; is its file empty?",
+                target.profile
+            ));
+        }
+        let mut asked = target.clone();
+        asked.rules.retain(|rule| scope.includes(&rule.key));
+        warnings.extend(tuners::warnings(&asked, machine));
+        warnings
+    }
+}
+
+impl Library<'_> {
+    /// The values may be secrets from a private profile: see `tuners::require_publishable`.
+    pub fn choose(
+        &self,
+        selection: Selection,
+        journal: &Journal,
+        how: Active,
+    ) -> Result<Choice, Failure> {
+        let active = journal.active();
+        let (mut target, origin) = self.target(selection.profiles, active, how)?;
+        let only = keys(selection.only, &target, journal, self.machine)?;
+        let skip = keys(selection.skip, &target, journal, self.machine)?;
+        for key in &only {
+            // A stored target has dropped the rules of what it excludes.
+            if origin == Origin::Stored && target.excluded.iter().any(|out| out.overlaps(key)) {
+                return self.choose(selection, journal, Active::Reread);
+            }
+            target.readmit(key);
+        }
+        target.exclude(&skip);
+
+        let mut scope = Scope {
+            only: vec![],
+            skip: target.excluded.clone(),
+        };
+        let mut without_only = target.clone();
+        without_only.limit_to(&scope, active);
+        scope.only = only;
+        target.limit_to(&scope, active);
+        if origin != Origin::Stored && target != without_only {
+            target.partial = true;
+        }
+        Ok(Choice {
+            target,
+            scope,
+            origin,
+        })
+    }
+
+    /// The target that profiles add up to, when the caller has named all of them.
+    pub fn resolve_named(&self, profiles: &[String]) -> Result<Target, Failure> {
+        self.resolve(&with_trust(profiles, Trust::Named))
+    }
+
+    fn target(
+        &self,
+        profiles: &[String],
+        active: Option<&Target>,
+        how: Active,
+    ) -> Result<(Target, Origin), Failure> {
+        let mut has_own_base = false;
+        for profile in profiles {
+            has_own_base |= !self.is_overlay(profile)?;
+        }
+        if has_own_base {
+            return Ok((self.resolve_named(profiles)?, Origin::Named));
+        }
+        if !profiles.is_empty() {
+            return Ok((self.on_top_of(active, profiles)?, Origin::Named));
+        }
+        let origin = match active {
+            Some(active) if how == Active::Stored => return Ok((active.clone(), Origin::Stored)),
+            Some(_) => Origin::Reread,
+            None => Origin::Auto,
+        };
+        Ok((self.on_top_of(active, &[])?, origin))
+    }
+
+    /// The active profile read again, or else the matching one, with any `overlays` on top.
+    fn on_top_of(&self, active: Option<&Target>, overlays: &[String]) -> Result<Target, Failure> {
+        let mut layers = match active {
+            Some(active) => with_trust(&active.sources, Trust::Remembered),
+            None => vec![("auto".to_owned(), Trust::Named)],
+        };
+        layers.retain(|(source, _)| !overlays.contains(source));
+        layers.extend(with_trust(overlays, Trust::Named));
+        let mut target = self.resolve(&layers)?;
+        // An overlay asks for its own settings, and leaves the other exclusions in place.
+        if let Some(active) = active {
+            target.excluded.clone_from(&active.excluded);
+        }
+        for rule in self.resolve_named(overlays)?.rules {
+            target.readmit(&rule.key);
+        }
+        Ok(target)
+    }
+}
+
+fn with_trust(profiles: &[String], trust: Trust) -> Vec<(String, Trust)> {
+    profiles
+        .iter()
+        .map(|profile| (profile.clone(), trust))
+        .collect()
+}

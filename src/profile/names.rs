@@ -1,0 +1,132 @@
+//! The names that `--only` and `--skip` take. One that matches nothing at all is a slip.
+
+use crate::error::{Failure, FailureKind, Invalid, nearest};
+use crate::journal::Journal;
+use crate::knob::SysctlKey;
+use crate::knob::kinds::twins::Pair;
+use crate::machine::Machine;
+use crate::target::{Key, Target, Tuner};
+use crate::tuners;
+
+pub fn keys(
+    names: &[String],
+    target: &Target,
+    journal: &Journal,
+    machine: &Machine,
+) -> Result<Vec<Key>, Failure> {
+    if names.is_empty() {
+        return Ok(vec![]);
+    }
+    let mut known: Vec<Key> = target.rules.iter().map(|rule| rule.key.clone()).collect();
+    known.extend(stored_keys(journal));
+    known.extend(target.excluded.iter().cloned());
+    known.extend(tuners::fixed_keys());
+
+    let mut keys = vec![];
+    for name in names {
+        let name = name.trim();
+        if let Some(key) = from_journal(name, journal) {
+            keys.push(key);
+        } else if let Ok(key) = as_in_a_profile(name, machine)
+            && names_something(&key, &known, machine)
+        {
+            keys.push(key);
+        } else {
+            return Err(slip(name, &known));
+        }
+    }
+    for key in &keys {
+        if !known.contains(key) {
+            require_separable(key, target, journal)?;
+        }
+    }
+    Ok(keys)
+}
+
+/// The keys of the active rules and of the entries. The boot unit is no setting.
+fn stored_keys(journal: &Journal) -> Vec<Key> {
+    let mut keys = vec![];
+    if let Some(active) = journal.active() {
+        keys.extend(active.rules.iter().map(|rule| rule.key.clone()));
+    }
+    keys.extend(
+        journal
+            .entries
+            .values()
+            .map(|entry| entry.cause.key.clone()),
+    );
+    keys.retain(|key| key.tuner() != Tuner::Boot);
+    keys
+}
+
+/// Whatever the journal holds can be named, even if no profile could set it now.
+fn from_journal(name: &str, journal: &Journal) -> Option<Key> {
+    let key = Key::new(name);
+    if stored_keys(journal).contains(&key) {
+        return Some(key);
+    }
+    // A sysctl can have a new name, as after its interface was renamed. A twin is no new name.
+    if key.tuner() != Tuner::Sysctl
+        || name.parse::<SysctlKey>().is_err()
+        || Pair::of(name).is_some()
+    {
+        return None;
+    }
+    for (knob, entry) in &journal.entries {
+        if !entry.cause.companion && knob.label().name == name {
+            return Some(entry.cause.key.clone());
+        }
+    }
+    None
+}
+
+fn as_in_a_profile(name: &str, machine: &Machine) -> Result<Key, Invalid> {
+    let path: Vec<&str> = name.split('.').collect();
+    match (Tuner::named(path[0]), &path[1..]) {
+        // Reports name each idle state, and one setting covers them all.
+        (Some(Tuner::Cpu), ["idle", ..]) => Ok(Key::new("cpu.max_idle_latency_us")),
+        (Some(Tuner::Sysctl), rest @ [_, ..]) => {
+            tuners::key(Tuner::Sysctl, &[&rest.join(".")], machine)
+        }
+        (Some(Tuner::Boot) | None, _) => tuners::key(Tuner::Sysctl, &[name], machine),
+        (Some(section), rest) => tuners::key(section, rest, machine),
+    }
+}
+
+/// Sysctls and variables can have any name, so their spelling alone proves nothing.
+fn names_something(key: &Key, known: &[Key], machine: &Machine) -> bool {
+    if key.tuner() != Tuner::Sysctl && key.tuner() != Tuner::Env {
+        return true;
+    }
+    known.iter().any(|known| key.covers(known))
+        || key
+            .parse::<SysctlKey>()
+            .is_ok_and(|sysctl| machine.has(&sysctl.path()))
+}
+
+fn slip(name: &str, known: &[Key]) -> Failure {
+    let offered = match nearest(name, known.iter().map(|key| &**key)) {
+        Some(near) => vec![near],
+        None => Tuner::SECTIONS.map(Tuner::name).to_vec(),
+    };
+    Invalid::unknown("tuner or setting", name, &offered).of(FailureKind::Usage)
+}
+
+/// One GPU, say, cannot be picked out of a rule for all of them.
+fn require_separable(key: &Key, target: &Target, journal: &Journal) -> Result<(), Failure> {
+    let Some(whole) = tuners::narrowable(key) else {
+        return Ok(());
+    };
+    let is_journaled = journal
+        .entries
+        .values()
+        .any(|entry| entry.cause.key == whole);
+    if target.rule(&whole).is_none() && !is_journaled {
+        return Ok(());
+    }
+    Err(Failure::new(
+        FailureKind::Usage,
+        format!("{whole} is set for all, so {key} cannot be picked out of it"),
+        format!("name {whole}, or give {key} a rule of its own"),
+    ))
+}
