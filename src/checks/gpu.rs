@@ -1,7 +1,7 @@
 //! Each GPU by itself: is it there, is its memory sound, is it held back?
 
 use super::{Check, Facts, Verdict};
-use crate::host::nvml::{Cause, Details, Query};
+use crate::host::nvml::{Details, ErrorCause, Query};
 use crate::machine::inventory::Gpu;
 use crate::units::Celsius;
 
@@ -58,7 +58,7 @@ fn visibility_of(facts: &Facts, gpu: &Gpu) -> Verdict {
         );
     }
     if let Some(error) = &gpu.error {
-        if error.cause() == Cause::NoPermission {
+        if error.cause() == ErrorCause::NoPermission {
             return Verdict::not_checked(format!("{label} is not this job's"));
         }
         return Verdict::unknown(format!("{label}: {error}"), RESET);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Check, Facts, Verdict};
-use crate::knob::NcclConf;
+use crate::config::nccl::NcclConf;
 use crate::machine::inventory::Variable;
 use crate::tuners::nccl_doubt;
 

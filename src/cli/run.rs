@@ -9,10 +9,10 @@ use std::process::Command;
 
 use super::Context;
 use super::env::{JobArgs, job};
+use crate::config::nccl::NcclConf;
 use crate::error::{Failure, FailureKind};
 use crate::host::{affinity, cause};
 use crate::job::Launcher;
-use crate::knob::NcclConf;
 use crate::report::Exit;
 use crate::tuners::yields_to;
 use crate::units::IdSet;

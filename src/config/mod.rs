@@ -8,6 +8,7 @@ mod drop_ins;
 pub mod environment;
 mod key_value;
 pub mod limits;
+pub mod nccl;
 pub mod nvidia_smi;
 pub mod release;
 mod shell;

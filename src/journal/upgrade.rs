@@ -3,10 +3,11 @@
 use std::io;
 
 use super::{Journal, copy_path, keep_copy};
+use crate::config::nccl::NcclConf;
 use crate::error::Failure;
 use crate::host::{Access, Host, decode};
 use crate::knob::kinds::nccl_block::NcclBlock;
-use crate::knob::{BACKUPS, ManagedFile, NcclConf, Value};
+use crate::knob::{BACKUPS, ManagedFile, Value};
 use crate::target::Reach;
 
 /// An empty file among the backups, which says that the journal needs none of this.

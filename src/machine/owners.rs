@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Machine;
 use crate::config::limits::{self, SoftOrHard};
+use crate::config::nccl::NcclConf;
 use crate::config::{Assignment, nvidia_smi, sysctl_d, systemd, tuned};
-use crate::knob::{GpuKnob, ManagedFile, NcclConf, SysctlKey};
+use crate::knob::{GpuKnob, ManagedFile, SysctlKey};
 
 /// Units known by name, with the key and value that each sets.
 const VENDOR_UNITS: [(&str, &str, &str); 4] = [

@@ -3,10 +3,11 @@
 use super::field::Inputs;
 use super::variables::{self, ENROOT, nccl_doubt, yields_to};
 use super::{Written, secrets};
+use crate::config::nccl::NcclConf;
 use crate::error::{Failure, Invalid};
 use crate::host::quoted;
+use crate::knob::ManagedFile;
 use crate::knob::kinds::nccl_block::NcclBlock;
-use crate::knob::{ManagedFile, NcclConf};
 use crate::machine::Machine;
 use crate::target::{Obstacle, Reach, Request, Rule, Scope, Setting, Target, Tuner};
 

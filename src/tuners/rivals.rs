@@ -5,7 +5,8 @@ use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::Written;
-use crate::knob::{NcclConf, Value};
+use crate::config::nccl::NcclConf;
+use crate::knob::Value;
 use crate::machine::{Claim, Machine};
 use crate::target::{Key, Reach, Rule, Scope, Target};
 

@@ -3,8 +3,8 @@
 use wildmatch::WildMatch;
 
 use super::spelling::{Switch, Written, canonical};
+use crate::config::nccl::NcclConf;
 use crate::error::{Invalid, nearest};
-use crate::knob::NcclConf;
 use crate::target::Key;
 
 pub const ENROOT: &str = "env.enroot";

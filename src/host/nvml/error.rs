@@ -18,11 +18,11 @@ pub enum Error {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CallError {
     message: String,
-    pub cause: Cause,
+    pub cause: ErrorCause,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Cause {
+pub enum ErrorCause {
     /// The GPU has fallen off the bus.
     GpuLost,
     /// A cgroup keeps the GPU from this process, or the call needs root.
@@ -31,17 +31,17 @@ pub enum Cause {
 }
 
 impl Error {
-    pub fn cause(&self) -> Cause {
+    pub fn cause(&self) -> ErrorCause {
         match self {
             Self::Failed(error) => error.cause,
-            Self::Unsupported(_) | Self::Gone => Cause::Other,
+            Self::Unsupported(_) | Self::Gone => ErrorCause::Other,
         }
     }
 
     pub(super) fn other(message: impl ToString) -> Self {
         Self::Failed(CallError {
             message: message.to_string(),
-            cause: Cause::Other,
+            cause: ErrorCause::Other,
         })
     }
 
@@ -58,9 +58,9 @@ impl Error {
             | NvmlError::UnexpectedVariant(STRUCT_VERSION | DEPRECATED) => {
                 return Self::Unsupported(format!("this driver has no {function}"));
             }
-            NvmlError::GpuLost => Cause::GpuLost,
-            NvmlError::NoPermission => Cause::NoPermission,
-            _ => Cause::Other,
+            NvmlError::GpuLost => ErrorCause::GpuLost,
+            NvmlError::NoPermission => ErrorCause::NoPermission,
+            _ => ErrorCause::Other,
         };
         let message = format!("{function}: {}", describe(error));
         Self::Failed(CallError { message, cause })

@@ -23,7 +23,7 @@ use protocol::{Question, Surveyed};
 
 pub use deadlines::Deadlines;
 pub use details::{Details, FabricRegistration, FabricState, FarEnd, Load, NvLink, Versions};
-pub use error::{Cause, Error};
+pub use error::{Error, ErrorCause};
 pub use protocol::{Call, GpuIdentity, PowerRange};
 pub use query::Query;
 pub use worker::serve;

@@ -8,13 +8,13 @@ use std::os::unix::fs::MetadataExt;
 use serde::{Deserialize, Serialize};
 
 use super::folder::Folder;
+use crate::config::nccl::{END, NcclConf};
 use crate::host::Host;
 use crate::host::{Access, Reading, decode};
 use crate::knob::fault::{ErrnoPolicy, Fault};
 use crate::knob::kind::{Activation, Behaviour, Kind, Label, Lifetime, ReadBack};
 use crate::knob::namespace::require_host_path;
-use crate::knob::nccl_conf::END;
-use crate::knob::{Content, Effect, Knob, NcclConf, OurFile, Receipt, Stage, Value, plain_file};
+use crate::knob::{Content, Effect, Knob, OurFile, Receipt, Stage, Value, plain_file};
 
 const PATH: &str = NcclConf::PATH;
 const READABLE_BY_ALL: u32 = 0o004;

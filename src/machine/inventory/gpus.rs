@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
-use crate::host::nvml::{Call, Cause, Details, Error, GpuIdentity, Load};
+use crate::host::nvml::{Call, Details, Error, ErrorCause, GpuIdentity, Load};
 use crate::machine::gpu::VFIO;
 use crate::machine::{Machine, PciDevice, PciId};
 use crate::units::Megahertz;
@@ -47,12 +47,12 @@ impl Gpu {
     /// The message of the first call that found it to have fallen off the bus.
     pub fn lost(&self) -> Option<String> {
         if let Some(error) = &self.error
-            && error.cause() == Cause::GpuLost
+            && error.cause() == ErrorCause::GpuLost
         {
             return Some(error.to_string());
         }
         let mut failures = self.details.as_ref()?.errors.iter();
-        let lost = failures.find(|failure| failure.error.cause == Cause::GpuLost)?;
+        let lost = failures.find(|failure| failure.error.cause == ErrorCause::GpuLost)?;
         Some(lost.to_string())
     }
 

@@ -1,7 +1,7 @@
 //! Environment variables in the system's own files.
 
 use crate::config::environment;
-use crate::knob::NcclConf;
+use crate::config::nccl::NcclConf;
 use crate::machine::Machine;
 
 /// A variable that a system file sets for everyone.
