@@ -2,7 +2,7 @@
 
 use super::{Check, Facts, Verdict};
 use crate::host::nvml::{Details, FabricRegistration, FabricState, FarEnd, Query};
-use crate::machine::inventory::Gpu;
+use crate::machine::inventory::GpuFacts;
 
 /// A link retries a few packets in normal use.
 const MANY_ERRORS: u64 = 100;
@@ -22,7 +22,7 @@ pub const CHECKS: &[Check] = &[
 
 fn owns_switches(facts: &Facts) -> bool {
     let gpus = &facts.machine.gpus;
-    if gpus.iter().all(Gpu::is_passed_through) {
+    if gpus.iter().all(GpuFacts::is_passed_through) {
         return false;
     }
     for device in &facts.machine.pci {
@@ -52,7 +52,7 @@ fn links(facts: &Facts) -> Verdict {
     })
 }
 
-fn links_of(facts: &Facts, gpu: &Gpu, details: &Details) -> Option<Verdict> {
+fn links_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict> {
     if details.mig == Some(true) {
         return Some(Verdict::not_applicable("MIG turns NVLink off"));
     }
@@ -81,13 +81,13 @@ fn links_of(facts: &Facts, gpu: &Gpu, details: &Details) -> Option<Verdict> {
     Some(Verdict::ok(format!("{up} links up on each GPU")))
 }
 
-fn is_soldered(gpu: &Gpu) -> bool {
+fn is_soldered(gpu: &GpuFacts) -> bool {
     let words = ["SXM", "DGXS", "HBM3"];
     gpu.is_superchip() || words.iter().any(|word| gpu.name.contains(word))
 }
 
 /// Whether any GPU of this model has a link up.
-fn has_twin_with_links(facts: &Facts, gpu: &Gpu) -> bool {
+fn has_twin_with_links(facts: &Facts, gpu: &GpuFacts) -> bool {
     for twin in &facts.machine.gpus {
         if twin.name == gpu.name
             && let Some(details) = &twin.details

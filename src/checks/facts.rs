@@ -4,7 +4,7 @@ use super::Verdict;
 use super::topology::Subject;
 use crate::host::Hints;
 use crate::host::nvml::{Details, Query};
-use crate::machine::inventory::{Gpu, Health, Inventory, Version};
+use crate::machine::inventory::{GpuFacts, Health, Inventory, Version};
 use crate::units::Megahertz;
 
 pub struct Facts<'a> {
@@ -32,7 +32,7 @@ impl Facts<'_> {
     pub(super) fn each_gpu(
         &self,
         queries: &[Query],
-        judge: impl Fn(&Gpu, &Details) -> Option<Verdict>,
+        judge: impl Fn(&GpuFacts, &Details) -> Option<Verdict>,
     ) -> Verdict {
         let mut verdicts = vec![];
         for gpu in &self.machine.gpus {

@@ -2,7 +2,7 @@
 
 use super::{Check, Facts, Verdict};
 use crate::host::nvml::{Details, ErrorCause, Query};
-use crate::machine::inventory::Gpu;
+use crate::machine::inventory::GpuFacts;
 use crate::units::Celsius;
 
 const RESET: &str = "drain its jobs and reset the GPU (nvidia-smi -r), or reboot";
@@ -36,7 +36,7 @@ pub const CHECKS: &[Check] = &[
 fn visible(facts: &Facts) -> Verdict {
     let gpus = &facts.machine.gpus;
     // A host that gives all of its GPUs to VMs needs no driver.
-    let all_passed_through = !gpus.is_empty() && gpus.iter().all(Gpu::is_passed_through);
+    let all_passed_through = !gpus.is_empty() && gpus.iter().all(GpuFacts::is_passed_through);
     if let Some(error) = &facts.machine.nvml_error
         && !all_passed_through
     {
@@ -49,7 +49,7 @@ fn visible(facts: &Facts) -> Verdict {
     Verdict::worst(verdicts).unwrap_or_else(|| facts.without_gpu())
 }
 
-fn visibility_of(facts: &Facts, gpu: &Gpu) -> Verdict {
+fn visibility_of(facts: &Facts, gpu: &GpuFacts) -> Verdict {
     let label = gpu.label();
     if let Some(lost) = gpu.lost() {
         return Verdict::fail(
@@ -189,7 +189,7 @@ fn pcie(facts: &Facts) -> Verdict {
 }
 
 /// Only the width: an idle GPU lowers its speed to save power.
-fn pcie_of(facts: &Facts, gpu: &Gpu, details: &Details) -> Option<Verdict> {
+fn pcie_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict> {
     let link = details.pcie?;
     if gpu.is_superchip() {
         return Some(Verdict::not_applicable("its data goes over NVLink-C2C"));
@@ -214,7 +214,7 @@ fn c2c(facts: &Facts) -> Verdict {
     facts.each_gpu(&[Query::C2cModeInfoV], c2c_of)
 }
 
-fn c2c_of(gpu: &Gpu, details: &Details) -> Option<Verdict> {
+fn c2c_of(gpu: &GpuFacts, details: &Details) -> Option<Verdict> {
     let is_enabled = details.c2c?;
     let verdict = if is_enabled {
         Verdict::ok("enabled")

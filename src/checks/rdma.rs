@@ -1,7 +1,7 @@
 //! What traffic between GPUs and NICs needs from the machine.
 
 use super::{Facts, Verdict};
-use crate::machine::inventory::{Gpu, MemoryKind};
+use crate::machine::inventory::{GpuFacts, MemoryKind};
 use crate::units::Bytes;
 
 const ENOUGH_MEMLOCK: Bytes = Bytes(1 << 30);
@@ -85,7 +85,7 @@ pub fn acs(facts: &Facts) -> Verdict {
     if ports.is_empty() || !has_peers {
         return Verdict::not_applicable("no GPU shares a PCIe switch with a peer");
     }
-    let hosts_vms = machine.gpus.iter().any(Gpu::is_passed_through);
+    let hosts_vms = machine.gpus.iter().any(GpuFacts::is_passed_through);
     if machine.memory.kind == MemoryKind::Coherent || hosts_vms {
         return Verdict::not_applicable("Grace, and hosts of VMs, have their own ACS settings");
     }

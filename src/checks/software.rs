@@ -2,7 +2,7 @@
 
 use super::{Check, Facts, Verdict};
 use crate::machine::ModuleState;
-use crate::machine::inventory::{Gpu, Python, Torch};
+use crate::machine::inventory::{GpuFacts, Python, Torch};
 
 pub const CHECKS: &[Check] = &[
     ("driver.uvm", uvm),
@@ -30,7 +30,7 @@ const LATER_BLACKWELL: Minimum = Minimum {
 };
 
 /// None for a GPU before Blackwell.
-fn minimum_for(gpu: &Gpu) -> Option<Minimum> {
+fn minimum_for(gpu: &GpuFacts) -> Option<Minimum> {
     if !gpu.is_blackwell() {
         None
     } else if gpu.is_model(&["GB10", "B300", "GB300"]) {
@@ -77,7 +77,7 @@ fn uvm(facts: &Facts) -> Verdict {
 }
 
 fn open_modules(facts: &Facts) -> Verdict {
-    if !facts.machine.gpus.iter().any(Gpu::is_blackwell) {
+    if !facts.machine.gpus.iter().any(GpuFacts::is_blackwell) {
         return no_blackwell();
     }
     match facts.machine.software.open_modules {
@@ -161,7 +161,7 @@ fn pytorch_name(python: &Python) -> String {
     }
 }
 
-fn pytorch_on(gpu: &Gpu, torch: &Torch, name: &str) -> Verdict {
+fn pytorch_on(gpu: &GpuFacts, torch: &Torch, name: &str) -> Verdict {
     const REINSTALL: &str =
         "install a build from pytorch.org for this CUDA, or use NVIDIA's container";
     let Some(cuda) = &torch.cuda else {

@@ -1,7 +1,7 @@
 //! The machine around the GPUs.
 
 use super::{Check, Facts, Verdict, rdma};
-use crate::machine::inventory::{Gpu, MemoryKind, Zone};
+use crate::machine::inventory::{GpuFacts, MemoryKind, Zone};
 use crate::units::{Bytes, Celsius};
 
 const HIGH_STEAL_PERCENT: f64 = 5.0;
@@ -83,7 +83,7 @@ fn grace_memory(facts: &Facts) -> Verdict {
         .gpus
         .iter()
         .filter(|gpu| gpu.memory_online == Some(false))
-        .map(Gpu::label)
+        .map(GpuFacts::label)
         .collect();
     if !offline.is_empty() {
         let evidence = format!("the memory of {} is not online", offline.join(", "));

@@ -6,7 +6,7 @@ use crate::knob::kinds::{idle_state, prefetcher};
 use crate::knob::{CPU, Knob, Name};
 use crate::units::{IdSet, Microseconds};
 
-pub struct IdleState {
+pub struct CpuIdleState {
     cpu: u32,
     state: u32,
     pub exit_latency: Microseconds,
@@ -25,12 +25,12 @@ impl Machine<'_> {
     }
 
     /// A CPU's states are numbered without a gap, from 0 or 1, so no folder has to be listed.
-    pub fn idle_states(&self) -> Reading<Vec<IdleState>> {
+    pub fn idle_states(&self) -> Reading<Vec<CpuIdleState>> {
         let mut states = vec![];
         for &cpu in self.online_cpus()?.iter() {
             for state in 0.. {
                 match self.host.parsed(&idle_file(cpu, state, "latency"))? {
-                    Some(exit_latency) => states.push(IdleState {
+                    Some(exit_latency) => states.push(CpuIdleState {
                         cpu,
                         state,
                         exit_latency,
@@ -43,7 +43,10 @@ impl Machine<'_> {
         Ok(states)
     }
 
-    pub fn idle_switch(&self, &IdleState { cpu, state, .. }: &IdleState) -> Reading<Option<Knob>> {
+    pub fn idle_switch(
+        &self,
+        &CpuIdleState { cpu, state, .. }: &CpuIdleState,
+    ) -> Reading<Option<Knob>> {
         let text = self.host.text(&idle_file(cpu, state, "name"))?;
         let own = text.and_then(|name| Name::new(&name));
         let name = own.or_else(|| Name::new(&format!("state{state}")));

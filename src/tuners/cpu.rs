@@ -1,6 +1,6 @@
 //! Governor, idle states, boost, energy preference, frequency caps and prefetchers.
 
-use super::field::{Expand, Expanded, Field, Inputs, Shape};
+use super::field::{Expand, Expanded, Field, Form, Inputs};
 use super::spelling::{Switch, canonical, one_of};
 use crate::host::Reading;
 use crate::knob::kinds::governor::Governor;
@@ -32,7 +32,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "governor",
         help: "The cpufreq governor of every CPU.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: |text| one_of("a governor", text, GOVERNORS),
         ordered: false,
         settings: Expand::EachRule(governor),
@@ -40,7 +40,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "max_idle_latency_us",
         help: "Idle states that take more microseconds than this to leave are turned off.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: canonical::<Microseconds>,
         ordered: false,
         settings: Expand::EachRule(idle_states),
@@ -48,7 +48,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "boost",
         help: "Whether CPUs may run above their base frequency.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: canonical::<Switch>,
         ordered: false,
         settings: Expand::EachRule(boost),
@@ -56,7 +56,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "energy_preference",
         help: "How the CPUs' own hardware weighs speed against power.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: |text| one_of("an energy preference", text, PREFERENCES),
         ordered: false,
         settings: Expand::EachRule(energy_preference),
@@ -64,7 +64,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "prefetch",
         help: "Whether the hardware prefetchers are on, where the kernel can switch them.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: canonical::<Switch>,
         ordered: false,
         settings: Expand::EachRule(prefetch),
@@ -72,7 +72,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "max_frequency",
         help: "A cap on the frequency of all cores, or of one type of core.",
-        shape: Shape::Narrowable(|text| one_of("a core type", text, CORE_TYPES)),
+        form: Form::Narrowable(|text| one_of("a core type", text, CORE_TYPES)),
         parse: canonical::<Megahertz>,
         ordered: true,
         settings: Expand::EachRule(max_frequency),

@@ -1,6 +1,6 @@
 //! PCI power management, NVMe, RDMA interfaces, modules, limits and the hugetlbfs mount.
 
-use super::field::{Expand, Expanded, Field, Inputs, Shape};
+use super::field::{Expand, Expanded, Field, Form, Inputs};
 use super::hugepages::PageSize;
 use super::limits;
 use super::spelling::{Count, Switch, canonical, one_of};
@@ -28,7 +28,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "pci_runtime_pm",
         help: "Whether idle PCI devices may be suspended: all, or those of one class or vendor.",
-        shape: Shape::Narrowable(parse_pci_devices),
+        form: Form::Narrowable(parse_pci_devices),
         parse: canonical::<Switch>,
         ordered: false,
         settings: Expand::EachRule(runtime_pm),
@@ -36,7 +36,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "nvme_read_ahead",
         help: "How far the kernel reads ahead on each NVMe disk.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: parse_read_ahead,
         ordered: true,
         settings: Expand::EachRule(read_ahead),
@@ -44,7 +44,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "rdma_mtu",
         help: "The MTU of each network interface that belongs to an RDMA device.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: parse_mtu,
         ordered: true,
         settings: Expand::EachRule(mtu),
@@ -52,7 +52,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "modules",
         help: "Kernel modules to load. A rollback does not unload them.",
-        shape: Shape::NameList(parse_module, "[\"tcp_bbr\"]"),
+        form: Form::NameList(parse_module, "[\"tcp_bbr\"]"),
         parse: canonical::<Switch>,
         ordered: false,
         settings: Expand::EachRule(module),
@@ -60,7 +60,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "limits",
         help: "The memlock and nofile limits of new logins.",
-        shape: Shape::Table(limits::parse_item, "{ memlock = \"unlimited\" }"),
+        form: Form::Table(limits::parse_item, "{ memlock = \"unlimited\" }"),
         parse: limits::parse_value,
         ordered: true,
         settings: Expand::AllRules(limits::settings),
@@ -68,7 +68,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "hugetlbfs",
         help: "The page size of a hugetlbfs to mount under /dev.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: canonical::<PageSize>,
         ordered: false,
         settings: Expand::EachRule(hugetlbfs),

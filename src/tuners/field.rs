@@ -15,7 +15,7 @@ pub struct Field {
     pub name: &'static str,
     /// One sentence, which editors show from the profile's schema.
     pub help: &'static str,
-    pub shape: Shape,
+    pub form: Form,
     pub parse: Parser,
     /// Whether it takes `at_least` and `at_most`.
     pub ordered: bool,
@@ -24,7 +24,7 @@ pub struct Field {
 
 /// The parser in each variant reads the last part of a key, like the `2MiB` of `pools.2MiB`.
 #[derive(Clone, Copy)]
-pub enum Shape {
+pub enum Form {
     /// One value.
     Single,
     /// One value for the whole machine, or one for each part that is named.
@@ -56,9 +56,9 @@ impl Field {
     }
 
     fn part_parser(&self) -> Option<Parser> {
-        match self.shape {
-            Shape::Single => None,
-            Shape::Narrowable(parse) | Shape::Table(parse, _) | Shape::NameList(parse, _) => {
+        match self.form {
+            Form::Single => None,
+            Form::Narrowable(parse) | Form::Table(parse, _) | Form::NameList(parse, _) => {
                 Some(parse)
             }
         }
@@ -108,7 +108,7 @@ pub fn value(fields: &[Field], key: &Key, text: &str) -> Result<String, Invalid>
             format!("write it as [{key}]"),
         ));
     };
-    if let Shape::Table(_, example) | Shape::NameList(_, example) = field.shape
+    if let Form::Table(_, example) | Form::NameList(_, example) = field.form
         && key.part().is_none()
     {
         let hint = format!("write {} = {example}", field.name);

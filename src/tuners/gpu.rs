@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::field::{Expand, Expanded, Field, Inputs, Parser, Shape};
+use super::field::{Expand, Expanded, Field, Form, Inputs, Parser};
 use super::spelling::{Switch, canonical, one_of, share};
 use crate::error::Invalid;
 use crate::host::nvml::{Call, GpuIdentity, PowerRange};
@@ -20,7 +20,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "persistence",
         help: "Whether the driver keeps a GPU started while no program uses it.",
-        shape: Shape::Narrowable(parse_gpus),
+        form: Form::Narrowable(parse_gpus),
         parse: |text| keep_or(text, canonical::<Switch>),
         ordered: false,
         settings: Expand::EachRule(|rule, inputs| each_gpu(rule, inputs, persistence)),
@@ -28,7 +28,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "power_limit",
         help: "A GPU's power limit: in watts, as a share of its maximum, max or default.",
-        shape: Shape::Narrowable(parse_gpus),
+        form: Form::Narrowable(parse_gpus),
         parse: |text| keep_or(text, canonical::<PowerLimit>),
         ordered: true,
         settings: Expand::EachRule(|rule, inputs| each_gpu(rule, inputs, power_limit)),
@@ -36,7 +36,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "locked_clocks",
         help: "A cap on a GPU's graphics clock, or a range for it.",
-        shape: Shape::Narrowable(parse_gpus),
+        form: Form::Narrowable(parse_gpus),
         parse: |text| keep_or(text, canonical::<ClockRange>),
         ordered: false,
         settings: Expand::EachRule(|rule, inputs| each_gpu(rule, inputs, locked_clocks)),
@@ -44,7 +44,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "compute_mode",
         help: "Whether any number of programs may use a GPU at once, or one, or none.",
-        shape: Shape::Narrowable(parse_gpus),
+        form: Form::Narrowable(parse_gpus),
         parse: |text| keep_or(text, parse_compute_mode),
         ordered: false,
         settings: Expand::EachRule(|rule, inputs| each_gpu(rule, inputs, compute_mode)),
@@ -52,7 +52,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "target_temperature",
         help: "The temperature that a GPU slows down to stay below.",
-        shape: Shape::Narrowable(parse_gpus),
+        form: Form::Narrowable(parse_gpus),
         parse: |text| keep_or(text, canonical::<Celsius>),
         ordered: false,
         settings: Expand::EachRule(|rule, inputs| each_gpu(rule, inputs, target_temperature)),

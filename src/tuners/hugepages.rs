@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::field::{Expand, Expanded, Field, Inputs, Shape, or_blocked};
+use super::field::{Expand, Expanded, Field, Form, Inputs, or_blocked};
 use super::spelling::{Count, canonical, one_of, share};
 use crate::error::Invalid;
 use crate::host::{Reading, Unreadable};
@@ -24,7 +24,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "transparent",
         help: "Which programs get transparent huge pages.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: |text| one_of("a THP mode", text, MODES),
         ordered: false,
         settings: Expand::EachRule(transparent),
@@ -32,7 +32,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "defrag",
         help: "How hard the kernel tries to find a transparent huge page at a page fault.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: |text| one_of("a defrag mode", text, DEFRAG_MODES),
         ordered: false,
         settings: Expand::EachRule(defrag),
@@ -40,7 +40,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "pools",
         help: "The huge pages to reserve of each size, as a number or as a share of memory.",
-        shape: Shape::Table(canonical::<PageSize>, "{ \"2MiB\" = 512 }"),
+        form: Form::Table(canonical::<PageSize>, "{ \"2MiB\" = 512 }"),
         parse: canonical::<Amount>,
         ordered: true,
         settings: Expand::AllRules(pools),
@@ -48,7 +48,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "max_share",
         help: "The largest share of memory that all pools together may take.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: |text| Ok(share(text)?.to_string()),
         ordered: false,
         settings: Expand::Never,

@@ -1,6 +1,6 @@
 //! What the reader of a profile asks about a key, whichever section it is in.
 
-use super::field::{self, Field, Shape};
+use super::field::{self, Field, Form};
 use super::{Written, fields, sysctl, sysctl_policy, variables, yields_to};
 use crate::error::Invalid;
 use crate::knob::kinds::twins::Pair;
@@ -65,12 +65,12 @@ pub fn replaced_by(key: &Key) -> Vec<Key> {
 /// `gpu.power_limit.H100`.
 pub fn narrowable(key: &Key) -> Option<Key> {
     let field = field_of(key)?;
-    matches!(field.shape, Shape::Narrowable(_)).then(|| key_of(key.tuner(), field))
+    matches!(field.form, Form::Narrowable(_)).then(|| key_of(key.tuner(), field))
 }
 
 /// Whether a list of names at this key switches each of them on.
 pub fn is_name_list(key: &Key) -> bool {
-    let is_list = field_of(key).is_some_and(|field| matches!(field.shape, Shape::NameList(..)));
+    let is_list = field_of(key).is_some_and(|field| matches!(field.form, Form::NameList(..)));
     is_list && key.part().is_none()
 }
 

@@ -1,6 +1,6 @@
 //! Automatic NUMA balancing and zone reclaim. Both are bit masks to the kernel.
 
-use super::field::{Expand, Expanded, Field, Shape};
+use super::field::{Expand, Expanded, Field, Form};
 use super::spelling::Switch;
 use crate::error::Invalid;
 use crate::knob::Value;
@@ -11,7 +11,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "balancing",
         help: "Whether the kernel moves pages to the node that uses them.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: |text| parse_mask(text, 3),
         ordered: false,
         settings: Expand::EachRule(|rule, _| sysctl(rule, "kernel.numa_balancing")),
@@ -19,7 +19,7 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "zone_reclaim_mode",
         help: "Whether a full node reclaims its own memory before it uses another node's.",
-        shape: Shape::Single,
+        form: Form::Single,
         parse: |text| parse_mask(text, 7),
         ordered: false,
         settings: Expand::EachRule(|rule, _| sysctl(rule, "vm.zone_reclaim_mode")),

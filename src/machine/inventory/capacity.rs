@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Gpu;
+use super::GpuFacts;
 use crate::host::nvml::Details;
 use crate::machine::Machine;
 use crate::units::Bytes;
@@ -67,7 +67,7 @@ fn billions_that_fit(memory: Bytes, bits_each: u64) -> u64 {
 }
 
 /// None if no GPU gives that size.
-fn sum_over(gpus: &[Gpu], size: fn(&Details) -> Option<Bytes>) -> Option<Bytes> {
+fn sum_over(gpus: &[GpuFacts], size: fn(&Details) -> Option<Bytes>) -> Option<Bytes> {
     let mut sizes = vec![];
     for gpu in gpus {
         sizes.extend(gpu.details.as_ref().and_then(size));
@@ -79,7 +79,7 @@ fn sum_over(gpus: &[Gpu], size: fn(&Details) -> Option<Bytes>) -> Option<Bytes> 
 }
 
 impl Machine<'_> {
-    pub fn memory(&self, gpus: &[Gpu]) -> Memory {
+    pub fn memory(&self, gpus: &[GpuFacts]) -> Memory {
         let on_cpuless_nodes = self.or_gap(self.on_cpuless_nodes("MemTotal"));
         let kind = self.memory_kind(gpus, on_cpuless_nodes);
         let available = self.or_gap(self.available_cpu_memory());
@@ -114,7 +114,7 @@ impl Machine<'_> {
         memory
     }
 
-    fn memory_kind(&self, gpus: &[Gpu], on_cpuless_nodes: Bytes) -> MemoryKind {
+    fn memory_kind(&self, gpus: &[GpuFacts], on_cpuless_nodes: Bytes) -> MemoryKind {
         let has_gb10 = gpus.iter().any(|gpu| gpu.is_model(&["GB10"]));
         if self.or_gap(self.has_unified_memory()) || has_gb10 {
             return MemoryKind::Unified;

@@ -12,7 +12,8 @@ use crate::machine::{Machine, PciDevice, PciId};
 use crate::units::Megahertz;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
-pub struct Gpu {
+#[schemars(rename = "Gpu")]
+pub struct GpuFacts {
     /// None for a GPU that NVML does not list.
     pub index: Option<u32>,
     pub name: String,
@@ -36,7 +37,7 @@ fn as_message<S: Serializer>(error: &Option<Error>, to: S) -> Result<S::Ok, S::E
     error.as_ref().map(Error::to_string).serialize(to)
 }
 
-impl Gpu {
+impl GpuFacts {
     pub fn label(&self) -> String {
         match self.index {
             Some(index) => format!("GPU {index}"),
@@ -98,7 +99,7 @@ impl Load {
 
 impl Machine<'_> {
     /// NVML's GPUs in its order, then those that only the bus shows; and why NVML fails, if so.
-    pub fn gpu_inventory(&self) -> (Vec<Gpu>, Option<String>) {
+    pub fn gpu_inventory(&self) -> (Vec<GpuFacts>, Option<String>) {
         let list = self.gpu_list();
         let mut gpus = vec![];
         for listed in list.listed {
@@ -122,21 +123,21 @@ impl Machine<'_> {
         (gpus, None)
     }
 
-    fn as_the_bus_shows(&self, device: Option<&PciDevice>) -> Gpu {
+    fn as_the_bus_shows(&self, device: Option<&PciDevice>) -> GpuFacts {
         let Some(device) = device else {
-            return Gpu {
+            return GpuFacts {
                 name: "GPU".to_owned(),
-                ..Gpu::default()
+                ..GpuFacts::default()
             };
         };
-        Gpu {
+        GpuFacts {
             name: device.id.model(),
             address: device.address.to_string(),
             pci_id: Some(device.id),
             driver: self.driver_of(device),
             memory_online: self.memory_online(device),
             slot_width: self.slot_width(device),
-            ..Gpu::default()
+            ..GpuFacts::default()
         }
     }
 
@@ -154,7 +155,7 @@ impl Machine<'_> {
         self.value(&format!("/sys/bus/pci/devices/{port}/max_link_width"))
     }
 
-    fn add_what_nvml_shows(&self, gpu: &mut Gpu, identity: &GpuIdentity) {
+    fn add_what_nvml_shows(&self, gpu: &mut GpuFacts, identity: &GpuIdentity) {
         gpu.name = identity.name.clone();
         gpu.address = identity.address.clone();
         gpu.pci_id = identity.pci_id.parse().ok();

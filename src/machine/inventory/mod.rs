@@ -23,7 +23,7 @@ use serde::Serialize;
 use super::Machine;
 
 pub use capacity::{Fits, HugePages, Memory, MemoryKind};
-pub use gpus::Gpu;
+pub use gpus::GpuFacts;
 pub use health::{Health, Zone};
 pub use io::{Disk, Nic, Pci, RdmaPort};
 pub use processors::{Cpu, Node};
@@ -38,7 +38,7 @@ pub struct Inventory {
     pub provenance: Provenance,
     pub cpu: Cpu,
     pub memory: Memory,
-    pub gpus: Vec<Gpu>,
+    pub gpus: Vec<GpuFacts>,
     /// Why NVML does not work, although there is a GPU.
     pub nvml_error: Option<String>,
     pub pci: Vec<Pci>,

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Device, Topology};
 use crate::host::nvml::{Details, FarEnd, NvLink};
 use crate::machine::Machine;
-use crate::machine::inventory::{Gpu, MemoryKind};
+use crate::machine::inventory::{GpuFacts, MemoryKind};
 
 /// Beyond this, trying every ring of a sparse fabric takes too long. No such machine has over 8.
 const MAX_GPUS_FOR_RING_SEARCH: usize = 10;
@@ -67,7 +67,7 @@ impl Machine<'_> {
             links_up: wiring.links_up(),
             links_expected: wiring.links_expected(),
             link_gb_per_s: wiring.link_rate(),
-            coherent: inventory.iter().any(Gpu::is_superchip),
+            coherent: inventory.iter().any(GpuFacts::is_superchip),
             unified_memory: self.memory(&inventory).kind == MemoryKind::Unified,
             clique: wiring.clique(),
         }
@@ -82,7 +82,7 @@ struct Wiring<'a> {
 }
 
 impl<'a> Wiring<'a> {
-    fn new(gpus: &'a [Device], inventory: &'a [Gpu]) -> Self {
+    fn new(gpus: &'a [Device], inventory: &'a [GpuFacts]) -> Self {
         let mut details = vec![];
         for device in gpus {
             let gpu = inventory.iter().find(|gpu| gpu.address == device.address);

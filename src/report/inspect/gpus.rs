@@ -2,12 +2,12 @@
 
 use super::sheet::{Sheet, fill, joined, size, switch};
 use crate::host::nvml::{Details, FabricState};
-use crate::machine::inventory::{Gpu, Inventory};
+use crate::machine::inventory::{GpuFacts, Inventory};
 use crate::units::IdSet;
 
 /// Neighbouring GPUs with the same description.
 struct Alike<'a> {
-    gpus: Vec<&'a Gpu>,
+    gpus: Vec<&'a GpuFacts>,
     description: [String; 3],
 }
 
@@ -42,7 +42,7 @@ pub fn add(sheet: &mut Sheet, inventory: &Inventory) {
     sheet.add("NVML", [inventory.nvml_error.clone()]);
 }
 
-fn label(gpus: &[&Gpu]) -> String {
+fn label(gpus: &[&GpuFacts]) -> String {
     let indexes: IdSet = gpus.iter().filter_map(|gpu| gpu.index).collect();
     if indexes.is_empty() {
         format!("{} × GPU", gpus.len())
@@ -52,7 +52,7 @@ fn label(gpus: &[&Gpu]) -> String {
 }
 
 /// The highest temperature, power and clock among them.
-fn add_load(sheet: &mut Sheet, label: &str, gpus: &[&Gpu]) {
+fn add_load(sheet: &mut Sheet, label: &str, gpus: &[&GpuFacts]) {
     let mut celsius = None;
     let mut power = None;
     let mut clock = None;
@@ -73,7 +73,7 @@ fn add_load(sheet: &mut Sheet, label: &str, gpus: &[&Gpu]) {
 }
 
 /// What tells this GPU from the others, and the NVML calls that failed on it.
-fn add_identity(sheet: &mut Sheet, label: &str, gpu: &Gpu) {
+fn add_identity(sheet: &mut Sheet, label: &str, gpu: &GpuFacts) {
     let unknown = Details::default();
     let details = gpu.details.as_ref().unwrap_or(&unknown);
     sheet.add(
@@ -90,7 +90,7 @@ fn add_identity(sheet: &mut Sheet, label: &str, gpu: &Gpu) {
 }
 
 /// What a GPU is, its firmware, and its links: all that identical GPUs have in common.
-fn describe(gpu: &Gpu) -> [String; 3] {
+fn describe(gpu: &GpuFacts) -> [String; 3] {
     let unknown = Details::default();
     let details = gpu.details.as_ref().unwrap_or(&unknown);
     let firmware = joined([
@@ -109,7 +109,7 @@ fn describe(gpu: &Gpu) -> [String; 3] {
     [model(gpu, details), firmware, links]
 }
 
-fn model(gpu: &Gpu, details: &Details) -> String {
+fn model(gpu: &GpuFacts, details: &Details) -> String {
     let mut parts = vec![gpu.name.clone()];
     parts.extend(fill("{}", gpu.pci_id));
     if let Some((major, minor)) = details.compute_capability {
@@ -128,7 +128,7 @@ fn model(gpu: &Gpu, details: &Details) -> String {
     parts.join(", ")
 }
 
-fn pcie(gpu: &Gpu, details: &Details) -> Option<String> {
+fn pcie(gpu: &GpuFacts, details: &Details) -> Option<String> {
     let link = details.pcie?;
     let now = format!("PCIe Gen{} x{}", link.generation, link.width);
     // Beside a Grace, the PCIe link carries no data, and is narrow by design.
