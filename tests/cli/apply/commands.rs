@@ -315,6 +315,21 @@ fn logs_go_to_stderr_and_leave_the_json_whole() {
 }
 
 #[test]
+fn the_log_has_each_decision_and_judgement() {
+    let machine = workstation("[sysctl]\nvm.swappiness = 10");
+    let apply = machine.run("apply -p test.toml -vv");
+    apply.exits(0).says("decide vm.swappiness: Set");
+    apply.says("judge vm.swappiness: Set(InForce)");
+    machine.run("verify -vv").says("judge vm.swappiness: ok");
+
+    machine.set_sysctl("vm.swappiness", "30");
+    machine.run("rollback -v").omits("decide");
+    machine
+        .run("rollback -vv")
+        .says("decide vm.swappiness: conflict");
+}
+
+#[test]
 fn quiet_and_color_are_obeyed() {
     let machine = workstation(EVERY_TUNER);
     machine.run("plan -p test.toml").omits("\x1b[");

@@ -1,4 +1,4 @@
-//! The order of the modules in `src/`, as docs/architecture.md gives it.
+//! What docs/architecture.md says of `src/`: the order of its modules, and its example.
 
 use std::fs;
 use std::path::Path;
@@ -70,4 +70,18 @@ fn the_documented_order_is_that_of_main() {
         .filter_map(|name| name.split(['/', '.']).next())
         .collect();
     assert_eq!(documented, modules());
+}
+
+#[test]
+fn the_documented_example_is_the_real_code() {
+    let source = read("src/knob/kinds/read_ahead.rs") + &read("src/tuners/devices.rs");
+    let source: String = source.split_whitespace().collect();
+    let page = read("docs/architecture.md");
+    let blocks: Vec<&str> = page.split("```rust").skip(1).collect();
+    assert!(!blocks.is_empty(), "the page has no example");
+    for block in blocks {
+        let (code, _) = block.split_once("```").unwrap();
+        let words: String = code.split_whitespace().collect();
+        assert!(source.contains(&words), "the source has changed:{code}");
+    }
 }

@@ -1,38 +1,11 @@
 //! Rules of style that neither rustfmt nor clippy enforces.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
+use super::lines_under;
+
 const MAX_COLUMNS: usize = 100;
-
-struct Line {
-    /// `src/main.rs:12`
-    place: String,
-    text: String,
-}
-
-/// Every line of Rust in a folder of the project, and in the folders below it.
-fn lines_under(folder: &Path) -> Vec<Line> {
-    let project = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let mut lines = vec![];
-    for entry in fs::read_dir(project.join(folder)).unwrap() {
-        let entry = entry.unwrap();
-        let path = folder.join(entry.file_name());
-        if entry.path().is_dir() {
-            lines.extend(lines_under(&path));
-        } else if path.extension() == Some("rs".as_ref()) {
-            let source = fs::read_to_string(entry.path()).unwrap();
-            for (index, text) in source.lines().enumerate() {
-                lines.push(Line {
-                    place: format!("{}:{}", path.display(), index + 1),
-                    text: text.to_owned(),
-                });
-            }
-        }
-    }
-    lines
-}
 
 /// The type that a line declares as `pub`, `pub(crate)` or `pub(super)`.
 fn public_type(line: &str) -> Option<&str> {
