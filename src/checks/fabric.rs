@@ -2,7 +2,7 @@
 
 use super::{Check, Facts, Verdict};
 use crate::host::nvml::{Details, FabricRegistration, FabricState, FarEnd, Query};
-use crate::machine::inventory::GpuFacts;
+use crate::machine::inventory::{FABRIC_MANAGER, GpuFacts, NVLSM};
 
 /// A link retries a few packets in normal use.
 const MANY_ERRORS: u64 = 100;
@@ -188,7 +188,7 @@ fn manager(facts: &Facts) -> Verdict {
         return Verdict::not_applicable("this machine has no NVSwitch of its own");
     }
     let daemon = Daemon {
-        name: "Fabric Manager",
+        name: FABRIC_MANAGER,
         unit: "nvidia-fabricmanager.service",
         package: "nvidia-fabricmanager, in the driver's version",
         how_to_start: facts
@@ -214,7 +214,7 @@ fn nvlsm(facts: &Facts) -> Verdict {
         return Verdict::not_applicable("only a whole B200 or B300 board needs it");
     }
     let daemon = Daemon {
-        name: "NVLSM",
+        name: NVLSM,
         unit: "nvlsm.service",
         package: "nvlsm",
         how_to_start: "load ib_umad and restart nvidia-fabricmanager, which starts it".to_owned(),

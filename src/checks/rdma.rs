@@ -1,7 +1,7 @@
 //! What traffic between GPUs and NICs needs from the machine.
 
 use super::{Facts, Verdict};
-use crate::machine::inventory::{GpuFacts, MemoryKind};
+use crate::machine::inventory::{GpuFacts, Memlock, MemlockHolder, MemoryKind};
 use crate::units::Bytes;
 
 const ENOUGH_MEMLOCK: Bytes = Bytes(1 << 30);
@@ -32,35 +32,38 @@ pub fn memlock(facts: &Facts) -> Verdict {
         return Verdict::not_applicable("no active RDMA port");
     }
     let mut verdicts = vec![];
-    for (who, limit) in &facts.health.memlock {
-        verdicts.push(memlock_of(facts, who, *limit));
+    for memlock in &facts.health.memlock {
+        verdicts.push(memlock_of(facts, memlock));
     }
     Verdict::worst(verdicts).unwrap_or_else(|| Verdict::not_checked("no limit could be read"))
 }
 
-fn memlock_of(facts: &Facts, who: &str, limit: Option<Bytes>) -> Verdict {
-    if is_enough(limit) || (who == "docker.service" && containers_can_lock_enough(facts)) {
+fn memlock_of(facts: &Facts, memlock: &Memlock) -> Verdict {
+    if is_enough(memlock) {
         return Verdict::ok("high enough");
     }
-    let next_step = match who {
-        "containerd.service" => return Verdict::not_applicable("judged with Docker"),
-        "docker.service" => {
+    let who = memlock.holder.name();
+    let next_step = match memlock.holder {
+        MemlockHolder::Containerd => return Verdict::not_applicable("judged with Docker"),
+        MemlockHolder::Docker => {
+            if containers_can_lock_enough(facts) {
+                return Verdict::ok("high enough");
+            }
             "run containers with --ulimit memlock=-1, or set default-ulimits in daemon.json"
                 .to_owned()
         }
-        "logins" => {
+        MemlockHolder::Logins => {
             let apply = facts.hints.own("apply -p multi-node");
             format!("`{apply}` lifts it for logins")
         }
-        unit => format!("add LimitMEMLOCK=infinity to {unit}"),
+        MemlockHolder::Slurmd => format!("add LimitMEMLOCK=infinity to {who}"),
     };
-    let size = limit.unwrap_or_default().rounded();
+    let size = memlock.limit.unwrap_or_default().rounded();
     Verdict::warn(format!("{who} can lock only {size}"), next_step)
 }
 
-/// None is unlimited.
-fn is_enough(limit: Option<Bytes>) -> bool {
-    limit.is_none_or(|limit| limit >= ENOUGH_MEMLOCK)
+fn is_enough(memlock: &Memlock) -> bool {
+    memlock.limit.is_none_or(|limit| limit >= ENOUGH_MEMLOCK)
 }
 
 /// Containers get their limit from Docker's default, or inherit containerd's.
@@ -72,7 +75,7 @@ fn containers_can_lock_enough(facts: &Facts) -> bool {
     health
         .memlock
         .iter()
-        .any(|(who, limit)| *who == "containerd.service" && is_enough(*limit))
+        .any(|memlock| memlock.holder == MemlockHolder::Containerd && is_enough(memlock))
 }
 
 pub fn acs(facts: &Facts) -> Verdict {

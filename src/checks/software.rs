@@ -2,7 +2,7 @@
 
 use super::{Check, Facts, Verdict};
 use crate::machine::ModuleState;
-use crate::machine::inventory::{GpuFacts, Python, Torch};
+use crate::machine::inventory::{CONTAINER_TOOLKIT, DOCKER, GpuFacts, Python, Torch};
 
 pub const CHECKS: &[Check] = &[
     ("driver.uvm", uvm),
@@ -193,13 +193,13 @@ fn docker(facts: &Facts) -> Verdict {
     if facts.machine.gpus.is_empty() {
         return facts.without_gpu();
     }
-    if !facts.is_installed("Docker") {
+    if !facts.is_installed(DOCKER) {
         return Verdict::not_applicable("Docker is not installed");
     }
     let configure = facts
         .hints
         .other("nvidia-ctk runtime configure --runtime=docker");
-    if !facts.is_installed("container toolkit") {
+    if !facts.is_installed(CONTAINER_TOOLKIT) {
         return Verdict::warn(
             "Docker has no NVIDIA runtime, so containers get no GPU",
             format!("install nvidia-container-toolkit, then: {configure}"),

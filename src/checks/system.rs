@@ -1,7 +1,7 @@
 //! The machine around the GPUs.
 
 use super::{Check, Facts, Verdict, rdma};
-use crate::machine::inventory::{GpuFacts, MemoryKind, Zone};
+use crate::machine::inventory::{GpuFacts, Iommu, MemoryKind, Zone};
 use crate::units::{Bytes, Celsius};
 
 const HIGH_STEAL_PERCENT: f64 = 5.0;
@@ -133,7 +133,7 @@ fn boot_parameters(facts: &Facts) -> Verdict {
 }
 
 fn advised_iommu_parameter(facts: &Facts) -> Option<&'static str> {
-    if facts.machine.provenance.iommu != Some("translated") {
+    if facts.machine.provenance.iommu != Some(Iommu::Translated) {
         return None;
     }
     if facts.has_model(&["GB300"]) && facts.kernel_is_before(6, 11) {

@@ -8,6 +8,12 @@ use super::Version;
 use crate::config::dpkg;
 use crate::machine::Machine;
 
+// The components that checks ask for.
+pub const CONTAINER_TOOLKIT: &str = "container toolkit";
+pub const DOCKER: &str = "Docker";
+pub const FABRIC_MANAGER: &str = "Fabric Manager";
+pub const NVLSM: &str = "NVLSM";
+
 const LIBRARIES: [&str; 7] = [
     "/usr/lib/aarch64-linux-gnu",
     "/usr/lib/x86_64-linux-gnu",
@@ -69,12 +75,12 @@ const COMPONENTS: &[Component] = &[
         file: Evidence::Program("nv-hostengine"),
     },
     Component {
-        name: "Fabric Manager",
+        name: FABRIC_MANAGER,
         packages: &["nvidia-fabricmanager", "nvidia-fabricmanager-???"],
         file: Evidence::Program("nv-fabricmanager"),
     },
     Component {
-        name: "NVLSM",
+        name: NVLSM,
         packages: &["nvlsm"],
         file: Evidence::Program("nvlsm"),
     },
@@ -84,12 +90,12 @@ const COMPONENTS: &[Component] = &[
         file: Evidence::Program("nvidia-imex"),
     },
     Component {
-        name: "Docker",
+        name: DOCKER,
         packages: &["docker-ce", "docker.io", "moby-engine"],
         file: Evidence::Program("dockerd"),
     },
     Component {
-        name: "container toolkit",
+        name: CONTAINER_TOOLKIT,
         packages: &["nvidia-container-toolkit", "nvidia-container-toolkit-base"],
         file: Evidence::Program("nvidia-ctk"),
     },

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
 
-use super::Variable;
+use super::{Memlock, Variable};
 use crate::host::cause;
 use crate::machine::gaps::non_empty;
 use crate::machine::{Machine, ModuleState};
@@ -36,8 +36,7 @@ pub struct Health {
     /// The switch ports above GPUs, and whether each redirects peer traffic; none where only root
     /// can tell.
     pub acs: Vec<(String, Option<bool>)>,
-    /// Who, and how much they may lock; none is unlimited.
-    pub memlock: Vec<(&'static str, Option<Bytes>)>,
+    pub memlock: Vec<Memlock>,
     /// In lower case, since Docker ignores the case of its keys.
     pub docker_config: serde_json::Value,
     /// Free, and in all.

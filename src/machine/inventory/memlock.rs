@@ -6,20 +6,54 @@ use crate::machine::Machine;
 use crate::units::Bytes;
 
 const DEFAULT: Bytes = Bytes(8 << 20);
-const SERVICES: [&str; 3] = ["docker.service", "containerd.service", "slurmd.service"];
+const SERVICES: [MemlockHolder; 3] = [
+    MemlockHolder::Docker,
+    MemlockHolder::Containerd,
+    MemlockHolder::Slurmd,
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MemlockHolder {
+    Logins,
+    Docker,
+    Containerd,
+    Slurmd,
+}
+
+impl MemlockHolder {
+    /// A service goes by the name of its unit.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Logins => "logins",
+            Self::Docker => "docker.service",
+            Self::Containerd => "containerd.service",
+            Self::Slurmd => "slurmd.service",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Memlock {
+    pub holder: MemlockHolder,
+    /// None is unlimited.
+    pub limit: Option<Bytes>,
+}
 
 impl Machine<'_> {
-    /// Who, and how much they may lock; none is unlimited.
-    pub(super) fn memlock(&self) -> Vec<(&'static str, Option<Bytes>)> {
-        let mut limits = vec![("logins", self.login_memlock())];
+    pub(super) fn memlock(&self) -> Vec<Memlock> {
+        let mut limits = vec![Memlock {
+            holder: MemlockHolder::Logins,
+            limit: self.login_memlock(),
+        }];
         let default = match systemd::manager_setting(&self.files, "DefaultLimitMEMLOCK") {
             Some(value) => soft_limit(&value),
             None => Some(DEFAULT),
         };
-        for name in SERVICES {
-            if let Some(unit) = self.or_gap(Unit::read(self.host, name)) {
+        for holder in SERVICES {
+            if let Some(unit) = self.or_gap(Unit::read(self.host, holder.name())) {
                 let own = unit.values("LimitMEMLOCK").pop();
-                limits.push((name, own.map_or(default, soft_limit)));
+                let limit = own.map_or(default, soft_limit);
+                limits.push(Memlock { holder, limit });
             }
         }
         limits

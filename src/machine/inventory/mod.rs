@@ -23,11 +23,13 @@ use serde::Serialize;
 use super::Machine;
 
 pub use capacity::{Fits, HugePages, Memory, MemoryKind};
+pub use components::{CONTAINER_TOOLKIT, DOCKER, FABRIC_MANAGER, NVLSM};
 pub use gpus::GpuFacts;
 pub use health::{Health, Zone};
 pub use io::{Disk, Nic, Pci, RdmaPort};
+pub use memlock::{Memlock, MemlockHolder};
 pub use processors::{Cpu, Node};
-pub use provenance::Provenance;
+pub use provenance::{Iommu, Provenance};
 pub use python::{Python, Torch};
 pub use security::Security;
 pub use software::{Software, Version};

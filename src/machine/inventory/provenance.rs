@@ -1,5 +1,7 @@
 //! Where the machine comes from, and whether it is a real one.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -38,7 +40,22 @@ pub struct Provenance {
     pub steal_percent: Option<f64>,
     pub clock_source: Option<String>,
     /// `off`, `passthrough` or `translated`.
-    pub iommu: Option<&'static str>,
+    #[schemars(with = "Option<String>")]
+    pub iommu: Option<Iommu>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Iommu {
+    Off,
+    Passthrough,
+    Translated,
+}
+
+impl fmt::Display for Iommu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Machine<'_> {
@@ -127,13 +144,13 @@ impl Machine<'_> {
         }
     }
 
-    fn iommu(&self) -> Option<&'static str> {
+    fn iommu(&self) -> Option<Iommu> {
         if !self.host.is_complete() && !self.has(IOMMU_GROUPS) {
             return None;
         }
         let groups = self.names(IOMMU_GROUPS);
         if groups.is_empty() {
-            return Some("off");
+            return Some(Iommu::Off);
         }
         let mut types = vec![];
         for group in groups {
@@ -142,9 +159,9 @@ impl Machine<'_> {
         // Some devices are translated whatever the default, so the majority decides.
         let untranslated = types.iter().filter(|kind| *kind == "identity").count();
         if untranslated * 2 > types.len() {
-            Some("passthrough")
+            Some(Iommu::Passthrough)
         } else {
-            Some("translated")
+            Some(Iommu::Translated)
         }
     }
 }
