@@ -71,9 +71,7 @@ impl Library<'_> {
             }
         }
         // A profile that hides a built-in one, and has no rules of its own, takes its place.
-        if let Ok(hidden) = self.find(&source.name(), Some(source))
-            && hidden != *source
-        {
+        if let Some(hidden) = source.hides() {
             return Ok(self.layer(&hidden, Trust::Named)?.matches);
         }
         Ok(vec![])

@@ -49,6 +49,15 @@ impl Source {
         }
     }
 
+    /// The built-in profile of the same name, if this one is installed.
+    pub fn hides(&self) -> Option<Self> {
+        let Self::Installed(name) = self else {
+            return None;
+        };
+        let (hidden, _) = built_in(name)?;
+        Some(Self::BuiltIn(hidden))
+    }
+
     /// As messages show it.
     pub fn file(&self) -> String {
         match self {
@@ -135,10 +144,10 @@ impl Library<'_> {
         let name = reference.trim_start_matches("./").trim_end_matches(".toml");
         let all = self.all()?;
         // A profile that hides a built-in one may extend it.
-        if child == Some(&Source::Installed(name.to_owned()))
-            && let Some((hidden, _)) = built_in(name)
+        if let Some(hidden) = child.and_then(Source::hides)
+            && hidden.name() == name
         {
-            return Ok(Source::BuiltIn(hidden));
+            return Ok(hidden);
         }
         if let Some(source) = all.iter().find(|source| source.name() == name) {
             return Ok(source.clone());

@@ -49,6 +49,19 @@ fn a_local_profile_hides_the_built_in_one() {
 }
 
 #[test]
+fn an_installed_profile_takes_no_rules_from_a_name_that_it_does_not_hide() {
+    for name in ["auto", "auto.toml"] {
+        let machine = Machine::new(SPARK);
+        machine.install_profile(name, "[sysctl]\nvm.swappiness = 5");
+        machine
+            .json("plan")
+            .exits(0)
+            .says("dgx-spark")
+            .has("cpu.governor", "ok");
+    }
+}
+
+#[test]
 fn an_overlay_alone_goes_on_top_of_auto() {
     let machine = Machine::new(SPARK).with_profile(OVERLAY);
     let plan = machine.json("plan -p test.toml");
