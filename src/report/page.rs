@@ -77,8 +77,10 @@ pub fn printable(text: &str) -> String {
 }
 
 fn is_invisible(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let reorders_or_hides =
+        matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_forbidden_in_xml = matches!(c, '\u{fffe}' | '\u{ffff}');
+    c.is_control() || reorders_or_hides || is_forbidden_in_xml
 }
 
 /// The ending of a noun that counts `count` things.

@@ -180,4 +180,13 @@ mod tests {
         let message = error.attribute("message").unwrap();
         assert_eq!(message, format!("unknown: {text}"));
     }
+
+    #[test]
+    fn the_characters_that_xml_forbids_are_spelled_out() {
+        let xml = report(vec![check(Grade::Ok, "\u{fffe}\u{ffff}")]);
+        let document = roxmltree::Document::parse(&xml).unwrap();
+        let mut nodes = document.descendants();
+        let case = nodes.find(|node| node.has_tag_name("testcase")).unwrap();
+        assert_eq!(case.attribute("name"), Some(r"\u{fffe}\u{ffff}"));
+    }
 }
