@@ -153,7 +153,7 @@ impl Experiment<'_> {
                 let why = row.detail.unwrap_or_default();
                 return Err(Failure::new(
                     FailureKind::Command,
-                    format!("cannot switch {}: {why}", row.knob),
+                    format!("cannot switch {}: {why}", row.name),
                     format!("leave it out with --skip {}", row.setting),
                 ));
             }

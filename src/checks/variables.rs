@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Check, Facts, Verdict};
 use crate::config::nccl::NcclConf;
 use crate::machine::inventory::Variable;
-use crate::tuners::nccl_doubt;
+use crate::tuners::nccl_warning;
 
 pub const CHECKS: &[Check] = &[
     ("variables.names", names),
@@ -84,8 +84,8 @@ fn misspelt(variable: &Variable) -> Option<Verdict> {
     if name.contains(char::is_whitespace) || is_read_by_others(name) {
         return None;
     }
-    let doubt = nccl_doubt(name, &variable.value)?;
-    Some(Verdict::warn(doubt, "correct or remove the line"))
+    let warning = nccl_warning(name, &variable.value)?;
+    Some(Verdict::warn(warning, "correct or remove the line"))
 }
 
 fn is_read_by_others(name: &str) -> bool {

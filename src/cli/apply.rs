@@ -183,7 +183,7 @@ fn how_long_it_lasts(rows: &[Row], target: &Target, before: Option<&Target>) -> 
         "Applied again at each boot, by dgx-tune.service."
     } else if rows
         .iter()
-        .all(|row| row.on_disk || row.status == Status::Excluded)
+        .all(|row| row.is_on_disk() || row.status == Status::Excluded)
     {
         "Only files were set, and they outlast a reboot."
     } else {
@@ -192,7 +192,7 @@ fn how_long_it_lasts(rows: &[Row], target: &Target, before: Option<&Target>) -> 
 }
 
 fn is_env_file_in_force(row: &Row) -> bool {
-    row.knob == ManagedFile::Env.path() && matches!(row.status, Status::Changed | Status::Ok)
+    row.knob == Some(ManagedFile::Env.knob()) && matches!(row.status, Status::Changed | Status::Ok)
 }
 
 fn is_changed_pool(row: &Row) -> bool {
@@ -201,7 +201,7 @@ fn is_changed_pool(row: &Row) -> bool {
 
 fn who_gets_variables(context: &Context, target: &Target) -> String {
     let reaches: Vec<Reach> = tuners::variables(target)
-        .map(|(_, rule)| rule.scope)
+        .map(|(_, rule)| rule.reach)
         .collect();
     let run = context.host.hints().reading("run -- COMMAND");
     if !reaches.contains(&Reach::Host) {

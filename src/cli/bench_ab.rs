@@ -124,13 +124,13 @@ fn put_back(context: &Context, journal: &mut Journal, may_have_ended_a_lock: boo
     };
     for row in &ended.rows {
         if let Some(copy) = &row.copy {
-            context.warn(format!("{}: {copy}", row.knob));
+            context.warn(format!("{}: {copy}", row.name));
         }
     }
     let mut is_all_back = true;
     for row in ended.rows.iter().filter(|row| row.status.is_not_back()) {
         let why = row.detail.as_deref().unwrap_or_default();
-        context.warn(format!("{} is not back: {why}", row.knob));
+        context.warn(format!("{} is not back: {why}", row.name));
         is_all_back = false;
     }
     context.warn_all(&ended.unrecorded);

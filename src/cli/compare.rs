@@ -11,6 +11,7 @@ use super::Context;
 use crate::checks::fleet::{self, Attributes, Saved};
 use crate::error::{Failure, FailureKind};
 use crate::host::{cause, decode};
+use crate::machine::inventory::MASKED;
 use crate::report::{Exit, FleetReport};
 
 const LARGEST: u64 = 16 << 20;
@@ -78,7 +79,7 @@ fn read(path: &Path) -> anyhow::Result<SavedReport<'_>> {
     let attributes = saved
         .attributes()
         .with_context(|| format!("this report of `{}` has nothing to compare", saved.command))?;
-    let host_name = saved.host().filter(|name| *name != "masked");
+    let host_name = saved.host().filter(|name| *name != MASKED);
     Ok(SavedReport {
         path,
         host_name: host_name.map(str::to_owned),

@@ -12,6 +12,7 @@ mod env;
 mod forget;
 mod generate;
 mod inspect;
+mod interrupted_bench;
 mod plan;
 mod profile;
 mod reclaim;

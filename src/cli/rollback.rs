@@ -1,6 +1,6 @@
 //! `dgx-tune rollback`
 
-use super::{Context, forget};
+use super::{Context, forget, interrupted_bench};
 use crate::engine::{self, Intent, Plan, Reconciled, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::host::{STATE, Storage};
@@ -44,7 +44,7 @@ pub fn run(context: &Context, args: &RollbackArgs) -> anyhow::Result<Exit> {
     context.upgrade(&mut journal)?;
     context.warn_if_unfinished(&lock.previous, &journal);
 
-    let bench = end_bench(context, &mut journal, &lock.previous);
+    let bench = interrupted_bench::end(context, &mut journal, &lock.previous);
     // Settings that were named still have to go.
     if let Some(bench) = &bench
         && (args.only.is_empty() || bench.exit() != Exit::Fine)
@@ -70,10 +70,10 @@ fn preview(context: &Context, args: &RollbackArgs) -> Result<Settings, Failure> 
     context.warn_if_unfinished(&activity, &journal);
     if let Some(plan) = Plan::after_trial(context.host, &journal) {
         let report = context.report(View::Preview, plan.preview(context.host));
-        return Ok(with_bench_notes(report, journal.active()));
+        return Ok(interrupted_bench::with_notes(report, journal.active()));
     }
-    if is_idle_bench(&journal, &activity) {
-        return Ok(with_bench_notes(
+    if interrupted_bench::is_idle(&journal, &activity) {
+        return Ok(interrupted_bench::with_notes(
             context.report(View::Done, vec![]),
             journal.active(),
         ));
@@ -183,7 +183,7 @@ fn remaining_files(context: &Context, journal: &Journal, scope: &Scope) -> Vec<S
     settings
 }
 
-fn report_of(context: &Context, done: Reconciled) -> Settings {
+pub(super) fn report_of(context: &Context, done: Reconciled) -> Settings {
     let mut report = context.report(View::Done, done.rows);
     report.failure = done.unrecorded;
     report
@@ -253,36 +253,4 @@ fn is_changed_variable_file(row: &Row) -> bool {
 
 fn may_finish_later(row: &Row) -> bool {
     row.status.is_unfinished() && row.status != Status::Conflict
-}
-
-/// Undoes an interrupted bench. None if there was none.
-fn end_bench(context: &Context, journal: &mut Journal, activity: &Activity) -> Option<Settings> {
-    let report = if is_idle_bench(journal, activity) {
-        journal.clean_up(context.host);
-        context.report(View::Done, vec![])
-    } else {
-        report_of(context, engine::end_trial(context.host, journal)?)
-    };
-    let mut report = with_bench_notes(report, journal.active());
-    if journal.active().is_none() && !journal.is_empty() {
-        report.note("The journal holds more; another rollback undoes that.");
-    }
-    Some(report)
-}
-
-/// A bench that was killed before its first switch, or after its last, has left at most a draft.
-/// The first rollback still has to leave the profile in force.
-fn is_idle_bench(journal: &Journal, activity: &Activity) -> bool {
-    let is_closed = journal.trial.is_none() && journal.unfinished.is_none();
-    is_closed && *activity == Activity::InterruptedBench
-}
-
-fn with_bench_notes(mut report: Settings, active: Option<&Target>) -> Settings {
-    report.note("This undoes only the interrupted bench.");
-    if let Some(Target { profile, .. }) = active {
-        report.note(format!(
-            "Profile {profile} stays active; another rollback undoes that."
-        ));
-    }
-    report
 }

@@ -70,7 +70,7 @@ fn rows(context: &Context, choice: &Choice, journal: &Journal) -> Vec<Row> {
     let mut rows = engine::compare(context.host, journal, &settings);
     // Without the host's journal, the files that a container sees are its own.
     for row in &mut rows {
-        let is_wrong_file = row.on_disk && row.status == Status::Drift;
+        let is_wrong_file = row.is_on_disk() && row.status == Status::Drift;
         if is_wrong_file && journal.is_empty() && context.host.looks_like_container() {
             row.status = Status::Unknown;
             row.actual = None;

@@ -150,6 +150,32 @@ fn memlock_in(table: &str, side: SoftOrHard) -> Option<LimitValue> {
     }
 }
 
+/// A later line that changes what `file` sets: pam_limits takes the last line for a domain.
+pub fn overruling<'a>(all: &'a [Limit], file: &str) -> Option<&'a Limit> {
+    for own in all.iter().filter(|line| line.file == file) {
+        let last = all
+            .iter()
+            .rfind(|line| line.sets(&own.domain, own.side, &own.item));
+        if last.is_some_and(|last| last.amount != own.amount) {
+            return last;
+        }
+    }
+    None
+}
+
+/// A line for a user or a group wins over one for `*`, wherever it stands.
+pub fn lower_for_some_users<'a>(all: &'a [Limit], file: &str) -> Option<&'a Limit> {
+    for own in all.iter().filter(|line| line.file == file) {
+        for line in all {
+            let is_for_some = line.domain != "*" && line.domain != "root";
+            if is_for_some && line.item == own.item && line.amount < own.amount {
+                return Some(line);
+            }
+        }
+    }
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,6 +9,7 @@ pub mod environment;
 mod key_value;
 pub mod limits;
 pub mod nccl;
+pub mod numa_status;
 pub mod nvidia_smi;
 pub mod release;
 mod shell;

@@ -3,7 +3,7 @@
 use super::change::Action;
 use super::goal::{Goal, Intent};
 use super::observation::{Candidate, Observation, Standing, Unread};
-use super::ownership::{self, Ownership, Sign};
+use super::ownership::{self, Evidence, Ownership};
 use crate::journal::{Entry, Forgotten};
 use crate::knob::{Content, Fault, ReadBack, Value};
 
@@ -102,7 +102,9 @@ fn is_conflict(intent: Intent, goal: Goal, seen: &Observation, entry: Option<&En
         Ownership::Edited => intent != Intent::Apply,
         // Nothing of ours is in it, and yet an earlier value is to be written over what is there.
         Ownership::Machine => match last_left(goal, seen, entry) {
-            Some(left) => ownership::is_changed_by_others(&seen.knob, left, &seen.now, Sign::None),
+            Some(left) => {
+                ownership::is_changed_by_others(&seen.knob, left, &seen.now, Evidence::None)
+            }
             None => false,
         },
     }

@@ -3,7 +3,7 @@
 use super::change::{Action, Change};
 use super::goal::{Goal, Return};
 use super::observation::{Candidate, Observation, ObservedReturn, Standing};
-use super::ownership::{self, Sign};
+use super::ownership::{self, Evidence};
 use crate::journal::{Cause, Entry, Journal, Outcome};
 use crate::knob::kinds::gpu::Gpu;
 use crate::knob::kinds::sysctl::Sysctl;
@@ -76,12 +76,12 @@ pub fn journal_of(knob: &Knob, entry: Entry) -> Journal {
 
 /// What observing gives for a knob that holds `now`.
 pub fn observed_value(knob: &Knob, entry: Option<&Entry>, now: Value, wanted: Value) -> Candidate {
-    let sign = if knob.bears_our_mark(&now) {
-        Sign::Marked
+    let evidence = if knob.bears_our_mark(&now) {
+        Evidence::Marked
     } else {
-        Sign::None
+        Evidence::None
     };
-    let owner = ownership::owner(knob, entry, &now, sign);
+    let owner = ownership::owner(knob, entry, &now, evidence);
     let seen = Observation {
         knob: knob.clone(),
         alias: None,

@@ -1,9 +1,9 @@
 //! What to say of a knob, from what was read. The tables in `judge/tests.rs` are the specification.
 
 use super::change::{Action, Change};
-use super::observation::{Aftermath, Impasse, Observation};
+use super::observation::{AfterWrite, NotSettable, Observation};
 use super::{Row, Status};
-use crate::knob::{Effect, Fault, Value};
+use crate::knob::{Effect, Fault, ReadBack, Value};
 use crate::target::{Obstacle, Setting};
 
 #[cfg(test)]
@@ -27,18 +27,23 @@ pub(super) fn value(seen: &Observation, effect: &Result<Option<Effect>, Fault>) 
     if seen.differs() {
         return Judgement::Different;
     }
-    let is_write_only = seen.knob.is_write_only();
-    match effect {
-        Err(fault) => Judgement::Unknown(fault.to_string()),
+    let limit = match effect {
+        Err(fault) => return Judgement::Unknown(fault.to_string()),
         Ok(Some(Effect::Lapsed(why) | Effect::Overruled(why))) => {
-            Judgement::Ineffective(why.clone())
+            return Judgement::Ineffective(why.clone());
         }
-        Ok(Some(Effect::Limited(why))) if is_write_only => Judgement::Unverifiable(why.clone()),
-        Ok(Some(Effect::Limited(why))) => Judgement::Limited(why.clone()),
-        Ok(None) if is_write_only && seen.wanted != Value::Absent => {
-            Judgement::Unverifiable("the driver cannot show a lock".to_owned())
-        }
-        Ok(None) => Judgement::InForce,
+        Ok(Some(Effect::Limited(why))) => Some(why.clone()),
+        Ok(None) => None,
+    };
+    let ReadBack::WriteOnly { why } = seen.knob.behaviour().read_back else {
+        return limit.map_or(Judgement::InForce, Judgement::Limited);
+    };
+    if let Some(limit) = limit {
+        Judgement::Unverifiable(limit)
+    } else if seen.wanted == Value::Absent {
+        Judgement::InForce
+    } else {
+        Judgement::Unverifiable(why.to_owned())
     }
 }
 
@@ -59,24 +64,24 @@ impl Judgement {
 }
 
 /// The row of a setting that has no knob to compare or write.
-pub(super) fn impasse(setting: &Setting, impasse: &Impasse) -> Row {
-    let row = match impasse {
-        Impasse::Met(why) => knobless(setting, Status::Ok, why),
-        Impasse::Obstacle(Obstacle::Unsupported(why)) => {
+pub(super) fn not_settable(setting: &Setting, not_settable: &NotSettable) -> Row {
+    let row = match not_settable {
+        NotSettable::Met(why) => knobless(setting, Status::Ok, why),
+        NotSettable::Obstacle(Obstacle::Unsupported(why)) => {
             knobless(setting, Status::Unsupported, why)
         }
-        Impasse::Obstacle(Obstacle::Unknown(why)) => knobless(setting, Status::Unknown, why),
-        Impasse::Obstacle(Obstacle::Refused(why)) => {
+        NotSettable::Obstacle(Obstacle::Unknown(why)) => knobless(setting, Status::Unknown, why),
+        NotSettable::Obstacle(Obstacle::Refused(why)) => {
             knobless(setting, Status::Refused, &why.message)
         }
-        Impasse::Unread(unread) => {
+        NotSettable::Unread(unread) => {
             let status = match unread.fault {
                 Fault::Missing(_) | Fault::Unavailable(_) => Status::Unsupported,
                 Fault::Failed(_) => Status::Unknown,
             };
             unread.row(status).with_detail(unread.fault.to_string())
         }
-        Impasse::Objection(seen, why) => seen.row(Status::Refused).with_detail(why.clone()),
+        NotSettable::Objection(seen, why) => seen.row(Status::Refused).with_detail(why.clone()),
     };
     Row {
         required: setting.required,
@@ -119,7 +124,7 @@ pub(super) enum WriteResult {
     Gone,
 }
 
-pub(super) fn write(change: &Change, after: &Aftermath) -> WriteResult {
+pub(super) fn write(change: &Change, after: &AfterWrite) -> WriteResult {
     if after.is_gone {
         return WriteResult::Gone;
     }
@@ -136,8 +141,7 @@ pub(super) fn write(change: &Change, after: &Aftermath) -> WriteResult {
     }
 
     let has_changed = has_changed(change, after);
-    let is_a_changed_value = has_changed && !seen.knob.is_persistent() && *value != Value::Absent;
-    if seen.cause.companion && !is_a_changed_value {
+    if seen.cause.companion && !is_companion_worth_reporting(&seen, has_changed) {
         return WriteResult::Unremarkable;
     }
     match change.action {
@@ -153,6 +157,11 @@ pub(super) fn write(change: &Change, after: &Aftermath) -> WriteResult {
         Action::HandOver | Action::RecordOnly => WriteResult::ChangedByKernel,
         Action::Preserve => WriteResult::Unremarkable,
     }
+}
+
+/// People hear of a value that has changed, but not of folders or of tunables that have vanished.
+fn is_companion_worth_reporting(seen: &Observation, has_changed: bool) -> bool {
+    has_changed && !seen.knob.is_persistent() && seen.now != Value::Absent
 }
 
 fn unreadable(fault: &Fault, write_fault: Option<&Fault>) -> WriteResult {
@@ -174,7 +183,7 @@ fn is_stale_companion(Change { seen, action, .. }: &Change, value: &Value) -> bo
 }
 
 /// None if the knob is as it should be.
-fn failure(action: Action, seen: &Observation, after: &Aftermath) -> Option<WriteResult> {
+fn failure(action: Action, seen: &Observation, after: &AfterWrite) -> Option<WriteResult> {
     // Such a write was needed although the knob read right, so reading right proves nothing.
     let was_repeated = action == Action::Renew || action == Action::Repeat;
     let result = match &after.write {
@@ -208,7 +217,7 @@ fn seen_after(Change { seen, action, .. }: &Change, value: &Value) -> Observatio
     after
 }
 
-fn has_changed(Change { seen, action, .. }: &Change, after: &Aftermath) -> bool {
+fn has_changed(Change { seen, action, .. }: &Change, after: &AfterWrite) -> bool {
     let was_renewed = *action == Action::Renew && after.write == Some(Ok(()));
     after
         .value
@@ -218,7 +227,7 @@ fn has_changed(Change { seen, action, .. }: &Change, after: &Aftermath) -> bool 
 
 impl WriteResult {
     /// None for a companion that people need not hear of.
-    pub fn row(self, change: &Change, after: &Aftermath) -> Option<Row> {
+    pub fn row(self, change: &Change, after: &AfterWrite) -> Option<Row> {
         let has_changed = has_changed(change, after);
         let seen = match &after.value {
             Ok(value) => seen_after(change, value),

@@ -7,6 +7,8 @@
 mod neighbours;
 mod observe;
 mod plan;
+mod preflight;
+mod preview;
 mod transaction;
 mod trial;
 mod verify;

@@ -63,7 +63,7 @@ impl Unread {
 }
 
 /// Why a setting has no knob that could be compared or written.
-pub(super) enum Impasse<'a> {
+pub(super) enum NotSettable<'a> {
     /// It is true already, for this reason.
     Met(&'a str),
     Obstacle(&'a Obstacle),
@@ -99,7 +99,7 @@ pub(super) struct PossibleStray {
 /// The first look: every knob that the run is about.
 #[derive(Default)]
 pub(super) struct Snapshot<'a> {
-    pub settings: Vec<(&'a Setting, Result<Candidate, Impasse<'a>>)>,
+    pub settings: Vec<(&'a Setting, Result<Candidate, NotSettable<'a>>)>,
     pub returns: Vec<ObservedReturn<'a>>,
     /// Companions, which go back only together with the knobs that they came with.
     pub returning_companions: Vec<ObservedReturn<'a>>,
@@ -123,7 +123,7 @@ pub(super) struct Neighbours {
 
 /// The look after the writes, at one knob.
 #[derive(Debug)]
-pub(super) struct Aftermath {
+pub(super) struct AfterWrite {
     /// None if the knob was not to be written, or the run stopped before it.
     pub write: Option<Result<(), Fault>>,
     pub value: Result<Value, Fault>,
@@ -136,7 +136,7 @@ pub(super) struct Aftermath {
     pub needs_witness: bool,
 }
 
-impl Aftermath {
+impl AfterWrite {
     pub fn new(write: Option<Result<(), Fault>>, value: Result<Value, Fault>) -> Self {
         Self {
             write,

@@ -3,10 +3,10 @@
 use super::change::{Action, Change};
 use super::goal::{Return, Wanted};
 use super::observation::{
-    Aftermath, Candidate, Impasse, Observation, ObservedReturn, PossibleStray, Snapshot, Standing,
-    Unread,
+    AfterWrite, Candidate, NotSettable, Observation, ObservedReturn, PossibleStray, Snapshot,
+    Standing, Unread,
 };
-use super::ownership::{self, Ownership, Sign};
+use super::ownership::{self, Evidence, Ownership};
 use crate::host::Host;
 use crate::journal::{Cause, Entry, Forgotten, Journal, Outcome, Replaced};
 use crate::knob::{Clue, Effect, Fault, Knob, Value};
@@ -55,22 +55,22 @@ impl<'a> Observer<'a> {
         snapshot
     }
 
-    pub fn setting(self, setting: &'a Setting) -> Result<Observation, Impasse<'a>> {
+    pub fn setting(self, setting: &'a Setting) -> Result<Observation, NotSettable<'a>> {
         let (knob, asked) = match &setting.request {
             Request::Set(knob, asked) => (knob, asked),
-            Request::Met(why) => return Err(Impasse::Met(why)),
-            Request::Blocked(obstacle) => return Err(Impasse::Obstacle(obstacle)),
+            Request::Met(why) => return Err(NotSettable::Met(why)),
+            Request::Blocked(obstacle) => return Err(NotSettable::Obstacle(obstacle)),
         };
         let cause = Cause::setting(&setting.key);
-        let (now, sign) = match self.read(knob, Some(asked)) {
+        let (now, evidence) = match self.read(knob, Some(asked)) {
             Ok(read) => read,
-            Err(fault) => return Err(Impasse::Unread(self.unread(knob, cause, asked, fault))),
+            Err(fault) => return Err(NotSettable::Unread(self.unread(knob, cause, asked, fault))),
         };
-        let mut seen = self.observation(knob, cause, now, sign);
+        let mut seen = self.observation(knob, cause, now, evidence);
         seen.required = setting.required;
         if let Some(why) = knob.objection(self.host, &seen.now, asked) {
             seen.wanted = asked.clone();
-            return Err(Impasse::Objection(Box::new(seen), why));
+            return Err(NotSettable::Objection(Box::new(seen), why));
         }
         seen.wanted = setting.bound.resolve(asked, &seen.baseline);
         seen.note.clone_from(&setting.note);
@@ -85,9 +85,9 @@ impl<'a> Observer<'a> {
         wanted: &Value,
     ) -> Result<Observation, Box<Unread>> {
         match self.read(knob, None) {
-            Ok((now, sign)) => Ok(Observation {
+            Ok((now, evidence)) => Ok(Observation {
                 wanted: wanted.clone(),
-                ..self.observation(knob, cause, now, sign)
+                ..self.observation(knob, cause, now, evidence)
             }),
             Err(fault) => Err(self.unread(knob, cause, wanted, fault)),
         }
@@ -95,18 +95,18 @@ impl<'a> Observer<'a> {
 
     /// A knob that is wanted as it is.
     pub fn bystander(self, knob: &Knob, cause: Cause) -> Result<Observation, Fault> {
-        let (now, sign) = self.read(knob, None)?;
-        Ok(self.observation(knob, cause, now, sign))
+        let (now, evidence) = self.read(knob, None)?;
+        Ok(self.observation(knob, cause, now, evidence))
     }
 
     /// A companion that the journal knows may be missing for now, as a tunable is without its
     /// governor. It is then absent, and nobody's edit.
     pub fn known_companion(self, knob: &Knob, cause: Cause) -> Result<Observation, Fault> {
-        let (now, sign) = match self.read(knob, None) {
-            Err(Fault::Missing(_)) => (Value::Absent, Sign::Wiped),
+        let (now, evidence) = match self.read(knob, None) {
+            Err(Fault::Missing(_)) => (Value::Absent, Evidence::SideEffect),
             read => read?,
         };
-        Ok(self.observation(knob, cause, now, sign))
+        Ok(self.observation(knob, cause, now, evidence))
     }
 
     fn returning(self, back: Return<'a>) -> ObservedReturn<'a> {
@@ -147,9 +147,9 @@ impl<'a> Observer<'a> {
         }
     }
 
-    fn observation(self, knob: &Knob, cause: Cause, now: Value, sign: Sign) -> Observation {
+    fn observation(self, knob: &Knob, cause: Cause, now: Value, evidence: Evidence) -> Observation {
         let entry = self.journal.entries.get(knob);
-        let owner = ownership::owner(knob, entry, &now, sign);
+        let owner = ownership::owner(knob, entry, &now, evidence);
         Observation {
             knob: knob.clone(),
             alias: knob.alias(self.host),
@@ -175,7 +175,7 @@ impl<'a> Observer<'a> {
     }
 
     /// A knob's value, and what else the machine says of it. `asked` is what a setting wants.
-    fn read(self, knob: &Knob, asked: Option<&Value>) -> Result<(Value, Sign), Fault> {
+    fn read(self, knob: &Knob, asked: Option<&Value>) -> Result<(Value, Evidence), Fault> {
         let entry = self.journal.entries.get(knob);
         let mut now = knob.read(self.host)?;
         if knob.is_write_only()
@@ -191,14 +191,14 @@ impl<'a> Observer<'a> {
             .is_some_and(|ours| *ours != now);
         let is_marked =
             knob.bears_our_mark(&now) || (entry.is_none() && self.has_clue(knob, &now, asked));
-        let sign = if is_marked {
-            Sign::Marked
+        let evidence = if is_marked {
+            Evidence::Marked
         } else if has_changed && was_wiped(self.host, knob, &now) {
-            Sign::Wiped
+            Evidence::SideEffect
         } else {
-            Sign::None
+            Evidence::None
         };
-        Ok((now, sign))
+        Ok((now, evidence))
     }
 
     /// Some files have no room for a header, and a header can be stripped.
@@ -215,10 +215,10 @@ impl<'a> Observer<'a> {
     }
 
     fn is_stray(self, knob: &Knob) -> bool {
-        let Ok((now, sign)) = self.read(knob, None) else {
+        let Ok((now, evidence)) = self.read(knob, None) else {
             return false;
         };
-        ownership::owner(knob, self.journal.entries.get(knob), &now, sign) == Ownership::Stray
+        ownership::owner(knob, self.journal.entries.get(knob), &now, evidence) == Ownership::Stray
     }
 }
 
@@ -239,15 +239,15 @@ pub(super) fn effect(host: &Host, seen: &Observation) -> Result<Option<Effect>, 
 }
 
 /// Reads a knob again, once all writes are done.
-pub(super) fn aftermath(
+pub(super) fn after_write(
     host: &Host,
     change: &Change,
     write: Option<Result<(), Fault>>,
-) -> Aftermath {
+) -> AfterWrite {
     let Change { seen, action, .. } = change;
     let knob = &seen.knob;
     let value = read_again(host, change, write == Some(Ok(())));
-    let mut after = Aftermath::new(write, value);
+    let mut after = AfterWrite::new(write, value);
     after.is_gone = seen.cause.companion && knob.is_gone(host);
     let Ok(value) = &after.value else {
         return after;

@@ -1,5 +1,9 @@
-//! Whose value a knob holds. It is decided here and nowhere else, without any I/O.
+//! Whose value a knob holds, given its entry. Every command takes its answer from here.
+//!
+//! The entries are brought up to date before that, as the journal is loaded: see
+//! `journal/interfaces.rs` for network interfaces, and `journal/upgrade.rs` for format 1.
 
+use super::observation::Observation;
 use crate::journal::Entry;
 use crate::knob::{Knob, Value};
 
@@ -22,17 +26,22 @@ pub(super) enum Ownership {
 
 /// What the machine says of a value, besides the value itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sign {
+pub(super) enum Evidence {
     None,
     /// The file is recognisably ours.
     Marked,
-    /// The value is there because another knob changed, which is nobody's edit.
-    Wiped,
+    /// Another knob has wiped it, hidden it or passed its value on, which is nobody's edit.
+    SideEffect,
 }
 
-pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign) -> Ownership {
+pub(super) fn owner(
+    knob: &Knob,
+    entry: Option<&Entry>,
+    now: &Value,
+    evidence: Evidence,
+) -> Ownership {
     let Some(entry) = entry else {
-        return if sign == Sign::Marked {
+        return if evidence == Evidence::Marked {
             Ownership::Stray
         } else {
             Ownership::Machine
@@ -42,14 +51,14 @@ pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign)
     let Some(ours) = entry.observed() else {
         return Ownership::Us;
     };
-    if sign == Sign::Wiped {
+    if evidence == Evidence::SideEffect {
         Ownership::Us
     } else if entry.is_witness(knob) {
         // We never changed it.
         Ownership::Machine
-    } else if !is_changed_by_others(knob, ours, now, sign) {
+    } else if !is_changed_by_others(knob, ours, now, evidence) {
         Ownership::Us
-    } else if knob.holds(now, &entry.baseline) && sign != Sign::Marked {
+    } else if knob.holds(now, &entry.baseline) && evidence != Evidence::Marked {
         // Someone has put it back.
         Ownership::Machine
     } else if entry.doubted().as_ref() == Some(now) {
@@ -63,8 +72,13 @@ pub(super) fn owner(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign)
 
 /// Whether someone else has set a knob that we `left` with a value. The history and a trial ask
 /// this too, about knobs that may have no entry.
-pub(super) fn is_changed_by_others(knob: &Knob, left: &Value, now: &Value, sign: Sign) -> bool {
-    sign != Sign::Wiped && !knob.holds(now, left)
+pub(super) fn is_changed_by_others(
+    knob: &Knob,
+    left: &Value,
+    now: &Value,
+    evidence: Evidence,
+) -> bool {
+    evidence != Evidence::SideEffect && !knob.holds(now, left)
 }
 
 /// What the knob would hold without us.
@@ -75,6 +89,14 @@ pub(super) fn baseline(knob: &Knob, entry: Option<&Entry>, now: &Value, owner: O
             first_value(knob, entry)
         }
         (Ownership::Stray, _) | (_, None) => Value::Absent,
+    }
+}
+
+/// Writing over someone else's value by force does not make that value the way back.
+pub(super) fn baseline_of_undo(seen: &Observation, entry: Option<&Entry>) -> Value {
+    match entry {
+        Some(entry) if seen.owner == Ownership::Other => first_value(&seen.knob, entry),
+        Some(_) | None => seen.baseline.clone(),
     }
 }
 
@@ -95,8 +117,13 @@ mod tests {
     use crate::journal::Outcome;
     use crate::knob::ManagedFile;
 
-    fn decide(knob: &Knob, entry: Option<&Entry>, now: &Value, sign: Sign) -> (Ownership, Value) {
-        let found = owner(knob, entry, now, sign);
+    fn decide(
+        knob: &Knob,
+        entry: Option<&Entry>,
+        now: &Value,
+        evidence: Evidence,
+    ) -> (Ownership, Value) {
+        let found = owner(knob, entry, now, evidence);
         (found, baseline(knob, entry, now, found))
     }
 
@@ -107,23 +134,28 @@ mod tests {
         let witness = applied("0", "0");
         let mut doubted = applied("0", "1");
         doubted.doubt(&Value::new(1));
-        for (entry, now, sign, owner, baseline) in [
-            (None, 1, Sign::None, Machine, 1),
-            (Some(&tuned), 1, Sign::None, Us, 0),
-            (Some(&tuned), 0, Sign::None, Machine, 0),
-            (Some(&tuned), 2, Sign::None, Other, 2),
-            (Some(&tuned), 2, Sign::Wiped, Us, 0),
-            (Some(&killed), 2, Sign::None, Us, 0),
-            (Some(&witness), 2, Sign::None, Machine, 2),
-            (Some(&witness), 2, Sign::Wiped, Us, 0),
-            (Some(&doubted), 1, Sign::None, Doubtful, 0),
-            (Some(&doubted), 2, Sign::None, Other, 2),
+        for (entry, now, evidence, owner, baseline) in [
+            (None, 1, Evidence::None, Machine, 1),
+            (Some(&tuned), 1, Evidence::None, Us, 0),
+            (Some(&tuned), 0, Evidence::None, Machine, 0),
+            (Some(&tuned), 2, Evidence::None, Other, 2),
+            (Some(&tuned), 2, Evidence::SideEffect, Us, 0),
+            (Some(&killed), 2, Evidence::None, Us, 0),
+            (Some(&witness), 2, Evidence::None, Machine, 2),
+            (Some(&witness), 2, Evidence::SideEffect, Us, 0),
+            (Some(&doubted), 1, Evidence::None, Doubtful, 0),
+            (Some(&doubted), 2, Evidence::None, Other, 2),
         ] {
-            let found = decide(&examples::interface_sysctl(), entry, &Value::new(now), sign);
+            let found = decide(
+                &examples::interface_sysctl(),
+                entry,
+                &Value::new(now),
+                evidence,
+            );
             assert_eq!(
                 found,
                 (owner, Value::new(baseline)),
-                "{entry:?} {now} {sign:?}"
+                "{entry:?} {now} {evidence:?}"
             );
         }
     }
@@ -136,17 +168,21 @@ mod tests {
         let none = Value::Absent;
         let tuned = examples::entry(theirs.clone(), Outcome::Observed(ours.clone()));
         let mistaken = examples::entry(edited.clone(), Outcome::Observed(ours.clone()));
-        for (entry, now, sign, owner, baseline) in [
-            (None, &theirs, Sign::None, Machine, &theirs),
-            (None, &ours, Sign::Marked, Stray, &none),
-            (Some(&tuned), &edited, Sign::Marked, Edited, &theirs),
-            (Some(&tuned), &theirs, Sign::None, Machine, &theirs),
-            (Some(&tuned), &none, Sign::None, Other, &none),
-            (Some(&mistaken), &ours, Sign::Marked, Us, &none),
-            (Some(&mistaken), &edited, Sign::Marked, Edited, &none),
+        for (entry, now, evidence, owner, baseline) in [
+            (None, &theirs, Evidence::None, Machine, &theirs),
+            (None, &ours, Evidence::Marked, Stray, &none),
+            (Some(&tuned), &edited, Evidence::Marked, Edited, &theirs),
+            (Some(&tuned), &theirs, Evidence::None, Machine, &theirs),
+            (Some(&tuned), &none, Evidence::None, Other, &none),
+            (Some(&mistaken), &ours, Evidence::Marked, Us, &none),
+            (Some(&mistaken), &edited, Evidence::Marked, Edited, &none),
         ] {
-            let found = decide(&ManagedFile::Shell.knob(), entry, now, sign);
-            assert_eq!(found, (owner, baseline.clone()), "{entry:?} {now} {sign:?}");
+            let found = decide(&ManagedFile::Shell.knob(), entry, now, evidence);
+            assert_eq!(
+                found,
+                (owner, baseline.clone()),
+                "{entry:?} {now} {evidence:?}"
+            );
         }
     }
 }

@@ -1,15 +1,14 @@
 //! Putting a plan together from the decisions on its knobs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::change::{Action, Change};
 use super::decide::{self, Decision, StrayDecision, UnreadDecision};
 use super::goal::{Intent, Return};
 use super::observation::{
-    Impasse, Neighbours, Observation, ObservedReturn, PossibleStray, Snapshot,
+    Neighbours, NotSettable, Observation, ObservedReturn, PossibleStray, Snapshot,
 };
-use super::ownership::{Ownership, first_value};
-use super::{Row, Status, judge};
+use super::{Row, Status, judge, ownership};
 use crate::error::{Failure, Invalid};
 use crate::journal::{Entry, Journal};
 use crate::knob::Knob;
@@ -59,7 +58,7 @@ impl<'a> Planner<'a> {
                     let decision = decide::setting(intent, &knob, planner.entry(&knob.seen.knob));
                     planner.take(decision, knob.seen);
                 }
-                Err(impasse) => planner.settle(setting, &impasse),
+                Err(not_settable) => planner.settle(setting, &not_settable),
             }
         }
         planner.send_back(snapshot.returns, snapshot.returning_companions);
@@ -119,27 +118,26 @@ impl<'a> Planner<'a> {
         self.plan.settled.push(row.with_detail(why.into()));
     }
 
-    fn settle(&mut self, setting: &Setting, impasse: &Impasse) {
-        if let Impasse::Obstacle(Obstacle::Refused(why)) = impasse {
+    fn settle(&mut self, setting: &Setting, not_settable: &NotSettable) {
+        if let NotSettable::Obstacle(Obstacle::Refused(why)) = not_settable {
             self.refuse_with_hint(setting, why.clone());
-        } else if let Impasse::Objection(_, why) = impasse {
+        } else if let NotSettable::Objection(_, why) = not_settable {
             self.refuse(setting, why);
         }
-        self.plan.settled.push(judge::impasse(setting, impasse));
+        self.plan
+            .settled
+            .push(judge::not_settable(setting, not_settable));
     }
 
     fn take(&mut self, decision: Decision, mut seen: Observation) {
+        tracing::debug!(owner = ?seen.owner, "decide {}: {decision:?}", seen.knob.label());
         match decision {
-            Decision::Do(action) => {
-                // Writing over someone else's value by force does not make it the way back.
-                if action == Action::Restore
-                    && seen.owner == Ownership::Other
-                    && let Some(entry) = self.entry(&seen.knob)
-                {
-                    seen.baseline = first_value(&seen.knob, entry);
-                }
-                self.add(seen, action);
+            Decision::Do(Action::Restore) => {
+                seen.baseline = ownership::baseline_of_undo(&seen, self.entry(&seen.knob));
+                self.add(seen, Action::Restore);
             }
+            Decision::Do(action) => self.add(seen, action),
+            // Going back to what it holds keeps that value safe from the run's other writes.
             Decision::Accept => {
                 seen.wanted = seen.now.clone();
                 self.add(seen, Action::Restore);
@@ -158,17 +156,23 @@ impl<'a> Planner<'a> {
 
     /// A setting's companions stay where they are if none of its own knobs can go back.
     fn send_back(&mut self, returns: Vec<ObservedReturn>, companions: Vec<ObservedReturn>) {
-        let mut any_goes_back: BTreeMap<&Key, bool> = BTreeMap::new();
+        let mut asked_back: BTreeSet<&Key> = BTreeSet::new();
+        let mut going_back: BTreeSet<&Key> = BTreeSet::new();
         for (back, observed) in returns {
             if back.only_if_readable && observed.is_err() {
                 continue;
             }
             let Return { knob, cause, .. } = back;
             self.restore((back, observed));
-            *any_goes_back.entry(&cause.key).or_default() |= self.plan.changes.contains_key(knob);
+            asked_back.insert(&cause.key);
+            if self.plan.changes.contains_key(knob) {
+                going_back.insert(&cause.key);
+            }
         }
         for (back, observed) in companions {
-            if any_goes_back.get(&back.cause.key) != Some(&false) {
+            let setting = &back.cause.key;
+            let is_stuck = asked_back.contains(setting) && !going_back.contains(setting);
+            if !is_stuck {
                 self.restore((back, observed));
             }
         }
@@ -183,7 +187,9 @@ impl<'a> Planner<'a> {
             Err(unread) => unread,
         };
         let fault = &unread.fault;
-        match decide::unread(&unread) {
+        let decision = decide::unread(&unread);
+        tracing::debug!("decide {}: {decision:?}", unread.knob.label());
+        match decision {
             UnreadDecision::Drop => self.plan.dropped.push(unread.knob),
             UnreadDecision::Pending => self.report(
                 unread.row(Status::Pending),

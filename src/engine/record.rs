@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Plan;
 use super::change::{Action, Change};
 use super::judge::WriteResult;
-use super::observation::{Aftermath, Observation};
+use super::observation::{AfterWrite, Observation};
 use crate::journal::{Cause, Entry, Journal, Outcome};
 use crate::knob::Knob;
 use crate::target::Key;
@@ -28,7 +28,7 @@ pub(super) fn before_writes(journal: &mut Journal, plan: &Plan) {
 pub(super) fn after_write(
     journal: &mut Journal,
     change: &Change,
-    after: &Aftermath,
+    after: &AfterWrite,
     result: &WriteResult,
 ) {
     let knob = &change.seen.knob;
@@ -119,7 +119,7 @@ mod tests {
         ] {
             let mut journal = journal_of(&knob, interrupted("60"));
             let value = reads.map(Value::new).ok_or(Fault::Failed(String::new()));
-            after_write(&mut journal, &undo, &Aftermath::new(None, value), &result);
+            after_write(&mut journal, &undo, &AfterWrite::new(None, value), &result);
             assert_eq!(journal.entries.get(&knob), expected.as_ref(), "{result:?}");
         }
     }

@@ -65,7 +65,8 @@ impl Status {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Row {
     pub tuner: Tuner,
-    pub knob: String,
+    #[serde(rename = "knob")]
+    pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instance: Option<String>,
     /// The profile key that it belongs to.
@@ -82,8 +83,9 @@ pub struct Row {
     /// The instance as text reports give it.
     #[serde(skip)]
     pub place: Option<String>,
+    /// None for a setting that has no knob on this machine.
     #[serde(skip)]
-    pub on_disk: bool,
+    pub knob: Option<Knob>,
     /// The line of the detail that says where someone's edit was kept.
     #[serde(skip)]
     pub copy: Option<String>,
@@ -94,7 +96,7 @@ impl Row {
     pub fn bare(key: &Key, status: Status) -> Self {
         Self {
             tuner: key.tuner(),
-            knob: key.to_string(),
+            name: key.to_string(),
             instance: None,
             setting: key.clone(),
             status,
@@ -104,7 +106,7 @@ impl Row {
             detail: None,
             required: false,
             place: None,
-            on_disk: false,
+            knob: None,
             copy: None,
         }
     }
@@ -112,11 +114,11 @@ impl Row {
     pub fn of(key: &Key, knob: &Knob, wanted: &Value, status: Status) -> Self {
         let instance = knob.label().instance;
         Self {
-            knob: knob.name(wanted),
+            name: knob.name(wanted),
             place: instance.clone(),
             instance,
             wanted: Some(knob.show(wanted, wanted)),
-            on_disk: knob.is_persistent(),
+            knob: Some(knob.clone()),
             ..Self::bare(key, status)
         }
     }
@@ -142,8 +144,8 @@ impl Row {
         };
     }
 
-    pub(super) fn is_of_same_knob(&self, other: &Self) -> bool {
-        self.knob == other.knob && self.instance == other.instance
+    pub fn is_on_disk(&self) -> bool {
+        self.knob.as_ref().is_some_and(Knob::is_persistent)
     }
 
     pub(super) fn log(&self, step: &str) {
@@ -153,7 +155,7 @@ impl Row {
             wanted = self.wanted,
             why = self.detail,
             "{step} {}: {}",
-            self.knob,
+            self.name,
             self.status.name(),
         );
     }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::judge::{self, WriteResult};
+use super::observation::Observation;
 use super::write::{self, Writes};
 use super::{Intent, Plan, Row, Status, observe, record};
 use crate::error::Failure;
@@ -71,7 +72,9 @@ pub fn apply(
         !stop.load(Ordering::Relaxed) && (keeps_going || !writes.any_failed)
     });
     let cut_short = writes.cut_short;
-    let ReadBack { mut rows, replaced } = read_back(host, journal, plan, writes);
+    let Results {
+        mut rows, replaced, ..
+    } = conclude(host, journal, plan, writes);
     let has_failed = cut_short || rows.iter().any(|row| row.status == Status::Failed);
     let ending = if stop.load(Ordering::Relaxed) {
         Ending::Stopped
@@ -160,26 +163,47 @@ pub(super) fn save_intent(
 /// Makes every write, whatever fails, and reads all back.
 pub(super) fn carry_out(host: &Host, journal: &mut Journal, plan: &Plan) -> Vec<Row> {
     let writes = write::plan(host, plan, &|_| true);
-    read_back(host, journal, plan, writes).rows
+    conclude(host, journal, plan, writes).rows
 }
 
 pub(super) fn is_finished(rows: &[Row]) -> bool {
     !rows.iter().any(|row| row.status.is_unfinished())
 }
 
-struct ReadBack {
+struct Results<'a> {
     rows: Vec<Row>,
     /// The earlier values of the knobs that changed, or may have.
     replaced: Vec<Replaced>,
+    stale_companions: Vec<&'a Observation>,
+}
+
+/// All that follows a plan's writes.
+fn conclude<'a>(host: &Host, journal: &mut Journal, plan: &'a Plan, writes: Writes) -> Results<'a> {
+    let mut results = read_back(host, journal, plan, writes);
+    for knob in &plan.dropped {
+        journal.entries.remove(knob);
+    }
+    for change in plan.changes.values().filter(|change| change.restores()) {
+        let restored = write::late_heirs(host, journal, &change.seen);
+        results.rows.extend(restored);
+    }
+    record::update_witnesses(journal);
+    record::drop_stale_companions(journal, &results.stale_companions);
+    results
 }
 
 /// Observes every knob again, judges it, and records what is there.
-fn read_back(host: &Host, journal: &mut Journal, plan: &Plan, mut writes: Writes) -> ReadBack {
+fn read_back<'a>(
+    host: &Host,
+    journal: &mut Journal,
+    plan: &'a Plan,
+    mut writes: Writes,
+) -> Results<'a> {
     let mut rows = plan.settled.clone();
     let mut replaced = vec![];
-    let mut stale = vec![];
+    let mut stale_companions = vec![];
     for (knob, change) in &plan.changes {
-        let after = observe::aftermath(host, change, writes.results.remove(knob));
+        let after = observe::after_write(host, change, writes.results.remove(knob));
         let result = judge::write(change, &after);
         tracing::debug!("judge {}: {result:?}", knob.label());
         if change.is_work() {
@@ -193,19 +217,15 @@ fn read_back(host: &Host, journal: &mut Journal, plan: &Plan, mut writes: Writes
             replaced.push(change.replaced(left));
         }
         if result == WriteResult::StaleCompanion {
-            stale.push(&change.seen);
+            stale_companions.push(&change.seen);
         }
         rows.extend(result.row(change, &after));
     }
-    for knob in &plan.dropped {
-        journal.entries.remove(knob);
+    Results {
+        rows,
+        replaced,
+        stale_companions,
     }
-    for change in plan.changes.values().filter(|change| change.restores()) {
-        rows.extend(write::late_heirs(host, journal, &change.seen));
-    }
-    record::update_witnesses(journal);
-    record::drop_stale_companions(journal, &stale);
-    ReadBack { rows, replaced }
 }
 
 /// Undoes an apply that failed or was stopped. `found` is the journal from before it.
@@ -230,7 +250,7 @@ fn take_back(
 fn after_undo(mut rows: Vec<Row>, mut not_undone: Vec<Row>) -> Vec<Row> {
     not_undone.retain(|row| row.status.is_not_back());
     for row in &mut rows {
-        let is_back = !not_undone.iter().any(|other| other.is_of_same_knob(row));
+        let is_back = !not_undone.iter().any(|other| other.knob == row.knob);
         if row.previous.is_none() || !is_back {
             continue;
         }
@@ -247,4 +267,31 @@ fn after_undo(mut rows: Vec<Row>, mut not_undone: Vec<Row>) -> Vec<Row> {
         rows.push(row.with_detail("while undoing this apply".to_owned()));
     }
     rows
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::knob::kinds::twins::Twins;
+    use crate::knob::{Knob, Value};
+    use crate::target::Key;
+
+    /// Of a pair of twins, the apply names one and its undo the other.
+    #[test]
+    fn a_knob_whose_undo_failed_is_not_called_undone_under_another_name() {
+        let twins: Twins = serde_json::from_str(r#"{"pair": "dirty"}"#).unwrap();
+        let knob = Knob::from(twins);
+        let key = Key::new("sysctl.vm.dirty_bytes");
+        let applied = Row {
+            name: "vm.dirty_bytes".to_owned(),
+            previous: Some("20".to_owned()),
+            ..Row::of(&key, &knob, &Value::Absent, Status::Changed)
+        };
+        let undo = Row {
+            name: "vm.dirty_ratio".to_owned(),
+            ..Row::of(&key, &knob, &Value::Absent, Status::Failed)
+        };
+        let rows = after_undo(vec![applied], vec![undo]);
+        assert_eq!(rows[0].status, Status::Changed);
+    }
 }

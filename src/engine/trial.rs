@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::observe::was_wiped;
-use super::ownership::{self, Ownership, Sign};
+use super::ownership::{self, Evidence, Ownership};
 use super::transaction::{carry_out, is_finished, save_intent};
 use super::{Ending, Intent, Plan, Reconciled, Row, record};
 use crate::error::Failure;
@@ -122,7 +122,7 @@ fn way_back(host: &Host, trial: &Trial) -> Vec<Replaced> {
         if let Some(left) = replaced.left.take()
             && let Ok(now) = knob.read(host)
             && now != left
-            && ownership::is_changed_by_others(knob, &left, &now, sign(host, knob, &now))
+            && ownership::is_changed_by_others(knob, &left, &now, evidence(host, knob, &now))
         {
             replaced.value = now;
         }
@@ -130,12 +130,12 @@ fn way_back(host: &Host, trial: &Trial) -> Vec<Replaced> {
     all
 }
 
-fn sign(host: &Host, knob: &Knob, now: &Value) -> Sign {
+fn evidence(host: &Host, knob: &Knob, now: &Value) -> Evidence {
     let default = knob.inherits_from();
     let is_inherited = default.is_some_and(|default| default.read(host).as_ref() == Ok(now));
     if is_inherited || was_wiped(host, knob, now) {
-        Sign::Wiped
+        Evidence::SideEffect
     } else {
-        Sign::None
+        Evidence::None
     }
 }

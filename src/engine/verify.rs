@@ -20,7 +20,7 @@ pub fn compare(host: &Host, journal: &Journal, settings: &[Setting]) -> Vec<Row>
                 seen.wanted = setting.bound.resolve(&seen.wanted, &seen.now);
                 judge::value(&seen, &observe::effect(host, &seen)).row(&seen)
             }
-            Err(impasse) => judge::impasse(setting, &impasse),
+            Err(not_settable) => judge::not_settable(setting, &not_settable),
         };
         // Only an apply refuses. To verify, such a setting is one that does not hold.
         if row.status == Status::Refused {

@@ -19,12 +19,12 @@ pub(super) struct Writes {
 }
 
 /// What an error in one write means for the others.
-enum Setback {
+enum OnError {
     /// Its own row reports it, and it holds nothing up.
-    Harmless,
+    GoOn,
     /// It may pass once the other knobs of its stage have been written.
     Retry,
-    Failure,
+    Fail,
 }
 
 /// Writes stage by stage, for as long as `go_on` agrees.
@@ -71,10 +71,10 @@ fn write_stage(
             }
             let result = write_if_needed(host, change);
             if let Err(fault) = &result {
-                match setback(host, change, fault) {
-                    Setback::Harmless => {}
-                    Setback::Retry => refused.push(change),
-                    Setback::Failure => writes.any_failed = true,
+                match on_error(host, change, fault) {
+                    OnError::GoOn => {}
+                    OnError::Retry => refused.push(change),
+                    OnError::Fail => writes.any_failed = true,
                 }
             }
             writes.results.insert(change.seen.knob.clone(), result);
@@ -103,24 +103,24 @@ fn write_if_needed(host: &Host, Change { seen, action, .. }: &Change) -> Result<
     Ok(())
 }
 
-fn setback(host: &Host, Change { seen, action, .. }: &Change, fault: &Fault) -> Setback {
+fn on_error(host: &Host, Change { seen, action, .. }: &Change, fault: &Fault) -> OnError {
     match fault {
         // It is then unsupported.
-        Fault::Missing(_) => return Setback::Harmless,
+        Fault::Missing(_) => return OnError::GoOn,
         // It is then pending.
-        Fault::Unavailable(_) if *action == Action::Restore => return Setback::Harmless,
+        Fault::Unavailable(_) if *action == Action::Restore => return OnError::GoOn,
         Fault::Unavailable(_) | Fault::Failed(_) => {}
     }
     if seen.cause.companion && seen.knob.is_gone(host) {
-        return Setback::Harmless;
+        return OnError::GoOn;
     }
     if seen.knob.behaviour().errno.retries() {
-        return Setback::Retry;
+        return OnError::Retry;
     }
     match seen.knob.read(host) {
-        Ok(_) => Setback::Failure,
+        Ok(_) => OnError::Fail,
         // It is then unknown.
-        Err(_) => Setback::Harmless,
+        Err(_) => OnError::GoOn,
     }
 }
 

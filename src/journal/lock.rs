@@ -34,7 +34,7 @@ impl Activity {
         let run = host.text(TRACE).unwrap_or_default().unwrap_or_default();
         if is_held(&trace) {
             Self::Running(run)
-        } else if run.starts_with(&format!("dgx-tune {}", Run::Bench)) {
+        } else if run.starts_with(&trace_start(Run::Bench)) {
             Self::InterruptedBench
         } else {
             Self::Interrupted
@@ -108,6 +108,11 @@ impl Drop for Lock<'_> {
     }
 }
 
+/// Other versions read the trace too, so these words are its format.
+fn trace_start(run: Run) -> String {
+    format!("dgx-tune {run}")
+}
+
 fn leave_trace(host: &Host, run: Run) -> io::Result<File> {
     // A fresh file, private until it is locked, so that no user can hold it against us.
     host.remove(TRACE).ok();
@@ -115,7 +120,7 @@ fn leave_trace(host: &Host, run: Run) -> io::Result<File> {
     fcntl(&trace, FcntlArg::F_OFD_SETLK(&whole_file(libc::F_WRLCK)))?;
     trace.set_permissions(Permissions::from_mode(0o644))?;
     trace
-        .write_all(format!("dgx-tune {run} (pid {})\n", std::process::id()).as_bytes())
+        .write_all(format!("{} (pid {})\n", trace_start(run), std::process::id()).as_bytes())
         .ok();
     Ok(trace)
 }

@@ -52,7 +52,7 @@ impl Journal {
         };
         let mut lines = String::new();
         for (name, rule) in active.below("env") {
-            if NcclConf::takes(name) && rule.scope == Reach::Host {
+            if NcclConf::takes(name) && rule.reach == Reach::Host {
                 lines += &format!("{name}={}\n", rule.value);
             }
         }

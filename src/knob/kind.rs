@@ -10,7 +10,8 @@ use crate::host::{Host, Reading};
 use crate::units::Bytes;
 
 /// The first four methods are required. The defaults of the others describe a knob that stands
-/// alone, takes effect as it reads, and is undone exactly by writing back what it held.
+/// alone, takes effect as it reads, and is undone exactly by writing back what it held. A kind that
+/// writes a file to disk also needs the methods under "For files".
 pub trait Kind {
     fn label(&self) -> Label;
     fn behaviour(&self) -> Behaviour;
@@ -207,6 +208,7 @@ pub struct Behaviour {
     pub activation: Activation,
     /// Whether the first value, which was read, is as good as the second, which is wanted.
     pub equality: fn(&Value, &Value) -> bool,
+    /// What each errno of a read or a write means. `fault.rs` has the choices.
     pub errno: ErrnoPolicy,
 }
 
@@ -227,8 +229,8 @@ pub enum ReadBack {
     Exact,
     /// What it reads can also change with nobody writing it.
     Drifting,
-    /// The hardware cannot show it, so only the journal knows its value.
-    WriteOnly,
+    /// The hardware cannot show it, so only the journal knows its value. Reports say `why`.
+    WriteOnly { why: &'static str },
 }
 
 /// When a write begins to matter.

@@ -38,8 +38,8 @@ pub mod kinds {
     pub mod unknown;
 }
 
-// Within a stage, knobs are written in the order of these lines. The journal stores a kind under
-// its name in snake case, so a kind is never renamed.
+// Within a stage, what goes back is written first, and then what is set, each in the order of these
+// lines. The journal stores a kind under its name in snake case, so a kind is never renamed.
 registry::define_knob! {
     // The first release reads format 1 and knows only these, so this list never grows.
     format_1 {
@@ -103,7 +103,7 @@ impl Knob {
     }
 
     pub fn is_write_only(&self) -> bool {
-        self.behaviour().read_back == ReadBack::WriteOnly
+        matches!(self.behaviour().read_back, ReadBack::WriteOnly { .. })
     }
 
     /// The knob whose undo has to know what this one held before, even if we never changed it.

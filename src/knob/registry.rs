@@ -18,6 +18,11 @@ macro_rules! define_knob {
             Unknown(kinds::unknown::Unknown),
         }
 
+        const _: () = assert!(
+            [$(stringify!($old)),*].len() == 22,
+            "format 1 is released and closed: put a new kind under format_2"
+        );
+
         $(registry::convert!($old_file::$old);)*
         $(registry::convert!($new_file::$new);)*
         registry::convert!(unknown::Unknown);

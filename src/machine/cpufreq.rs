@@ -17,6 +17,13 @@ pub struct Policy {
     pub id: u32,
 }
 
+#[derive(Default)]
+pub struct BoostSwitches {
+    pub knobs: Vec<Knob>,
+    /// Whether 1 means off.
+    pub is_inverted: bool,
+}
+
 impl Machine<'_> {
     pub fn policy_ids(&self) -> Reading<Vec<u32>> {
         self.host.numbered(&format!("{CPU}/cpufreq"), "policy")
@@ -59,14 +66,20 @@ impl Machine<'_> {
     }
 
     /// The one switch for all CPUs where there is one, else a switch for each policy.
-    pub fn boost_switches(&self) -> Reading<Vec<Knob>> {
+    pub fn boost_switches(&self) -> Reading<BoostSwitches> {
         let for_all = Boost { policy: None };
         if for_all.attribute().exists(self.host)? {
-            return Ok(vec![for_all.into()]);
+            return Ok(BoostSwitches {
+                knobs: vec![for_all.into()],
+                is_inverted: false,
+            });
         }
         let no_turbo = NoTurbo {};
         if no_turbo.attribute().exists(self.host)? {
-            return Ok(vec![no_turbo.into()]);
+            return Ok(BoostSwitches {
+                knobs: vec![no_turbo.into()],
+                is_inverted: true,
+            });
         }
         let mut knobs = vec![];
         for id in self.policy_ids()? {
@@ -75,7 +88,10 @@ impl Machine<'_> {
                 knobs.push(boost.into());
             }
         }
-        Ok(knobs)
+        Ok(BoostSwitches {
+            knobs,
+            is_inverted: false,
+        })
     }
 
     pub fn energy_preferences(&self) -> Reading<Vec<Knob>> {

@@ -62,7 +62,7 @@ pub fn read<'a>(
             "why" => rule.about.why = Some(text.string(item)?),
             "cost" => rule.about.cost = Some(text.string(item)?),
             "evidence" => rule.about.evidence = Some(text.string(item)?),
-            "scope" => rule.scope = scope(text, &key.span(), item, rule.key.tuner())?,
+            "scope" => rule.reach = scope(text, &key.span(), item, rule.key.tuner())?,
             other => {
                 let known = [DIRECTIVES.as_slice(), NOTES.as_slice()].concat();
                 return Err(text.fail(&key.span(), Invalid::unknown("key", other, &known)));

@@ -105,7 +105,7 @@ fn name_in_section(key: &Key) -> String {
 /// The right-hand side that gives this rule.
 fn request(rule: &Rule) -> String {
     let value = literal(&rule.value);
-    match (rule.bound, rule.scope) {
+    match (rule.bound, rule.reach) {
         (Bound::AtLeast, _) => format!("{{ at_least = {value} }}"),
         (Bound::AtMost, _) => format!("{{ at_most = {value} }}"),
         (Bound::Exactly, Reach::Job) => format!("{{ value = {value}, scope = \"job\" }}"),

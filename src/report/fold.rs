@@ -46,7 +46,7 @@ impl<'a> Folded<'a> {
     fn of(row: &'a Row, view: View) -> Self {
         let mut folded = Self {
             tuner: row.tuner,
-            knob: &row.knob,
+            knob: &row.name,
             status: row.status,
             values: values(row, view),
             detail: row.detail.as_deref(),

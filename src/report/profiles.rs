@@ -65,7 +65,7 @@ impl Shown {
             value: rule.value,
             bound: rule.bound,
             required: rule.required,
-            scope: rule.scope,
+            scope: rule.reach,
             about: rule.about,
         }
     }

@@ -78,7 +78,7 @@ impl Settings {
         rows.sort_by_cached_key(|row| {
             // By length first, so that cpu2 comes before cpu10.
             let length = row.place.as_ref().map(String::len);
-            (row.tuner, row.knob.clone(), length, row.place.clone())
+            (row.tuner, row.name.clone(), length, row.place.clone())
         });
         let changed = if view == View::Preview {
             rows.iter().any(|row| row.status == Status::Drift)
@@ -197,7 +197,7 @@ impl Settings {
                 tuner: row.tuner,
                 status: row.status,
             },
-            name: row.knob.clone(),
+            name: row.name.clone(),
             instance: row.instance.clone(),
             exit: self.exit_of(row),
             message: message.join("; "),

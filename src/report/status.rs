@@ -86,7 +86,8 @@ fn row((knob, entry): (&Knob, &Entry)) -> Row {
     };
     let terms = ours.unwrap_or(&entry.baseline);
     Row {
-        knob: knob.name(terms),
+        name: knob.name(terms),
+        knob: Some(knob.clone()),
         instance: knob.label().instance,
         place: knob.label().instance,
         previous: Some(knob.show(&entry.baseline, terms)),

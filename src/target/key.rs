@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::knob::ManagedFile;
+
 use crate::knob::kinds::twins::Pair;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -113,7 +115,7 @@ impl Key {
 
     /// The key of the file that this setting shares with others.
     pub fn shared_file(&self) -> Option<Self> {
-        ["env", "devices.limits"]
+        [ManagedFile::Env.setting(), ManagedFile::Limits.setting()]
             .into_iter()
             .find(|file| self.below(file).is_some())
             .map(Self::new)

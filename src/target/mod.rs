@@ -49,8 +49,8 @@ pub struct Rule {
     pub bound: Bound,
     #[serde(default, skip_serializing_if = "is_default")]
     pub required: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub scope: Reach,
+    #[serde(rename = "scope", default, skip_serializing_if = "is_default")]
+    pub reach: Reach,
     /// Of two rules that reach one GPU, core or device, the higher one is from the later layer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub precedence: u32,
@@ -68,7 +68,7 @@ impl Rule {
             value: String::new(),
             bound: Bound::Exactly,
             required: false,
-            scope: Reach::Host,
+            reach: Reach::Host,
             precedence: 0,
             unknown: UnknownFields::new(),
             about,

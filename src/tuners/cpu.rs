@@ -3,10 +3,9 @@
 use super::field::{Expand, Expanded, Field, Form, Inputs};
 use super::spelling::{Switch, canonical, one_of};
 use crate::host::Reading;
+use crate::knob::Value;
 use crate::knob::kinds::governor::Governor;
 use crate::knob::kinds::max_frequency::MaxFrequency;
-use crate::knob::kinds::no_turbo::NoTurbo;
-use crate::knob::{Knob, Value};
 use crate::machine::{CoreType, Machine, Policy};
 use crate::target::{Obstacle, Rule};
 use crate::units::{Megahertz, Microseconds};
@@ -127,9 +126,8 @@ fn idle_states(rule: &Rule, inputs: &Inputs) -> Expanded {
 fn boost(rule: &Rule, inputs: &Inputs) -> Expanded {
     let Switch(on) = rule.value.parse()?;
     let switches = inputs.machine.boost_switches()?;
-    let is_inverted = switches == [Knob::from(NoTurbo {})];
-    let value = Value::new(u8::from(on != is_inverted));
-    rule.set_each(switches, value, "this machine has no boost switch")
+    let value = Value::new(u8::from(on != switches.is_inverted));
+    rule.set_each(switches.knobs, value, "this machine has no boost switch")
 }
 
 fn energy_preference(rule: &Rule, inputs: &Inputs) -> Expanded {

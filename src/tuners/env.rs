@@ -1,7 +1,7 @@
 //! The files that carry variables to Docker, systemd, login shells, NCCL and enroot.
 
 use super::field::Inputs;
-use super::variables::{self, ENROOT, nccl_doubt, yields_to};
+use super::variables::{self, ENROOT, nccl_warning, yields_to};
 use super::{Written, secrets};
 use crate::config::nccl::NcclConf;
 use crate::error::{Failure, Invalid};
@@ -34,7 +34,7 @@ pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
     let mut for_nccl = vec![];
     let mut for_shells = vec![];
     for &(name, rule) in &all {
-        match rule.scope {
+        match rule.reach {
             Reach::Host if NcclConf::takes(name) => for_nccl.push((name, rule)),
             Reach::Host => for_shells.push((name, rule)),
             Reach::Job => {}
@@ -185,7 +185,7 @@ fn missing_topology(target: &Target, machine: &Machine) -> Option<String> {
 pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
     let mut warnings = vec![];
     for (name, rule) in variables(target) {
-        warnings.extend(nccl_doubt(name, &rule.value));
+        warnings.extend(nccl_warning(name, &rule.value));
     }
     for (name, rule) in variables(target) {
         if rule.value.contains('$') || rule.value.starts_with('~') {

@@ -9,7 +9,6 @@ use crate::knob::ManagedFile;
 use crate::machine::Machine;
 use crate::target::{Bound, Key, Obstacle, Request, Rule, Setting};
 
-const KEY: &str = "devices.limits";
 /// systemd's, which logins get where no file says otherwise.
 const SOFT_NOFILE: LimitValue = LimitValue::Count(1024);
 const HARD_NOFILE: LimitValue = LimitValue::Count(524_288);
@@ -53,7 +52,7 @@ pub fn settings(rules: &[&Rule], inputs: &Inputs) -> Vec<Setting> {
     summary.push(knob.behaviour().activation.words().to_owned());
     let request = Request::Set(knob, ManagedFile::Limits.value(&text));
     let former = ManagedFile::EarlyLimits;
-    let setting = Setting::shared(Key::new(KEY), request)
+    let setting = Setting::shared(Key::new(ManagedFile::Limits.setting()), request)
         .with_former(former.knob(), former.value(&text))
         .with_note(summary.join(", "));
     vec![setting]
@@ -110,7 +109,7 @@ fn amount(
             // Ubuntu's pam_limits hands down init's limit, and Debian's does not. A floor may
             // lower neither.
             Some(of_init) if bound == Bound::AtLeast && of_init > MEMLOCK => {
-                return Ok((asked > MEMLOCK).then(|| asked.max(steady(of_init))));
+                return Ok((asked > MEMLOCK).then(|| asked.max(round_up(of_init))));
             }
             _ => MEMLOCK,
         },
@@ -119,7 +118,7 @@ fn amount(
 }
 
 /// systemd derives its limit from the amount of memory, which can differ a little between boots.
-fn steady(amount: LimitValue) -> LimitValue {
+fn round_up(amount: LimitValue) -> LimitValue {
     match amount {
         LimitValue::Count(kib) => kib
             .checked_next_power_of_two()

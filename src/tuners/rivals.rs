@@ -36,7 +36,7 @@ pub fn rivals(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Rival> {
 fn disagrees(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
     // Someone else writes that whole file, and with it our block.
     if claim.key == NcclConf::PATH {
-        return rule.key.below("env").is_some_and(NcclConf::takes) && rule.scope == Reach::Host;
+        return rule.key.below("env").is_some_and(NcclConf::takes) && rule.reach == Reach::Host;
     }
     let key = claimed_key(claim, rule, machine);
     if !key.covers(&rule.key) {

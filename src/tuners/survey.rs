@@ -98,7 +98,7 @@ fn knobs(machine: &Machine) -> Vec<Knob> {
         knobs.push(Governor { policy }.into());
         knobs.push(EnergyPreference { policy }.into());
     }
-    knobs.extend(machine.or_gap(machine.boost_switches()));
+    knobs.extend(machine.or_gap(machine.boost_switches()).knobs);
     for key in SYSCTLS {
         knobs.push(Sysctl::builtin(key).into());
     }

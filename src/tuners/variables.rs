@@ -151,7 +151,7 @@ pub fn yields_to(name: &str) -> Vec<&str> {
 }
 
 /// Why NCCL will not do what this line seems to ask.
-pub fn nccl_doubt(name: &str, value: &str) -> Option<String> {
+pub fn nccl_warning(name: &str, value: &str) -> Option<String> {
     const PREFIX: usize = "NCCL_".len();
     if !NcclConf::takes(&name.to_uppercase()) {
         return None;

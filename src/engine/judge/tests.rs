@@ -10,7 +10,7 @@ const MISSING: Fault = Fault::Missing(String::new());
 const BUSY: Fault = Fault::Unavailable(String::new());
 const REFUSED: Fault = Fault::Failed(String::new());
 
-fn status(change: &Change, after: &Aftermath) -> Option<Status> {
+fn status(change: &Change, after: &AfterWrite) -> Option<Status> {
     Some(write(change, after).row(change, after)?.status)
 }
 
@@ -66,7 +66,7 @@ fn a_write_from_60_to_10_is_judged_by_what_is_read_back() {
         (Restore, Some(Err(BUSY)), Ok(60), Status::Pending),
     ] {
         let change = change(&examples::sysctl(), action, "60", "10");
-        let after = Aftermath::new(write, reads.map(Value::new));
+        let after = AfterWrite::new(write, reads.map(Value::new));
         assert_eq!(
             status(&change, &after),
             Some(expected),
@@ -84,7 +84,7 @@ fn a_knob_that_read_right_before_is_judged_by_its_write() {
         (Renew, Some(Err(BUSY)), Status::Failed),
     ] {
         let change = change(&examples::sysctl(), action, "10", "10");
-        let after = Aftermath::new(write, Ok(Value::new(10)));
+        let after = AfterWrite::new(write, Ok(Value::new(10)));
         assert_eq!(
             status(&change, &after),
             Some(expected),
@@ -96,7 +96,7 @@ fn a_knob_that_read_right_before_is_judged_by_its_write() {
 #[test]
 fn an_undo_that_reads_right_is_pending_while_its_pages_are_in_use() {
     let change = change(&examples::pool(), Restore, "512", "0");
-    let mut after = Aftermath::new(WRITTEN, Ok(Value::new(0)));
+    let mut after = AfterWrite::new(WRITTEN, Ok(Value::new(0)));
     after.unfinished_undo = Some("in use".to_owned());
     assert_eq!(
         write(&change, &after),
@@ -121,7 +121,7 @@ fn a_companion_that_held_1() {
     ] {
         let mut change = change(&examples::sysctl(), action, "1", wanted);
         change.seen.cause.companion = true;
-        let after = Aftermath::new(WRITTEN, Ok(examples::value(reads)));
+        let after = AfterWrite::new(WRITTEN, Ok(examples::value(reads)));
         assert_eq!(
             write(&change, &after),
             expected,

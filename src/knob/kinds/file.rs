@@ -93,7 +93,8 @@ impl ManagedFile {
         self != Self::Env
     }
 
-    fn setting(self) -> &'static str {
+    /// The key that it goes by, in reports and in `--only`.
+    pub fn setting(self) -> &'static str {
         match self {
             Self::Env | Self::Shell | Self::EnrootEnv | Self::EnrootMounts => "env",
             Self::EarlyLimits | Self::Limits => "devices.limits",
@@ -168,7 +169,7 @@ impl Kind for File {
 
     fn effect(&self, host: &Host, value: &Value) -> Result<Option<Effect>, Fault> {
         if matches!(self.file, ManagedFile::Limits | ManagedFile::EarlyLimits) {
-            return Ok(overruled_limit(&limits::read(host)?, self.file.path()));
+            return Ok(effect_of_limits(&limits::read(host)?, self.file.path()));
         }
         if self.file == ManagedFile::Unit {
             return missing_program(host, value);
@@ -188,7 +189,7 @@ impl Kind for File {
     }
 
     fn companions(&self, _host: &Host, _now: &Value) -> Reading<Vec<Knob>> {
-        Ok(Folder::above(self.file.path()))
+        Folder::above(self.file.path())
     }
 
     fn preserves_companion(&self, _now: &Value, _wanted: &Value, _theirs: &Value) -> bool {
@@ -285,36 +286,15 @@ fn missing_program(host: &Host, unit: &Value) -> Result<Option<Effect>, Fault> {
     Ok(None)
 }
 
-/// pam_limits takes the last line for a domain, and a line for a user or a group over one for `*`.
-fn overruled_limit(all: &[Limit], our_file: &str) -> Option<Effect> {
-    let mut exception = None;
-    for ours in all.iter().filter(|line| line.file == our_file) {
-        let last = all
-            .iter()
-            .rfind(|line| line.sets(&ours.domain, ours.side, &ours.item))?;
-        if last.amount != ours.amount {
-            let Limit { item, amount, .. } = last;
-            let why = format!(
-                "{} sets {item} to {amount} after our file, and wins",
-                last.source()
-            );
-            return Some(Effect::Overruled(why));
-        }
-        if exception.is_none() {
-            exception = all.iter().find(|line| is_lower_for_some_users(line, ours));
-        }
+fn effect_of_limits(all: &[Limit], our_file: &str) -> Option<Effect> {
+    if let Some(line) = limits::overruling(all, our_file) {
+        let Limit { item, amount, .. } = line;
+        let source = line.source();
+        let why = format!("{source} sets {item} to {amount} after our file, and wins");
+        return Some(Effect::Overruled(why));
     }
-    let line = exception?;
-    let why = format!(
-        "{} gives {} a lower {}",
-        line.source(),
-        line.domain,
-        line.item
-    );
+    let line = limits::lower_for_some_users(all, our_file)?;
+    let Limit { domain, item, .. } = line;
+    let why = format!("{} gives {domain} a lower {item}", line.source());
     Some(Effect::Limited(why))
-}
-
-fn is_lower_for_some_users(line: &Limit, ours: &Limit) -> bool {
-    let is_for_some = line.domain != "*" && line.domain != "root";
-    is_for_some && line.item == ours.item && line.amount < ours.amount
 }

@@ -5,8 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Invalid;
-use crate::host::Host;
-use crate::host::if_present;
+use crate::host::{Host, Reading, Unreadable, if_present};
 use crate::knob::fault::{ErrnoPolicy, Fault};
 use crate::knob::kind::{Activation, Behaviour, Kind, Label, Lifetime, ReadBack};
 use crate::knob::namespace::require_host_path;
@@ -43,13 +42,16 @@ fn paths_above(file: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Folder {
-    pub(super) fn above(file: &str) -> Vec<Knob> {
+    /// It refuses a folder that the journal could store but would never read back.
+    pub(super) fn above(file: &str) -> Reading<Vec<Knob>> {
         let mut folders = vec![];
         for path in paths_above(file) {
-            let path = FolderPath(path.to_owned());
+            let Ok(path) = FolderPath::try_from(path.to_owned()) else {
+                return Err(Unreadable::because(file, "no kind lists it in `files`"));
+            };
             folders.push(Self { path }.into());
         }
-        folders
+        Ok(folders)
     }
 
     fn path(&self) -> &str {
@@ -103,5 +105,16 @@ impl Kind for Folder {
 
     fn stage(&self, _value: &Value) -> Stage {
         Stage::Folders(Reverse(self.path().matches('/').count()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_folders_that_a_journal_can_name_become_knobs() {
+        assert_eq!(Folder::above("/etc/dgx-tune/env").unwrap().len(), 2);
+        assert!(Folder::above("/etc/systemd/system/a.service.d/limits.conf").is_err());
     }
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::Host;
-use crate::host::Reading;
+use crate::config::numa_status::NumaStatus;
 use crate::host::nvml::{self, Call, GpuIdentity, PowerRange};
+use crate::host::{Host, Reading};
 use crate::knob::attribute::CLOCK_LAG;
 use crate::knob::fault::{ErrnoPolicy, Fault};
 use crate::knob::kind::{Activation, Behaviour, Kind, Label, Lifetime, ReadBack};
@@ -246,7 +246,9 @@ impl Kind for Gpu {
 impl Gpu {
     fn read_back(&self) -> ReadBack {
         if self.is_lock() {
-            ReadBack::WriteOnly
+            ReadBack::WriteOnly {
+                why: "the driver cannot show a lock",
+            }
         } else {
             ReadBack::Exact
         }
@@ -297,14 +299,9 @@ fn lower_enforced_limit(host: &Host, gpu: &GpuIdentity, ours: &Value) -> Option<
     )))
 }
 
-/// Whether the driver has handed this GPU's memory to the kernel as a NUMA node, as on Grace.
 fn has_numa_memory(host: &Host, gpu: &GpuIdentity) -> bool {
-    match host.text(&format!(
-        "/proc/driver/nvidia/gpus/{}/numa_status",
-        gpu.address
-    )) {
-        Ok(Some(status)) => status.split_whitespace().any(|word| word == "online"),
-        Ok(None) => false,
+    match NumaStatus::read(host, &gpu.address) {
+        Ok(status) => status == NumaStatus::Online,
         // Under MIG the file is there but cannot be read.
         Err(_) => true,
     }

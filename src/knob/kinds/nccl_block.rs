@@ -122,7 +122,7 @@ impl Kind for NcclBlock {
     }
 
     fn companions(&self, _host: &Host, _now: &Value) -> Reading<Vec<Knob>> {
-        Ok(Folder::above(PATH))
+        Folder::above(PATH)
     }
 
     fn preserves_companion(&self, _now: &Value, _wanted: &Value, _theirs: &Value) -> bool {

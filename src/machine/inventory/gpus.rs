@@ -6,6 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
+use crate::config::numa_status::NumaStatus;
 use crate::host::nvml::{Call, Details, Error, ErrorCause, GpuIdentity, Load};
 use crate::machine::gpu::VFIO;
 use crate::machine::{Machine, PciDevice, PciId};
@@ -142,12 +143,11 @@ impl Machine<'_> {
     }
 
     fn memory_online(&self, gpu: &PciDevice) -> Option<bool> {
-        let path = format!("/proc/driver/nvidia/gpus/{}/numa_status", gpu.address);
-        let status = self.word(&path)?;
-        if status.contains("disabled") {
-            return None;
+        match self.or_gap(NumaStatus::read(self.host, &gpu.address.to_string())) {
+            NumaStatus::Disabled => None,
+            NumaStatus::Offline => Some(false),
+            NumaStatus::Online => Some(true),
         }
-        Some(status.split_whitespace().any(|word| word == "online"))
     }
 
     fn slot_width(&self, gpu: &PciDevice) -> Option<u32> {

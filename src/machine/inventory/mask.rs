@@ -2,7 +2,7 @@
 
 use super::Inventory;
 
-const MASKED: &str = "masked";
+pub const MASKED: &str = "masked";
 
 /// The value of a boot parameter whose name has none of these may name a disk, a MAC or the host.
 const HARMLESS: [&str; 11] = [

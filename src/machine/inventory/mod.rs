@@ -27,6 +27,7 @@ pub use components::{CONTAINER_TOOLKIT, DOCKER, FABRIC_MANAGER, NVLSM};
 pub use gpus::GpuFacts;
 pub use health::{Health, Zone};
 pub use io::{Disk, Nic, Pci, RdmaPort};
+pub use mask::MASKED;
 pub use memlock::{Memlock, MemlockHolder};
 pub use processors::{Cpu, Node};
 pub use provenance::{Iommu, Provenance};

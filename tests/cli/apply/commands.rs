@@ -318,7 +318,8 @@ fn logs_go_to_stderr_and_leave_the_json_whole() {
 fn the_log_has_each_decision_and_judgement() {
     let machine = workstation("[sysctl]\nvm.swappiness = 10");
     let apply = machine.run("apply -p test.toml -vv");
-    apply.exits(0).says("decide vm.swappiness: Set");
+    apply.exits(0).says("decide vm.swappiness: Do(Set)");
+    apply.says("plan vm.swappiness: Set");
     apply.says("judge vm.swappiness: Set(InForce)");
     machine.run("verify -vv").says("judge vm.swappiness: ok");
 
@@ -326,7 +327,12 @@ fn the_log_has_each_decision_and_judgement() {
     machine.run("rollback -v").omits("decide");
     machine
         .run("rollback -vv")
-        .says("decide vm.swappiness: conflict");
+        .says("decide vm.swappiness: Conflict");
+
+    machine.set_sysctl("vm.swappiness", "60");
+    machine
+        .run("rollback -vv")
+        .says("decide vm.swappiness: Accept");
 }
 
 #[test]

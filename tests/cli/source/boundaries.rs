@@ -5,10 +5,12 @@ use std::path::Path;
 use super::lines_under;
 
 /// The files of `engine/` that may read or write the machine.
-const ENGINE_IO: [&str; 7] = [
+const ENGINE_IO: [&str; 9] = [
     "neighbours",
     "observe",
     "plan",
+    "preflight",
+    "preview",
     "transaction",
     "trial",
     "verify",

@@ -1,0 +1,58 @@
+//! What people are told of a plan before it is carried out.
+
+use super::change::{Action, Change};
+use super::{Plan, Row, Status, judge, observe};
+use crate::host::Host;
+
+impl Plan {
+    /// What carrying it out would change, as `drift`.
+    pub fn preview(&self, host: &Host) -> Vec<Row> {
+        let mut rows = vec![];
+        for change in self.changes.values() {
+            if let Some(row) = preview(host, change) {
+                rows.push(change.with_copy_note(row));
+            }
+        }
+        rows.extend(self.settled.iter().cloned());
+        rows
+    }
+
+    /// What people have to hear before the first write, since it cannot be taken back.
+    pub fn warning(&self, host: &Host) -> Option<&'static str> {
+        self.changes
+            .values()
+            .find_map(|change| hidden_loss(host, change))
+    }
+}
+
+fn preview(host: &Host, Change { seen, action, .. }: &Change) -> Option<Row> {
+    match action {
+        Action::Leave | Action::Set | Action::Renew | Action::Repeat => {
+            let row = judge::value(seen, &observe::effect(host, seen)).row(seen);
+            if seen.differs() {
+                return Some(row.with_detail(seen.knob.caveat(host, &seen.now)));
+            }
+            Some(row)
+        }
+        Action::Restore | Action::HandOver if seen.differs() => Some(
+            seen.row(Status::Drift)
+                .with_detail("goes back to what it was".to_owned()),
+        ),
+        Action::Restore | Action::HandOver | Action::Preserve | Action::RecordOnly => None,
+    }
+}
+
+fn hidden_loss(host: &Host, Change { seen, action, .. }: &Change) -> Option<&'static str> {
+    let mut overwritten = vec![];
+    match action {
+        Action::Repeat | Action::Renew => overwritten.push(seen.knob.clone()),
+        Action::Restore if seen.differs() => overwritten.push(seen.knob.clone()),
+        Action::Set if seen.differs() => {
+            overwritten.push(seen.knob.clone());
+            overwritten.extend(seen.knob.wipes(&seen.wanted));
+        }
+        Action::Set | Action::Restore | Action::Leave => {}
+        Action::HandOver | Action::Preserve | Action::RecordOnly => {}
+    }
+    overwritten.iter().find_map(|knob| knob.hidden_loss(host))
+}
