@@ -3,7 +3,7 @@
 //! It is run as `PROGRAM --root=DIR WORDS...`, with the words that `actions.rs` gives.
 //!
 //! - In place of a program, it prints and exits as that program would.
-//! - In place of a system call, it prints the result as JSON, or exits with the errno.
+//! - In place of a system call, it prints `{"Ok": RESULT}` or `{"Err": ERRNO}`, and exits 0.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -33,10 +33,11 @@ pub struct StandIn {
 
 impl Host {
     pub fn use_stand_in(&mut self, program: &Path) -> Result<(), Failure> {
-        let Some(tree) = &mut self.tree else {
+        let imitation = self.tree.as_mut().filter(|tree| !tree.has_real_kernel);
+        let Some(tree) = imitation else {
             return Err(Failure::new(
                 FailureKind::Usage,
-                "--stand-in works only on a tree",
+                "--stand-in works only on a tree, without the real /proc and /sys",
                 "give --root a directory that stands in for /",
             ));
         };
@@ -73,10 +74,12 @@ impl StandIn {
 
     pub fn system_call<T: DeserializeOwned>(&self, words: &[&str]) -> io::Result<T> {
         let output = self.run(words)?;
-        match output.status.code() {
-            Some(0) => Ok(serde_json::from_slice(&output.stdout)?),
-            Some(errno) => Err(io::Error::from_raw_os_error(errno)),
-            None => Err(io::Error::other("the stand-in was killed")),
+        // A broken stand-in must not pass for an errno: ENOENT would close a journal entry.
+        if !output.status.success() {
+            let why = format!("the stand-in ended with {}", output.status);
+            return Err(io::Error::other(why));
         }
+        let answer: Result<T, i32> = serde_json::from_slice(&output.stdout)?;
+        answer.map_err(io::Error::from_raw_os_error)
     }
 }

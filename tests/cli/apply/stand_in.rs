@@ -104,6 +104,26 @@ fn a_stand_in_that_its_group_can_write_is_not_run() {
         .says("others can write");
 }
 
+/// A shell exits 2 on a syntax error, and that is also ENOENT's number.
+#[test]
+fn the_exit_code_of_a_broken_stand_in_is_no_errno() {
+    let machine = workstation("devices.hugetlbfs = '1GiB'");
+    let working = FAKES.stand_in.display();
+    machine
+        .run(&format!("{APPLY} --stand-in {working}"))
+        .exits(0);
+    machine.outside.write("broken", "#!/bin/sh\nexit 2\n");
+    machine.outside.chmod("broken", 0o755);
+    machine
+        .run("rollback --stand-in broken")
+        .exits(2)
+        .says("the stand-in ended");
+    machine
+        .run(&format!("rollback --stand-in {working}"))
+        .exits(0);
+    assert!(!is_mounted(&machine));
+}
+
 #[test]
 fn a_stand_in_needs_a_tree() {
     for root in [&[][..], &["--root", "/"]] {

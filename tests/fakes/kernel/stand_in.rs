@@ -13,7 +13,7 @@ use std::{env, fs, process};
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::getppid;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use rules::{RULES_VARIABLE, Rules};
 
@@ -63,13 +63,12 @@ fn as_program(result: Result<(), String>) -> ExitCode {
 }
 
 fn as_system_call(result: nix::Result<impl Into<Value>>) -> ExitCode {
-    match result {
-        Ok(answer) => {
-            println!("{}", answer.into());
-            ExitCode::SUCCESS
-        }
-        Err(errno) => ExitCode::from(errno as u8),
-    }
+    let answer = match result {
+        Ok(value) => json!({"Ok": value.into()}),
+        Err(errno) => json!({"Err": errno as i32}),
+    };
+    println!("{answer}");
+    ExitCode::SUCCESS
 }
 
 struct Kernel(Rules);
