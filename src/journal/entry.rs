@@ -100,6 +100,13 @@ pub struct Replaced {
     pub left: Option<Value>,
 }
 
+impl Replaced {
+    /// After a killed write, nothing tells what a write-only knob held.
+    pub fn is_known(&self) -> bool {
+        !(self.knob.is_write_only() && self.value.is_uncertain())
+    }
+}
+
 /// A null here is the value "absent", not the lack of a value.
 fn present<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(field).map(Some)

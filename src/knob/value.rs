@@ -27,15 +27,17 @@ pub enum Value {
 }
 
 /// The journal's formats have no such value, so it is stored as text that no write-only knob takes.
+const UNCERTAIN: &str = "perhaps ours";
+
 fn store_uncertain<S: serde::Serializer>(serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&Value::Uncertain)
+    serializer.serialize_str(UNCERTAIN)
 }
 
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Absent => f.write_str("absent"),
-            Self::Uncertain => f.write_str("perhaps ours"),
+            Self::Uncertain => f.write_str(UNCERTAIN),
             Self::Text(text) => f.write_str(text),
             Self::Link { .. } => f.write_str("link"),
             Self::File(content) => {
@@ -70,6 +72,11 @@ impl Value {
                 .collect::<Vec<_>>()
                 .join(" "),
         )
+    }
+
+    /// For the value of a write-only knob, which may have come from the journal as text.
+    pub fn is_uncertain(&self) -> bool {
+        *self == Self::Uncertain || self.text() == Some(UNCERTAIN)
     }
 
     pub fn text(&self) -> Option<&str> {

@@ -176,3 +176,29 @@ fn apply_finishes_with_its_output_closed() {
         .exits(0)
         .omits("interrupted");
 }
+
+/// Nothing tells whether a killed apply had set its lock, so there is no value to go back to.
+#[test]
+fn undoing_the_apply_after_a_killed_one_brings_back_the_lock_of_its_profile() {
+    let machine = Machine::new(SPARK);
+    machine.install_profile(
+        "first",
+        "gpu.locked_clocks = '1500MHz'\nsysctl.vm.swappiness = 5",
+    );
+    machine.install_profile("second", "gpu.locked_clocks = '1200MHz'");
+    machine.run("apply -p first").exits(0);
+    let first_lock = machine.gpus()[0].locked_clocks_mhz;
+    machine.run("rollback").exits(0);
+
+    let mut step = 0;
+    while machine.gpus()[0].locked_clocks_mhz != first_lock {
+        machine.run("rollback").exits(0);
+        let killed = Run::of(&mut machine.interrupted("apply -p first", step, Signal::SIGKILL));
+        assert_eq!(killed.status.signal(), Some(Signal::SIGKILL as i32));
+        step += 1;
+    }
+    machine.run("apply -p second").exits(0);
+    machine.run("rollback --last").exits(0);
+    assert!(first_lock.is_some());
+    assert_eq!(machine.gpus()[0].locked_clocks_mhz, first_lock);
+}
