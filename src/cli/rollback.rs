@@ -4,7 +4,7 @@ use super::{Context, forget, interrupted_bench};
 use crate::engine::{self, Intent, Plan, Reconciled, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::host::{STATE, Storage};
-use crate::journal::{Activity, Extent, Journal, Run, WayBack};
+use crate::journal::{Activity, Extent, Journal, Replaced, Run, WayBack};
 use crate::profile;
 use crate::report::{Exit, Report, Settings, View};
 use crate::target::{Key, Scope, Setting, Target, Tuner};
@@ -163,12 +163,29 @@ fn plan(context: &Context, args: &RollbackArgs, journal: &Journal, extent: &Exte
             remaining_files(context, journal, &scope)
         }
         Extent::LastApply => match journal.before_last_apply() {
-            WayBack::Values(values) => return Plan::for_values(host, journal, values, intent),
+            WayBack::Values(values) => {
+                let values = certain_values(context, journal, values);
+                return Plan::for_values(host, journal, &values, intent);
+            }
             WayBack::Target(target) => tuners::settings(target, machine, &scope),
             WayBack::Baselines => vec![],
         },
     };
     Plan::for_settings(host, journal, &settings, &scope, intent)
+}
+
+/// A clock lock that a killed apply has left uncertain goes back to what that apply asked for.
+fn certain_values(context: &Context, journal: &Journal, values: &[Replaced]) -> Vec<Replaced> {
+    let mut values = values.to_vec();
+    for replaced in &mut values {
+        if replaced.is_uncertain()
+            && let Some(previous) = journal.previous()
+        {
+            let settings = tuners::settings(previous, context.machine, &Scope::default());
+            replaced.settle(&settings);
+        }
+    }
+    values
 }
 
 /// A file that the settings in `scope` share with others is written anew, without them.

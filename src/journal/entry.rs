@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::knob::{Knob, Value};
-use crate::target::Key;
 use crate::target::stored::is_default;
+use crate::target::{Key, Request, Setting};
 
 /// Format 1 has no outcome for a doubt, so it is stored as a value with this in front. No knob
 /// reads so, and therefore no version takes the value behind it for ours.
@@ -102,8 +102,20 @@ pub struct Replaced {
 
 impl Replaced {
     /// After a killed write, nothing tells what a write-only knob held.
-    pub fn is_known(&self) -> bool {
-        !(self.knob.is_write_only() && self.value.is_uncertain())
+    pub fn is_uncertain(&self) -> bool {
+        self.knob.is_write_only() && self.value.is_uncertain()
+    }
+
+    /// Takes the value that `settings` ask for in place of an uncertain one.
+    pub fn settle(&mut self, settings: &[Setting]) {
+        self.value = Value::Absent;
+        for setting in settings {
+            if let Request::Set(knob, asked) = &setting.request
+                && *knob == self.knob
+            {
+                self.value = asked.clone();
+            }
+        }
     }
 }
 

@@ -35,7 +35,7 @@ pub enum Extent {
 pub enum WayBack<'a> {
     /// Write these back.
     Values(&'a [Replaced]),
-    /// Apply this again, since the values are not all known.
+    /// Apply this again, since the values are no longer known.
     Target(&'a Target),
     /// Undo everything, since there was no apply before.
     Baselines,
@@ -60,12 +60,10 @@ impl Journal {
         let [.., previous, last] = &self.history[..] else {
             return WayBack::Baselines;
         };
-        if let Some(values) = &last.before
-            && values.iter().all(Replaced::is_known)
-        {
-            return WayBack::Values(values);
+        match &last.before {
+            Some(values) => WayBack::Values(values),
+            None => WayBack::Target(&previous.target),
         }
-        WayBack::Target(&previous.target)
     }
 
     /// Makes `target` active, before any write. `replaced` is all that the apply may replace.

@@ -198,7 +198,11 @@ fn undoing_the_apply_after_a_killed_one_brings_back_the_lock_of_its_profile() {
         step += 1;
     }
     machine.run("apply -p second").exits(0);
-    machine.run("rollback --last").exits(0);
+    machine.set_sysctl("vm.swappiness", "30");
+    machine
+        .json("rollback --last")
+        .exits(1)
+        .has("vm.swappiness", "conflict");
     assert!(first_lock.is_some());
     assert_eq!(machine.gpus()[0].locked_clocks_mhz, first_lock);
 }
