@@ -39,6 +39,28 @@ impl fmt::Display for Location {
     }
 }
 
+/// Where each line of a text starts.
+pub struct Lines(Vec<usize>);
+
+impl Lines {
+    pub fn of(text: &str) -> Self {
+        let mut starts = vec![0];
+        for (offset, _) in text.match_indices('\n') {
+            starts.push(offset + 1);
+        }
+        Self(starts)
+    }
+
+    /// Lines count from 1.
+    pub fn number_at(&self, offset: usize) -> usize {
+        self.0.partition_point(|start| *start <= offset)
+    }
+
+    pub fn start_of(&self, number: usize) -> usize {
+        self.0[number - 1]
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Failure {
     pub kind: FailureKind,

@@ -26,6 +26,11 @@ pub(super) enum Action {
 }
 
 impl Action {
+    /// Whether the knob is written although it reads right.
+    pub fn is_repeated(self) -> bool {
+        self == Self::Renew || self == Self::Repeat
+    }
+
     pub fn is_for_a_setting(self) -> bool {
         match self {
             Self::Leave | Self::Set | Self::Renew | Self::Repeat => true,

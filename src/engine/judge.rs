@@ -184,8 +184,6 @@ fn is_stale_companion(Change { seen, action, .. }: &Change, value: &Value) -> bo
 
 /// None if the knob is as it should be.
 fn failure(action: Action, seen: &Observation, after: &AfterWrite) -> Option<WriteResult> {
-    // Such a write was needed although the knob read right, so reading right proves nothing.
-    let was_repeated = action == Action::Renew || action == Action::Repeat;
     let result = match &after.write {
         Some(Err(Fault::Missing(why))) if action == Action::Set => {
             WriteResult::Unsupported(why.clone())
@@ -195,7 +193,8 @@ fn failure(action: Action, seen: &Observation, after: &AfterWrite) -> Option<Wri
         }
         // A file can read right although its write never reached the disk.
         Some(Err(Fault::Failed(why))) => WriteResult::Failed(why.clone()),
-        Some(Err(fault)) if seen.differs() || was_repeated => {
+        // A repeated write was needed although the knob read right, so that proves nothing.
+        Some(Err(fault)) if seen.differs() || action.is_repeated() => {
             WriteResult::Failed(fault.to_string())
         }
         Some(Ok(())) if seen.differs() => {

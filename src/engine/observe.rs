@@ -84,10 +84,10 @@ impl<'a> Observer<'a> {
         cause: Cause,
         wanted: &Value,
     ) -> Result<Observation, Box<Unread>> {
-        match self.read(knob, None) {
-            Ok((now, evidence)) => Ok(Observation {
+        match self.bystander(knob, cause.clone()) {
+            Ok(seen) => Ok(Observation {
                 wanted: wanted.clone(),
-                ..self.observation(knob, cause, now, evidence)
+                ..seen
             }),
             Err(fault) => Err(self.unread(knob, cause, wanted, fault)),
         }

@@ -95,9 +95,8 @@ fn write_if_needed(host: &Host, Change { seen, action, .. }: &Change) -> Result<
     } else {
         knob.read(host)?
     };
-    let is_repeated = *action == Action::Renew || *action == Action::Repeat;
     let is_unfinished = *action == Action::Restore && knob.unfinished_undo(host).is_some();
-    if is_repeated || is_unfinished || !knob.holds(&now, wanted) {
+    if action.is_repeated() || is_unfinished || !knob.holds(&now, wanted) {
         knob.write(host, wanted)?;
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::DeValue;
 
-use crate::error::{Failure, Invalid, Location};
+use crate::error::{Failure, Invalid, Lines, Location};
 use crate::tuners::{Switch, Written};
 
 pub type Item<'a> = Spanned<DeValue<'a>>;
@@ -14,27 +14,18 @@ pub type Span = Range<usize>;
 pub struct Text<'a> {
     file: String,
     pub text: &'a str,
-    line_starts: Vec<usize>,
+    lines: Lines,
 }
 
 impl<'a> Text<'a> {
     pub fn new(file: String, text: &'a str) -> Self {
-        let mut line_starts = vec![0];
-        for (newline, _) in text.match_indices('\n') {
-            line_starts.push(newline + 1);
-        }
-        Self {
-            file,
-            text,
-            line_starts,
-        }
+        let lines = Lines::of(text);
+        Self { file, text, lines }
     }
 
     pub fn locate(&self, span: &Span) -> Location {
-        let line = self
-            .line_starts
-            .partition_point(|start| *start <= span.start);
-        let line_start = self.line_starts[line - 1];
+        let line = self.lines.number_at(span.start);
+        let line_start = self.lines.start_of(line);
         let before = self.text.get(line_start..span.start).unwrap_or_default();
         Location {
             file: self.file.clone(),

@@ -86,13 +86,9 @@ fn row((knob, entry): (&Knob, &Entry)) -> Row {
     };
     let terms = ours.unwrap_or(&entry.baseline);
     Row {
-        name: knob.name(terms),
-        knob: Some(knob.clone()),
-        instance: knob.label().instance,
-        place: knob.label().instance,
         previous: Some(knob.show(&entry.baseline, terms)),
         wanted: ours.map(|ours| knob.show(ours, terms)),
-        ..Row::bare(&entry.cause.key, status)
+        ..Row::of(&entry.cause.key, knob, terms, status)
     }
 }
 

@@ -60,16 +60,9 @@ pub fn survey(machine: &Machine) -> BTreeMap<Key, Vec<String>> {
             }
         }
     }
-    for pools in machine
-        .or_gap(machine.pools())
-        .chunk_by(|a, b| a.page == b.page)
-    {
-        let mut pages = 0;
-        for pool in pools {
-            pages += machine.or_gap(machine.pages_in(*pool));
-        }
-        let key = Key::new(format!("hugepages.pools.{}", pools[0].page));
-        found.insert(key, vec![pages.to_string()]);
+    for pool in machine.huge_pages() {
+        let key = Key::new(format!("hugepages.pools.{}", pool.page_bytes));
+        found.insert(key, vec![pool.count.to_string()]);
     }
     if let Some(slowest) = slowest_enabled_idle_state(machine) {
         found.insert(

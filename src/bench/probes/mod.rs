@@ -154,20 +154,14 @@ impl<'a> Probes<'a> {
 
     /// One for each kind of page that there is.
     fn latency_tasks(&self) -> Vec<Task> {
-        let machine = self.machine;
         let mut sizes = vec![
             (Pages::Default, self.buffer),
             (Pages::Base, self.buffer),
             (Pages::Transparent, self.buffer),
         ];
-        let pools = machine.or_gap(machine.pools());
-        for same_size in pools.chunk_by(|a, b| a.page == b.page) {
-            let page = same_size[0].page;
-            let mut count = 0;
-            for pool in same_size {
-                count += machine.or_gap(machine.pages_in(*pool));
-            }
-            let reserved = page.times(count);
+        for pool in self.machine.huge_pages() {
+            let page = pool.page_bytes;
+            let reserved = page.times(pool.count);
             if reserved.0 > 0 {
                 sizes.push((Pages::Pool(page), reserved.min(self.buffer)));
             }

@@ -138,7 +138,7 @@ impl Kind for Gpu {
         if now == wanted || !self.is_persistence_off(wanted) {
             return None;
         }
-        let theirs = clock_lock::of_unit(host, self.find(host)?)?;
+        let theirs = self.lock_of_unit(host)?;
         Some(format!(
             "without persistence, the GPU would lose the clock cap that {} sets",
             theirs.unit

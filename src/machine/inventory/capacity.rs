@@ -139,7 +139,8 @@ impl Machine<'_> {
         Some(free.minus(self.or_gap(self.on_cpuless_nodes("MemFree"))))
     }
 
-    fn huge_pages(&self) -> Vec<HugePages> {
+    /// The pools of each size, summed over the nodes.
+    pub fn huge_pages(&self) -> Vec<HugePages> {
         let pools = self.or_gap(self.pools());
         let mut sizes = vec![];
         for same_size in pools.chunk_by(|a, b| a.page == b.page) {

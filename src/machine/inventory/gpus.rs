@@ -143,7 +143,7 @@ impl Machine<'_> {
     }
 
     fn memory_online(&self, gpu: &PciDevice) -> Option<bool> {
-        match self.or_gap(NumaStatus::read(self.host, &gpu.address.to_string())) {
+        match self.or_gap(NumaStatus::read(self.host, &gpu.address)) {
             NumaStatus::Disabled => None,
             NumaStatus::Offline => Some(false),
             NumaStatus::Online => Some(true),

@@ -2,7 +2,8 @@
 
 use roxmltree::{Document, Node};
 
-use super::syntax::{Flaw, Lines, lint};
+use super::syntax::{Flaw, lint};
+use crate::error::Lines;
 use crate::host::cause;
 use crate::machine::Machine;
 use crate::units::IdSet;

@@ -1,5 +1,7 @@
 //! Finds what is valid XML but breaks NCCL's own small parser.
 
+use crate::error::Lines;
+
 const MAX_ATTRIBUTES: usize = 16;
 const MAX_VALUE_LENGTH: usize = 250;
 const MAX_DEPTH: usize = 64;
@@ -28,23 +30,6 @@ impl Flaw {
             what: what.to_owned(),
             fatal: false,
         }
-    }
-}
-
-/// Where each line of a text starts.
-pub(super) struct Lines(Vec<usize>);
-
-impl Lines {
-    pub fn of(text: &str) -> Self {
-        let mut starts = vec![0];
-        for (offset, _) in text.match_indices('\n') {
-            starts.push(offset + 1);
-        }
-        Self(starts)
-    }
-
-    pub fn number_at(&self, offset: usize) -> usize {
-        self.0.partition_point(|start| *start <= offset)
     }
 }
 
