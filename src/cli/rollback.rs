@@ -177,12 +177,14 @@ fn plan(context: &Context, args: &RollbackArgs, journal: &Journal, extent: &Exte
 /// A clock lock that a killed apply has left uncertain goes back to what that apply asked for.
 fn certain_values(context: &Context, journal: &Journal, values: &[Replaced]) -> Vec<Replaced> {
     let mut values = values.to_vec();
-    for replaced in &mut values {
-        if replaced.is_uncertain()
-            && let Some(previous) = journal.previous()
-        {
-            let settings = tuners::settings(previous, context.machine, &Scope::default());
-            replaced.settle(&settings);
+    if values.iter().any(Replaced::is_uncertain)
+        && let Some(previous) = journal.previous()
+    {
+        let settings = tuners::settings(previous, context.machine, &Scope::default());
+        for replaced in &mut values {
+            if replaced.is_uncertain() {
+                replaced.settle(&settings);
+            }
         }
     }
     values

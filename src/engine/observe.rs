@@ -183,7 +183,7 @@ impl<'a> Observer<'a> {
         {
             now = match &entry.outcome {
                 Outcome::Observed(ours) => ours.clone(),
-                Outcome::Interrupted => Value::Uncertain,
+                Outcome::Interrupted => Value::uncertain(),
             };
         }
         let has_changed = entry
