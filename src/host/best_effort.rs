@@ -1,5 +1,5 @@
 //! Reading for a description of the machine, which goes on past what it cannot read and names
-//! those gaps afterwards. Nothing that decides a write, or judges a setting, reads this way.
+//! those gaps afterwards. What decides a write, or judges a setting, should not read this way.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
