@@ -183,7 +183,7 @@ impl<'a> Observer<'a> {
         {
             now = match &entry.outcome {
                 Outcome::Observed(ours) => ours.clone(),
-                Outcome::Interrupted => Value::uncertain(),
+                Outcome::Interrupted => Value::Uncertain,
             };
         }
         let has_changed = entry

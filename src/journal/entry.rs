@@ -103,7 +103,7 @@ pub struct Replaced {
 impl Replaced {
     /// After a killed write, nothing tells what a write-only knob held.
     pub fn is_uncertain(&self) -> bool {
-        self.knob.is_write_only() && self.value == Value::uncertain()
+        self.knob.is_write_only() && self.value.is_uncertain()
     }
 
     /// Takes the value that `settings` ask for in place of an uncertain one.

@@ -16,6 +16,9 @@ use crate::host::Access;
 pub enum Value {
     /// No such file, mount or lock.
     Absent,
+    /// A write-only knob after an interrupted write: it holds our value, or the one before.
+    #[serde(skip_deserializing, serialize_with = "store_uncertain")]
+    Uncertain,
     Text(String),
     File(Content),
     Link {
@@ -23,10 +26,18 @@ pub enum Value {
     },
 }
 
+/// The journal's formats have no such value, so it is stored as text that no write-only knob takes.
+const UNCERTAIN: &str = "perhaps ours";
+
+fn store_uncertain<S: serde::Serializer>(serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(UNCERTAIN)
+}
+
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Absent => f.write_str("absent"),
+            Self::Uncertain => f.write_str(UNCERTAIN),
             Self::Text(text) => f.write_str(text),
             Self::Link { .. } => f.write_str("link"),
             Self::File(content) => {
@@ -63,10 +74,9 @@ impl Value {
         )
     }
 
-    /// A write-only knob after an interrupted write: it holds our value, or the one before.
-    /// The journal stores it, so it is text that no such knob takes.
-    pub fn uncertain() -> Self {
-        Self::new("perhaps ours")
+    /// For the value of a write-only knob, which may have come from the journal as text.
+    pub fn is_uncertain(&self) -> bool {
+        *self == Self::Uncertain || self.text() == Some(UNCERTAIN)
     }
 
     pub fn text(&self) -> Option<&str> {

@@ -162,7 +162,7 @@ impl Kind for File {
                 let access = content.access.unwrap_or(Access::PUBLIC);
                 host.replace(path, plain_file::bytes_of(content)?, access)
             }
-            Value::Text(_) => return Err(Fault::wrong_type()),
+            Value::Text(_) | Value::Uncertain => return Err(Fault::wrong_type()),
         };
         written.map_err(|error| self.fault(error))
     }
