@@ -79,7 +79,7 @@ fn preview(context: &Context, args: &RollbackArgs) -> Result<Settings, Failure> 
         ));
     }
     let extent = extent(context, args, &journal)?;
-    let plan = plan(context, args, &journal, &extent);
+    let plan = plan(context, args, &journal, &extent)?;
     let mut report = context.report(View::Preview, plan.preview(context.host));
     Heading::of(&journal, &extent).add_to(&mut report);
     Ok(report)
@@ -92,7 +92,7 @@ fn roll_back(
 ) -> Result<Settings, Failure> {
     let extent = extent(context, args, journal)?;
     let heading = Heading::of(journal, &extent);
-    let plan = plan(context, args, journal, &extent);
+    let plan = plan(context, args, journal, &extent)?;
     if extent == Extent::LastApply
         && let Some(program) = journal.previous().and_then(|previous| previous.boot)
     {
@@ -148,7 +148,12 @@ fn extent(context: &Context, args: &RollbackArgs, journal: &Journal) -> Result<E
     )?))
 }
 
-fn plan(context: &Context, args: &RollbackArgs, journal: &Journal, extent: &Extent) -> Plan {
+fn plan(
+    context: &Context,
+    args: &RollbackArgs,
+    journal: &Journal,
+    extent: &Extent,
+) -> Result<Plan, Failure> {
     let Context { host, machine, .. } = context;
     let intent = if args.force {
         Intent::ForcedUndo
@@ -164,30 +169,43 @@ fn plan(context: &Context, args: &RollbackArgs, journal: &Journal, extent: &Exte
         }
         Extent::LastApply => match journal.before_last_apply() {
             WayBack::Values(values) => {
-                let values = certain_values(context, journal, values);
-                return Plan::for_values(host, journal, &values, intent);
+                let values = certain_values(context, journal, values)?;
+                return Ok(Plan::for_values(host, journal, &values, intent));
             }
             WayBack::Target(target) => tuners::settings(target, machine, &scope),
             WayBack::Baselines => vec![],
         },
     };
-    Plan::for_settings(host, journal, &settings, &scope, intent)
+    Ok(Plan::for_settings(host, journal, &settings, &scope, intent))
 }
 
 /// A clock lock that a killed apply has left uncertain goes back to what that apply asked for.
-fn certain_values(context: &Context, journal: &Journal, values: &[Replaced]) -> Vec<Replaced> {
+fn certain_values(
+    context: &Context,
+    journal: &Journal,
+    values: &[Replaced],
+) -> Result<Vec<Replaced>, Failure> {
     let mut values = values.to_vec();
-    if values.iter().any(Replaced::is_uncertain)
-        && let Some(previous) = journal.previous()
-    {
-        let settings = tuners::settings(previous, context.machine, &Scope::default());
-        for replaced in &mut values {
-            if replaced.is_uncertain() {
-                replaced.settle(&settings);
-            }
-        }
+    if !values.iter().any(Replaced::is_uncertain) {
+        return Ok(values);
     }
-    values
+    let previous = journal.previous().cloned().unwrap_or_default();
+    let settings = tuners::settings(&previous, context.machine, &Scope::default());
+    for replaced in values.iter_mut().filter(|one| one.is_uncertain()) {
+        let Some(asked) = replaced.asked_by(&settings) else {
+            let profile = &previous.profile;
+            let rollback = context.command("rollback");
+            return Err(Failure::new(
+                FailureKind::Journal,
+                format!("nothing tells now which GPU clock lock to go back to, for {profile}"),
+                format!(
+                    "`doctor` says what is wrong with the GPUs; `{rollback}` undoes everything"
+                ),
+            ));
+        };
+        replaced.value = asked;
+    }
+    Ok(values)
 }
 
 /// A file that the settings in `scope` share with others is written anew, without them.

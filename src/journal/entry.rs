@@ -106,15 +106,21 @@ impl Replaced {
         self.knob.is_write_only() && self.value.is_uncertain()
     }
 
-    /// Takes the value that `settings` ask for in place of an uncertain one.
-    pub fn settle(&mut self, settings: &[Setting]) {
-        self.value = Value::Absent;
+    /// What `settings` ask of its knob. None if one that could be for it is undecided.
+    pub fn asked_by(&self, settings: &[Setting]) -> Option<Value> {
+        let mut is_undecided = false;
         for setting in settings {
             if let Request::Set(knob, asked) = &setting.request
                 && *knob == self.knob
             {
-                self.value = asked.clone();
+                return Some(asked.clone());
             }
+            is_undecided |= setting.is_undecided() && setting.key.field() == self.cause.key.field();
+        }
+        if is_undecided {
+            None
+        } else {
+            Some(Value::Absent)
         }
     }
 }

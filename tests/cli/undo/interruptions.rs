@@ -198,6 +198,15 @@ fn undoing_the_apply_after_a_killed_one_brings_back_the_lock_of_its_profile() {
         step += 1;
     }
     machine.run("apply -p second").exits(0);
+
+    // Without the list of GPUs, nothing tells which lock the first profile asks for.
+    let second_lock = machine.gpus()[0].locked_clocks_mhz;
+    let unreadable = "/sys/bus/pci/devices/ffff:00:00.0";
+    machine.folder(&format!("{unreadable}/vendor"));
+    machine.run("rollback --last").exits(2).says("clock lock");
+    assert_eq!(machine.gpus()[0].locked_clocks_mhz, second_lock);
+    machine.remove(unreadable);
+
     machine.set_sysctl("vm.swappiness", "30");
     machine
         .json("rollback --last")
