@@ -1,13 +1,17 @@
 //! Health checks: facts in, findings out. No I/O.
 
+mod docker;
 mod fabric;
 mod facts;
 pub mod fleet;
 mod gpu;
 mod kernel_log;
+mod memlock;
+mod pci;
 mod rdma;
 mod software;
 mod spark;
+mod spark_cable;
 mod system;
 pub mod topology;
 mod variables;
@@ -27,13 +31,18 @@ pub const UNREADABLE: &str = "files.readable";
 type Check = (&'static str, fn(&Facts) -> Verdict);
 
 /// In the order of the report.
-const FAMILIES: [&[Check]; 8] = [
+const FAMILIES: &[&[Check]] = &[
     gpu::CHECKS,
     kernel_log::CHECKS,
     fabric::CHECKS,
     software::CHECKS,
+    docker::CHECKS,
+    rdma::CHECKS,
+    memlock::CHECKS,
+    pci::CHECKS,
     system::CHECKS,
     spark::CHECKS,
+    spark_cable::CHECKS,
     variables::CHECKS,
     topology::CHECKS,
 ];

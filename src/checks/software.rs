@@ -1,8 +1,8 @@
-//! Whether the driver, CUDA, PyTorch and Docker fit these GPUs.
+//! Whether the driver, CUDA and PyTorch fit these GPUs.
 
 use super::{Check, Facts, Verdict};
 use crate::machine::ModuleState;
-use crate::machine::inventory::{CONTAINER_TOOLKIT, DOCKER, GpuFacts, Python, Torch};
+use crate::machine::inventory::{GpuFacts, Python, Torch};
 
 pub const CHECKS: &[Check] = &[
     ("driver.uvm", uvm),
@@ -10,7 +10,6 @@ pub const CHECKS: &[Check] = &[
     ("driver.version", driver),
     ("cuda.version", cuda),
     ("pytorch.build", pytorch),
-    ("docker.runtime", docker),
 ];
 
 /// The first driver and the first CUDA that support a GPU.
@@ -187,34 +186,6 @@ fn pytorch_on(gpu: &GpuFacts, torch: &Torch, name: &str) -> Verdict {
     Verdict::not_checked(format!(
         "{name} has CUDA {cuda}, but its architectures could not be compared"
     ))
-}
-
-fn docker(facts: &Facts) -> Verdict {
-    if facts.machine.gpus.is_empty() {
-        return facts.without_gpu();
-    }
-    if !facts.is_installed(DOCKER) {
-        return Verdict::not_applicable("Docker is not installed");
-    }
-    let configure = facts
-        .hints
-        .other("nvidia-ctk runtime configure --runtime=docker");
-    if !facts.is_installed(CONTAINER_TOOLKIT) {
-        return Verdict::warn(
-            "Docker has no NVIDIA runtime, so containers get no GPU",
-            format!("install nvidia-container-toolkit, then: {configure}"),
-        );
-    }
-    if facts.health.docker_config["runtimes"]["nvidia"].is_object() {
-        return Verdict::ok("the nvidia runtime is registered");
-    }
-    if facts.health.docker_hook {
-        return Verdict::ok("--gpus works through the toolkit; --runtime=nvidia is not registered");
-    }
-    Verdict::warn(
-        "Docker has neither the NVIDIA runtime nor its hook",
-        configure,
-    )
 }
 
 #[cfg(test)]

@@ -9,7 +9,6 @@ use crate::units::Bytes;
 /// A stock Spark keeps 44 MiB free.
 const LARGE_RESERVE: Bytes = Bytes(512 << 20);
 const LARGE_PAGE_CACHE: Bytes = Bytes(8 << 30);
-const MELLANOX: u16 = 0x15b3;
 const EXPLAINS_A_SLOW_CLOCK: u64 = throttle::CLOCK_SETTING
     | throttle::HARDWARE_SLOWDOWN
     | throttle::SOFTWARE_THERMAL
@@ -21,10 +20,9 @@ pub const CHECKS: &[Check] = &[
     ("spark.page_cache", |facts| on_spark(facts, page_cache)),
     ("spark.cma", |facts| on_spark(facts, cma)),
     ("spark.reserved_memory", |facts| on_spark(facts, reserved)),
-    ("spark.connectx", |facts| on_spark(facts, connectx)),
 ];
 
-fn on_spark(facts: &Facts, check: fn(&Facts) -> Verdict) -> Verdict {
+pub(super) fn on_spark(facts: &Facts, check: fn(&Facts) -> Verdict) -> Verdict {
     if facts.machine.memory.kind == MemoryKind::Unified {
         check(facts)
     } else {
@@ -120,21 +118,4 @@ fn reserved(facts: &Facts) -> Verdict {
         ));
     }
     Verdict::worst(problems).unwrap_or_else(|| Verdict::ok("no large pool or reserve"))
-}
-
-/// Without a cable, the chip leaves the bus soon after boot.
-fn connectx(facts: &Facts) -> Verdict {
-    let machine = facts.machine;
-    let active = machine.rdma.iter().filter(|port| port.active).count();
-    if active > 0 {
-        Verdict::ok(format!("{active} RDMA devices are active"))
-    } else if machine
-        .pci
-        .iter()
-        .any(|device| device.id.vendor == MELLANOX)
-    {
-        Verdict::not_applicable("no cable, or the other end is off")
-    } else {
-        Verdict::not_applicable("no cable, so the ConnectX-7 is off the bus")
-    }
 }

@@ -1,6 +1,6 @@
 //! The machine around the GPUs.
 
-use super::{Check, Facts, Verdict, rdma};
+use super::{Check, Facts, Verdict};
 use crate::machine::inventory::{GpuFacts, Iommu, MemoryKind, Zone};
 use crate::units::{Bytes, Celsius};
 
@@ -9,9 +9,6 @@ const FIRST_DRIVER_WITH_CDMM_BY_DEFAULT: u32 = 615;
 
 pub const CHECKS: &[Check] = &[
     ("thermal.zones", zones),
-    ("rdma.gpudirect", rdma::gpudirect),
-    ("rdma.memlock", rdma::memlock),
-    ("pci.acs", rdma::acs),
     ("cpu.steal", steal),
     ("grace.memory", grace_memory),
     ("boot.parameters", boot_parameters),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
 
+use super::docker::Docker;
 use super::{Memlock, Variable};
 use crate::host::cause;
 use crate::machine::gaps::non_empty;
@@ -25,8 +26,6 @@ pub struct Health {
     pub daemons: Option<BTreeSet<&'static str>>,
     pub imex_channel: bool,
     pub in_scheduler_job: bool,
-    /// Whether Docker has the hook, or a CDI specification, to give containers a GPU.
-    pub docker_hook: bool,
     pub uvm: ModuleState,
     pub loads_modules_on_demand: bool,
     pub peermem: bool,
@@ -37,8 +36,7 @@ pub struct Health {
     /// can tell.
     pub acs: Vec<(String, Option<bool>)>,
     pub memlock: Vec<Memlock>,
-    /// In lower case, since Docker ignores the case of its keys.
-    pub docker_config: serde_json::Value,
+    pub docker: Docker,
     /// Free, and in all.
     pub cma: Option<(Bytes, Bytes)>,
     pub min_free: Option<Bytes>,
@@ -61,7 +59,6 @@ impl Machine<'_> {
             kernel_log: self.driver_log(),
             zones: self.zones(),
             in_scheduler_job: self.host.callers_variable("SLURM_JOB_ID").is_some(),
-            docker_hook: self.has_docker_hook(),
             daemons: self.daemons(),
             imex_channel: self.has_files_in("/dev/nvidia-caps-imex-channels"),
             uvm: self.uvm(),
@@ -71,7 +68,7 @@ impl Machine<'_> {
             auto_online: self.word("/sys/devices/system/memory/auto_online_blocks"),
             acs: self.acs(),
             memlock: self.memlock(),
-            docker_config: self.docker_config(),
+            docker: self.docker(),
             cma: cma_free.zip(cma_total),
             min_free: min_free_kib.map(Bytes::from_kib),
             variables: self.variables(),
@@ -91,19 +88,8 @@ impl Machine<'_> {
         }
     }
 
-    fn has_docker_hook(&self) -> bool {
-        self.has_program("nvidia-container-runtime-hook")
-            || self.has_files_in("/etc/cdi")
-            || self.has_files_in("/run/cdi")
-    }
-
-    fn has_files_in(&self, folder: &str) -> bool {
+    pub(super) fn has_files_in(&self, folder: &str) -> bool {
         !self.names(folder).is_empty()
-    }
-
-    fn docker_config(&self) -> serde_json::Value {
-        let text = self.text("/etc/docker/daemon.json");
-        serde_json::from_str(&text.trim().to_lowercase()).unwrap_or_default()
     }
 
     fn uvm(&self) -> ModuleState {

@@ -1,4 +1,4 @@
-//! PCI devices, disks and network ports.
+//! PCI devices, disks and network interfaces.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -33,23 +33,6 @@ pub struct Nic {
     pub mbit_per_s: Option<u32>,
     pub mtu: Option<u32>,
     pub mac: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct RdmaPort {
-    pub device: String,
-    pub port: u32,
-    /// Its PCI address.
-    pub address: Option<String>,
-    pub active: bool,
-    pub state: Option<String>,
-    pub rate: Option<String>,
-    /// `InfiniBand` or `Ethernet`.
-    pub link_layer: Option<String>,
-    pub firmware: Option<String>,
-    pub interface: Option<String>,
-    /// Of its interface.
-    pub mtu: Option<u32>,
 }
 
 impl Machine<'_> {
@@ -102,56 +85,5 @@ impl Machine<'_> {
             });
         }
         nics
-    }
-
-    pub fn rdma_ports(&self) -> Vec<RdmaPort> {
-        let mut ports = vec![];
-        for device in self.or_gap(self.rdma_devices()) {
-            ports.extend(self.ports_of(&device));
-        }
-        ports
-    }
-
-    fn ports_of(&self, device: &str) -> Vec<RdmaPort> {
-        let folder = format!("/sys/class/infiniband/{device}");
-        let address = self.pci_address_behind(&format!("{folder}/device"));
-        let mut interfaces = self.names(&format!("{folder}/device/net")).into_iter();
-        let mut ports = vec![];
-        for port in self.numbered(&format!("{folder}/ports"), "") {
-            let port_folder = format!("{folder}/ports/{port}");
-            let state = self.port_state(&port_folder);
-            let interface = interfaces.next();
-            ports.push(RdmaPort {
-                device: device.to_owned(),
-                port,
-                address: address.clone(),
-                active: state.as_deref() == Some("active"),
-                state,
-                rate: self.word(&format!("{port_folder}/rate")),
-                link_layer: self.word(&format!("{port_folder}/link_layer")),
-                firmware: self.word(&format!("{folder}/fw_ver")),
-                mtu: interface
-                    .as_ref()
-                    .and_then(|name| self.value(&format!("/sys/class/net/{name}/mtu"))),
-                interface,
-            });
-        }
-        ports
-    }
-
-    /// None for a device that is not on PCI.
-    fn pci_address_behind(&self, link: &str) -> Option<String> {
-        let path = self.host.resolve(link).ok()?;
-        let name = path.rsplit('/').next()?;
-        if !name.contains(':') {
-            return None;
-        }
-        Some(name.to_owned())
-    }
-
-    /// The file reads `4: ACTIVE`.
-    fn port_state(&self, port_folder: &str) -> Option<String> {
-        let state = self.word(&format!("{port_folder}/state"))?;
-        Some(state.rsplit(' ').next()?.to_lowercase())
     }
 }

@@ -1,11 +1,16 @@
 //! Every check, on a sick machine and on the healthy one that looks like it.
 
 mod command;
+mod docker;
 mod fabric;
 mod gpu;
+mod memlock;
+mod rdma;
 mod software;
 mod spark;
+mod spark_cable;
 mod system;
+mod topology;
 mod variables;
 
 use crate::fixtures::Platform;

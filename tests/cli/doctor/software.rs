@@ -1,4 +1,4 @@
-//! The driver, CUDA, PyTorch and Docker.
+//! The driver, CUDA and PyTorch.
 
 use super::{as_it_is, diagnose, enter_container};
 use crate::fixtures::platforms::{CLOUD_B200, SPARK, WORKSTATION};
@@ -18,12 +18,6 @@ fn unload_uvm(machine: &Machine) {
 
 fn driver(machine: &Machine, version: &str) {
     machine.driver(|driver| driver.version = version.into());
-}
-
-fn docker_with(machine: &Machine, path: &str, text: &str) {
-    machine.install_package("docker-ce", "5:28.3.3");
-    machine.install_package("nvidia-container-toolkit", "1.18.0");
-    machine.write(path, text);
 }
 
 #[test]
@@ -121,30 +115,6 @@ fn pytorch() {
                 it.install_pytorch("'12.4'", "")
             }),
             ("not_checked", "", |it| it.install_pytorch("'13.0'", "")),
-        ],
-    );
-}
-
-#[test]
-fn docker() {
-    const RUNTIME: &str = r#"{"runtimes": {"nvidia": {"path": "nvidia-container-runtime"}}}"#;
-    diagnose(
-        WORKSTATION,
-        "docker.runtime",
-        &[
-            ("not_applicable", "", as_it_is),
-            ("warn", "no NVIDIA runtime", |it| {
-                it.install_package("docker-ce", "5:28.3.3")
-            }),
-            ("warn", "neither", |it| {
-                docker_with(it, "/etc/docker/daemon.json", "{}")
-            }),
-            ("ok", "registered", |it| {
-                docker_with(it, "/etc/docker/daemon.json", RUNTIME)
-            }),
-            ("ok", "--gpus", |it| {
-                docker_with(it, "/usr/bin/nvidia-container-runtime-hook", "")
-            }),
         ],
     );
 }

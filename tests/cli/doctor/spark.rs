@@ -1,7 +1,7 @@
 //! The faults of a DGX Spark.
 
-use super::{as_it_is, diagnose};
-use crate::fixtures::platforms::{SPARK, SPARK_OEM, WORKSTATION};
+use super::diagnose;
+use crate::fixtures::platforms::{SPARK, WORKSTATION};
 use crate::harness::Machine;
 
 /// Healthy units show the power cap reason too, and can draw as little.
@@ -99,15 +99,5 @@ fn reserved_memory() {
                 it.set_sysctl("vm.min_free_kbytes", "4194304")
             }),
         ],
-    );
-}
-
-#[test]
-fn connectx() {
-    diagnose(SPARK, "spark.connectx", &[("ok", "4", as_it_is)]);
-    diagnose(
-        SPARK_OEM,
-        "spark.connectx",
-        &[("not_applicable", "no cable", as_it_is)],
     );
 }

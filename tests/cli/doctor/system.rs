@@ -9,13 +9,6 @@ fn zone(machine: &Machine, celsius: u32) {
     machine.set("/sys/class/thermal/thermal_zone0/temp", celsius * 1000);
 }
 
-fn unit(machine: &Machine, name: &str, lines: &str) {
-    machine.set(
-        &format!("/usr/lib/systemd/system/{name}.service"),
-        format!("[Service]\n{lines}"),
-    );
-}
-
 /// Shows each device's configuration as root sees it, with ACS as the second capability.
 fn acs(machine: &Machine, control: u8) {
     let mut config = [0; 4096];
@@ -48,75 +41,6 @@ fn thermal_zones() {
             ("warn", "96 C", |it| zone(it, 96)),
             ("fail", "103 C", |it| zone(it, 103)),
         ],
-    );
-}
-
-#[test]
-fn gpudirect() {
-    let closed = |it: &Machine| it.load_driver(false);
-    diagnose(
-        GH200,
-        "rdma.gpudirect",
-        &[
-            ("ok", "DMA-BUF", as_it_is),
-            ("warn", "neither", closed),
-            ("warn", "neither", |it| {
-                it.set_sysctl("kernel.osrelease", "5.4.0-200-generic")
-            }),
-            ("ok", "peermem", |it| {
-                it.load_driver(false);
-                it.folder("/sys/module/nvidia_peermem");
-            }),
-        ],
-    );
-    diagnose(SPARK, "rdma.gpudirect", &[("not_applicable", "", as_it_is)]);
-    diagnose(
-        WORKSTATION,
-        "rdma.gpudirect",
-        &[("not_applicable", "", closed)],
-    );
-}
-
-#[test]
-fn memlock() {
-    const LIMITS: &str = "/etc/security/limits.d/10-rdma.conf";
-    const DOCKER: &str = r#"{"default-ulimits": {"memlock": {"Soft": -1, "Hard": -1}}}"#;
-    diagnose(
-        GH200,
-        "rdma.memlock",
-        &[
-            ("ok", "", as_it_is),
-            ("warn", "logins", |it| it.remove(LIMITS)),
-            ("warn", "64 KiB", |it| {
-                it.set("/etc/security/limits.d/20-low.conf", "* soft memlock 64")
-            }),
-            ("warn", "64 KiB", |it| {
-                it.set(LIMITS, "* soft memlock 64\n* hard memlock unlimited")
-            }),
-            ("warn", "logins", |it| {
-                it.set(LIMITS, "* hard memlock unlimited")
-            }),
-            ("warn", "logins", |it| {
-                it.set(LIMITS, "root - memlock unlimited")
-            }),
-            ("ok", "", |it| {
-                it.set(LIMITS, "* - memlock unlimited\nbackup - memlock 64")
-            }),
-            ("warn", "slurmd", |it| unit(it, "slurmd", "")),
-            ("ok", "", |it| unit(it, "slurmd", "LimitMEMLOCK=infinity")),
-            ("warn", "docker", |it| {
-                unit(it, "docker", "LimitMEMLOCK=64M")
-            }),
-            ("ok", "", |it| {
-                unit(it, "docker", "");
-                it.set("/etc/docker/daemon.json", DOCKER);
-            }),
-        ],
-    );
-    diagnose(
-        WORKSTATION,
-        "rdma.memlock",
-        &[("not_applicable", "", as_it_is)],
     );
 }
 
@@ -209,30 +133,6 @@ fn boot_parameters() {
     diagnose(
         CLOUD_B200,
         "boot.parameters",
-        &[("not_applicable", "", as_it_is)],
-    );
-}
-
-#[test]
-fn topology_file() {
-    const FILE: &str = "/opt/microsoft/ndv5-topo.xml";
-    diagnose(
-        AZURE_NDV5,
-        "nccl.topology_file",
-        &[
-            ("ok", "fits", as_it_is),
-            ("fail", "not say so", |it| it.remove(FILE)),
-            ("fail", "line", |it| {
-                it.write(FILE, it.read(FILE).replace("</cpu>", "</cup>"))
-            }),
-            ("fail", "0004:00:00.0", |it| {
-                it.write(FILE, it.read(FILE).replace("0002:", "0004:"))
-            }),
-        ],
-    );
-    diagnose(
-        LAPTOP,
-        "nccl.topology_file",
         &[("not_applicable", "", as_it_is)],
     );
 }
