@@ -1,7 +1,7 @@
 //! NVLink, and the services that a switched fabric needs.
 
 use super::{Check, Facts, Verdict};
-use crate::host::nvml::{Details, FabricRegistration, FabricState, FarEnd, Query};
+use crate::host::nvml::{Details, FabricFault, FabricRegistration, FabricState, FarEnd, Query};
 use crate::machine::inventory::{FABRIC_MANAGER, GpuFacts, NVLSM};
 
 /// A link retries a few packets in normal use.
@@ -9,6 +9,7 @@ const MANY_ERRORS: u64 = 100;
 const NVLINK_5_BOARDS: &[&str] = &["B200", "B300"];
 const NVL72_TRAYS: &[&str] = &["GB200", "GB300"];
 const NVSWITCH_CLASS: &str = "0680";
+const SEE_MANAGER: &str = "check Fabric Manager; on an NVL72, that of the switch trays";
 const PROCESSES_HIDDEN: &str = "the host's processes are not visible from here";
 
 pub const CHECKS: &[Check] = &[
@@ -228,30 +229,42 @@ fn registrations<'a>(facts: &'a Facts) -> impl Iterator<Item = &'a FabricRegistr
 
 fn state(facts: &Facts) -> Verdict {
     let first_clique = registrations(facts).next().map(|fabric| fabric.clique);
-    facts.each_gpu(&[Query::GpuFabricInfoV], |_, details| {
-        state_of(details, first_clique)
-    })
+    facts.each_gpu(Query::FABRIC, |_, details| state_of(details, first_clique))
 }
 
 fn state_of(details: &Details, first_clique: Option<u32>) -> Option<Verdict> {
-    const NEXT_STEP: &str = "check Fabric Manager; on an NVL72, that of the switch trays";
     let fabric = details.fabric.as_ref()?;
     let clique = fabric.clique;
     let verdict = if details.mig == Some(true) {
         Verdict::not_applicable("MIG turns NVLink off")
     } else if fabric.state != FabricState::Completed {
-        Verdict::fail("has not joined the fabric", NEXT_STEP)
+        Verdict::fail("has not joined the fabric", SEE_MANAGER)
     } else if let Some(error) = &fabric.error {
-        Verdict::fail(format!("could not join the fabric: {error}"), NEXT_STEP)
+        Verdict::fail(format!("could not join the fabric: {error}"), SEE_MANAGER)
     } else if first_clique != Some(clique) {
         let evidence = format!("is in clique {clique}, apart from the first GPU");
-        Verdict::fail(evidence, NEXT_STEP)
-    } else if fabric.degraded {
-        Verdict::warn("its bandwidth is degraded", NEXT_STEP)
+        Verdict::fail(evidence, SEE_MANAGER)
     } else {
-        Verdict::ok(format!("completed, clique {clique}"))
+        let faults = fabric.faults.iter().map(|&fault| judge_fault(fault));
+        Verdict::worst(faults).unwrap_or_else(|| Verdict::ok(format!("completed, clique {clique}")))
     };
     Some(verdict)
+}
+
+fn judge_fault(fault: FabricFault) -> Verdict {
+    match fault {
+        // Traffic still flows.
+        FabricFault::DegradedBandwidth | FabricFault::RouteRecovery => {
+            Verdict::warn(fault.to_string(), SEE_MANAGER)
+        }
+        FabricFault::RouteUnhealthy
+        | FabricFault::AccessTimeout
+        | FabricFault::WrongSystemGuid
+        | FabricFault::WrongChassisSerial
+        | FabricFault::NoPartition
+        | FabricFault::TooFewLinks
+        | FabricFault::WrongConfiguration => Verdict::fail(fault.to_string(), SEE_MANAGER),
+    }
 }
 
 fn imex(facts: &Facts) -> Verdict {

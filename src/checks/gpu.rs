@@ -51,7 +51,7 @@ fn visible(facts: &Facts) -> Verdict {
 
 fn visibility_of(facts: &Facts, gpu: &GpuFacts) -> Verdict {
     let label = gpu.label();
-    if let Some(lost) = gpu.lost() {
+    if let Some(lost) = gpu.failure(ErrorCause::GpuLost) {
         return Verdict::fail(
             format!("{label}: {lost}"),
             "reboot; if it happens again, check its power and seating",

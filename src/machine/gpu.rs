@@ -5,8 +5,11 @@ use serde::de::DeserializeOwned;
 use super::{Machine, PciDevice};
 use crate::host::nvml::{Call, Error, GpuIdentity};
 
-/// The driver of a GPU that is passed through to a VM.
-pub(super) const VFIO: &str = "vfio-pci";
+/// Whether this driver passes a device through to a VM, as `vfio-pci` and its variants do. One
+/// of those is `nvgrace_gpu_vfio_pci`.
+pub(super) fn is_vfio(driver: &str) -> bool {
+    driver.contains("vfio")
+}
 
 #[derive(Default)]
 pub(super) struct GpuList<'a> {
@@ -143,7 +146,7 @@ impl Machine<'_> {
     }
 
     fn is_passed_through(&self, gpu: &PciDevice) -> bool {
-        self.driver_of(gpu).as_deref() == Some(VFIO)
+        self.driver_of(gpu).as_deref().is_some_and(is_vfio)
     }
 
     fn why_unlisted(&self, unlisted: usize, expected: usize) -> Unreachable {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::fabric::FabricRegistration;
 use super::query::FailedQuery;
 use crate::units::{Bytes, Celsius, Megahertz, Milliwatts};
 
@@ -32,9 +33,12 @@ pub struct Details {
     pub nvlinks: Vec<NvLink>,
     /// Of one link, in one direction.
     pub nvlink_mb_per_s: Option<u64>,
+    /// The mode in force, not the one that the next reset brings.
+    pub ecc_enabled: Option<bool>,
     pub ecc: Option<Ecc>,
     pub retired_pages: Option<RetiredPages>,
     pub remapped_rows: Option<RemappedRows>,
+    pub recovery_action: Option<RecoveryAction>,
     /// The calls that failed.
     #[serde(serialize_with = "as_messages", skip_deserializing)]
     #[schemars(with = "BTreeSet<String>", !skip_deserializing)]
@@ -65,24 +69,31 @@ pub struct Pcie {
     pub max_width: u32,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "Fabric")]
-pub struct FabricRegistration {
-    pub state: FabricState,
-    /// What registration ended with, if not success.
-    pub error: Option<String>,
-    pub clique: u32,
-    /// None where the fabric ends at this machine.
-    pub cluster_uuid: Option<String>,
-    pub degraded: bool,
-}
-
+/// What the driver asks for before this GPU is given new work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum FabricState {
-    NotStarted,
-    InProgress,
-    Completed,
+pub enum RecoveryAction {
+    None,
+    ResetGpu,
+    Reboot,
+    DrainPeerTraffic,
+    DrainAndReset,
+    /// One that is newer than this program.
+    Other,
+}
+
+impl RecoveryAction {
+    /// NVML's field and Xid 154 use the same numbers.
+    pub fn numbered(number: u64) -> Self {
+        match number {
+            0 => Self::None,
+            1 => Self::ResetGpu,
+            2 => Self::Reboot,
+            3 => Self::DrainPeerTraffic,
+            4 => Self::DrainAndReset,
+            5.. => Self::Other,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

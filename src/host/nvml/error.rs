@@ -27,6 +27,12 @@ pub enum ErrorCause {
     GpuLost,
     /// A cgroup keeps the GPU from this process, or the call needs root.
     NoPermission,
+    /// The GPU is still listed, but neither its readings nor CUDA work.
+    NeedsReset,
+    NoDriver,
+    /// The library is of another version than the module that is loaded.
+    VersionMismatch,
+    NoLibrary,
     Other,
 }
 
@@ -45,6 +51,14 @@ impl Error {
         })
     }
 
+    /// The same error, where neither a missing feature nor a missing GPU is an excuse.
+    pub(super) fn into_failure(self) -> Self {
+        match self {
+            Self::Failed(_) => self,
+            Self::Unsupported(_) | Self::Gone => Self::other(self),
+        }
+    }
+
     /// `function` is the library's function that returned `error`.
     pub(super) fn from_library(function: &str, error: &NvmlError) -> Self {
         const STRUCT_VERSION: u32 = 25;
@@ -60,6 +74,10 @@ impl Error {
             }
             NvmlError::GpuLost => ErrorCause::GpuLost,
             NvmlError::NoPermission => ErrorCause::NoPermission,
+            NvmlError::ResetRequired => ErrorCause::NeedsReset,
+            NvmlError::DriverNotLoaded => ErrorCause::NoDriver,
+            NvmlError::LibRmVersionMismatch => ErrorCause::VersionMismatch,
+            NvmlError::LibloadingError(_) => ErrorCause::NoLibrary,
             _ => ErrorCause::Other,
         };
         let message = format!("{function}: {}", describe(error));
@@ -67,7 +85,19 @@ impl Error {
     }
 }
 
-fn describe(error: &NvmlError) -> String {
+/// The return codes that nvml-wrapper knows only by their numbers.
+const NEWER_CODES: [(u32, &str); 8] = [
+    (23, "insufficient resources"),
+    (24, "frequency not supported"),
+    (25, "argument version mismatch"),
+    (26, "deprecated"),
+    (27, "not ready"),
+    (28, "GPU not found"),
+    (29, "invalid state"),
+    (30, "reset type not supported"),
+];
+
+pub(super) fn describe(error: &NvmlError) -> String {
     match error {
         NvmlError::LibloadingError(error) => {
             format!("the driver's library does not load ({error})")
@@ -78,6 +108,13 @@ fn describe(error: &NvmlError) -> String {
         }
         NvmlError::GpuLost => "the GPU is lost: it has fallen off the bus".to_owned(),
         NvmlError::NoPermission => "no permission".to_owned(),
+        NvmlError::ResetRequired => "the GPU requires a reset".to_owned(),
+        NvmlError::UnexpectedVariant(code) => {
+            match NEWER_CODES.iter().find(|(known, _)| known == code) {
+                Some((_, name)) => (*name).to_owned(),
+                None => format!("NVML error {code}"),
+            }
+        }
         other => other.to_string(),
     }
 }

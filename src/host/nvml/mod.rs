@@ -4,6 +4,7 @@ mod child;
 mod deadlines;
 mod details;
 mod error;
+mod fabric;
 mod protocol;
 mod query;
 mod raw;
@@ -22,8 +23,9 @@ use child::{Reply, Worker};
 use protocol::{Question, Surveyed};
 
 pub use deadlines::Deadlines;
-pub use details::{Details, FabricRegistration, FabricState, FarEnd, Load, NvLink, Versions};
+pub use details::{Details, FarEnd, Load, NvLink, Versions};
 pub use error::{Error, ErrorCause};
+pub use fabric::{FabricFault, FabricRegistration, FabricState};
 pub use protocol::{Call, GpuIdentity, PowerRange};
 pub use query::Query;
 pub use worker::serve;
@@ -88,7 +90,9 @@ impl Client {
 
     fn list_gpus(&self) -> Listing {
         // A library that cannot even count is broken, not merely short of a feature.
-        let count: u32 = self.request(&Question::Count).map_err(Error::other)?;
+        let count: u32 = self
+            .request(&Question::Count)
+            .map_err(Error::into_failure)?;
         let mut gpus = vec![];
         for index in 0..count {
             gpus.push(self.ask(index, Call::Identity));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::details::Details;
 use super::error::Error;
 use super::query::FailedQuery;
-use crate::units::{Celsius, Megahertz, Milliwatts};
+use crate::units::{Bytes, Celsius, Megahertz, Milliwatts};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Question {
@@ -21,6 +21,7 @@ pub enum Call {
     Identity,
     Details,
     Load,
+    Processes,
     Persistence,
     SetPersistence(bool),
     PowerRange,
@@ -72,4 +73,11 @@ pub struct PowerRange {
     pub min: Milliwatts,
     pub default: Milliwatts,
     pub max: Milliwatts,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct GpuProcess {
+    /// In the host's PID namespace.
+    pub pid: u32,
+    pub memory: Bytes,
 }

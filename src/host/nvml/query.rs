@@ -16,8 +16,10 @@ pub enum Query {
     CurrPcieLinkGeneration,
     CurrPcieLinkWidth,
     CurrentClocksThrottleReasons,
+    EccMode,
     EnforcedPowerLimit,
     FieldValues,
+    GpuFabricInfo,
     GpuFabricInfoV,
     GspFirmwareVersion,
     InforomImageVersion,
@@ -51,6 +53,7 @@ impl Query {
         Self::MaxPcieLinkGeneration,
         Self::MaxPcieLinkWidth,
     ];
+    pub const FABRIC: &[Self] = &[Self::GpuFabricInfo, Self::GpuFabricInfoV];
     pub const RETIRED_PAGES: &[Self] = &[Self::RetiredPages, Self::RetiredPagesPendingStatus];
 
     pub(super) fn function(self) -> String {

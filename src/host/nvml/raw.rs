@@ -8,7 +8,9 @@ use nvml_wrapper::Device;
 use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
 use nvml_wrapper_sys::bindings as sys;
 
-use super::details::{FabricRegistration, FabricState, FarEnd, RemappedRows};
+use super::details::{FarEnd, RemappedRows};
+use super::error::describe;
+use super::fabric::{FabricFault, FabricRegistration, FabricState};
 
 type Answer<T> = Result<T, NvmlError>;
 
@@ -59,7 +61,7 @@ pub fn far_end(gpu: &Device, link: u32) -> Answer<FarEnd> {
     })
 }
 
-/// One unsigned field of one link; the wrapper always asks about link 0.
+/// One unsigned field of one link, or of the GPU for link 0. The wrapper always asks about link 0.
 /// Not for ids 251-273, which moved.
 pub fn field(gpu: &Device, id: u32, link: u32) -> Answer<u64> {
     let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetFieldValues.as_ref())?;
@@ -85,7 +87,6 @@ pub fn field(gpu: &Device, id: u32, link: u32) -> Answer<u64> {
 /// Asks for version 2 of the struct, which more drivers know than the newest.
 pub fn fabric(gpu: &Device) -> Answer<FabricRegistration> {
     const VERSION: u32 = size_of::<sys::nvmlGpuFabricInfo_v2_t>() as u32 | (2 << 24);
-    const DEGRADED_BANDWIDTH: u32 = 1;
     let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetGpuFabricInfoV.as_ref())?;
     // SAFETY: the struct holds only numbers, for which all zeroes is a value.
     let mut info = sys::nvmlGpuFabricInfoV_t {
@@ -94,6 +95,29 @@ pub fn fabric(gpu: &Device) -> Answer<FabricRegistration> {
     };
     // SAFETY: the handle lives as long as `gpu`, and `info` starts with version 2's fields.
     nvml_try(unsafe { call(gpu.handle(), &raw mut info) })?;
+    let common = sys::nvmlGpuFabricInfo_t {
+        clusterUuid: info.clusterUuid,
+        status: info.status,
+        cliqueId: info.cliqueId,
+        state: info.state,
+    };
+    registration(&common, FabricFault::all_in(info.healthMask))
+}
+
+/// The only such call of driver 535.
+pub fn fabric_without_health(gpu: &Device) -> Answer<FabricRegistration> {
+    let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetGpuFabricInfo.as_ref())?;
+    // SAFETY: the struct holds only numbers, for which all zeroes is a value.
+    let mut info: sys::nvmlGpuFabricInfo_t = unsafe { zeroed() };
+    // SAFETY: the handle lives as long as `gpu`, and `info` is the struct that this call fills.
+    nvml_try(unsafe { call(gpu.handle(), &raw mut info) })?;
+    registration(&info, vec![])
+}
+
+fn registration(
+    info: &sys::nvmlGpuFabricInfo_t,
+    faults: Vec<FabricFault>,
+) -> Answer<FabricRegistration> {
     let status = nvml_try(info.status);
     if matches!(status, Err(NvmlError::NotSupported)) {
         return Err(NvmlError::NotSupported);
@@ -107,9 +131,10 @@ pub fn fabric(gpu: &Device) -> Answer<FabricRegistration> {
     let cluster = u128::from_be_bytes(info.clusterUuid);
     Ok(FabricRegistration {
         state,
-        error: status.err().map(|error| error.to_string()),
+        error: status.err().map(|error| describe(&error)),
         clique: info.cliqueId,
         cluster_uuid: (cluster != 0).then(|| format!("{cluster:032x}")),
-        degraded: info.healthMask & 0b11 == DEGRADED_BANDWIDTH,
+        degraded: faults.contains(&FabricFault::DegradedBandwidth),
+        faults,
     })
 }

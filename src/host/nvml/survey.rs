@@ -10,15 +10,16 @@ use nvml_wrapper::enum_wrappers::nv_link::ErrorCounter;
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper_sys::bindings::field_id as fields;
 
-use super::details::{Details, Ecc, FarEnd, Load, NvLink, Pcie, RetiredPages};
+use super::details::{Details, Ecc, FarEnd, Load, NvLink, Pcie, RecoveryAction, RetiredPages};
 use super::error::Error;
+use super::fabric::FabricRegistration;
 use super::protocol::Surveyed;
 use super::query::{FailedQuery, Query};
 use super::raw;
 use super::worker::{Parent, address};
 use crate::units::{Bytes, Celsius, Megahertz, Milliwatts};
 
-const MOST_LINKS: u32 = 18;
+const MOST_LINKS: u32 = 36;
 /// A bus and a device number.
 const NOT_ON_THE_BUS: (u32, u32) = (0xff, 0xff);
 const LINK_ERRORS: [ErrorCounter; 3] = [
@@ -129,14 +130,30 @@ impl<'a> Survey<'a> {
             c2c: self.get(Query::C2cModeInfoV, raw::c2c_enabled),
             mig: self.get(Query::MigMode, |gpu| Ok(gpu.mig_mode()?.current != 0)),
             confidential_computing: self.get(Query::ConfComputeSettings, |gpu| gpu.is_cc_enabled()),
-            fabric: self.get(Query::GpuFabricInfoV, raw::fabric),
+            fabric: self.fabric(),
             nvlink_mb_per_s: self.link_speed(&nvlinks),
             nvlinks,
+            ecc_enabled: self.get(Query::EccMode, |gpu| {
+                Ok(gpu.is_ecc_enabled()?.currently_enabled)
+            }),
             ecc: self.ecc(),
             retired_pages: self.retired_pages(),
             remapped_rows: self.get(Query::RemappedRows, raw::remapped_rows),
+            recovery_action: self
+                .field(fields::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION, 0)
+                .map(RecoveryAction::numbered),
             errors: BTreeSet::new(),
         }
+    }
+
+    fn fabric(&mut self) -> Option<FabricRegistration> {
+        let failures_before = self.failures.len();
+        let fabric = self.get(Query::GpuFabricInfoV, raw::fabric);
+        // The older call has no health mask, so it must not cover up a failure of the newer one.
+        if fabric.is_some() || self.failures.len() > failures_before {
+            return fabric;
+        }
+        self.get(Query::GpuFabricInfo, raw::fabric_without_health)
     }
 
     fn field(&mut self, id: u32, link: u32) -> Option<u64> {

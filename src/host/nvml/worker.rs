@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use nvml_wrapper::enum_wrappers::device::{Clock, ComputeMode, TemperatureThreshold};
-use nvml_wrapper::enums::device::GpuLockedClocksSetting;
+use nvml_wrapper::enums::device::{GpuLockedClocksSetting, UsedGpuMemory};
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::struct_wrappers::device::PciInfo;
 use nvml_wrapper::{Device, Nvml};
@@ -16,10 +16,10 @@ use serde_json::{Value, json};
 
 use super::details::Versions;
 use super::error::Error;
-use super::protocol::{Call, GpuIdentity, Message, PowerRange, Question};
+use super::protocol::{Call, GpuIdentity, GpuProcess, Message, PowerRange, Question};
 use super::survey::Survey;
 use crate::host::trust::{NamedCode, open_named};
-use crate::units::Milliwatts;
+use crate::units::{Bytes, Milliwatts};
 
 pub fn serve(library: &Path) -> io::Result<()> {
     // A worker that outlived a killed parent could still change a GPU after the rollback.
@@ -115,6 +115,7 @@ impl Parent {
             Call::Identity => self.identity(&gpu, index).map(|identity| json!(identity)),
             Call::Details => Ok(json!(Survey::new(self, &gpu).everything())),
             Call::Load => Ok(json!(Survey::new(self, &gpu).load())),
+            Call::Processes => self.processes(&gpu).map(|processes| json!(processes)),
             Call::Persistence => self.json("GetPersistenceMode", || gpu.is_in_persistent_mode()),
             Call::SetPersistence(on) => self.json("SetPersistenceMode", || gpu.set_persistent(on)),
             Call::PowerRange => self.power_range(&gpu).map(|range| json!(range)),
@@ -173,6 +174,23 @@ impl Parent {
             address: pci.as_ref().map(address).unwrap_or_default(),
             pci_id: pci.as_ref().map(pci_id).unwrap_or_default(),
         })
+    }
+
+    /// Those that compute, and whose memory the driver tells.
+    fn processes(&self, gpu: &Device) -> Result<Vec<GpuProcess>, Error> {
+        let listed = self.device("GetComputeRunningProcesses", || {
+            gpu.running_compute_processes()
+        })?;
+        let mut processes = vec![];
+        for process in listed {
+            if let UsedGpuMemory::Used(bytes) = process.used_gpu_memory {
+                processes.push(GpuProcess {
+                    pid: process.pid,
+                    memory: Bytes(bytes),
+                });
+            }
+        }
+        Ok(processes)
     }
 
     fn power_range(&self, gpu: &Device) -> Result<PowerRange, Error> {

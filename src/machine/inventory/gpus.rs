@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use crate::config::numa_status::NumaStatus;
 use crate::host::nvml::{Call, Details, Error, ErrorCause, GpuIdentity, Load};
-use crate::machine::gpu::VFIO;
+use crate::machine::gpu::is_vfio;
 use crate::machine::{Machine, PciDevice, PciId};
 use crate::units::Megahertz;
 
@@ -34,7 +34,7 @@ pub struct GpuFacts {
     pub error: Option<Error>,
 }
 
-fn as_message<S: Serializer>(error: &Option<Error>, to: S) -> Result<S::Ok, S::Error> {
+pub(super) fn as_message<S: Serializer>(error: &Option<Error>, to: S) -> Result<S::Ok, S::Error> {
     error.as_ref().map(Error::to_string).serialize(to)
 }
 
@@ -46,20 +46,20 @@ impl GpuFacts {
         }
     }
 
-    /// The message of the first call that found it to have fallen off the bus.
-    pub fn lost(&self) -> Option<String> {
+    /// The message of the first call that failed for this cause.
+    pub fn failure(&self, cause: ErrorCause) -> Option<String> {
         if let Some(error) = &self.error
-            && error.cause() == ErrorCause::GpuLost
+            && error.cause() == cause
         {
             return Some(error.to_string());
         }
         let mut failures = self.details.as_ref()?.errors.iter();
-        let lost = failures.find(|failure| failure.error.cause == ErrorCause::GpuLost)?;
-        Some(lost.to_string())
+        let first = failures.find(|failure| failure.error.cause == cause)?;
+        Some(first.to_string())
     }
 
     pub fn is_passed_through(&self) -> bool {
-        self.driver.as_deref() == Some(VFIO)
+        self.driver.as_deref().is_some_and(is_vfio)
     }
 
     pub fn is_model(&self, models: &[&str]) -> bool {
@@ -100,7 +100,7 @@ impl Load {
 
 impl Machine<'_> {
     /// NVML's GPUs in its order, then those that only the bus shows; and why NVML fails, if so.
-    pub fn gpu_inventory(&self) -> (Vec<GpuFacts>, Option<String>) {
+    pub fn gpu_inventory(&self) -> (Vec<GpuFacts>, Option<Error>) {
         let list = self.gpu_list();
         let mut gpus = vec![];
         for listed in list.listed {
@@ -119,7 +119,7 @@ impl Machine<'_> {
         if let Some(error) = list.nvml_error
             && (!gpus.is_empty() || self.has_driver_device())
         {
-            return (gpus, Some(error.to_string()));
+            return (gpus, Some(error.clone()));
         }
         (gpus, None)
     }

@@ -23,6 +23,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Machine;
+use crate::host::nvml;
 
 pub use capacity::{Fits, HugePages, Memory, MemoryKind};
 pub use components::{CONTAINER_TOOLKIT, DOCKER, FABRIC_MANAGER, NVLSM};
@@ -46,7 +47,9 @@ pub struct Inventory {
     pub memory: Memory,
     pub gpus: Vec<GpuFacts>,
     /// Why NVML does not work, although there is a GPU.
-    pub nvml_error: Option<String>,
+    #[serde(serialize_with = "gpus::as_message")]
+    #[schemars(with = "Option<String>")]
+    pub nvml_error: Option<nvml::Error>,
     pub pci: Vec<Pci>,
     pub nvme: Vec<Disk>,
     pub nics: Vec<Nic>,

@@ -39,7 +39,10 @@ pub fn add(sheet: &mut Sheet, inventory: &Inventory) {
             add_identity(sheet, &label, group.gpus[0]);
         }
     }
-    sheet.add("NVML", [inventory.nvml_error.clone()]);
+    sheet.add(
+        "NVML",
+        [inventory.nvml_error.as_ref().map(ToString::to_string)],
+    );
 }
 
 fn label(gpus: &[&GpuFacts]) -> String {

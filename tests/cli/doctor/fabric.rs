@@ -4,7 +4,7 @@ use super::{as_it_is, diagnose, enter_container};
 use crate::fixtures::platforms::{CLOUD_B200, DGX_STATION, GB200, GH200, HGX_B200, HGX_H100};
 use crate::fixtures::software::pid_of;
 use crate::harness::Machine;
-use crate::nvml::{Fabric, NvLink};
+use crate::nvml::{Effect, Fabric, NvLink};
 
 const MANAGER: &str = "nv-fabricmanage";
 
@@ -24,6 +24,17 @@ fn stop(machine: &Machine, daemon: &str) {
 
 fn fabric(machine: &Machine, change: fn(&mut Fabric)) {
     machine.change_gpu(1, |gpu| change(gpu.fabric.as_mut().unwrap()));
+}
+
+fn health(machine: &Machine, mask: u32) {
+    machine.change_gpu(1, |gpu| {
+        gpu.fabric.as_mut().unwrap().health_mask = Some(mask)
+    });
+}
+
+fn go_back_to_535(machine: &Machine) {
+    machine.driver(|driver| driver.version = "535.216.03".into());
+    machine.install_package("nvidia-fabricmanager-580", "535.216.03");
 }
 
 #[test]
@@ -174,6 +185,47 @@ fn fabric_state() {
         CLOUD_B200,
         "fabric.state",
         &[("not_applicable", "", as_it_is)],
+    );
+}
+
+#[test]
+fn fabric_health_mask() {
+    diagnose(
+        GB200,
+        "fabric.state",
+        &[
+            ("ok", "clique 2", |it| health(it, 0x1aa)),
+            ("ok", "clique 2", |it| health(it, 0)),
+            ("warn", "GPU 1: a route is being", |it| health(it, 0x1a6)),
+            ("fail", "GPU 1: a route is unhealthy", |it| {
+                health(it, 0x19a)
+            }),
+            ("fail", "access timeout", |it| health(it, 0x16a)),
+            ("fail", "no partition", |it| health(it, 0x4aa)),
+            ("fail", "configured wrongly", |it| health(it, 0x7aa)),
+            ("fail", "insufficient resources", |it| {
+                fabric(it, |fabric| fabric.status = 23)
+            }),
+            ("unknown", "GetGpuFabricInfoV", |it| {
+                let call = Some("nvmlDeviceGetGpuFabricInfoV");
+                it.break_nvml(call, Some(1), Effect::DriverNotLoaded)
+            }),
+        ],
+    );
+}
+
+#[test]
+fn fabric_state_on_driver_535() {
+    diagnose(
+        HGX_H100,
+        "fabric.state",
+        &[
+            ("ok", "completed", go_back_to_535),
+            ("fail", "GPU 1: has not joined", |it| {
+                go_back_to_535(it);
+                fabric(it, |fabric| fabric.state = 2);
+            }),
+        ],
     );
 }
 

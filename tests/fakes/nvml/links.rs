@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_uint};
 use std::slice;
 
 use nvml_wrapper_sys::bindings::{
-    field_id, nvmlDevice_t, nvmlFieldValue_t, nvmlGpuFabricInfo_v2_t,
+    field_id, nvmlDevice_t, nvmlFieldValue_t, nvmlGpuFabricInfo_t, nvmlGpuFabricInfo_v2_t,
     nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_COUNT as COUNTERS,
     nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_DL_CRC_FLIT as CRC_FLIT,
     nvmlNvLinkErrorCounter_enum_NVML_NVLINK_ERROR_DL_RECOVERY as RECOVERY, nvmlPciInfo_t,
@@ -14,7 +14,7 @@ use nvml_wrapper_sys::bindings::{
 
 use crate::identity::pci_info;
 use crate::reply::{self, Out};
-use crate::session::{Answer, Error, code, get, require};
+use crate::session::{Answer, Error, code, get, is_at_least, require};
 use crate::state::{FarEnd, Gpu, NvLink};
 
 /// What the driver gives for a switch that is not on this machine's bus.
@@ -140,8 +140,12 @@ unsafe extern "C" fn nvmlDeviceGetFieldValues(
 }
 
 fn fill(gpu: &Gpu, field: &mut nvmlFieldValue_t) -> Answer {
-    let link = link(gpu, field.scopeId)?;
     let narrow = |value| (NARROW, nvmlValue_t { uiVal: value });
+    if field.fieldId == field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION && is_at_least(565) {
+        (field.valueType, field.value) = narrow(gpu.recovery_action);
+        return Ok(());
+    }
+    let link = link(gpu, field.scopeId)?;
     let wide = |value| (WIDE, nvmlValue_t { ullVal: value });
     (field.valueType, field.value) = match (field.fieldId, has_nvlink_5(gpu)) {
         (field_id::NVML_FI_DEV_NVLINK_LINK_COUNT, _) => narrow(gpu.nvlinks.len() as c_uint),
@@ -160,6 +164,9 @@ extern "C" fn nvmlDeviceGetGpuFabricInfoV(
     device: nvmlDevice_t,
     out: &mut nvmlGpuFabricInfo_v2_t,
 ) -> nvmlReturn_t {
+    if !is_at_least(550) {
+        return code(Err(Error::FunctionNotFound));
+    }
     let fabric = get("nvmlDeviceGetGpuFabricInfoV", device, |gpu| {
         Some(gpu.fabric)
     });
@@ -171,7 +178,25 @@ extern "C" fn nvmlDeviceGetGpuFabricInfoV(
                 (out.state, out.status, out.cliqueId) =
                     (fabric.state, fabric.status, fabric.clique);
                 out.clusterUuid = fabric.cluster.to_be_bytes();
-                out.healthMask = if fabric.degraded { 1 } else { 2 };
+                let bandwidth = if fabric.degraded { 1 } else { 2 };
+                out.healthMask = fabric.health_mask.unwrap_or(bandwidth);
             }),
     )
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetGpuFabricInfo(
+    device: nvmlDevice_t,
+    out: Out<nvmlGpuFabricInfo_t>,
+) -> nvmlReturn_t {
+    let info = get("nvmlDeviceGetGpuFabricInfo", device, |gpu| {
+        let fabric = gpu.fabric.unwrap_or_default();
+        Some(nvmlGpuFabricInfo_t {
+            clusterUuid: fabric.cluster.to_be_bytes(),
+            status: fabric.status,
+            cliqueId: fabric.clique,
+            state: fabric.state,
+        })
+    });
+    reply::value(out, info)
 }

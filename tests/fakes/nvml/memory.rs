@@ -17,6 +17,18 @@ getters! {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetEccMode(
+    device: nvmlDevice_t,
+    current: Out<c_uint>,
+    pending: Out<c_uint>,
+) -> nvmlReturn_t {
+    let mode = get("nvmlDeviceGetEccMode", device, |gpu| {
+        gpu.ecc.map(|_| c_uint::from(!gpu.ecc_off))
+    });
+    reply::pair(current, pending, mode.map(|mode| (mode, mode)))
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetTotalEccErrors(
     device: nvmlDevice_t,
     kind: c_uint,
@@ -24,7 +36,7 @@ extern "C" fn nvmlDeviceGetTotalEccErrors(
     out: Out<u64>,
 ) -> nvmlReturn_t {
     let count = get("nvmlDeviceGetTotalEccErrors", device, |gpu| {
-        let ecc = gpu.ecc?;
+        let ecc = gpu.ecc.filter(|_| !gpu.ecc_off)?;
         let earlier = if counter == VOLATILE {
             0
         } else {

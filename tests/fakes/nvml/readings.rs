@@ -3,12 +3,12 @@
 use std::ffi::{c_char, c_int, c_uint};
 
 use nvml_wrapper_sys::bindings::{
-    NVML_GSP_FIRMWARE_VERSION_BUF_SIZE as GSP_BUFFER, nvmlDevice_t, nvmlReturn_t,
-    nvmlSystemConfComputeSettings_v1_t, nvmlUtilization_t,
+    NVML_GSP_FIRMWARE_VERSION_BUF_SIZE as GSP_BUFFER, nvmlDevice_t, nvmlProcessInfo_t,
+    nvmlReturn_t, nvmlSystemConfComputeSettings_v1_t, nvmlUtilization_t,
 };
 
 use crate::reply::{self, Out, getters};
-use crate::session::{code, get, require, system};
+use crate::session::{Error, code, get, require, system};
 
 getters! {
     nvmlDeviceGetPowerUsage -> c_uint = |gpu| Some(gpu.load.draw_mw);
@@ -89,6 +89,37 @@ extern "C" fn nvmlSystemGetConfComputeSettings(
     code(system("nvmlSystemGetConfComputeSettings", |driver| {
         reply::version::<nvmlSystemConfComputeSettings_v1_t>(out.version, 1)?;
         out.ccFeature = driver.confidential_computing.into();
+        Ok(())
+    }))
+}
+
+/// Asked with too little room, it says how much is needed.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
+    device: nvmlDevice_t,
+    count: &mut c_uint,
+    out: *mut nvmlProcessInfo_t,
+) -> nvmlReturn_t {
+    let processes = get("nvmlDeviceGetComputeRunningProcesses", device, |gpu| {
+        Some(gpu.processes.clone())
+    });
+    code(processes.and_then(|processes| {
+        let room = *count;
+        *count = processes.len() as c_uint;
+        if room < *count {
+            return Err(Error::InsufficientSize);
+        }
+        for (index, (pid, mib)) in processes.into_iter().enumerate() {
+            require(!out.is_null())?;
+            let info = nvmlProcessInfo_t {
+                pid,
+                usedGpuMemory: mib << 20,
+                gpuInstanceId: c_uint::MAX,
+                computeInstanceId: c_uint::MAX,
+            };
+            // SAFETY: NVML's contract is that `out` holds `room` values.
+            unsafe { out.add(index).write(info) };
+        }
         Ok(())
     }))
 }

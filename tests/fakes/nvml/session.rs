@@ -24,6 +24,7 @@ pub enum Error {
     DriverNotLoaded = 9,
     FunctionNotFound = 13,
     GpuLost = 15,
+    ResetRequired = 16,
     LibraryVersionMismatch = 18,
     ArgumentVersionMismatch = 25,
 }
@@ -89,6 +90,15 @@ pub fn shutdown() -> Answer {
 pub fn system<T>(function: &str, read: impl FnOnce(&Driver) -> Answer<T>) -> Answer<T> {
     enter(function, None)?;
     read(&*current()?)
+}
+
+/// Whether the library is of this driver branch or a later one.
+pub fn is_at_least(branch: u32) -> bool {
+    let Ok(driver) = current() else {
+        return false;
+    };
+    let first = driver.version.split('.').next().unwrap_or_default();
+    first.parse().is_ok_and(|first: u32| first >= branch)
 }
 
 pub fn open(function: &str, index: usize) -> Answer<nvmlDevice_t> {
@@ -166,6 +176,7 @@ fn strike(function: &str, gpu: Option<usize>) -> Answer {
     match fault.map(|fault| fault.effect) {
         None => Ok(()),
         Some(Effect::GpuLost) => Err(Error::GpuLost),
+        Some(Effect::ResetRequired) => Err(Error::ResetRequired),
         Some(Effect::DriverNotLoaded) => Err(Error::DriverNotLoaded),
         Some(Effect::VersionMismatch) => Err(Error::LibraryVersionMismatch),
         Some(Effect::FunctionNotFound) => Err(Error::FunctionNotFound),

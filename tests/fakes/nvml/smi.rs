@@ -57,6 +57,7 @@ fn gpu(node: Node) -> Gpu {
         c2c: switch(node, "c2c_mode"),
         fabric: fabric(node),
         ecc: ecc(node),
+        ecc_off: switch(node, "ecc_mode/current_ecc") == Some(false),
         retired_pages: retired_pages(node),
         remapped_rows: remapped_rows(node),
         ..Gpu::default()
@@ -130,6 +131,7 @@ fn fabric(gpu: Node) -> Option<Fabric> {
         cluster: u128::from_str_radix(&text(gpu, "fabric/clusterUuid").replace('-', ""), 16)
             .ok()?,
         degraded: text(gpu, "fabric/health/bandwidth") == "Degraded",
+        health_mask: None,
     })
 }
 

@@ -61,8 +61,14 @@ pub struct Gpu {
     pub nvlink_mb_per_s: u32,
     pub fabric: Option<Fabric>,
     pub ecc: Option<Ecc>,
+    /// As after `nvidia-smi -e 0` and a reset: there is a mode, and there are no counters.
+    pub ecc_off: bool,
     pub retired_pages: Option<RetiredPages>,
     pub remapped_rows: Option<RemappedRows>,
+    /// 0 is none, 1 a reset, 2 a reboot, 3 draining peer traffic, 4 draining and a reset.
+    pub recovery_action: u32,
+    /// The pid of each process that computes, and its memory in MiB.
+    pub processes: Vec<(u32, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -115,6 +121,8 @@ pub struct Fabric {
     /// 0 where the fabric ends at this machine.
     pub cluster: u128,
     pub degraded: bool,
+    /// NVML's whole mask, which takes the place of `degraded`.
+    pub health_mask: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -177,6 +185,7 @@ pub struct Fault {
 pub enum Effect {
     Hang,
     GpuLost,
+    ResetRequired,
     DriverNotLoaded,
     VersionMismatch,
     FunctionNotFound,
