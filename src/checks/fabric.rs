@@ -8,7 +8,6 @@ use crate::machine::inventory::{FABRIC_MANAGER, GpuFacts, NVLSM};
 const MANY_ERRORS: u64 = 100;
 const NVLINK_5_BOARDS: &[&str] = &["B200", "B300"];
 const NVL72_TRAYS: &[&str] = &["GB200", "GB300"];
-const NVSWITCH_CLASS: &str = "0680";
 const SEE_MANAGER: &str = "check Fabric Manager; on an NVL72, that of the switch trays";
 const PROCESSES_HIDDEN: &str = "the host's processes are not visible from here";
 
@@ -26,10 +25,8 @@ fn owns_switches(facts: &Facts) -> bool {
     if gpus.iter().all(GpuFacts::is_passed_through) {
         return false;
     }
-    for device in &facts.machine.pci {
-        if device.id.is_nvidia() && device.class == NVSWITCH_CLASS {
-            return true;
-        }
+    if facts.has_nvswitch_on_pci() {
+        return true;
     }
     // From NVLink 5 on, a board's switches are not on PCI. A slice of one has them on its host.
     let fewest_gpus = if facts.is_virtual() { 8 } else { 2 };

@@ -10,10 +10,16 @@ use crate::units::Megahertz;
 pub struct Facts<'a> {
     pub machine: &'a Inventory,
     pub health: &'a Health,
-    /// The lowest GPU clock cap that we, or a unit, have set.
-    pub clock_cap: Option<Megahertz>,
+    pub clock_caps: &'a [ClockCap],
     pub topology: Option<&'a Subject>,
     pub hints: &'a Hints,
+}
+
+/// A cap that we, or a unit, have set on one GPU's clock.
+pub struct ClockCap {
+    pub uuid: String,
+    pub max: Megahertz,
+    pub owner: String,
 }
 
 impl Facts<'_> {
@@ -52,6 +58,8 @@ impl Facts<'_> {
     pub(super) fn without_gpu(&self) -> Verdict {
         if self.machine.gpus.is_empty() && self.machine.nvml_error.is_none() {
             Verdict::not_applicable("no NVIDIA GPU")
+        } else if self.health.job_hides_gpus && self.machine.nvml_error.is_none() {
+            Verdict::not_applicable("this Slurm job has no GPU")
         } else {
             Verdict::not_checked("no GPU answers")
         }
@@ -59,6 +67,12 @@ impl Facts<'_> {
 
     pub(super) fn has_model(&self, models: &[&str]) -> bool {
         self.machine.gpus.iter().any(|gpu| gpu.is_model(models))
+    }
+
+    pub(super) fn has_nvswitch_on_pci(&self) -> bool {
+        const OTHER_BRIDGE: &str = "0680";
+        let mut devices = self.machine.pci.iter();
+        devices.any(|device| device.id.is_nvidia() && device.class == OTHER_BRIDGE)
     }
 
     pub(super) fn is_installed(&self, component: &str) -> bool {

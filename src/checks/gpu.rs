@@ -1,11 +1,11 @@
-//! Each GPU by itself: is it there, is its memory sound, is it held back?
+//! Each GPU by itself: is its memory sound, and is it held back?
 
 use super::{Check, Facts, Verdict};
-use crate::host::nvml::{Details, ErrorCause, Query};
+use crate::host::nvml::{Details, Query};
 use crate::machine::inventory::GpuFacts;
 use crate::units::Celsius;
 
-const RESET: &str = "drain its jobs and reset the GPU (nvidia-smi -r), or reboot";
+pub(super) const RESET: &str = "drain its jobs and reset the GPU (nvidia-smi -r), or reboot";
 const REPLACE: &str = "run nvidia-bug-report.sh and ask the vendor for a replacement";
 const COOLING: &str = "check fans, airflow and inlet temperature";
 
@@ -23,63 +23,15 @@ pub mod throttle {
 }
 
 pub const CHECKS: &[Check] = &[
-    ("gpu.visible", visible),
     ("gpu.ecc", ecc),
     ("gpu.retired_pages", retired_pages),
     ("gpu.row_remapping", row_remapping),
     ("gpu.throttle", throttling),
+    ("gpu.clock_cap", clock_cap),
     ("gpu.temperature", temperature),
     ("gpu.pcie", pcie),
     ("gpu.c2c", c2c),
 ];
-
-fn visible(facts: &Facts) -> Verdict {
-    let gpus = &facts.machine.gpus;
-    // A host that gives all of its GPUs to VMs needs no driver.
-    let all_passed_through = !gpus.is_empty() && gpus.iter().all(GpuFacts::is_passed_through);
-    if let Some(error) = &facts.machine.nvml_error
-        && !all_passed_through
-    {
-        return Verdict::unknown(
-            format!("NVML does not work: {error}"),
-            "install or load the NVIDIA driver; after an upgrade, reboot",
-        );
-    }
-    let verdicts = gpus.iter().map(|gpu| visibility_of(facts, gpu));
-    Verdict::worst(verdicts).unwrap_or_else(|| facts.without_gpu())
-}
-
-fn visibility_of(facts: &Facts, gpu: &GpuFacts) -> Verdict {
-    let label = gpu.label();
-    if let Some(lost) = gpu.failure(ErrorCause::GpuLost) {
-        return Verdict::fail(
-            format!("{label}: {lost}"),
-            "reboot; if it happens again, check its power and seating",
-        );
-    }
-    if let Some(error) = &gpu.error {
-        if error.cause() == ErrorCause::NoPermission {
-            return Verdict::not_checked(format!("{label} is not this job's"));
-        }
-        return Verdict::unknown(format!("{label}: {error}"), RESET);
-    }
-    if gpu.index.is_some() {
-        return Verdict::ok(format!("NVML sees {}", facts.gpu_details().count()));
-    }
-    if gpu.is_passed_through() {
-        return Verdict::not_applicable("passed through to a VM");
-    }
-    if facts.health.in_scheduler_job && gpu.driver.as_deref() == Some("nvidia") {
-        return Verdict::not_checked("a scheduler hides the GPUs that are not this job's");
-    }
-    if facts.machine.provenance.container {
-        return Verdict::not_applicable("not given to this container");
-    }
-    Verdict::fail(
-        format!("{label} is on PCI, but NVML does not list it"),
-        "look for NVRM lines in dmesg",
-    )
-}
 
 fn ecc(facts: &Facts) -> Verdict {
     facts.each_gpu(&[Query::TotalEccErrors], |_, details| ecc_of(details))
@@ -155,6 +107,18 @@ fn judge_throttle_reasons(reasons: u64) -> Verdict {
     }
 }
 
+/// A cap is someone's choice and no fault, but one that was forgotten costs speed for good.
+fn clock_cap(facts: &Facts) -> Verdict {
+    let mut caps = vec![];
+    for cap in facts.clock_caps {
+        caps.push(Verdict::ok(format!(
+            "capped at {} by {}",
+            cap.max, cap.owner
+        )));
+    }
+    Verdict::worst(caps).unwrap_or_else(|| Verdict::not_applicable("no cap is known"))
+}
+
 fn temperature(facts: &Facts) -> Verdict {
     let temperatures = facts.gpu_details().filter_map(|gpu| gpu.load.celsius);
     let hottest = temperatures.max().unwrap_or_default();
@@ -188,7 +152,6 @@ fn pcie(facts: &Facts) -> Verdict {
     })
 }
 
-/// Only the width: an idle GPU lowers its speed to save power.
 fn pcie_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict> {
     let link = details.pcie?;
     if gpu.is_superchip() {
@@ -199,6 +162,14 @@ fn pcie_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict> 
         Some(lanes) => link.max_width.min(lanes),
     };
     if link.width >= full_width {
+        // An idle GPU lowers its speed to save power.
+        if details.load.is_busy() && link.generation < link.max_generation {
+            let evidence = format!(
+                "the link is Gen{} of Gen{} under load",
+                link.generation, link.max_generation
+            );
+            return Some(Verdict::warn(evidence, "reseat the GPU or its riser"));
+        }
         return Some(Verdict::ok(format!("full width, x{}", link.width)));
     }
     let evidence = format!("the link is x{} of x{full_width}", link.width);

@@ -1,71 +1,142 @@
-//! What the NVIDIA driver has written to the kernel log since boot.
+//! What the kernel and the NVIDIA driver have written to the kernel log since boot.
 
-use super::{Check, Facts, Verdict};
+use std::time::Duration;
 
-const HARDWARE_XIDS: [u32; 12] = [48, 62, 64, 74, 79, 95, 119, 120, 140, 143, 149, 154];
-const REBOOT: &str = "drain its jobs and reboot, which also clears this log; \
-    if it returns, run nvidia-bug-report.sh";
-const LOOK_UP: &str = "look it up in NVIDIA's Xid catalogue; \
-    13, 31, 43 and 45 are mostly a program's own fault";
+use regex_lite::Regex;
+
+use super::{Check, Facts, Verdict, xid};
+use crate::machine::inventory::{KernelLog, LogLine};
+
+/// One healthy start of vLLM on a Spark logs 23 such lines.
+const FLOOD_LINES: usize = 100;
+const FLOOD_TIME: Duration = Duration::from_secs(60);
 
 pub const CHECKS: &[Check] = &[
-    ("log.xid", |facts| with_log(facts, xid)),
-    ("log.no_memory", |facts| with_log(facts, no_memory)),
+    ("log.xid", |facts| with_gpu(facts, xid::judge)),
+    ("log.no_memory", |facts| with_gpu(facts, no_memory)),
+    ("log.aer", |facts| with_log(facts, fatal_pci_errors)),
+    ("log.oom", |facts| with_log(facts, oom_kills)),
+    ("log.lockup", |facts| with_log(facts, lockups)),
 ];
 
-fn with_log(facts: &Facts, check: fn(&Facts, &[String]) -> Verdict) -> Verdict {
-    let log = &facts.health.kernel_log;
-    let driver_has_logged = log.as_ref().is_ok_and(|lines| !lines.is_empty());
+/// It gives no verdict if the log has nothing of its kind.
+type Search = fn(&Facts, &[LogLine]) -> Option<Verdict>;
+
+fn with_gpu(facts: &Facts, search: Search) -> Verdict {
+    let log = facts.health.kernel_log.as_ref();
+    let driver_has_logged = log.is_ok_and(|log| log.lines.iter().any(is_from_the_driver));
     if facts.machine.gpus.is_empty() && !driver_has_logged {
         return Verdict::not_applicable("no NVIDIA GPU");
     }
-    match log {
-        Ok(lines) => check(facts, lines),
-        Err(why) => Verdict::not_checked(why).with_next_step("run it with sudo, on the host"),
-    }
+    with_log(facts, search)
 }
 
-fn xid(_: &Facts, lines: &[String]) -> Verdict {
-    let verdicts = lines.iter().filter_map(|line| xid_in(line));
-    Verdict::worst(verdicts).unwrap_or_else(|| Verdict::ok("none in the kernel log"))
+fn is_from_the_driver(line: &LogLine) -> bool {
+    line.message.contains("NVRM") || line.message.contains("SXid")
 }
 
-/// Reads a line such as `NVRM: Xid (PCI:0000:3b:00): 79, pid=..`. An NVSwitch's says `SXid`.
-fn xid_in(line: &str) -> Option<Verdict> {
-    if line.contains("fallen off the bus") && !line.contains("Xid") {
-        return Some(Verdict::fail("a GPU has fallen off the bus", REBOOT));
-    }
-    let (_, report) = line.split_once("Xid (")?;
-    let (device, message) = report.split_once("): ")?;
-    let device = device.trim_start_matches("PCI:");
-    let code: u32 = message.split([',', ' ']).next()?.parse().ok()?;
-
-    let is_from_switch = line.contains("SXid");
-    let kind = if is_from_switch { "SXid" } else { "Xid" };
-    let evidence = format!("{kind} {code} on {device}");
-    let is_fatal = if is_from_switch {
-        message.contains(" Fatal")
-    } else {
-        HARDWARE_XIDS.contains(&code)
+fn with_log(facts: &Facts, search: Search) -> Verdict {
+    let log = match &facts.health.kernel_log {
+        Ok(log) => log,
+        Err(why) => {
+            return Verdict::not_checked(why).with_next_step("run it with sudo, on the host");
+        }
     };
-    if is_fatal {
-        Some(Verdict::fail(evidence, REBOOT))
-    } else {
-        Some(Verdict::warn(evidence, LOOK_UP))
+    let Some(mut verdict) = search(facts, &log.lines) else {
+        return nothing_in(log);
+    };
+    if let Some(next_step) = &mut verdict.next_step {
+        next_step.push_str("; once that is dealt with, --since TIME leaves out the older lines");
+    }
+    verdict
+}
+
+fn nothing_in(log: &KernelLog) -> Verdict {
+    match log.since {
+        Some(time) => Verdict::ok(format!("none in the kernel log since {time:.0}")),
+        None => Verdict::ok("none in the kernel log"),
     }
 }
 
-fn no_memory(facts: &Facts, lines: &[String]) -> Verdict {
-    let count = lines
-        .iter()
-        .filter(|line| line.contains("NV_ERR_NO_MEMORY"))
-        .count();
-    if count == 0 {
-        return Verdict::ok("none in the kernel log");
+/// The driver logs this each time that it has to try a smaller block, so only a flood is a sign.
+fn no_memory(facts: &Facts, lines: &[LogLine]) -> Option<Verdict> {
+    let mut times = vec![];
+    for line in lines {
+        if line.message.contains("NV_ERR_NO_MEMORY") {
+            times.push(line.time.unwrap_or_default());
+        }
+    }
+    if times.is_empty() {
+        return None;
+    }
+    let evidence = format!(
+        "NV_ERR_NO_MEMORY is in the kernel log {} times",
+        times.len()
+    );
+    let mut runs = times.windows(FLOOD_LINES);
+    if !runs.any(|run| run[FLOOD_LINES - 1].saturating_sub(run[0]) <= FLOOD_TIME) {
+        return Some(Verdict::ok(format!("{evidence}, as in normal use")));
     }
     let reclaim = facts.hints.own("reclaim");
-    Verdict::warn(
-        format!("NV_ERR_NO_MEMORY is in the kernel log ({count} lines)"),
+    Some(Verdict::warn(
+        format!("{evidence}, {FLOOD_LINES} of them within a minute"),
         format!("leave more memory free, and run `{reclaim}` before loading a model"),
-    )
+    ))
+}
+
+fn fatal_pci_errors(_: &Facts, lines: &[LogLine]) -> Option<Verdict> {
+    // Linux 6.8 changed the first word.
+    const SIGNS: [&str; 3] = ["Uncorrected (Fatal)", "Uncorrectable (Fatal)", "ERR_FATAL"];
+    let address = Regex::new(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]").ok()?;
+    let mut errors = vec![];
+    for LogLine { message, .. } in lines {
+        if !SIGNS.iter().any(|sign| message.contains(sign)) {
+            continue;
+        }
+        // A root port names itself first, and then the device that sent the error.
+        let device = address.find_iter(message).last();
+        let device = device.map_or("a device", |found| found.as_str());
+        let next_step = "drain its jobs and reboot; if it returns, reseat or replace the device";
+        let verdict = Verdict::fail(format!("a fatal PCIe error on {device}"), next_step);
+        errors.push(verdict.naming(device));
+    }
+    Verdict::worst(errors)
+}
+
+/// A kill at a cgroup's limit starts with `Memory cgroup`, and says nothing of the machine.
+fn oom_kills(_: &Facts, lines: &[LogLine]) -> Option<Verdict> {
+    let mut victims = vec![];
+    for LogLine { message, .. } in lines {
+        if message.starts_with("Out of memory")
+            && let Some((_, victim)) = message.split_once(" process ")
+        {
+            victims.push(victim.split_inclusive(')').next().unwrap_or(victim));
+        }
+    }
+    let last = victims.last()?;
+    let evidence = match victims.len() {
+        1 => format!("memory ran out, and the kernel killed process {last}"),
+        kills => format!("memory ran out {kills} times; the kernel last killed process {last}"),
+    };
+    Some(Verdict::warn(
+        evidence,
+        "give the jobs less memory, or a limit",
+    ))
+}
+
+fn lockups(_: &Facts, lines: &[LogLine]) -> Option<Verdict> {
+    const NEXT_STEP: &str = "read the trace in dmesg, which names the driver or program";
+    let mut found = vec![];
+    for LogLine { message, .. } in lines {
+        if message.contains("detected hard LOCKUP") {
+            found.push(Verdict::fail("a CPU had a hard lockup", NEXT_STEP));
+        } else if message.contains("BUG: soft lockup") {
+            found.push(Verdict::warn("a CPU had a soft lockup", NEXT_STEP));
+        } else if message.contains("INFO: rcu") && message.contains("detected stall") {
+            found.push(Verdict::warn("a CPU stalled RCU", NEXT_STEP));
+        } else if message.contains("INFO: task ") && message.contains(" for more than ") {
+            found.push(Verdict::warn("a task hung in the kernel", NEXT_STEP));
+        }
+    }
+    Verdict::worst(found)
 }

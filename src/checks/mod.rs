@@ -1,5 +1,6 @@
 //! Health checks: facts in, findings out. No I/O.
 
+mod board;
 mod docker;
 mod fabric;
 mod facts;
@@ -8,21 +9,24 @@ mod gpu;
 mod kernel_log;
 mod memlock;
 mod pci;
+mod presence;
 mod rdma;
 mod software;
 mod spark;
 mod spark_cable;
+mod spark_memory;
 mod system;
 pub mod topology;
 mod variables;
 mod verdict;
+mod xid;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::host::Unreadable;
 
-pub use facts::Facts;
+pub use facts::{ClockCap, Facts};
 pub use verdict::{Grade, Verdict};
 
 pub const UNREADABLE: &str = "files.readable";
@@ -32,6 +36,8 @@ type Check = (&'static str, fn(&Facts) -> Verdict);
 
 /// In the order of the report.
 const FAMILIES: &[&[Check]] = &[
+    board::CHECKS,
+    presence::CHECKS,
     gpu::CHECKS,
     kernel_log::CHECKS,
     fabric::CHECKS,
@@ -42,6 +48,7 @@ const FAMILIES: &[&[Check]] = &[
     pci::CHECKS,
     system::CHECKS,
     spark::CHECKS,
+    spark_memory::CHECKS,
     spark_cable::CHECKS,
     variables::CHECKS,
     topology::CHECKS,

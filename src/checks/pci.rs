@@ -1,9 +1,47 @@
 //! The PCIe switches and links above the GPUs.
 
 use super::{Check, Facts, Verdict};
-use crate::machine::inventory::{GpuFacts, MemoryKind};
+use crate::machine::inventory::{GpuFacts, LinkTo, MemoryKind, PciLink};
 
-pub const CHECKS: &[Check] = &[("pci.acs", acs)];
+pub const CHECKS: &[Check] = &[("pci.links", links), ("pci.acs", acs)];
+
+fn links(facts: &Facts) -> Verdict {
+    if facts.is_virtual() {
+        return Verdict::not_applicable("a VM's links are made up");
+    }
+    let verdicts = facts.health.pci_links.iter().filter_map(judge_link);
+    Verdict::worst(verdicts).unwrap_or_else(|| Verdict::not_applicable("no switch or RDMA NIC"))
+}
+
+fn judge_link(link: &PciLink) -> Option<Verdict> {
+    const RESEAT: &str = "reseat the board or its cable, and check the slot's bifurcation";
+    let subject = match link.to {
+        LinkTo::Switch => format!("switch {}", link.address),
+        LinkTo::Nic => format!("NIC {}", link.address),
+    };
+    let lanes = link.lanes?;
+    if lanes.now < lanes.most {
+        let evidence = format!("the link above it is x{} of x{}", lanes.now, lanes.most);
+        let verdict = match link.to {
+            // Each GPU below it still shows its own link at full width.
+            LinkTo::Switch => Verdict::fail(evidence, RESEAT),
+            LinkTo::Nic => Verdict::warn(evidence, RESEAT),
+        };
+        return Some(verdict.about(&subject));
+    }
+    if let Some(speed) = link.speed
+        && speed.now < speed.most
+    {
+        let evidence = format!(
+            "the link above it runs at {} of {} GT/s",
+            speed.now, speed.most
+        );
+        return Some(Verdict::warn(evidence, RESEAT).about(&subject));
+    }
+    Some(Verdict::ok(
+        "full width and speed above switches and RDMA NICs",
+    ))
+}
 
 fn acs(facts: &Facts) -> Verdict {
     let machine = facts.machine;
@@ -36,8 +74,9 @@ fn acs(facts: &Facts) -> Verdict {
                 "ACS is on at {count} switch ports, such as {first}, \
                  so peer traffic goes through the CPU"
             ),
-            "turn it off in the BIOS, or with pci=disable_acs_redir",
-        );
+            "turn it off in the BIOS, or boot with pci=disable_acs_redir=pci:0:0",
+        )
+        .naming(first);
     }
     if any_unreadable {
         return Verdict::not_checked("only root can read PCI capabilities")

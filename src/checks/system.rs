@@ -16,11 +16,12 @@ pub const CHECKS: &[Check] = &[
 
 fn zones(facts: &Facts) -> Verdict {
     let zones = &facts.health.zones;
-    let Some(hottest) = zones.iter().map(|zone| zone.now).max() else {
+    let Some(hottest) = zones.iter().max_by_key(|zone| zone.now) else {
         return Verdict::not_applicable("no thermal zones");
     };
     let problems = zones.iter().filter_map(|zone| overheating(facts, zone));
-    Verdict::worst(problems).unwrap_or_else(|| Verdict::ok(format!("at most {hottest}")))
+    let fine = format!("at most {}, in {}", hottest.now, hottest.name);
+    Verdict::worst(problems).unwrap_or_else(|| Verdict::ok(fine))
 }
 
 /// Sparks run normally at 91 C, have cut out at 96 C, and have their critical point at 104 C.
@@ -38,8 +39,8 @@ fn overheating(facts: &Facts, zone: &Zone) -> Option<Verdict> {
     let next_step = format!("improve the airflow; `{cool}` caps the GPU");
     let margin = critical.0.saturating_sub(zone.now.0);
     match margin {
-        0..=2 => Some(Verdict::fail(evidence, next_step)),
-        3..=9 => Some(Verdict::warn(evidence, next_step)),
+        0..=2 => Some(Verdict::fail(evidence, next_step).naming(&zone.name)),
+        3..=9 => Some(Verdict::warn(evidence, next_step).naming(&zone.name)),
         10.. => None,
     }
 }
@@ -84,7 +85,7 @@ fn grace_memory(facts: &Facts) -> Verdict {
         .collect();
     if !offline.is_empty() {
         let evidence = format!("the memory of {} is not online", offline.join(", "));
-        return Verdict::fail(evidence, next_step);
+        return Verdict::fail(evidence, next_step).naming(&offline.join(", "));
     }
     let online = facts.machine.memory.gpu_node_bytes;
     if online > Bytes(0) {
@@ -97,8 +98,8 @@ fn grace_memory(facts: &Facts) -> Verdict {
 }
 
 fn is_in_cdmm_mode(facts: &Facts) -> bool {
-    if let Some(mode) = &facts.health.coherent_mode {
-        return mode == "driver";
+    if let Some(cdmm) = facts.health.cdmm {
+        return cdmm;
     }
     let Some(driver) = &facts.machine.software.driver else {
         return false;

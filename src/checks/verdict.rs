@@ -25,6 +25,9 @@ pub struct Verdict {
     pub status: Grade,
     pub evidence: String,
     pub next_step: Option<String>,
+    /// The devices or files that it is about, for a report with no room for the evidence.
+    #[serde(skip)]
+    pub subjects: Vec<String>,
 }
 
 impl Verdict {
@@ -33,6 +36,7 @@ impl Verdict {
             status,
             evidence: evidence.into(),
             next_step: None,
+            subjects: vec![],
         }
     }
 
@@ -72,6 +76,12 @@ impl Verdict {
     /// Puts the name of a GPU, a file or a line in front of the evidence.
     pub(super) fn about(mut self, subject: &str) -> Self {
         self.evidence = format!("{subject}: {}", self.evidence);
+        self.naming(subject)
+    }
+
+    /// For evidence that names its subject in its own words.
+    pub(super) fn naming(mut self, subject: &str) -> Self {
+        self.subjects.push(subject.to_owned());
         self
     }
 
@@ -85,22 +95,25 @@ impl Verdict {
         let status = verdicts.iter().map(|verdict| verdict.status).max()?;
         let mut evidence = vec![];
         let mut next_steps = vec![];
+        let mut subjects = vec![];
         for verdict in &verdicts {
             if verdict.status == status {
                 evidence.push(verdict.evidence.as_str());
                 next_steps.extend(verdict.next_step.as_deref());
+                subjects.extend(verdict.subjects.iter().map(String::as_str));
             }
         }
-        let mut worst = Self::new(status, join_distinct(evidence));
+        let mut worst = Self::new(status, distinct(evidence).join("; "));
+        worst.subjects = distinct(subjects).into_iter().map(str::to_owned).collect();
         if !next_steps.is_empty() {
-            worst.next_step = Some(join_distinct(next_steps));
+            worst.next_step = Some(distinct(next_steps).join("; "));
         }
         Some(worst)
     }
 }
 
-fn join_distinct(mut texts: Vec<&str>) -> String {
+fn distinct(mut texts: Vec<&str>) -> Vec<&str> {
     let mut seen = HashSet::new();
     texts.retain(|text| seen.insert(*text));
-    texts.join("; ")
+    texts
 }

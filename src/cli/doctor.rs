@@ -1,12 +1,15 @@
 //! `dgx-tune doctor`
 
-use super::Context;
+use jiff::Timestamp;
+
+use super::{Context, since};
 use crate::checks::topology::Subject;
-use crate::checks::{self, Facts};
+use crate::checks::{self, ClockCap, Facts};
 use crate::error::{FailureKind, Invalid};
-use crate::knob::{ClockRange, GpuKnob};
-use crate::report::{Diagnosis, Exit, Findings};
-use crate::units::Megahertz;
+use crate::journal::{Entry, Journal};
+use crate::knob::kinds::gpu::Gpu;
+use crate::knob::{ClockRange, GpuKnob, Name, clock_lock_of_unit};
+use crate::report::{Diagnosis, Exit, Findings, Strictness};
 
 #[derive(clap::Args)]
 pub struct DoctorArgs {
@@ -16,6 +19,28 @@ pub struct DoctorArgs {
     /// Also fail on warnings, and on what was not checked
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    health: HealthArgs,
+}
+
+/// What `doctor` and `verify --health` both take.
+#[derive(clap::Args)]
+pub struct HealthArgs {
+    /// Also fail on a check that warns
+    #[arg(long)]
+    fail_on_warning: bool,
+    /// Leave out the kernel's log before this time: "2026-03-01 14:00", @EPOCH, or 2h ago
+    #[arg(long, value_name = "TIME", value_parser = since::parse)]
+    since: Option<Timestamp>,
+}
+
+impl HealthArgs {
+    fn strictness(&self, strict: bool) -> Strictness {
+        if self.fail_on_warning && !strict {
+            return Strictness::Warnings;
+        }
+        Strictness::of(strict)
+    }
 }
 
 pub fn run(context: &Context, args: &DoctorArgs) -> anyhow::Result<Exit> {
@@ -24,7 +49,7 @@ pub fn run(context: &Context, args: &DoctorArgs) -> anyhow::Result<Exit> {
             .of(FailureKind::Usage)
             .into());
     }
-    let findings = examine(context, &args.skip, args.strict);
+    let findings = examine(context, &args.skip, args.strict, &args.health);
     Ok(context.print(&Diagnosis {
         machine: context.machine.summary(),
         findings,
@@ -37,9 +62,9 @@ pub fn is_check(asked: &str) -> bool {
         .any(|name| checks::covers(asked, name))
 }
 
-pub fn examine(context: &Context, skip: &[String], strict: bool) -> Findings {
+pub fn examine(context: &Context, skip: &[String], strict: bool, args: &HealthArgs) -> Findings {
     let machine = context.machine;
-    let clock_cap = clock_cap(context);
+    let inventory = machine.inventory();
     let topology = machine.topology_path(None).map(|path| Subject {
         file: machine.topology_file(&path),
         path,
@@ -47,9 +72,9 @@ pub fn examine(context: &Context, skip: &[String], strict: bool) -> Findings {
     });
     let facts = Facts {
         topology: topology.as_ref(),
-        machine: &machine.inventory(),
-        health: &machine.health(),
-        clock_cap,
+        machine: &inventory,
+        health: &machine.health(inventory.memory.kind, args.since),
+        clock_caps: &clock_caps(context),
         hints: &context.host.hints(),
     };
     let mut checks = checks::run(&facts, skip);
@@ -59,30 +84,40 @@ pub fn examine(context: &Context, skip: &[String], strict: bool) -> Findings {
     {
         checks.extend(checks::unreadable(&machine.gaps()));
     }
-    Findings { checks, strict }
+    Findings {
+        checks,
+        strictness: args.strictness(strict),
+    }
 }
 
-/// The lowest cap on a GPU's clock that we, or a unit, have set.
-fn clock_cap(context: &Context) -> Option<Megahertz> {
-    let mut settings = vec![];
+fn clock_caps(context: &Context) -> Vec<ClockCap> {
     // A journal that cannot be read is no reason to withhold a diagnosis.
-    if let Ok(journal) = context.journal()
-        && let Some(active) = journal.active()
-    {
-        for rule in &active.rules {
-            settings.push((rule.key.to_string(), rule.value.clone()));
-        }
-    }
-    for claim in context.machine.claims() {
-        settings.push((claim.key, claim.value));
-    }
+    let journal = context.journal().ok();
     let mut caps = vec![];
-    for (key, value) in settings {
-        if key.starts_with(GpuKnob::LockedClocks.key())
-            && let Ok(range) = value.parse::<ClockRange>()
-        {
-            caps.push(range.max);
+    for gpu in context.machine.gpus().into_iter().flatten() {
+        if let Some(range) = journal.as_ref().and_then(|it| our_lock(it, &gpu.uuid)) {
+            caps.push(ClockCap {
+                uuid: gpu.uuid.clone(),
+                max: range.max,
+                owner: "dgx-tune".to_owned(),
+            });
+        }
+        if let Some(lock) = clock_lock_of_unit(context.host, gpu) {
+            caps.push(ClockCap {
+                uuid: gpu.uuid.clone(),
+                max: lock.range.max,
+                owner: lock.unit,
+            });
         }
     }
-    caps.into_iter().min()
+    caps
+}
+
+fn our_lock(journal: &Journal, uuid: &str) -> Option<ClockRange> {
+    let knob = Gpu {
+        uuid: Name::new(uuid)?,
+        what: GpuKnob::LockedClocks,
+    };
+    let entry = journal.entries.get(&knob.into());
+    entry.and_then(Entry::observed)?.parse()
 }

@@ -19,6 +19,7 @@ mod reclaim;
 mod rollback;
 mod run;
 mod select;
+mod since;
 mod status;
 mod topo;
 mod verify;

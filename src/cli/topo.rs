@@ -8,7 +8,7 @@ use crate::checks::topology::Subject;
 use crate::error::{Failure, FailureKind};
 use crate::host::{cause, open_own, read_bounded};
 use crate::machine::topology::{Topology, TopologyFile};
-use crate::report::{CpuBind, Diagnosis, Exit, Findings, TopologyReport};
+use crate::report::{CpuBind, Diagnosis, Exit, Findings, Strictness, TopologyReport};
 use crate::units::Bytes;
 
 #[derive(clap::Args)]
@@ -50,7 +50,10 @@ fn check(context: &Context, path: &Path, strict: bool) -> Result<Diagnosis, Fail
     let checks = subject.check(&machine.inventory());
     Ok(Diagnosis {
         machine: machine.summary(),
-        findings: Findings { checks, strict },
+        findings: Findings {
+            checks,
+            strictness: Strictness::of(strict),
+        },
     })
 }
 

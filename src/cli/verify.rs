@@ -10,6 +10,7 @@ use crate::report::{Exit, View};
 use crate::target::{Setting, Tuner};
 
 #[derive(clap::Args)]
+#[command(mut_group("HealthArgs", |group| group.requires("health")))]
 pub struct VerifyArgs {
     #[command(flatten)]
     select: Select,
@@ -19,6 +20,8 @@ pub struct VerifyArgs {
     /// Also run doctor's checks; --skip then takes their names too
     #[arg(long)]
     health: bool,
+    #[command(flatten)]
+    checks: doctor::HealthArgs,
 }
 
 pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
@@ -48,7 +51,8 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
         ));
     }
     if args.health {
-        report.health = Some(doctor::examine(context, &args.select.skip, args.strict));
+        let findings = doctor::examine(context, &args.select.skip, args.strict, &args.checks);
+        report.health = Some(findings);
     } else if !report.settings.iter().any(was_checked) {
         report.failure = Some(Failure::new(
             FailureKind::Usage,

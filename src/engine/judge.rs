@@ -70,7 +70,9 @@ pub(super) fn not_settable(setting: &Setting, not_settable: &NotSettable) -> Row
         NotSettable::Obstacle(Obstacle::Unsupported(why)) => {
             knobless(setting, Status::Unsupported, why)
         }
-        NotSettable::Obstacle(Obstacle::Unknown(why)) => knobless(setting, Status::Unknown, why),
+        NotSettable::Obstacle(Obstacle::Unknown(why) | Obstacle::Hidden(why)) => {
+            knobless(setting, Status::Unknown, why)
+        }
         NotSettable::Obstacle(Obstacle::Refused(why)) => {
             knobless(setting, Status::Refused, &why.message)
         }

@@ -7,7 +7,7 @@ use super::{Row, Status, judge};
 use crate::host::Host;
 use crate::journal::{Entry, Journal};
 use crate::knob::Fault;
-use crate::target::{Request, Scope, Setting};
+use crate::target::{Obstacle, Request, Scope, Setting};
 
 /// One row for each setting.
 pub fn compare(host: &Host, journal: &Journal, settings: &[Setting]) -> Vec<Row> {
@@ -25,6 +25,9 @@ pub fn compare(host: &Host, journal: &Journal, settings: &[Setting]) -> Vec<Row>
         // Only an apply refuses. To verify, such a setting is one that does not hold.
         if row.status == Status::Refused {
             row.status = Status::Failed;
+        }
+        if matches!(setting.request, Request::Blocked(Obstacle::Hidden(_))) {
+            row.status = Status::Excluded;
         }
         row.log("judge");
         rows.push(row);

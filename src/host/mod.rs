@@ -14,6 +14,7 @@ mod mounts;
 pub mod nvml;
 mod output;
 mod read;
+mod scheduler;
 mod shell;
 mod signals;
 mod storage;

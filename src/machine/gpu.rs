@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use super::{Machine, PciDevice};
-use crate::host::nvml::{Call, Error, GpuIdentity};
+use crate::host::nvml::{Call, Error, ErrorCause, GpuIdentity};
 
 /// Whether this driver passes a device through to a VM, as `vfio-pci` and its variants do. One
 /// of those is `nvgrace_gpu_vfio_pci`.
@@ -34,6 +34,8 @@ pub(super) struct ListedGpu<'a> {
 pub enum Unreachable {
     /// There is none, or none that is ours.
     Absent(String),
+    /// It is the machine's, but not this job's.
+    Hidden(String),
     Broken(String),
 }
 
@@ -131,6 +133,14 @@ impl Machine<'_> {
         for gpu in &list.listed {
             gpus.push(match gpu.identity {
                 Ok(identity) => Ok(identity),
+                Err(error)
+                    if error.cause() == ErrorCause::NoPermission && self.job_hides_gpus() =>
+                {
+                    Err(Unreachable::Hidden(format!(
+                        "GPU {} is not this job's",
+                        gpu.index
+                    )))
+                }
                 Err(error) => Err(Unreachable::Broken(format!("GPU {}: {error}", gpu.index))),
             });
         }
@@ -153,9 +163,34 @@ impl Machine<'_> {
         let count = format!("{unlisted} of the {expected} GPUs on PCI");
         if self.host.looks_like_container() {
             Unreachable::Absent(format!("this container does not see {count}"))
+        } else if self.job_hides_gpus() {
+            Unreachable::Hidden(format!("this Slurm job does not see {count}"))
         } else {
             Unreachable::Broken(format!("NVML does not list {count}"))
         }
+    }
+
+    /// Whether a Slurm job explains every GPU that NVML does not show. It does not if the job
+    /// lacks one that it was given, or if the driver has not taken one.
+    pub fn job_hides_gpus(&self) -> bool {
+        let Some(job) = self.host.slurm_job() else {
+            return false;
+        };
+        let list = self.gpu_list();
+        for gpu in &list.unlisted {
+            if self.driver_of(gpu).as_deref() != Some("nvidia") && !self.is_passed_through(gpu) {
+                return false;
+            }
+        }
+        let mut shown = 0;
+        for gpu in list.listed.iter().filter_map(|gpu| gpu.identity.ok()) {
+            // Slurm then counts instances.
+            if self.ask(gpu, Call::MigEnabled) == Ok(true) {
+                return true;
+            }
+            shown += 1;
+        }
+        job.gpus.is_none_or(|given| shown >= given)
     }
 
     pub fn ask<T: DeserializeOwned>(&self, gpu: &GpuIdentity, call: Call) -> Result<T, Error> {

@@ -122,7 +122,8 @@ impl Console {
 
     fn text(&self, report: &impl Report) -> String {
         let mut page = Page::default();
-        if self.detail > Detail::Quiet || report.exit() != Exit::Fine || report.is_data() {
+        let is_notable = report.exit() != Exit::Fine || report.has_warnings();
+        if self.detail > Detail::Quiet || is_notable || report.is_data() {
             report.text(&mut page, self.detail);
         }
         page.into()

@@ -7,14 +7,14 @@ use serde::Serialize;
 
 use super::monitors::{Case, CaseKind};
 use super::page::{Line, Page, Tone};
-use super::{Detail, Exit, Report};
+use super::{Detail, Exit, Report, Strictness};
 use crate::checks::{Finding, Grade};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Findings {
     pub checks: Vec<Finding>,
     #[serde(skip)]
-    pub strict: bool,
+    pub strictness: Strictness,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -60,12 +60,14 @@ fn line(finding: &Finding) -> Line {
 
 impl Findings {
     pub fn exit_of(&self, finding: &Finding) -> Exit {
-        Exit::of_grade(finding.verdict.status, self.strict)
+        Exit::of_grade(finding.verdict.status, self.strictness)
     }
 
     fn is_shown(&self, finding: &Finding, detail: Detail) -> bool {
         match detail {
-            Detail::Quiet => self.exit_of(finding) != Exit::Fine,
+            Detail::Quiet => {
+                finding.verdict.status == Grade::Warn || self.exit_of(finding) != Exit::Fine
+            }
             Detail::Normal => finding.verdict.status >= Grade::Ok,
             Detail::Everything => true,
         }
@@ -115,6 +117,11 @@ impl Report for Findings {
         }
     }
 
+    fn has_warnings(&self) -> bool {
+        let mut grades = self.checks.iter().map(|finding| finding.verdict.status);
+        grades.any(|grade| grade == Grade::Warn)
+    }
+
     fn cases(&self) -> Vec<Case> {
         self.checks.iter().map(|check| self.case(check)).collect()
     }
@@ -132,6 +139,10 @@ impl Report for Diagnosis {
             page.gap();
         }
         self.findings.text(page, detail);
+    }
+
+    fn has_warnings(&self) -> bool {
+        self.findings.has_warnings()
     }
 
     fn cases(&self) -> Vec<Case> {

@@ -16,6 +16,21 @@ pub enum Exit {
     CommandNotFound,
 }
 
+/// Which findings on health fail a run. Each takes in those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strictness {
+    Faults,
+    Warnings,
+    /// Also what was not checked.
+    Strict,
+}
+
+impl Strictness {
+    pub fn of(strict: bool) -> Self {
+        if strict { Self::Strict } else { Self::Faults }
+    }
+}
+
 impl Exit {
     pub fn code(self) -> u8 {
         match self {
@@ -27,10 +42,11 @@ impl Exit {
         }
     }
 
-    pub fn of_grade(grade: Grade, strict: bool) -> Self {
+    pub fn of_grade(grade: Grade, strictness: Strictness) -> Self {
         match grade {
             Grade::Fail => Self::Fault,
-            Grade::Warn | Grade::NotChecked if strict => Self::Fault,
+            Grade::Warn if strictness >= Strictness::Warnings => Self::Fault,
+            Grade::NotChecked if strictness == Strictness::Strict => Self::Fault,
             Grade::Unknown => Self::CouldNotTell,
             Grade::Ok | Grade::Warn | Grade::NotChecked | Grade::NotApplicable | Grade::Skipped => {
                 Self::Fine

@@ -30,7 +30,7 @@ pub use compare::FleetReport;
 pub use console::Console;
 pub use doctor::{Diagnosis, Findings};
 pub use env::Environment;
-pub use exit::Exit;
+pub use exit::{Exit, Strictness};
 pub use inspect::Inspection;
 pub use profiles::{Captured, ProfileCheck, ProfileList, ProfileShow};
 pub use reclaim::Reclaimed;
@@ -55,7 +55,7 @@ pub enum Format {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
-    /// Only what makes the exit code other than 0.
+    /// Only warnings, and what makes the exit code other than 0.
     Quiet,
     Normal,
     Everything,
@@ -66,6 +66,11 @@ pub trait Report: Serialize {
 
     /// Whether another program reads its text, which `-q` must then not take away.
     fn is_data(&self) -> bool {
+        false
+    }
+
+    /// Whether `-q` has something to show although the exit code is 0.
+    fn has_warnings(&self) -> bool {
         false
     }
 

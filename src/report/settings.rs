@@ -225,6 +225,10 @@ impl Report for Settings {
         }
     }
 
+    fn has_warnings(&self) -> bool {
+        self.health.as_ref().is_some_and(Findings::has_warnings)
+    }
+
     fn cases(&self) -> Vec<Case> {
         let mut cases: Vec<Case> = self.settings.iter().map(|row| self.case(row)).collect();
         if let Some(health) = &self.health {

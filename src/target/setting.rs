@@ -33,6 +33,9 @@ pub enum Obstacle {
     Unsupported(String),
     /// Something could not be read.
     Unknown(String),
+    /// The device is there, but is kept from this job: none of a verify's business, and beyond
+    /// the reach of an apply.
+    Hidden(String),
     /// It would do harm, or cannot work here. The apply does not start.
     Refused(Invalid),
 }
@@ -142,7 +145,7 @@ impl Setting {
     pub fn is_undecided(&self) -> bool {
         matches!(
             self.request,
-            Request::Blocked(Obstacle::Refused(_) | Obstacle::Unknown(_))
+            Request::Blocked(Obstacle::Refused(_) | Obstacle::Unknown(_) | Obstacle::Hidden(_))
         )
     }
 

@@ -116,6 +116,7 @@ fn each_gpu(rule: &Rule, inputs: &Inputs, for_one: ForOneGpu) -> Expanded {
             Ok(gpu) if !inputs.target.is_rule_for(rule, names_of(gpu)) => continue,
             Ok(gpu) => for_one(rule, gpu, inputs.machine),
             Err(Unreachable::Absent(why)) => Err(Obstacle::Unsupported(why)),
+            Err(Unreachable::Hidden(why)) => Err(Obstacle::Hidden(why)),
             Err(Unreachable::Broken(why)) => Err(Obstacle::Unknown(why)),
         };
         settings.push(setting.unwrap_or_else(|obstacle| rule.blocked(obstacle)));

@@ -23,10 +23,10 @@ use child::{Reply, Worker};
 use protocol::{Question, Surveyed};
 
 pub use deadlines::Deadlines;
-pub use details::{Details, FarEnd, Load, NvLink, Versions};
+pub use details::{Details, FarEnd, Load, NvLink, RecoveryAction, Versions};
 pub use error::{Error, ErrorCause};
 pub use fabric::{FabricFault, FabricRegistration, FabricState};
-pub use protocol::{Call, GpuIdentity, PowerRange};
+pub use protocol::{Call, GpuIdentity, GpuProcess, PowerRange};
 pub use query::Query;
 pub use worker::serve;
 

@@ -3,7 +3,10 @@
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
 
+use jiff::Timestamp;
+use nix::time::{ClockId, clock_gettime};
 use sysctl::Sysctl;
 
 use super::Executor;
@@ -76,6 +79,20 @@ impl Host {
             return None;
         }
         std::env::var(name).ok()
+    }
+
+    /// What the clock of the kernel's log showed at that time: zero for one before this boot.
+    pub fn kernel_clock_at(&self, time: Timestamp) -> Option<Duration> {
+        let zero = if self.is_live() {
+            // That clock stands still while the machine sleeps, as the monotonic one does.
+            let awake = clock_gettime(ClockId::CLOCK_MONOTONIC).ok()?;
+            Timestamp::now().checked_sub(Duration::from(awake)).ok()?
+        } else {
+            let stat = self.text("/proc/stat").ok()??;
+            let seconds = stat.lines().find_map(|line| line.strip_prefix("btime "))?;
+            Timestamp::from_second(seconds.parse().ok()?).ok()?
+        };
+        Some(time.duration_since(zero).try_into().unwrap_or_default())
     }
 
     /// A tree may come from a machine with other pages.

@@ -10,7 +10,8 @@ const FIRST_EXTENDED_CAPABILITY: usize = 0x100;
 /// The list of a broken device may loop.
 const MOST_CAPABILITIES: usize = 1024;
 const ACS_ID: u32 = 0x000d;
-const VALIDATE_OR_REDIRECT: u32 = 0b1101;
+/// Request and completion redirect, and egress control: what `pci=disable_acs_redir` clears.
+const REDIRECT: u32 = 0x2c;
 
 impl Machine<'_> {
     /// Each port, and whether it redirects peer traffic; none where only root can tell.
@@ -34,7 +35,7 @@ impl Machine<'_> {
         if config.len() <= PUBLIC_BYTES {
             return None;
         }
-        Some(control_register(&config).is_some_and(|bits| bits & VALIDATE_OR_REDIRECT != 0))
+        Some(control_register(&config).is_some_and(|bits| bits & REDIRECT != 0))
     }
 }
 

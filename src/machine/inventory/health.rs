@@ -1,12 +1,13 @@
 //! The facts that only doctor needs.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
+
+use jiff::Timestamp;
 
 use super::docker::Docker;
-use super::{Memlock, Variable};
-use crate::host::cause;
-use crate::machine::gaps::non_empty;
+use super::pressure::Pressure;
+use super::spark_boot::SparkBoot;
+use super::{KernelLog, Memlock, MemoryKind, PciLink, Variable};
 use crate::machine::{Machine, ModuleState};
 use crate::units::{Bytes, Celsius};
 
@@ -19,27 +20,31 @@ const DAEMONS: [(&str, &str); 3] = [
 
 #[derive(Debug)]
 pub struct Health {
-    /// The NVIDIA driver's lines of this boot, or why they cannot be read.
-    pub kernel_log: Result<Vec<String>, String>,
+    /// The error says why it cannot be read.
+    pub kernel_log: Result<KernelLog, String>,
     pub zones: Vec<Zone>,
     /// The units of the fabric daemons that run. None where other users' processes are hidden.
     pub daemons: Option<BTreeSet<&'static str>>,
     pub imex_channel: bool,
-    pub in_scheduler_job: bool,
+    pub job_hides_gpus: bool,
     pub uvm: ModuleState,
     pub loads_modules_on_demand: bool,
     pub peermem: bool,
-    /// `numa`, `driver`, or none if unset.
-    pub coherent_mode: Option<String>,
+    /// Whether the driver was told to keep coherent GPU memory to itself. None if it was not told.
+    pub cdmm: Option<bool>,
     pub auto_online: Option<String>,
     /// The switch ports above GPUs, and whether each redirects peer traffic; none where only root
     /// can tell.
     pub acs: Vec<(String, Option<bool>)>,
+    pub pci_links: Vec<PciLink>,
     pub memlock: Vec<Memlock>,
     pub docker: Docker,
     /// Free, and in all.
     pub cma: Option<(Bytes, Bytes)>,
     pub min_free: Option<Bytes>,
+    /// These two are read only on unified memory.
+    pub pressure: Pressure,
+    pub spark_boot: SparkBoot,
     pub variables: Vec<Variable>,
 }
 
@@ -51,40 +56,36 @@ pub struct Zone {
 }
 
 impl Machine<'_> {
-    pub fn health(&self) -> Health {
+    /// `since` leaves the older lines of the kernel log out.
+    pub fn health(&self, memory: MemoryKind, since: Option<Timestamp>) -> Health {
         let cma_free = self.or_gap(self.meminfo("CmaFree"));
         let cma_total = self.or_gap(self.meminfo("CmaTotal"));
         let min_free_kib = self.value("/proc/sys/vm/min_free_kbytes");
+        let (pressure, spark_boot) = if memory == MemoryKind::Unified {
+            (self.pressure(), self.spark_boot())
+        } else {
+            Default::default()
+        };
         Health {
-            kernel_log: self.driver_log(),
+            kernel_log: self.kernel_log(since),
             zones: self.zones(),
-            in_scheduler_job: self.host.callers_variable("SLURM_JOB_ID").is_some(),
+            job_hides_gpus: self.job_hides_gpus(),
             daemons: self.daemons(),
             imex_channel: self.has_files_in("/dev/nvidia-caps-imex-channels"),
             uvm: self.uvm(),
             loads_modules_on_demand: self.has_program("nvidia-modprobe"),
             peermem: self.has("/sys/module/nvidia_peermem") || self.has("/sys/module/nv_peer_mem"),
-            coherent_mode: self.coherent_mode(),
+            cdmm: self.cdmm(),
             auto_online: self.word("/sys/devices/system/memory/auto_online_blocks"),
             acs: self.acs(),
+            pci_links: self.pci_links(),
             memlock: self.memlock(),
             docker: self.docker(),
             cma: cma_free.zip(cma_total),
             min_free: min_free_kib.map(Bytes::from_kib),
+            pressure,
+            spark_boot,
             variables: self.variables(),
-        }
-    }
-
-    fn driver_log(&self) -> Result<Vec<String>, String> {
-        match self.host.kernel_log() {
-            Ok(mut lines) => {
-                lines.retain(|line| line.contains("NVRM") || line.contains("SXid"));
-                Ok(lines)
-            }
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                Err("only root can read the kernel log".to_owned())
-            }
-            Err(error) => Err(format!("cannot read /dev/kmsg: {}", cause(&error))),
         }
     }
 
@@ -105,30 +106,38 @@ impl Machine<'_> {
         }
     }
 
-    fn coherent_mode(&self) -> Option<String> {
-        let parameters = self.word("/proc/driver/nvidia/params")?;
-        let mut lines = parameters.lines();
-        let mode = lines.find_map(|line| line.strip_prefix("CoherentGPUMemoryMode:"))?;
-        non_empty(mode.trim().trim_matches('"'))
+    fn cdmm(&self) -> Option<bool> {
+        let parameters = self.driver_parameters();
+        let mode = parameters.get("CoherentGPUMemoryMode");
+        if let Some(mode) = mode.filter(|mode| !mode.is_empty()) {
+            return Some(mode == "driver");
+        }
+        // The older spelling. Its 1 is the default, and so says nothing.
+        if parameters.get("EnableUserNUMAManagement")? == "0" {
+            return Some(true);
+        }
+        None
     }
 
     fn zones(&self) -> Vec<Zone> {
         let mut zones = vec![];
         for id in self.numbered("/sys/class/thermal", "thermal_zone") {
-            zones.extend(self.zone(&format!("/sys/class/thermal/thermal_zone{id}")));
+            zones.extend(self.zone(&format!("thermal_zone{id}")));
         }
         zones
     }
 
-    fn zone(&self, folder: &str) -> Option<Zone> {
-        let critical = self.critical_temperature(folder);
-        let name = match self.word(&format!("{folder}/device/path")) {
+    fn zone(&self, zone: &str) -> Option<Zone> {
+        let folder = format!("/sys/class/thermal/{zone}");
+        let critical = self.critical_temperature(&folder);
+        // All seven zones of a Spark are of the type acpitz.
+        let kind = match self.word(&format!("{folder}/device/path")) {
             Some(acpi_path) => acpi_path.rsplit('.').next()?.to_owned(),
             None => self.word(&format!("{folder}/type"))?,
         };
         let now = self.temperature(&format!("{folder}/temp"))?;
         Some(Zone {
-            name,
+            name: format!("{kind} ({zone})"),
             now,
             critical,
         })

@@ -9,14 +9,18 @@ mod docker;
 mod gpus;
 mod health;
 mod io;
+mod kernel_log;
 mod mask;
 mod memlock;
+mod pci_links;
+mod pressure;
 mod processors;
 mod provenance;
 mod python;
 mod rdma;
 mod security;
 mod software;
+mod spark_boot;
 mod variables;
 
 use schemars::JsonSchema;
@@ -30,14 +34,17 @@ pub use components::{CONTAINER_TOOLKIT, DOCKER, FABRIC_MANAGER, NVLSM};
 pub use gpus::GpuFacts;
 pub use health::{Health, Zone};
 pub use io::{Disk, Nic, Pci};
+pub use kernel_log::{KernelLog, LogLine};
 pub use mask::MASKED;
 pub use memlock::{Memlock, MemlockHolder};
+pub use pci_links::{LinkTo, PciLink};
 pub use processors::{Cpu, Node};
 pub use provenance::{Iommu, Provenance};
 pub use python::{Python, Torch};
 pub use rdma::RdmaPort;
 pub use security::Security;
 pub use software::{Software, Version};
+pub use spark_boot::POWER_WRAP;
 pub use variables::Variable;
 
 #[derive(Debug, Serialize, JsonSchema)]

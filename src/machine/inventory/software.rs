@@ -92,6 +92,17 @@ impl Machine<'_> {
         }
     }
 
+    /// The options of the loaded driver, without their `NVreg_`.
+    pub(super) fn driver_parameters(&self) -> BTreeMap<String, String> {
+        let mut parameters = BTreeMap::new();
+        for line in self.text("/proc/driver/nvidia/params").lines() {
+            if let Some((name, value)) = line.split_once(':') {
+                parameters.insert(name.to_owned(), value.trim().trim_matches('"').to_owned());
+            }
+        }
+        parameters
+    }
+
     fn kernel_release(&self) -> Option<String> {
         if let Some(release) = self.word("/proc/sys/kernel/osrelease") {
             return Some(release);

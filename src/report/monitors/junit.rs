@@ -137,7 +137,7 @@ mod tests {
             kind: CaseKind::Check(grade),
             name: text.to_owned(),
             instance: None,
-            exit: Exit::of_grade(grade, false),
+            exit: Exit::of_grade(grade, crate::report::Strictness::Faults),
             message: text.to_owned(),
         }
     }

@@ -16,7 +16,7 @@ fn a_sick_server() {
     machine.change_gpu(1, |gpu| {
         (gpu.nvlinks[3].far_end, gpu.load.celsius) = (None, 91)
     });
-    let screen = machine.terminal(&["doctor", "doctor -q"]);
+    let screen = machine.terminal(&["doctor --skip gpu.count", "doctor -q --skip gpu.count"]);
     insta::assert_snapshot!(screen);
 }
 
@@ -31,6 +31,31 @@ fn warnings_and_what_was_not_checked_fail_only_under_strict() {
     machine.run("doctor --strict --skip log").exits(1);
     machine.run("doctor --strict --skip boot").exits(1);
     machine.run("doctor --strict --skip log,boot").exits(0);
+}
+
+#[test]
+fn a_gate_can_fail_on_warnings_alone() {
+    const VERIFY: &str = "verify -p test.toml --health --fail-on-warning";
+    let machine = workstation("sysctl.vm.swappiness = 60");
+    machine.remove("/dev/kmsg");
+    machine.run("doctor --fail-on-warning").exits(0);
+    machine.run(VERIFY).exits(0);
+    machine.set("/proc/cmdline", "ro");
+    machine.run("doctor --fail-on-warning").exits(1);
+    machine.run(VERIFY).exits(1);
+}
+
+#[test]
+fn quiet_shows_warnings_and_nothing_else() {
+    let machine = workstation("sysctl.vm.swappiness = 60");
+    for command in ["doctor -q", "verify -p test.toml --health -q"] {
+        machine.set("/proc/cmdline", "ro init_on_alloc=0");
+        assert_eq!(machine.run(command).exits(0).stdout, "");
+        machine.set("/proc/cmdline", "ro");
+        let run = machine.run(command);
+        run.exits(0).says("boot.parameters");
+        assert_eq!(run.stdout.lines().count(), 2, "{run}");
+    }
 }
 
 #[test]

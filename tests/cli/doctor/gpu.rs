@@ -1,14 +1,10 @@
-//! Each GPU by itself, and the kernel log.
+//! Each GPU by itself.
 
-use super::{as_it_is, diagnose, enter_container};
+use super::{as_it_is, cap_by_unit, diagnose};
 use crate::fixtures::Platform;
-use crate::fixtures::platforms::{DGX_STATION, GH200, LAPTOP, SPARK, WORKSTATION};
+use crate::fixtures::platforms::{DGX_STATION, GH200, SPARK, WORKSTATION};
 use crate::harness::Machine;
 use crate::nvml::{Ecc, Effect, Pcie, RemappedRows, RetiredPages};
-
-fn unlist(machine: &Machine) {
-    machine.driver(|driver| driver.gpus.pop());
-}
 
 fn ecc(machine: &Machine, corrected: u64, uncorrected: u64) {
     let ecc = Ecc {
@@ -54,46 +50,6 @@ fn link(machine: &Machine, generation: u32, width: u32) {
             ..gpu.pcie.unwrap()
         })
     });
-}
-
-fn log(machine: &Machine, line: &str) {
-    machine.set(
-        "/dev/kmsg",
-        machine.read("/dev/kmsg") + "3,1200,9000000,-;" + line,
-    );
-}
-
-#[test]
-fn visible() {
-    diagnose(
-        WORKSTATION,
-        "gpu.visible",
-        &[
-            ("ok", "2", as_it_is),
-            ("fail", "0000:c1:00.0", unlist),
-            ("fail", "lost", |it| {
-                it.break_nvml(None, Some(1), Effect::GpuLost)
-            }),
-            ("unknown", "mismatch", |it| {
-                it.break_nvml(None, None, Effect::VersionMismatch)
-            }),
-            ("ok", "1", |it| {
-                unlist(it);
-                enter_container(it);
-            }),
-            ("ok", "1", |it| {
-                let driver = "/sys/bus/pci/devices/0000:c1:00.0/driver";
-                unlist(it);
-                it.remove(driver);
-                it.link(driver, "../../../bus/pci/drivers/vfio-pci");
-            }),
-        ],
-    );
-    diagnose(
-        LAPTOP,
-        "gpu.visible",
-        &[("not_applicable", "no NVIDIA GPU", as_it_is)],
-    );
 }
 
 #[test]
@@ -193,6 +149,10 @@ fn pcie() {
         &[
             ("ok", "x16", |it| link(it, 1, 16)),
             ("fail", "x8 of x16", |it| link(it, 4, 8)),
+            ("warn", "GPU 1: the link is Gen1 of Gen4", |it| {
+                link(it, 1, 16);
+                it.change_gpu(1, |gpu| gpu.load.busy_percent = 100);
+            }),
         ],
     );
     let in_a_vm = Platform {
@@ -227,43 +187,18 @@ fn c2c() {
 }
 
 #[test]
-fn xid() {
+fn a_clock_cap_is_named_with_its_owner() {
     diagnose(
-        WORKSTATION,
-        "log.xid",
+        SPARK,
+        "gpu.clock_cap",
         &[
-            ("ok", "", |it| {
-                log(it, "r8169 0000:07:00.0 eth0: RTL8168h, XID 541")
+            ("not_applicable", "", as_it_is),
+            ("ok", "2200 MHz by cap.service", |it| {
+                cap_by_unit(it, "0,2200")
             }),
-            ("warn", "Xid 31", |it| {
-                log(it, "NVRM: Xid (PCI:0000:41:00): 31, pid=7, MMU Fault")
-            }),
-            ("fail", "79 on 0000:41:00", |it| {
-                log(it, "NVRM: Xid (PCI:0000:41:00): 79, GPU fell off")
-            }),
-            ("fail", "fallen off", |it| {
-                log(it, "NVRM: GPU 0000:41:00.0: GPU has fallen off the bus.")
-            }),
-            ("fail", "SXid 20034", |it| {
-                log(it, "SXid (PCI:0000:05:00.0): 20034, Fatal, Link 3")
-            }),
-            ("warn", "SXid 12028", |it| {
-                log(it, "SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 3")
-            }),
-            ("not_checked", "/dev/kmsg", |it| it.remove("/dev/kmsg")),
-        ],
-    );
-}
-
-#[test]
-fn no_memory() {
-    diagnose(
-        WORKSTATION,
-        "log.no_memory",
-        &[
-            ("ok", "", |it| log(it, "Out of memory: Killed process 7")),
-            ("warn", "NV_ERR_NO_MEMORY", |it| {
-                log(it, "NVRM: Out of memory [NV_ERR_NO_MEMORY]")
+            ("ok", "2000 MHz by dgx-tune", |it| {
+                it.install_profile("slow", "gpu.locked_clocks = '2000MHz'");
+                it.run("apply -p slow").exits(0);
             }),
         ],
     );

@@ -1,14 +1,19 @@
 //! Every check, on a sick machine and on the healthy one that looks like it.
 
+mod board;
 mod command;
 mod docker;
 mod fabric;
 mod gpu;
+mod kernel_log;
 mod memlock;
+mod pci_links;
+mod presence;
 mod rdma;
 mod software;
 mod spark;
 mod spark_cable;
+mod spark_memory;
 mod system;
 mod topology;
 mod variables;
@@ -23,10 +28,16 @@ type Case = (&'static str, &'static str, fn(&Machine));
 /// Runs doctor once for each case. The exit code must follow from this one check.
 #[track_caller]
 fn diagnose(platform: Platform, name: &str, cases: &[Case]) {
+    // A small machine has two GPUs, whatever its board is for.
+    diagnose_with("doctor --skip gpu.count", small(platform), name, cases);
+}
+
+#[track_caller]
+fn diagnose_with(command: &str, platform: Platform, name: &str, cases: &[Case]) {
     for (index, (status, evidence, prepare)) in cases.iter().enumerate() {
-        let machine = Machine::new(small(platform));
+        let machine = Machine::new(platform);
         prepare(&machine);
-        let report = machine.json("doctor");
+        let report = machine.json(command);
         let check = report.check(name);
 
         let found = check["evidence"].as_str().unwrap();
@@ -52,4 +63,12 @@ fn as_it_is(_: &Machine) {}
 fn enter_container(machine: &Machine) {
     machine.write("/.dockerenv", "");
     machine.write("/dev/nvidia-uvm", "");
+}
+
+fn cap_by_unit(machine: &Machine, clocks: &str) {
+    const UNITS: &str = "/etc/systemd/system";
+    let unit = format!("[Service]\nExecStart=/usr/bin/nvidia-smi -lgc {clocks}\n");
+    machine.write(&format!("{UNITS}/cap.service"), unit);
+    let link = format!("{UNITS}/multi-user.target.wants/cap.service");
+    machine.link(&link, "../cap.service");
 }

@@ -1,7 +1,7 @@
 //! The faults of a DGX Spark.
 
-use super::diagnose;
-use crate::fixtures::platforms::{SPARK, WORKSTATION};
+use super::{as_it_is, cap_by_unit, diagnose};
+use crate::fixtures::platforms::{SPARK, small};
 use crate::harness::Machine;
 
 /// Healthy units show the power cap reason too, and can draw as little.
@@ -16,27 +16,14 @@ fn run_at(machine: &Machine, mhz: u32, busy_percent: u32) {
     });
 }
 
-fn meminfo(machine: &Machine, field: &str, mib: u64) {
-    let text = machine.read("/proc/meminfo");
-    let others = text
-        .split_inclusive('\n')
-        .filter(|line| line.split(':').next() != Some(field));
-    let line = format!("{field}: {} kB\n", mib * 1024);
-    machine.write("/proc/meminfo", others.chain([&*line]).collect::<String>());
+fn boot(machine: &Machine, release: &str, parameters: &str) {
+    machine.set_sysctl("kernel.osrelease", &format!("{release}-nvidia"));
+    machine.set("/proc/cmdline", format!("ro init_on_alloc=0 {parameters}"));
 }
 
-fn cma(machine: &Machine, free_mib: u64) {
-    meminfo(machine, "CmaTotal", 128);
-    meminfo(machine, "CmaFree", free_mib);
-}
-
-fn pool(machine: &Machine, pages: u32) {
-    for folder in ["/sys/kernel/mm", "/sys/devices/system/node/node0"] {
-        machine.set(
-            &format!("{folder}/hugepages/hugepages-2048kB/nr_hugepages"),
-            pages,
-        );
-    }
+fn install_1024(machine: &Machine, grub: &str) {
+    machine.write("/boot/vmlinuz-7.0.0-1024-nvidia", "");
+    machine.set("/etc/default/grub.d/initcall.cfg", grub);
 }
 
 #[test]
@@ -47,57 +34,65 @@ fn low_power() {
         &[
             ("fail", "799 MHz", |it| run_at(it, 799, 96)),
             ("ok", "1969 MHz", |it| run_at(it, 1969, 96)),
-            ("not_checked", "load", |it| run_at(it, 208, 0)),
+            ("not_applicable", "load", |it| run_at(it, 208, 0)),
             ("ok", "cap", |it| {
                 run_at(it, 2400, 96);
                 it.install_profile("slow", "gpu.locked_clocks = '900MHz'");
                 it.run("apply -p slow").exits(0);
             }),
-        ],
-    );
-}
-
-#[test]
-fn page_cache() {
-    let cached = |it: &Machine| meminfo(it, "MemFree", 42 << 10);
-    diagnose(
-        SPARK,
-        "spark.page_cache",
-        &[
-            ("ok", "", |it| meminfo(it, "MemFree", 100 << 10)),
-            ("warn", "42 GiB", cached),
-        ],
-    );
-    diagnose(
-        WORKSTATION,
-        "spark.page_cache",
-        &[("not_applicable", "", cached)],
-    );
-}
-
-#[test]
-fn contiguous_memory() {
-    diagnose(
-        SPARK,
-        "spark.cma",
-        &[
-            ("ok", "", |it| cma(it, 128)),
-            ("warn", "CmaFree", |it| cma(it, 9500)),
-        ],
-    );
-}
-
-#[test]
-fn reserved_memory() {
-    diagnose(
-        SPARK,
-        "spark.reserved_memory",
-        &[
-            ("ok", "", |it| pool(it, 64)),
-            ("warn", "8 GiB", |it| pool(it, 4096)),
-            ("warn", "min_free_kbytes", |it| {
-                it.set_sysctl("vm.min_free_kbytes", "4194304")
+            ("ok", "cap", |it| {
+                run_at(it, 1369, 96);
+                it.install_profile("slow", "gpu.locked_clocks = '1400MHz'");
+                it.run("apply -p slow").exits(0);
+            }),
+            ("ok", "cap", |it| {
+                run_at(it, 1391, 96);
+                cap_by_unit(it, "1420");
+            }),
+            ("fail", "799 MHz", |it| {
+                run_at(it, 799, 96);
+                cap_by_unit(it, "0,1300");
             }),
         ],
     );
+}
+
+#[test]
+fn known_bad_kernels_and_options() {
+    const CPPC: &str = "/sys/module/cppc_cpufreq/parameters/auto_sel_mode";
+    const BOTH: &str = "initcall_blacklist=tegra234_cbb_init,power_wrap_init";
+    diagnose(
+        SPARK,
+        "spark.kernel",
+        &[
+            ("ok", "", as_it_is),
+            ("warn", "kho=off", |it| boot(it, "7.0.0-1019", "")),
+            ("ok", "", |it| boot(it, "7.0.0-1019", "kho=off")),
+            ("ok", "", |it| boot(it, "6.17.0-1019", "")),
+            ("warn", "loop", |it| {
+                boot(it, "7.0.0-1024", "initcall_blacklist=tegra234_cbb_init")
+            }),
+            ("ok", "", |it| boot(it, "7.0.0-1024", BOTH)),
+            ("warn", "7.0.0-1024", |it| {
+                install_1024(it, "# power_wrap_init")
+            }),
+            ("ok", "", |it| {
+                install_1024(it, &format!("GRUB_CMDLINE_LINUX={BOTH}"))
+            }),
+            ("warn", "more than once", |it| {
+                boot(
+                    it,
+                    "7.0.0-1024",
+                    "initcall_blacklist=a initcall_blacklist=power_wrap_init",
+                )
+            }),
+            ("warn", "auto_sel_mode", |it| it.set(CPPC, "N")),
+            ("ok", "", |it| it.set(CPPC, "Y")),
+        ],
+    );
+}
+
+#[test]
+fn an_idle_spark_passes_the_strictest_gate() {
+    Machine::new(small(SPARK)).run("doctor --strict").exits(0);
 }

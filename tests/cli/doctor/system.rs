@@ -37,8 +37,14 @@ fn thermal_zones() {
         SPARK,
         "thermal.zones",
         &[
-            ("ok", "91 C", |it| zone(it, 91)),
-            ("warn", "96 C", |it| zone(it, 96)),
+            ("ok", "91 C, in acpitz (thermal_zone0)", |it| zone(it, 91)),
+            ("warn", "TSOC (thermal_zone0) is at 96 C", |it| {
+                zone(it, 96);
+                it.set(
+                    "/sys/class/thermal/thermal_zone0/device/path",
+                    r"\_TZ_.TSOC",
+                );
+            }),
             ("fail", "103 C", |it| zone(it, 103)),
         ],
     );
@@ -53,6 +59,9 @@ fn access_control_services() {
             ("not_checked", "root", as_it_is),
             ("ok", "off", |it| acs(it, 0)),
             ("warn", "ACS is on", |it| acs(it, 0x1d)),
+            ("warn", "ACS is on", |it| acs(it, 0x20)),
+            // What pci=disable_acs_redir leaves of 0x1d.
+            ("ok", "off", |it| acs(it, 0x11)),
         ],
     );
     for platform in [
@@ -100,6 +109,12 @@ fn grace_memory() {
         "grace.memory",
         &[
             ("not_applicable", "CDMM", as_it_is),
+            ("not_applicable", "CDMM", |it| {
+                it.set("/proc/driver/nvidia/params", "EnableUserNUMAManagement: 0")
+            }),
+            ("fail", "no GPU memory", |it| {
+                it.set("/proc/driver/nvidia/params", "EnableUserNUMAManagement: 1")
+            }),
             ("fail", "no GPU memory", |it| {
                 it.remove("/proc/driver/nvidia/params")
             }),
