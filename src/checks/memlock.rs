@@ -1,6 +1,7 @@
 //! Whether jobs may lock the memory that RDMA needs.
 
 use super::{Check, Facts, Verdict};
+use crate::config::limits::LimitValue;
 use crate::machine::inventory::{Memlock, MemlockHolder};
 use crate::units::Bytes;
 
@@ -20,41 +21,30 @@ fn memlock(facts: &Facts) -> Verdict {
 }
 
 fn memlock_of(facts: &Facts, memlock: &Memlock) -> Verdict {
-    if is_enough(memlock) {
-        return Verdict::ok("high enough");
-    }
-    let who = memlock.holder.name();
-    let next_step = match memlock.holder {
-        MemlockHolder::Containerd => return Verdict::not_applicable("judged with Docker"),
-        MemlockHolder::Docker => {
-            if containers_can_lock_enough(facts) {
-                return Verdict::ok("high enough");
-            }
-            "run containers with --ulimit memlock=-1, or set default-ulimits in daemon.json"
-                .to_owned()
+    let size = match &memlock.limit {
+        Ok(LimitValue::Count(kib)) if Bytes::from_kib(*kib) < ENOUGH_MEMLOCK => {
+            Bytes::from_kib(*kib).rounded()
         }
+        Ok(LimitValue::Count(_) | LimitValue::Unlimited) => return Verdict::ok("high enough"),
+        Err(unreadable) => return Verdict::not_checked(unreadable.to_string()),
+    };
+    match &memlock.holder {
         MemlockHolder::Logins => {
             let apply = facts.hints.own("apply -p multi-node");
-            format!("`{apply}` lifts it for logins")
+            Verdict::warn(
+                format!("logins can lock only {size}"),
+                format!("`{apply}` lifts it for logins"),
+            )
         }
-        MemlockHolder::Slurmd => format!("add LimitMEMLOCK=infinity to {who}"),
-    };
-    let size = memlock.limit.unwrap_or_default().rounded();
-    Verdict::warn(format!("{who} can lock only {size}"), next_step)
-}
-
-fn is_enough(memlock: &Memlock) -> bool {
-    memlock.limit.is_none_or(|limit| limit >= ENOUGH_MEMLOCK)
-}
-
-/// Containers get their limit from Docker's default, or inherit containerd's.
-fn containers_can_lock_enough(facts: &Facts) -> bool {
-    let health = facts.health;
-    if health.docker.config["default-ulimits"]["memlock"]["soft"] == -1 {
-        return true;
+        // Nothing says that they run jobs, and someone has singled them out.
+        MemlockHolder::LoginsOf(who) => Verdict::ok(format!("{who} can lock only {size}")),
+        MemlockHolder::Containers => Verdict::warn(
+            format!("docker's containers can lock only {size}"),
+            "run containers with --ulimit memlock=-1, or set default-ulimits in daemon.json",
+        ),
+        MemlockHolder::Slurmd => Verdict::warn(
+            format!("slurmd.service can lock only {size}"),
+            "add LimitMEMLOCK=infinity to slurmd.service",
+        ),
     }
-    health
-        .memlock
-        .iter()
-        .any(|memlock| memlock.holder == MemlockHolder::Containerd && is_enough(memlock))
 }

@@ -16,21 +16,6 @@ pub const CHECKS: &[Check] = &[
 
 const MAX_LISTED: usize = 50;
 
-/// What follows `NCCL_` in names that build scripts, PyTorch and the clouds' network plugins read.
-const READ_BY_OTHERS: [&str; 11] = [
-    "HOME",
-    "ROOT",
-    "PATH",
-    "DIR",
-    "VERSION",
-    "INCLUDE",
-    "LIB",
-    "ASYNC_ERROR",
-    "BLOCKING_WAIT",
-    "FASTRAK",
-    "OFI",
-];
-
 fn names(facts: &Facts) -> Verdict {
     each_variable(facts, "no misspelt NCCL names", misspelt)
 }
@@ -81,18 +66,11 @@ fn each_variable(
 
 fn misspelt(variable: &Variable) -> Option<Verdict> {
     let name = &variable.name;
-    if name.contains(char::is_whitespace) || is_read_by_others(name) {
+    if name.contains(char::is_whitespace) {
         return None;
     }
     let warning = nccl_warning(name, &variable.value)?;
     Some(Verdict::warn(warning, "correct or remove the line"))
-}
-
-fn is_read_by_others(name: &str) -> bool {
-    let Some(rest) = name.strip_prefix("NCCL_") else {
-        return false;
-    };
-    READ_BY_OTHERS.iter().any(|start| rest.starts_with(start))
 }
 
 /// `first` is the first line of nccl.conf that sets the same name.
@@ -124,8 +102,8 @@ fn misread(variable: &Variable, first: &Variable) -> Option<Verdict> {
 }
 
 fn pinned_gid(variable: &Variable) -> Option<Verdict> {
-    let index = &variable.value;
-    if variable.name != "NCCL_IB_GID_INDEX" || index == "-1" {
+    let index = variable.value.trim();
+    if variable.name != "NCCL_IB_GID_INDEX" || index == "-1" || !variable.is_known {
         return None;
     }
     Some(Verdict::warn(
@@ -135,7 +113,7 @@ fn pinned_gid(variable: &Variable) -> Option<Verdict> {
 }
 
 fn hidden_gpus(variable: &Variable) -> Option<Verdict> {
-    if variable.name != "CUDA_VISIBLE_DEVICES" || variable.value.contains('$') {
+    if variable.name != "CUDA_VISIBLE_DEVICES" || !variable.is_known {
         return None;
     }
     Some(Verdict::warn(

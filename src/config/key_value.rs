@@ -81,7 +81,7 @@ pub fn parse(file: &str, mut text: &str, dialect: &Dialect) -> Vec<Assignment> {
             continue;
         }
         if let Some(header) = line.strip_prefix('[') {
-            section = header.trim_end_matches(']');
+            section = header.split(']').next().unwrap_or_default();
         } else if let Some((name, value)) = line.split_once('=') {
             assignments.push(Assignment {
                 section: section.to_owned(),

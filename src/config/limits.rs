@@ -8,6 +8,11 @@ use crate::host::{Host, Reading, Unreadable};
 const MAIN: &str = "/etc/security/limits.conf";
 const DROP_INS: &str = "/etc/security/limits.d";
 
+/// The kernel's since Linux 5.16, which is also systemd's.
+pub const DEFAULT_MEMLOCK: LimitValue = LimitValue::Count(8192);
+/// Accounts below this are the system's, not people's.
+const FIRST_UID: u32 = 1000;
+
 /// A number of files, or of KiB.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LimitValue {
@@ -75,6 +80,12 @@ impl Limit {
         self.domain == domain && self.side == side && self.item == item
     }
 
+    /// Whether its domain is a range like `1000:`, which holds every person's account.
+    pub fn is_for_all_people(&self) -> bool {
+        let first = self.domain.strip_suffix(':').map(str::parse::<u32>);
+        matches!(first, Some(Ok(..=FIRST_UID)))
+    }
+
     pub fn source(&self) -> String {
         format!("{}:{}", self.file, self.line)
     }
@@ -90,6 +101,32 @@ pub fn read(host: &Host) -> Reading<Vec<Limit>> {
         limits.extend(parse(&file, &host.text(&file)?.unwrap_or_default()));
     }
     Ok(limits)
+}
+
+/// The line that decides one side of a limit for the users of `domain`. Lines for a user, a range
+/// of users or a group win over those for `*`, wherever they stand.
+pub fn deciding<'a>(
+    all: &'a [Limit],
+    domain: &str,
+    side: SoftOrHard,
+    item: &str,
+) -> Option<&'a Limit> {
+    let mut for_everyone = None;
+    let mut for_users = None;
+    let mut for_group = None;
+    for line in all {
+        if line.side != side || line.item != item {
+            continue;
+        }
+        if line.domain == "*" {
+            for_everyone = Some(line);
+        } else if line.domain == domain && domain.starts_with('@') {
+            for_group = Some(line);
+        } else if line.domain == domain || line.is_for_all_people() {
+            for_users = Some(line);
+        }
+    }
+    for_users.or(for_group).or(for_everyone)
 }
 
 fn parse(file: &str, text: &str) -> Vec<Limit> {

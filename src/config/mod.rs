@@ -3,18 +3,19 @@
 //! `drop_ins` finds the files and `key_value` parses them. The others say where one program keeps
 //! its files, and what is particular to it.
 
+pub mod docker;
 pub mod dpkg;
 mod drop_ins;
 pub mod environment;
 mod key_value;
 pub mod limits;
+pub mod login;
 pub mod nccl;
 pub mod numa_status;
 pub mod nvidia_smi;
 pub mod release;
+mod service_commands;
 mod shell;
 pub mod sysctl_d;
 pub mod systemd;
 pub mod tuned;
-
-pub use key_value::Assignment;

@@ -1,16 +1,10 @@
 //! The GPU settings that services make with nvidia-smi. A clock cap leaves no other trace.
 
-use nix::fcntl::OFlag;
-
-use super::shell::{self, ShellVariables, taken_branches};
-use super::systemd::{self, Unit};
+use super::service_commands::ServiceScripts;
+use super::shell;
+use super::systemd::{self, Service, Start, UnitFolders};
+use crate::host::Host;
 use crate::host::nvml::GpuIdentity;
-use crate::host::{Host, read_bounded};
-use crate::units::Bytes;
-
-/// A file that is larger than this is a program, not a script.
-const LARGEST_SCRIPT: Bytes = Bytes(32 << 10);
-const PRINTERS: [&str; 3] = ["echo", "printf", "logger"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SmiOption {
@@ -30,99 +24,89 @@ impl SmiOption {
     }
 }
 
+/// The GPUs that a call is for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum GpuSelection {
+    All,
+    /// What follows `-i`: indexes, UUIDs or PCI addresses.
+    Named(Vec<String>),
+}
+
+impl GpuSelection {
+    fn parse(list: &str) -> Self {
+        // What a script works out for itself most likely comes to every GPU.
+        if !shell::is_known(list) || list.contains('{') {
+            return Self::All;
+        }
+        Self::Named(list.split(',').map(|it| it.trim().to_lowercase()).collect())
+    }
+
+    pub fn includes(&self, gpu: &GpuIdentity) -> bool {
+        match self {
+            Self::All => true,
+            Self::Named(names) => names.iter().any(|name| is_name_of(name, gpu)),
+        }
+    }
+}
+
+fn is_name_of(name: &str, gpu: &GpuIdentity) -> bool {
+    if name.contains(':') {
+        // nvidia-smi gives the PCI domain eight digits and sysfs four.
+        let has_address = !gpu.address.is_empty();
+        return has_address && (name.ends_with(&gpu.address) || gpu.address.ends_with(name));
+    }
+    name == gpu.uuid.to_lowercase() || name.parse() == Ok(gpu.index)
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Invocation {
     pub unit: String,
     pub setting: SmiOption,
     pub value: String,
-    /// What follows `-i`: indexes, UUIDs or PCI addresses, between commas.
-    gpus: Option<String>,
+    pub gpus: GpuSelection,
 }
 
 impl Invocation {
     pub fn reaches(&self, gpu: &GpuIdentity) -> bool {
-        let Some(gpus) = &self.gpus else { return true };
-        // A loop over a variable most likely visits every GPU.
-        gpus.contains('$') || gpus.split(',').any(|name| names(name, gpu))
+        self.gpus.includes(gpu)
     }
 }
 
-fn names(name: &str, gpu: &GpuIdentity) -> bool {
-    // nvidia-smi gives the PCI domain eight digits and sysfs four.
-    let name = name.to_lowercase();
-    let by_address =
-        name.contains(':') && (name.ends_with(&gpu.address) || gpu.address.ends_with(&name));
-    by_address || name == gpu.uuid.to_lowercase() || name.parse() == Ok(gpu.index)
-}
-
+/// The calls that have run by now, which leaves out those that go by the calendar.
 /// As far as they can be read: a caller that finds no call has learnt nothing about the GPU.
 pub fn calls(host: &Host) -> Vec<Invocation> {
+    let services = UnitFolders::list(host).and_then(|it| systemd::services_in_use(&it));
+    let mut services = services.unwrap_or_default();
+    services.retain(|service| service.start == Start::AtBoot);
+    calls_of(host, &services)
+}
+
+pub fn calls_of(host: &Host, services: &[Service]) -> Vec<Invocation> {
+    let scripts = ServiceScripts::new(host);
     let mut calls = vec![];
-    for name in systemd::services_in_use(host).unwrap_or_default() {
-        let Ok(Some(unit)) = Unit::read(host, &name) else {
-            continue;
-        };
-        for command in unit.start_commands() {
-            let scripts = taken_branches(&scripts_of(host, &unit, command), command);
-            calls.extend(parse(&name, &format!("{scripts}\n{command}")));
+    for service in services {
+        for command in scripts.commands_at_start(&service.unit) {
+            calls.extend(read_command(&service.name, &command));
         }
     }
     calls
 }
 
-/// The unit's variables, followed by the text of each small file that `command` names.
-fn scripts_of(host: &Host, unit: &Unit, command: &str) -> String {
-    let mut words = unit.values("EnvironmentFile");
-    words.extend(command.split([' ', '"', '\'', ';']));
-    let mut text = unit.values("Environment").join("\n");
-    for word in words {
-        text.push('\n');
-        text.push_str(&script(host, word).unwrap_or_default());
+fn read_command(unit: &str, command: &[String]) -> Vec<Invocation> {
+    // Another program may come first, such as sudo or timeout.
+    let Some(program) = command.iter().position(|word| is_nvidia_smi(word)) else {
+        return vec![];
+    };
+    let mut words = vec![];
+    for argument in &command[program + 1..] {
+        words.extend(argument.trim().splitn(2, '='));
     }
-    text
-}
-
-/// The text of the small file that a word of a command names, if it names one.
-fn script(host: &Host, word: &str) -> Option<String> {
-    let path = word.trim_start_matches(['-', '+', '!', '@', ':']);
-    // Merely opening a device can have an effect, and reading /proc/kmsg takes the log away.
-    let is_kernels = path.starts_with("/proc/") || path.starts_with("/sys/");
-    if is_kernels || !path.starts_with('/') || !host.metadata(path).ok()?.is_file() {
-        return None;
-    }
-    let file = host.open(path, OFlag::O_RDONLY).ok()?;
-    String::from_utf8(read_bounded(&file, LARGEST_SCRIPT).ok()?).ok()
-}
-
-/// Finds the calls in shell text, with the variables that the same text sets.
-fn parse(unit: &str, text: &str) -> Vec<Invocation> {
-    let mut calls = vec![];
-    let mut variables = ShellVariables::default();
-    for command in shell::commands(text) {
-        let command = variables.expand(&command);
-        let Some((before, arguments)) = command.split_once("nvidia-smi ") else {
-            variables.assign_from(&command);
-            continue;
-        };
-        let is_only_printed = before
-            .split_whitespace()
-            .any(|word| PRINTERS.contains(&word));
-        if !is_only_printed {
-            calls.extend(read_arguments(unit, arguments));
+    let mut gpus = GpuSelection::All;
+    for pair in words.windows(2) {
+        if ["-i", "--id"].contains(&pair[0]) {
+            gpus = GpuSelection::parse(pair[1]);
         }
     }
-    calls
-}
-
-fn read_arguments(unit: &str, arguments: &str) -> Vec<Invocation> {
-    let words: Vec<&str> = arguments
-        .split([' ', '\t', '=', '>', ')'])
-        .filter(|word| !word.is_empty())
-        .collect();
-    let gpus = words
-        .windows(2)
-        .find(|pair| ["-i", "--id"].contains(&pair[0]))
-        .map(|pair| pair[1].to_owned());
     let mut calls = vec![];
     for pair in words.windows(2) {
         if let Some(setting) = SmiOption::of(pair[0]) {
@@ -137,9 +121,27 @@ fn read_arguments(unit: &str, arguments: &str) -> Vec<Invocation> {
     calls
 }
 
+fn is_nvidia_smi(word: &str) -> bool {
+    word.rsplit('/').next() == Some("nvidia-smi")
+}
+
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
+    use crate::host::nvml;
+
+    fn calls_of_script(text: &str) -> Vec<Invocation> {
+        let root = tempfile::tempdir().unwrap();
+        let units = root.path().join("etc/systemd/system");
+        fs::create_dir_all(units.join("multi-user.target.wants")).unwrap();
+        fs::write(units.join("multi-user.target.wants/cap.service"), "").unwrap();
+        let unit = "[Service]\nExecStart=/cap start --cap=on";
+        fs::write(units.join("cap.service"), unit).unwrap();
+        fs::write(root.path().join("cap"), text).unwrap();
+        calls(&Host::new(Some(root.path()), nvml::Options::default()).unwrap())
+    }
 
     #[test]
     fn a_cap_is_found_however_it_is_written() {
@@ -200,20 +202,55 @@ mod tests {
                 &[("900", None)],
             ),
             ("# nvidia-smi -lgc 300,2000\nother -lgc 5", &[]),
+            (
+                "cat <<EOF\nnvidia-smi -lgc 5\nEOF\nnvidia-smi -lgc 900",
+                &[("900", None)],
+            ),
+            ("echo 'a; nvidia-smi -lgc 900'", &[]),
+            ("[ $# = 2 ] && sudo nvidia-smi -lgc 900", &[("900", None)]),
+            ("OUT=\"$(nvidia-smi -lgc 900 2>&1)\"", &[("900", None)]),
+            ("sh -c 'A=900; nvidia-smi -lgc $A'", &[("900", None)]),
+            (
+                "SMI='nvidia-smi -i 1'\n$SMI -lgc 900",
+                &[("900", Some("1"))],
+            ),
+            (
+                "SMI=$(command -v nvidia-smi)\n\"$SMI\" -lgc 900",
+                &[("900", None)],
+            ),
+            ("os.system(\"nvidia-smi -lgc 900\")", &[("900", None)]),
+            (
+                "for i in 1 2; do nvidia-smi -i $i -lgc 900; done",
+                &[("900", Some("1,2"))],
+            ),
+            (
+                "for i in $(seq 0 7); do nvidia-smi -i $i -lgc 900; done",
+                &[("900", None)],
+            ),
+            (
+                "start() { nvidia-smi -lgc $1; }\nstop() {\n nvidia-smi -lgc 3000\n}\n\
+                 case $1 in start) start 900;; stop) stop;; esac",
+                &[("900", None)],
+            ),
+            (
+                "function start {\n nvidia-smi -lgc 900\n}\n\"$@\"",
+                &[("900", None)],
+            ),
+            ("shift\nnvidia-smi -lgc $1", &[("$ARGUMENT", None)]),
+            ("/cap a\n/cap b\nf() { f; f; f; }\nf", &[]),
         ] {
-            let calls = parse(
-                "cap.service",
-                &taken_branches(text, "/opt/cap start --cap=on"),
-            );
-            let caps = calls
-                .iter()
-                .filter(|call| call.setting == SmiOption::LockedClocks);
-            assert_eq!(
-                caps.map(|call| (&*call.value, call.gpus.as_deref()))
-                    .collect::<Vec<_>>(),
-                expected,
-                "{text}"
-            );
+            let mut found = vec![];
+            for call in calls_of_script(text) {
+                if call.setting == SmiOption::LockedClocks {
+                    found.push((call.value, call.gpus));
+                }
+            }
+            let mut wanted = vec![];
+            for (value, gpus) in expected {
+                let gpus = gpus.map_or(GpuSelection::All, GpuSelection::parse);
+                wanted.push((value.to_string(), gpus));
+            }
+            assert_eq!(found, wanted, "{text}");
         }
     }
 }

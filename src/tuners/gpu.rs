@@ -14,7 +14,7 @@ use crate::target::{Bound, Obstacle, Rule, Setting, Target, Tuner};
 use crate::units::{Celsius, Megahertz, Milliwatts, Percent};
 
 /// Exempts one GPU from a setting for all.
-const KEEP: &str = "keep";
+pub(super) const KEEP: &str = "keep";
 
 pub const FIELDS: &[Field] = &[
     Field {
@@ -91,7 +91,7 @@ fn parse_gpus(text: &str) -> Result<String, Invalid> {
 }
 
 /// All that a rule can call this GPU, the closest name first.
-fn names_of(gpu: &GpuIdentity) -> Vec<String> {
+pub(super) fn names_of(gpu: &GpuIdentity) -> Vec<String> {
     let uuid = parse_gpus(&gpu.uuid).unwrap_or_default();
     let mut names = vec![uuid, gpu.index.to_string(), gpu.pci_id.clone()];
     let words: Vec<String> = gpu.name.split([' ', '-']).map(str::to_uppercase).collect();
@@ -151,7 +151,11 @@ fn persistence(rule: &Rule, gpu: &GpuIdentity, _: &Machine) -> Result<Setting, O
     Ok(rule.set(knob(gpu, GpuKnob::Persistence)?, Value::new(u8::from(on))))
 }
 
-fn power_limit(rule: &Rule, gpu: &GpuIdentity, machine: &Machine) -> Result<Setting, Obstacle> {
+pub(super) fn power_limit(
+    rule: &Rule,
+    gpu: &GpuIdentity,
+    machine: &Machine,
+) -> Result<Setting, Obstacle> {
     let PowerRange { min, default, max } = machine.ask(gpu, Call::PowerRange)?;
     let limit = match rule.value.parse()? {
         PowerLimit::Max => max,

@@ -4,11 +4,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
-use super::Written;
+use super::gpu::{KEEP, names_of, power_limit};
+use super::{Written, is_secret};
 use crate::config::nccl::NcclConf;
-use crate::knob::Value;
-use crate::machine::{Claim, Machine};
-use crate::target::{Key, Reach, Rule, Scope, Target};
+use crate::host::nvml::GpuIdentity;
+use crate::knob::{GpuKnob, Value};
+use crate::machine::{Claim, Demand, Machine};
+use crate::target::{Bound, Key, Reach, Request, Rule, Scope, Target, Tuner};
+use crate::units::Milliwatts;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Rival {
@@ -19,18 +22,86 @@ pub struct Rival {
 }
 
 pub fn rivals(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Rival> {
+    let mut rules: Vec<&Rule> = target.rules.iter().collect();
+    rules.retain(|rule| scope.includes(&rule.key));
     let mut rivals = vec![];
     for claim in machine.claims() {
-        let mut rules = target.rules.iter().filter(|rule| scope.includes(&rule.key));
-        if rules.any(|rule| disagrees(&claim, rule, machine)) {
-            rivals.push(Rival {
-                knob: claim.key,
-                source: claim.source,
-                value: claim.value,
-            });
+        let is_rival = if Key::new(&claim.key).tuner() == Tuner::Gpu {
+            is_rival_on_a_gpu(&claim, target, machine, scope)
+        } else {
+            rules.iter().any(|rule| disagrees(&claim, rule, machine))
+        };
+        let rival = Rival {
+            value: shown_value(&claim),
+            knob: claim.key,
+            source: claim.source,
+        };
+        // A unit may make the same call for each GPU.
+        if is_rival && !rivals.contains(&rival) {
+            rivals.push(rival);
         }
     }
     rivals
+}
+
+fn shown_value(claim: &Claim) -> String {
+    let Claim { key, value, .. } = claim;
+    if key
+        .strip_prefix("env.")
+        .is_some_and(|name| is_secret(name, value))
+    {
+        return "another value".to_owned();
+    }
+    match claim.demand {
+        Demand::Set => value.clone(),
+        Demand::Floor => format!(">{value}"),
+        Demand::Cap => format!("<{value}"),
+        Demand::Unset => "nothing".to_owned(),
+    }
+}
+
+/// A clock cap is named even where the profile sets no clock: it slows the GPU, the driver cannot
+/// show it, and people forget it.
+fn is_rival_on_a_gpu(claim: &Claim, target: &Target, machine: &Machine, scope: &Scope) -> bool {
+    let key = Key::new(&claim.key);
+    let is_cap = claim.key == GpuKnob::LockedClocks.key() && scope.includes(&key);
+    let mut rules: Vec<&Rule> = target.of(Tuner::Gpu).collect();
+    rules.retain(|rule| key.covers(&rule.key) && scope.includes(&rule.key) && rule.value != KEEP);
+    if rules.is_empty() && !is_cap {
+        return false;
+    }
+    for gpu in machine.gpus() {
+        let is_rival = match gpu {
+            Ok(gpu) if !claim.gpus.includes(gpu) => false,
+            Ok(gpu) => match rules
+                .iter()
+                .find(|it| target.is_rule_for(it, names_of(gpu)))
+            {
+                Some(rule) => disagrees_on(gpu, claim, rule, machine),
+                None => is_cap,
+            },
+            // A GPU that does not answer may be the one that both mean.
+            Err(_) if rules.is_empty() => is_cap,
+            Err(_) => rules.iter().any(|rule| disagrees(claim, rule, machine)),
+        };
+        if is_rival {
+            return true;
+        }
+    }
+    false
+}
+
+/// What `max` or `80%` comes to in watts depends on the GPU.
+fn disagrees_on(gpu: &GpuIdentity, claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
+    if claim.key == GpuKnob::PowerLimit.key()
+        && let Ok(Milliwatts(theirs)) = format!("{} W", claim.value).parse()
+        && let Ok(setting) = power_limit(rule, gpu, machine)
+        && let Request::Set(_, ours) = setting.request
+    {
+        let theirs = Value::new(theirs);
+        return rule.bound.resolve(&ours, &theirs) != theirs;
+    }
+    disagrees(claim, rule, machine)
 }
 
 fn disagrees(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
@@ -50,10 +121,18 @@ fn disagrees(claim: &Claim, rule: &Rule, machine: &Machine) -> bool {
     if claim.value.starts_with('/') && machine.is_same_file(&claim.value, &rule.value) {
         return false;
     }
-    match claimed_value(claim, rule) {
-        Some(theirs) => rule.bound.resolve(&Value::new(&rule.value), &theirs) != theirs,
-        None => true,
-    }
+    let Some(theirs) = claimed_value(claim, rule) else {
+        return true;
+    };
+    let ours = Value::new(&rule.value);
+    // What the knob holds once they have run after us.
+    let left = match claim.demand {
+        Demand::Set => theirs,
+        Demand::Floor => Bound::AtLeast.resolve(&theirs, &ours),
+        Demand::Cap => Bound::AtMost.resolve(&theirs, &ours),
+        Demand::Unset => return true,
+    };
+    rule.bound.resolve(&ours, &left) != left
 }
 
 /// The key that a profile would use for what is claimed.

@@ -9,8 +9,17 @@ use crate::target::Key;
 
 pub const ENROOT: &str = "env.enroot";
 
-/// What NCCL 2.30.7 reads. Its plugins and PyTorch read more.
+/// What NCCL 2.30.7 or 2.32.7 reads.
 const NCCL_NAMES: &str = include_str!("nccl_names.txt");
+/// What follows `NCCL_` in the names that others read, a line each: HPC-X's plugins, the clouds'
+/// plugins, tuners and profilers, NCCL's own add-ons and tests, PyTorch, and build scripts.
+const READ_BY_OTHERS: &str = "\
+    SHARP_* IBEXT_* UCX_* PLUGIN_P2P \
+    GPUDIRECTTCPX_* FASTRAK* SHIMNET_* NET_PLUGIN_TELEMETRY_* DYNAMIC_CHUNK_SIZE USE_SNAP OFI* \
+    TUNER_CONFIG_* INSPECTOR_* PROFILER_CE_* PROFILE_*_POOL_SIZE PROFILE_EVENT_MASK PROFILE_DUMP_* \
+    EP_* RESHARD_* CHECKPOINT_* TESTS_* \
+    ASYNC_ERROR* BLOCKING_WAIT* DESYNC_DEBUG ENABLE_TIMING \
+    HOME* ROOT* PATH* DIR* VERSION* INCLUDE* LIB*";
 /// NCCL cuts longer lines.
 const LONGEST_LINE: usize = 1022;
 /// MAX_ARG_STRLEN, less the final NUL. With a longer variable, no program can be started.
@@ -157,6 +166,12 @@ pub fn nccl_warning(name: &str, value: &str) -> Option<String> {
         return None;
     }
     if !NCCL_NAMES.lines().any(|known| known == name) {
+        if name
+            .strip_prefix("NCCL_")
+            .is_some_and(|rest| is_among(READ_BY_OTHERS, rest))
+        {
+            return None;
+        }
         let known = NCCL_NAMES.lines().map(|known| &known[PREFIX..]);
         return Some(match nearest(&name[PREFIX..], known) {
             Some(near) => format!("NCCL does not read {name}; did you mean NCCL_{near}?"),

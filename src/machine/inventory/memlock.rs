@@ -1,88 +1,107 @@
-//! How much memory logins and container runtimes may lock.
+//! How much memory logins, containers and Slurm's jobs may lock.
 
-use crate::config::limits::{self, LimitValue, SoftOrHard};
-use crate::config::systemd::{self, Unit};
+use std::collections::BTreeSet;
+
+use crate::config::limits::{self, DEFAULT_MEMLOCK, Limit, LimitValue, SoftOrHard};
+use crate::config::systemd::{self, UnitFolders};
+use crate::host::Reading;
 use crate::machine::Machine;
-use crate::units::Bytes;
 
-const DEFAULT: Bytes = Bytes(8 << 20);
-const SERVICES: [MemlockHolder; 3] = [
-    MemlockHolder::Docker,
-    MemlockHolder::Containerd,
-    MemlockHolder::Slurmd,
-];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum MemlockHolder {
+    /// Everyone whom no line names.
     Logins,
-    Docker,
-    Containerd,
+    /// A user or a group that has lines of its own.
+    LoginsOf(String),
+    Containers,
     Slurmd,
-}
-
-impl MemlockHolder {
-    /// A service goes by the name of its unit.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Logins => "logins",
-            Self::Docker => "docker.service",
-            Self::Containerd => "containerd.service",
-            Self::Slurmd => "slurmd.service",
-        }
-    }
 }
 
 #[derive(Debug)]
 pub struct Memlock {
     pub holder: MemlockHolder,
-    /// None is unlimited.
-    pub limit: Option<Bytes>,
+    /// The soft one, in KiB.
+    pub limit: Reading<LimitValue>,
 }
 
 impl Machine<'_> {
     pub(super) fn memlock(&self) -> Vec<Memlock> {
-        let mut limits = vec![Memlock {
-            holder: MemlockHolder::Logins,
-            limit: self.login_memlock(),
-        }];
-        let default = match systemd::manager_setting(&self.files, "DefaultLimitMEMLOCK") {
-            Some(value) => soft_limit(&value),
-            None => Some(DEFAULT),
-        };
-        for holder in SERVICES {
-            if let Some(unit) = self.or_gap(Unit::read(self.host, holder.name())) {
-                let own = unit.values("LimitMEMLOCK").pop();
-                let limit = own.map_or(default, soft_limit);
-                limits.push(Memlock { holder, limit });
+        let mut found = self.memlock_of_logins();
+        let units = UnitFolders::list(self.host);
+        let containers = units.clone().and_then(|it| self.memlock_of_containers(&it));
+        let slurmd = units.and_then(|it| self.memlock_of_service(&it, "slurmd.service"));
+        for (holder, limit) in [
+            (MemlockHolder::Containers, containers),
+            (MemlockHolder::Slurmd, slurmd),
+        ] {
+            if let Some(limit) = limit.transpose() {
+                found.push(Memlock { holder, limit });
             }
         }
-        limits
+        found
     }
 
-    fn login_memlock(&self) -> Option<Bytes> {
-        let lines = self.or_gap(limits::read(self.host));
-        let configured = lines
-            .iter()
-            .rfind(|line| line.sets("*", SoftOrHard::Soft, "memlock"));
-        let limit = match configured {
-            Some(line) => Some(line.amount),
-            // Our own limit comes second, since it says little when a service runs us.
-            None => self.or_gap(limits::memlock_of(self.host, "self", SoftOrHard::Soft)),
-        };
-        match limit {
-            Some(LimitValue::Count(kib)) => Some(Bytes::from_kib(kib)),
-            Some(LimitValue::Unlimited) => None,
-            None => Some(DEFAULT),
+    fn memlock_of_logins(&self) -> Vec<Memlock> {
+        let lines = limits::read(self.host);
+        let mut found = vec![Memlock {
+            holder: MemlockHolder::Logins,
+            limit: lines
+                .clone()
+                .and_then(|it| self.memlock_of_domain(&it, "*")),
+        }];
+        let lines = self.or_gap(lines);
+        let mut domains = BTreeSet::new();
+        for line in &lines {
+            let is_for_some = !["*", "root"].contains(&&*line.domain) && !line.is_for_all_people();
+            if is_for_some && line.item == "memlock" {
+                domains.insert(&line.domain);
+            }
         }
+        for domain in domains {
+            found.push(Memlock {
+                holder: MemlockHolder::LoginsOf(domain.clone()),
+                limit: self.memlock_of_domain(&lines, domain),
+            });
+        }
+        found
     }
-}
 
-/// Of systemd's `soft:hard`. `unlimited`, `infinity` and `-1` are no limit.
-fn soft_limit(text: &str) -> Option<Bytes> {
-    let soft = text.trim().split(':').next()?;
-    match soft.parse() {
-        Ok(bytes) => Some(Bytes(bytes)),
-        // It may have a suffix, as in `64M`.
-        Err(_) => soft.parse().ok(),
+    /// pam_limits cuts the soft limit to the hard one.
+    fn memlock_of_domain(&self, lines: &[Limit], domain: &str) -> Reading<LimitValue> {
+        let mut lowest = LimitValue::Unlimited;
+        for side in [SoftOrHard::Soft, SoftOrHard::Hard] {
+            let limit = match limits::deciding(lines, domain, side, "memlock") {
+                Some(line) => line.amount,
+                // Our own limit comes second, since it says little when a service runs us.
+                None => limits::memlock_of(self.host, "self", side)?.unwrap_or(DEFAULT_MEMLOCK),
+            };
+            lowest = lowest.min(limit);
+        }
+        Ok(lowest)
+    }
+
+    /// Without a default in Docker's options, containers inherit the limit of containerd. That is
+    /// Docker's own only where Docker has to start containerd itself. None without Docker.
+    fn memlock_of_containers(&self, units: &UnitFolders) -> Reading<Option<LimitValue>> {
+        let daemon = self.docker_daemon(units)?;
+        if let Some(default) = daemon.options.memlock {
+            return Ok(Some(default));
+        }
+        let Some(unit) = daemon.unit else {
+            return Ok(None);
+        };
+        if !daemon.is_snap
+            && let Some(limit) = self.memlock_of_service(units, "containerd.service")?
+        {
+            return Ok(Some(limit));
+        }
+        systemd::memlock(self.host, &unit).map(Some)
+    }
+
+    fn memlock_of_service(&self, units: &UnitFolders, name: &str) -> Reading<Option<LimitValue>> {
+        match units.read(name)? {
+            Some(unit) => systemd::memlock(self.host, &unit).map(Some),
+            None => Ok(None),
+        }
     }
 }

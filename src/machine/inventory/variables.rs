@@ -1,5 +1,6 @@
 //! Environment variables in the system's own files.
 
+use super::Version;
 use crate::config::environment;
 use crate::config::nccl::NcclConf;
 use crate::machine::Machine;
@@ -10,6 +11,8 @@ pub struct Variable {
     pub name: String,
     /// As its reader sees it.
     pub value: String,
+    /// False if the value takes a command or the user's own variables to work out.
+    pub is_known: bool,
     pub file: String,
     pub line: usize,
     pub ours: bool,
@@ -19,13 +22,14 @@ impl Machine<'_> {
     /// In each file, in the order of its lines.
     pub fn variables(&self) -> Vec<Variable> {
         let mut variables = self.nccl_variables();
-        for assignment in environment::read(&self.files) {
+        for variable in environment::read(&self.files) {
             variables.push(Variable {
-                ours: assignment.file.contains("dgx-tune"),
-                name: assignment.name,
-                value: assignment.value,
-                file: assignment.file,
-                line: assignment.line,
+                is_known: variable.is_known(),
+                ours: variable.file.contains("dgx-tune"),
+                name: variable.name,
+                value: variable.value,
+                file: variable.file,
+                line: variable.line,
             });
         }
         variables
@@ -38,11 +42,35 @@ impl Machine<'_> {
             variables.push(Variable {
                 name: definition.name,
                 value: definition.value,
+                is_known: true,
                 file: NcclConf::PATH.to_owned(),
                 line: definition.line,
                 ours: definition.ours,
             });
         }
+        if bytes.contains(&b'\r') && self.every_nccl_drops_cr() {
+            for variable in &mut variables {
+                if variable.value.ends_with('\r') {
+                    variable.value.pop();
+                }
+            }
+        }
         variables
+    }
+
+    /// From 2.30, NCCL drops the CR that ends a line. False if no NCCL is found, since a job may
+    /// bring an older one.
+    fn every_nccl_drops_cr(&self) -> bool {
+        let mut versions = vec![];
+        versions.extend(self.components().remove("NCCL"));
+        for python in self.pythons() {
+            for (package, version) in python.packages {
+                if package.starts_with("nvidia_nccl") {
+                    versions.push(version);
+                }
+            }
+        }
+        let oldest = versions.iter().map(Version::numbers).min();
+        oldest.is_some_and(|oldest| oldest >= vec![2, 30])
     }
 }

@@ -10,5 +10,7 @@ mod gpu_owners;
 mod gpu_settings;
 mod limits;
 mod memory;
+mod rival_tuned;
+mod rival_units;
 mod rivals;
 mod sysctl;

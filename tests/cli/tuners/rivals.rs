@@ -6,7 +6,7 @@ use crate::harness::{Machine, workstation};
 const SWAPPINESS: &str = "[sysctl]\nvm.swappiness = 10";
 
 /// Each rival that plan finds, as `KNOB SOURCE`.
-fn rivals(machine: &Machine) -> Vec<String> {
+pub fn rivals(machine: &Machine) -> Vec<String> {
     let plan = machine.json("plan -p test.toml");
     let rivals = plan.exits(0).json["rivals"]
         .as_array()
@@ -120,4 +120,66 @@ fn azures_image_is_named_for_its_sysctl_and_for_nccl_conf() {
         .run("plan -p test.toml")
         .says("/etc/sysctl.conf:1")
         .says("sku-customizations");
+}
+
+#[test]
+fn the_limit_that_pam_limits_ends_up_with_is_the_one_named() {
+    const EARLY: &str = "/etc/security/limits.d/10-a.conf";
+    const LATE: &str = "/etc/security/limits.d/20-b.conf";
+    let machine = workstation("devices.limits.memlock = 'unlimited'");
+    machine.set(EARLY, "* soft memlock 64");
+    machine.set(LATE, "* - memlock unlimited");
+    assert_eq!(rivals(&machine), [""; 0]);
+
+    machine.append(LATE, "* hard memlock 64");
+    assert_eq!(
+        rivals(&machine),
+        [format!("devices.limits.memlock {LATE}:2")]
+    );
+}
+
+#[test]
+fn a_script_that_overrides_our_variable_is_named() {
+    const EARLIER: &str = "/etc/profile.d/a.sh";
+    const LATER: &str = "/etc/profile.d/z.sh";
+    for (file, line, is_rival) in [
+        (LATER, "export HF_HOME=/home", true),
+        (LATER, "export HF_HOME='/data'", false),
+        (LATER, "HF_HOME=/home", true),
+        (LATER, "unset HF_HOME", true),
+        (EARLIER, "unset HF_HOME", false),
+        (LATER, "export HF_HOME=${HF_HOME:-/home}", false),
+        (EARLIER, "export HF_HOME=${HF_HOME:-/home}", true),
+        (LATER, "export HF_HOME=$(pwd)", false),
+        ("/etc/profile.d/z.sh.bak", "export HF_HOME=/home", false),
+        ("/etc/environment", "HF_HOME=\"/home\"", true),
+        (LATER, "export NCCL_DEBUG=${NCCL_DEBUG:-INFO}", true),
+        (LATER, "NCCL_DEBUG=INFO", false),
+        (LATER, "unset NCCL_DEBUG", false),
+    ] {
+        let machine = workstation("env = { HF_HOME = '/data', NCCL_DEBUG = 'WARN' }");
+        machine.set(file, line);
+        let before_apply = rivals(&machine);
+        assert_eq!(before_apply.len(), usize::from(is_rival), "{file}: {line}");
+        assert!(
+            before_apply
+                .iter()
+                .all(|it| it.ends_with(&format!("{file}:1")))
+        );
+        machine.run("apply -p test.toml").exits(0);
+        assert_eq!(rivals(&machine), before_apply, "{file}: {line}");
+    }
+}
+
+#[test]
+fn a_password_in_their_variable_is_not_printed() {
+    let machine = workstation("env.HF_ENDPOINT = 'https://mirror.example'");
+    machine.set(
+        "/etc/profile.d/z.sh",
+        "export HF_ENDPOINT=https://me:hunter2@mirror.example",
+    );
+    machine
+        .run("plan -p test.toml")
+        .says("z.sh:1 sets env.HF_ENDPOINT")
+        .omits("hunter2");
 }

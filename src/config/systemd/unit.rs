@@ -1,0 +1,110 @@
+//! What a unit's files say.
+
+use crate::config::key_value::{self, Assignment, Dialect};
+
+const UNIT: Dialect = Dialect {
+    allows_blank_before_equals: true,
+    ..Dialect::PLAIN
+};
+
+/// In the order that they run.
+const START_COMMANDS: [&str; 4] = [
+    "ExecCondition",
+    "ExecStartPre",
+    "ExecStart",
+    "ExecStartPost",
+];
+
+/// The `Key=value` lines of a unit's file, followed by those of its drop-ins.
+#[derive(Default)]
+pub struct Unit {
+    pub(super) directives: Vec<Assignment>,
+}
+
+impl Unit {
+    /// Each file starts outside any section.
+    pub(super) fn add(&mut self, text: &str) {
+        let mut joined = String::new();
+        for line in text.trim_start_matches('\u{feff}').lines() {
+            // A continued line goes on past a comment.
+            if key_value::is_comment(line) {
+                continue;
+            }
+            let line = line.trim();
+            let backslashes = line.len() - line.trim_end_matches('\\').len();
+            if backslashes.is_multiple_of(2) {
+                joined.push_str(line);
+                joined.push('\n');
+            } else {
+                joined.push_str(&line[..line.len() - 1]);
+                joined.push(' ');
+            }
+        }
+        self.directives.extend(key_value::parse("", &joined, &UNIT));
+    }
+
+    /// Fills in the `tty1` of `getty@tty1.service`.
+    pub(super) fn set_instance(&mut self, instance: &str) {
+        for directive in &mut self.directives {
+            let mut parts = vec![];
+            for part in directive.value.split("%%") {
+                parts.push(part.replace("%i", instance).replace("%I", instance));
+            }
+            directive.value = parts.join("%");
+        }
+    }
+
+    /// Every value that is given to `key`, in order.
+    pub(super) fn values(&self, section: &str, key: &str) -> Vec<&str> {
+        let mut values = vec![];
+        for directive in &self.directives {
+            if directive.section == section && directive.name == key {
+                values.push(directive.value.as_str());
+            }
+        }
+        values
+    }
+
+    /// The values of a service's `key`, where an empty one drops those above it.
+    pub fn list(&self, key: &str) -> Vec<&str> {
+        let mut values = self.values("Service", key);
+        if let Some(reset) = values.iter().rposition(|value| value.is_empty()) {
+            values.drain(..=reset);
+        }
+        values
+    }
+
+    /// The units that `key` names. Unlike other lists, these cannot be reset.
+    pub(super) fn dependencies(&self, key: &str) -> Vec<&str> {
+        let mut units = vec![];
+        for value in self.values("Unit", key) {
+            units.extend(value.split_whitespace());
+        }
+        units
+    }
+
+    /// What it runs when it starts.
+    pub fn start_commands(&self) -> Vec<&str> {
+        let mut commands = vec![];
+        for key in START_COMMANDS {
+            commands.extend(self.list(key));
+        }
+        commands
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn start_commands_follow_continuations_and_resets() {
+        let mut unit = Unit::default();
+        unit.add(
+            "[Service]\nExecStart=/old\nExecStop=/stop\nExecStart=\n\
+             ExecStart = /new \\\n# why\n -x\nExecStartPre=/pre",
+        );
+        unit.add("ExecStart=/no/section\n[Unit]\nExecStart=/wrong/section");
+        assert_eq!(unit.start_commands(), ["/pre", "/new  -x"]);
+    }
+}

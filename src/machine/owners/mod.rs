@@ -1,0 +1,191 @@
+//! What else on this machine sets the same knobs.
+
+mod tuned;
+
+use std::collections::BTreeSet;
+
+use super::Machine;
+use crate::config::limits::{self, Limit, SoftOrHard};
+use crate::config::login::{self, Visibility};
+use crate::config::nccl::NcclConf;
+use crate::config::nvidia_smi::{self, GpuSelection, SmiOption};
+use crate::config::sysctl_d;
+use crate::config::systemd::{self, Service, UnitFolders};
+use crate::knob::{GpuKnob, ManagedFile, SysctlKey};
+
+/// Units known by name, with the key and value that each sets.
+const VENDOR_UNITS: [(&str, &str, &str); 4] = [
+    ("nv-cpu-governor.service", "cpu.governor", "performance"),
+    ("ondemand.service", "cpu.governor", "ondemand"),
+    (
+        "nvidia-disable-numa-balancing.service",
+        "numa.balancing",
+        "0",
+    ),
+    (
+        "sku-customizations.service",
+        NcclConf::PATH,
+        "its own contents, at boot and at stop",
+    ),
+];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Claim {
+    /// A setting's key. In sysctl.d it may hold a `*`.
+    pub key: String,
+    pub value: String,
+    pub demand: Demand,
+    /// `file:line`, or a unit.
+    pub source: String,
+    /// All of them, for a knob that is not a GPU's.
+    pub gpus: GpuSelection,
+}
+
+/// What an owner does with its value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Demand {
+    Set,
+    /// It raises a lower value to this one.
+    Floor,
+    /// It lowers a higher value to this one.
+    Cap,
+    /// It removes a variable, and has no value.
+    Unset,
+}
+
+impl Claim {
+    fn new(key: impl Into<String>, value: impl Into<String>, source: impl Into<String>) -> Self {
+        Self {
+            key: key.into(),
+            value: value.into(),
+            demand: Demand::Set,
+            source: source.into(),
+            gpus: GpuSelection::All,
+        }
+    }
+}
+
+fn sysctl_name(written: &str) -> String {
+    // A leading minus only says that a failure is to be ignored.
+    let written = written.trim_start_matches('-');
+    match written.parse::<SysctlKey>() {
+        Ok(key) => key.name().to_owned(),
+        Err(_) => written.replace('/', "."),
+    }
+}
+
+impl Machine<'_> {
+    pub fn claims(&self) -> Vec<Claim> {
+        let folders = self.or_gap(UnitFolders::list(self.host).map(Some));
+        let mut services = vec![];
+        let mut tuned_is_off = false;
+        if let Some(folders) = &folders {
+            services = self.or_gap(systemd::services_in_use(folders));
+            tuned_is_off = folders.has(tuned::UNIT) && !is_among(&services, tuned::UNIT);
+        }
+
+        let mut claims = self.sysctl_claims();
+        if !tuned_is_off {
+            claims.extend(self.tuned_claims());
+        }
+        claims.extend(self.unit_claims(&services));
+        claims.extend(self.nccl_claims());
+        claims.extend(self.login_claims());
+        claims.extend(self.limit_claims());
+        claims
+    }
+
+    fn sysctl_claims(&self) -> Vec<Claim> {
+        let mut claims = vec![];
+        for assignment in sysctl_d::read(&self.files) {
+            let key = sysctl_name(&assignment.name);
+            claims.push(Claim::new(key, &assignment.value, assignment.source()));
+        }
+        claims
+    }
+
+    fn unit_claims(&self, services: &[Service]) -> Vec<Claim> {
+        let mut claims = vec![];
+        for (unit, key, value) in VENDOR_UNITS {
+            if is_among(services, unit) {
+                claims.push(Claim::new(key, value, unit));
+            }
+        }
+        for call in nvidia_smi::calls_of(self.host, services) {
+            let knob = match call.setting {
+                SmiOption::LockedClocks => GpuKnob::LockedClocks,
+                SmiOption::PowerLimit => GpuKnob::PowerLimit,
+                SmiOption::Persistence => GpuKnob::Persistence,
+            };
+            claims.push(Claim {
+                gpus: call.gpus,
+                ..Claim::new(knob.key(), call.value, call.unit)
+            });
+        }
+        claims
+    }
+
+    fn nccl_claims(&self) -> Vec<Claim> {
+        let mut claims = vec![];
+        for variable in self.nccl_variables() {
+            if !variable.ours {
+                let key = format!("env.{}", variable.name);
+                let source = format!("{}:{}", variable.file, variable.line);
+                claims.push(Claim::new(key, variable.value, source));
+            }
+        }
+        claims
+    }
+
+    /// The variables with which a login overrides ours. Our script gives way to any that is set
+    /// before it, and nccl.conf to any that is exported.
+    fn login_claims(&self) -> Vec<Claim> {
+        let mut claims = vec![];
+        for found in login::read(&self.files) {
+            let variable = &found.variable;
+            let comes_after_ours = found.script.as_str() > ManagedFile::Shell.path();
+            let overrides = if NcclConf::takes(&variable.name) {
+                found.visibility == Visibility::Exported
+            } else if found.visibility == Visibility::Unset {
+                comes_after_ours
+            } else {
+                !(found.is_default && comes_after_ours)
+            };
+            if !overrides || !variable.is_known() || ManagedFile::is_ours(&variable.file) {
+                continue;
+            }
+            let source = format!("{}:{}", variable.file, variable.line);
+            let mut claim = Claim::new(format!("env.{}", variable.name), &variable.value, source);
+            if found.visibility == Visibility::Unset {
+                claim.demand = Demand::Unset;
+            }
+            claims.push(claim);
+        }
+        claims
+    }
+
+    fn limit_claims(&self) -> Vec<Claim> {
+        let mut lines = self.or_gap(limits::read(self.host));
+        lines.retain(|line| !ManagedFile::is_ours(&line.file));
+        let items: BTreeSet<&str> = lines.iter().map(|line| line.item.as_str()).collect();
+        let mut claims = vec![];
+        for item in items {
+            if let Some(line) = limit_in_force(&lines, item) {
+                let key = format!("devices.limits.{item}");
+                claims.push(Claim::new(key, line.amount.to_string(), line.source()));
+            }
+        }
+        claims
+    }
+}
+
+fn is_among(services: &[Service], unit: &str) -> bool {
+    services.iter().any(|service| service.name == unit)
+}
+
+/// The line that gives everyone their limit: the soft one, unless the hard one cuts it.
+fn limit_in_force<'a>(lines: &'a [Limit], item: &str) -> Option<&'a Limit> {
+    let soft = limits::deciding(lines, "*", SoftOrHard::Soft, item);
+    let hard = limits::deciding(lines, "*", SoftOrHard::Hard, item);
+    soft.into_iter().chain(hard).min_by_key(|line| line.amount)
+}
