@@ -237,6 +237,10 @@ mod tests {
                 &[("900", None)],
             ),
             ("shift\nnvidia-smi -lgc $1", &[("$ARGUMENT", None)]),
+            (
+                "up() { nvidia-smi -lgc 900; }\nretry() { shift; \"$@\"; }\nretry 3 up",
+                &[("900", None)],
+            ),
             ("/cap a\n/cap b\nf() { f; f; f; }\nf", &[]),
         ] {
             let mut found = vec![];

@@ -1,5 +1,7 @@
 //! The commands that a service runs when it starts: its own, and those of the scripts behind them.
 
+use std::mem;
+
 use nix::fcntl::OFlag;
 
 use super::key_value::{self, Dialect};
@@ -23,6 +25,9 @@ const RUN_NOTHING: &str = "\
 const LAUNCHERS: &str = "\
     . source sh bash dash zsh python python3 perl env exec sudo su runuser nohup setsid nice \
     ionice chrt taskset numactl timeout flock systemd-cat systemd-inhibit";
+
+/// Stands for each argument of a script with a `shift`, where there is no telling which `$2` is.
+const SHIFTED: &str = "$ARGUMENT";
 
 /// What may stand before the program in an `Exec` line.
 const PREFIXES: [char; 6] = ['-', '+', '!', '@', ':', '|'];
@@ -115,10 +120,9 @@ impl Walk<'_> {
     }
 
     fn run(&mut self, commands: Vec<ShellCommand>, arguments: &[String]) {
-        // After a `shift`, there is no telling which argument `$2` is.
         let mut values = arguments.to_vec();
         if commands.iter().any(|command| command.words[0] == "shift") {
-            values.fill("$ARGUMENT".to_owned());
+            values.fill(SHIFTED.to_owned());
         }
         self.depth += 1;
         for command in shell::reached_with(commands, arguments) {
@@ -165,6 +169,12 @@ impl Walk<'_> {
 
     /// Goes into the function or the script that a command calls.
     fn follow(&mut self, words: &[String], is_launcher: bool) {
+        if words.first().is_some_and(|word| word.contains(SHIFTED)) {
+            let any_function = mem::take(&mut self.functions);
+            self.run(any_function.clone(), &words[1..]);
+            self.functions = any_function;
+            return;
+        }
         let mut body = vec![];
         for command in &self.functions {
             if command.function.as_ref() == words.first() {
@@ -176,9 +186,14 @@ impl Walk<'_> {
             return;
         }
         for (index, word) in words.iter().enumerate() {
-            let may_run = index == 0 || is_launcher || word.ends_with(".sh");
+            let is_script = word.ends_with(".sh") || word.ends_with(".py");
+            let may_run = index == 0 || is_launcher || is_script;
             if may_run && let Some(text) = self.scripts.named(word) {
+                let callers_variables = self.variables.clone();
                 self.script(&text, &words[index + 1..]);
+                if !is_among(". source", &words[0]) {
+                    self.variables = callers_variables;
+                }
                 return;
             }
         }

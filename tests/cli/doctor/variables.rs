@@ -145,7 +145,7 @@ fn a_cr_in_nccl_conf_is_harmless_from_2_30() {
     );
 }
 
-/// `N` stands for NCCL_IB_GID_INDEX. The values are those that bash exports.
+/// `N` stands for NCCL_IB_GID_INDEX. Each comes with the index that it pins in bash.
 #[test]
 fn a_script_is_read_as_a_shell_reads_it() {
     let machine = Machine::new(small(LAPTOP));

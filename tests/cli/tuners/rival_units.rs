@@ -37,6 +37,17 @@ fn every_line_that_runs_at_start_counts() {
 }
 
 #[test]
+fn only_a_sourced_script_changes_its_callers_variables() {
+    for (call, is_rival) in [(". /opt/lower.sh", true), ("/opt/lower.sh", false)] {
+        let machine = workstation(LIMIT);
+        machine.set("/opt/lower.sh", "W=200");
+        machine.set("/opt/cap", format!("W=300\n{call}\nnvidia-smi -pl $W"));
+        machine.enable_unit("cap.service", "ExecStart=/opt/cap");
+        assert_eq!(rivals(&machine) == NAMED, is_rival, "{call}");
+    }
+}
+
+#[test]
 fn a_link_in_any_unit_folder_enables_a_service() {
     for (folder, is_rival) in [
         ("/usr/lib/systemd/system/multi-user.target.wants", true),
