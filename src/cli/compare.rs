@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, anyhow};
 
 use super::Context;
-use crate::checks::fleet::{self, Attributes, Saved};
+use crate::checks::fleet::{self, Description, Saved};
 use crate::error::{Failure, FailureKind};
 use crate::host::{cause, decode};
 use crate::machine::inventory::MASKED;
@@ -27,7 +27,7 @@ struct SavedReport<'a> {
     path: &'a Path,
     /// None if it is masked.
     host_name: Option<String>,
-    attributes: Attributes,
+    description: Description,
 }
 
 pub fn run(context: &Context, args: &CompareArgs) -> anyhow::Result<Exit> {
@@ -57,7 +57,7 @@ pub fn run(context: &Context, args: &CompareArgs) -> anyhow::Result<Exit> {
             Some(name) if are_names_distinct => name,
             _ => report.path.display().to_string(),
         };
-        machines.push((name, report.attributes));
+        machines.push((name, report.description));
     }
     let (differences, same) = fleet::compare(&machines);
     Ok(context.print(&FleetReport {
@@ -76,13 +76,13 @@ fn read(path: &Path) -> anyhow::Result<SavedReport<'_>> {
         .map_err(|error| anyhow!(cause(&error)))?;
     let saved: Saved = serde_json::from_str(&decode(&bytes))
         .map_err(|error| anyhow!("it is not a JSON report of dgx-tune's ({error})"))?;
-    let attributes = saved
-        .attributes()
+    let description = saved
+        .description()
         .with_context(|| format!("this report of `{}` has nothing to compare", saved.command))?;
     let host_name = saved.host().filter(|name| *name != MASKED);
     Ok(SavedReport {
         path,
         host_name: host_name.map(str::to_owned),
-        attributes,
+        description,
     })
 }

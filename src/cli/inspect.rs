@@ -1,7 +1,8 @@
 //! `dgx-tune inspect`
 
 use super::Context;
-use crate::report::{Exit, Inspection};
+use crate::machine::inventory::{MASKED, NotChecked};
+use crate::report::{Exit, Inspection, Tuning};
 use crate::tuners;
 
 #[derive(clap::Args)]
@@ -16,6 +17,22 @@ pub fn run(context: &Context, args: &InspectArgs) -> anyhow::Result<Exit> {
     if args.mask {
         inventory.mask();
     }
+    // People pass this report around.
+    for (name, value) in inventory.software.nccl_conf.iter_mut().flatten() {
+        if tuners::is_secret(name, value) {
+            *value = MASKED.to_owned();
+        }
+    }
+    let tuning = match context.journal() {
+        Ok(journal) => Some(Tuning::of(journal.active())),
+        Err(failure) => {
+            inventory.not_checked.push(NotChecked {
+                what: "the active profile".to_owned(),
+                reason: failure.message,
+            });
+            None
+        }
+    };
     let knobs = tuners::survey(context.machine)
         .into_iter()
         .map(|(key, values)| (key, values.join(", ")))
@@ -23,6 +40,7 @@ pub fn run(context: &Context, args: &InspectArgs) -> anyhow::Result<Exit> {
     Ok(context.print(&Inspection {
         machine: context.machine.summary(),
         inventory,
+        tuning,
         knobs,
     }))
 }

@@ -74,7 +74,7 @@ fn value(group: &Group) -> &str {
 fn value_on<'a>(machine: &String, groups: &'a [Group]) -> &'a str {
     match groups.iter().find(|group| group.machines.contains(machine)) {
         Some(group) => value(group),
-        None => "",
+        None => "(not recorded)",
     }
 }
 

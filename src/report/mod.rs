@@ -31,7 +31,7 @@ pub use console::Console;
 pub use doctor::{Diagnosis, Findings};
 pub use env::Environment;
 pub use exit::{Exit, Strictness};
-pub use inspect::Inspection;
+pub use inspect::{Inspection, Tuning};
 pub use profiles::{Captured, ProfileCheck, ProfileList, ProfileShow};
 pub use reclaim::Reclaimed;
 pub use schemas::schemas;

@@ -1,5 +1,6 @@
 //! How machines differ, from their saved reports.
 
+mod attributes;
 mod saved;
 
 use std::cmp::Reverse;
@@ -8,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use saved::ATTRIBUTES;
-pub use saved::{Attributes, Saved};
+use attributes::ATTRIBUTES;
+pub use saved::{Attributes, Description, Saved};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Difference {
@@ -26,33 +27,37 @@ pub struct Group {
 }
 
 /// What differs, and what all have in common.
-pub fn compare(machines: &[(String, Attributes)]) -> (Vec<Difference>, Attributes) {
+pub fn compare(machines: &[(String, Description)]) -> (Vec<Difference>, Attributes) {
     let mut names = BTreeSet::new();
-    for (_, attributes) in machines {
-        names.extend(attributes.keys());
+    for (_, description) in machines {
+        names.extend(description.attributes.keys());
     }
     let mut differences = vec![];
     let mut same = Attributes::new();
     for name in names {
         let groups = group_by_value(machines, name);
-        if let [only] = groups.as_slice()
+        if groups.len() > 1 {
+            let name = name.clone();
+            differences.push(Difference { name, groups });
+        } else if let [only] = groups.as_slice()
+            && only.machines.len() == machines.len()
             && let Some(value) = &only.value
         {
             same.insert(name.clone(), value.clone());
-        } else {
-            let name = name.clone();
-            differences.push(Difference { name, groups });
         }
     }
     differences.sort_by_key(|difference| position_in_report(&difference.name));
     (differences, same)
 }
 
-fn group_by_value(machines: &[(String, Attributes)], name: &str) -> Vec<Group> {
+/// A machine whose report does not tell is in no group.
+fn group_by_value(machines: &[(String, Description)], name: &str) -> Vec<Group> {
     let mut by_value: BTreeMap<Option<&String>, Vec<&String>> = BTreeMap::new();
-    for (machine, attributes) in machines {
-        let value = attributes.get(name);
-        by_value.entry(value).or_default().push(machine);
+    for (machine, description) in machines {
+        if description.tells(name) {
+            let value = description.attributes.get(name);
+            by_value.entry(value).or_default().push(machine);
+        }
     }
     let mut groups = vec![];
     for (value, members) in by_value {

@@ -5,54 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::units::Bytes;
-
-/// Where an attribute stands in an inspect report. A `*` goes through a list.
-pub const ATTRIBUTES: [(&str, &str); 36] = [
-    ("vendor", "provenance/vendor"),
-    ("product", "provenance/product"),
-    ("BIOS", "provenance/bios"),
-    ("hypervisor", "provenance/hypervisor"),
-    ("IOMMU", "provenance/iommu"),
-    ("clock source", "provenance/clock_source"),
-    ("CPU", "cpu/model"),
-    ("CPUs", "cpu/count"),
-    ("page size", "cpu/page_bytes"),
-    ("CPU memory", "memory/cpu_bytes"),
-    ("swap", "memory/swap_bytes"),
-    ("GPU", "gpus/*/name"),
-    ("GPU memory", "gpus/*/memory_bytes"),
-    ("VBIOS", "gpus/*/vbios"),
-    ("InfoROM", "gpus/*/inforom"),
-    ("GSP firmware", "gpus/*/gsp_firmware"),
-    ("PCIe width", "gpus/*/pcie/width"),
-    ("MIG", "gpus/*/mig"),
-    ("confidential computing", "gpus/*/confidential_computing"),
-    ("fabric state", "gpus/*/fabric/state"),
-    ("NVMe", "nvme/*/model"),
-    ("NVMe firmware", "nvme/*/firmware"),
-    ("RDMA rate", "rdma/*/rate"),
-    ("RDMA state", "rdma/*/state"),
-    ("RDMA firmware", "rdma/*/firmware"),
-    ("OS", "software/os"),
-    ("DGX OS", "software/dgx_os"),
-    ("kernel", "software/kernel"),
-    ("driver", "software/driver"),
-    ("open modules", "software/open_modules"),
-    ("CUDA", "software/cuda"),
-    ("Secure Boot", "security/secure_boot"),
-    ("lockdown", "security/lockdown"),
-    ("access control", "security/access_control"),
-    ("ASLR", "security/aslr"),
-    ("dmesg restricted", "security/dmesg_restricted"),
-];
-
-/// Attributes that are the length of a list.
-const COUNTS: [(&str, &str); 3] = [
-    ("GPUs", "gpus/*"),
-    ("NVMe disks", "nvme/*"),
-    ("RDMA ports", "rdma/*"),
-];
+use super::attributes::{ATTRIBUTES, COUNTS, MAPS, OPTIONAL};
+use crate::machine::inventory::MASKED;
+use crate::units::{Bytes, Milliwatts};
 
 /// Boot parameters with these words name one machine's own disks and boot files.
 const PER_MACHINE_WORDS: [&str; 6] = ["UUID", "BOOT_IMAGE", "masked", "root=", "resume", "initrd="];
@@ -71,18 +26,46 @@ pub struct Saved {
 
 pub type Attributes = BTreeMap<String, String>;
 
+/// What one report says of its machine.
+pub struct Description {
+    pub attributes: Attributes,
+    /// How the names begin of the attributes that it neither gives nor denies.
+    silent_on: Vec<&'static str>,
+}
+
+impl Description {
+    pub fn tells(&self, name: &str) -> bool {
+        let is_masked = self.attributes.get(name).is_some_and(|it| it == MASKED);
+        !is_masked && !self.silent_on.iter().any(|start| name.starts_with(start))
+    }
+}
+
 impl Saved {
     pub fn host(&self) -> Option<&str> {
         self.at("provenance/host").first()?.as_str()
     }
 
     /// None for a report that does not describe a machine.
-    pub fn attributes(&self) -> Option<Attributes> {
-        match self.command.as_str() {
-            "bench" => self.bench_attributes(),
-            "inspect" => self.inspect_attributes(),
-            _ => None,
+    pub fn description(&self) -> Option<Description> {
+        let attributes = match self.command.as_str() {
+            "bench" => self.bench_attributes()?,
+            "inspect" => self.inspect_attributes()?,
+            _ => return None,
+        };
+        let mut silent_on = vec![];
+        for (start, path) in OPTIONAL {
+            if !self.at(path).iter().any(|field| field.is_object()) {
+                silent_on.push(start);
+            }
         }
+        // Here, null is a GPU without ECC.
+        if self.at("gpus/*/ecc_enabled").is_empty() {
+            silent_on.push("ECC");
+        }
+        Some(Description {
+            attributes,
+            silent_on,
+        })
     }
 
     /// Every value at a path such as `gpus/*/name`.
@@ -122,6 +105,8 @@ impl Saved {
             let values = self.at(path);
             if path.ends_with("_bytes") {
                 add(&mut found, name, summarise(&values, show_size));
+            } else if path.ends_with("_mw") {
+                add(&mut found, name, summarise(&values, show_power));
             } else {
                 add(&mut found, name, summarise(&values, show));
             }
@@ -131,19 +116,25 @@ impl Saved {
         }
         let links = self.at("gpus/*/nvlinks");
         add(&mut found, "NVLinks up", summarise(&links, show_links_up));
+        let mut mtus: BTreeMap<&str, Vec<&Value>> = BTreeMap::new();
         for nic in self.at("nics/*") {
-            let name = format!("MTU of {}", shared_interface_name(text(nic, "name")));
-            add(&mut found, &name, show(&nic["mtu"]));
+            let name = shared_interface_name(text(nic, "name"));
+            mtus.entry(name).or_default().push(&nic["mtu"]);
+        }
+        for (name, values) in mtus {
+            add(
+                &mut found,
+                &format!("MTU of {name}"),
+                summarise(&values, show),
+            );
         }
         found.insert("boot parameters".to_owned(), self.shared_boot_parameters());
 
-        // Each entry of these maps is an attribute of its own.
-        let mut maps = self.at("software/components");
-        maps.extend(self.at("software/python/*/packages").first());
-        maps.extend(self.at("knobs"));
-        for map in maps.into_iter().filter_map(Value::as_object) {
-            for (name, value) in map {
-                add(&mut found, name, show(value));
+        for (start, path) in MAPS {
+            // Of several Pythons, the first is the one in use.
+            let map = self.at(path).first().and_then(|map| map.as_object());
+            for (name, value) in map.into_iter().flatten() {
+                add(&mut found, &format!("{start}{name}"), show(value));
             }
         }
         Some(found)
@@ -202,6 +193,11 @@ fn show_size(value: &Value) -> Option<String> {
         size = size.saturating_add(GIB / 2) / GIB * GIB;
     }
     Some(Bytes(size).rounded())
+}
+
+fn show_power(value: &Value) -> Option<String> {
+    let milliwatts = value.as_u64()?.try_into().ok()?;
+    Some(Milliwatts(milliwatts).to_string())
 }
 
 fn show_links_up(links: &Value) -> Option<String> {

@@ -9,6 +9,9 @@ const HARMLESS: [&str; 11] = [
     "iommu", "pci", "huge", "numa", "init_on", "nvidia", "nohz", "isolcpus", "mem", "kho", "acpi",
 ];
 
+/// The value of an NCCL variable whose name has one of these may name a host or a user.
+const TELLING: [&str; 5] = ["COMM_ID", "HOST", "ADDR", "FILE", "PATH"];
+
 impl Inventory {
     /// Hides serial numbers, UUIDs, MACs and the host name.
     pub fn mask(&mut self) {
@@ -37,6 +40,16 @@ impl Inventory {
         }
         for parameter in &mut self.software.boot_parameters {
             mask_boot_parameter(parameter);
+        }
+        for value in self.software.driver_parameters.values_mut() {
+            if value.contains("GPU-") {
+                *value = MASKED.to_owned();
+            }
+        }
+        for (name, value) in self.software.nccl_conf.iter_mut().flatten() {
+            if TELLING.iter().any(|word| name.contains(word)) || value.contains("enx") {
+                *value = MASKED.to_owned();
+            }
         }
     }
 }

@@ -27,6 +27,10 @@ pub struct Software {
     pub boot_parameters: Vec<String>,
     pub driver: Option<Version>,
     pub open_modules: Option<bool>,
+    /// The options of the loaded driver, without their `NVreg_`.
+    pub driver_parameters: BTreeMap<String, String>,
+    /// What /etc/nccl.conf gives NCCL. Null if it cannot be read.
+    pub nccl_conf: Option<BTreeMap<String, String>>,
     /// The newest CUDA that the driver can run.
     pub driver_cuda: Option<Version>,
     /// The toolkit in /usr/local/cuda.
@@ -84,6 +88,8 @@ impl Machine<'_> {
             boot_parameters: self.or_gap(self.boot_parameters()),
             driver,
             open_modules: banner.map(|text| text.contains("Open Kernel Module")),
+            driver_parameters: self.driver_parameters(),
+            nccl_conf: self.nccl_conf(),
             driver_cuda: from_nvml.cuda.map(Version),
             cuda: self.cuda_toolkit().map(Version),
             nvcc_on_path: self.folder_on_path_with("nvcc").is_some(),
@@ -92,7 +98,6 @@ impl Machine<'_> {
         }
     }
 
-    /// The options of the loaded driver, without their `NVreg_`.
     pub(super) fn driver_parameters(&self) -> BTreeMap<String, String> {
         let mut parameters = BTreeMap::new();
         for line in self.text("/proc/driver/nvidia/params").lines() {

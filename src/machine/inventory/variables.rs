@@ -1,8 +1,11 @@
 //! Environment variables in the system's own files.
 
+use std::collections::BTreeMap;
+
 use super::Version;
 use crate::config::environment;
 use crate::config::nccl::NcclConf;
+use crate::host::if_present;
 use crate::machine::Machine;
 
 /// A variable that a system file sets for everyone.
@@ -35,8 +38,19 @@ impl Machine<'_> {
         variables
     }
 
+    /// NCCL takes the first value of each name.
+    pub(super) fn nccl_conf(&self) -> Option<BTreeMap<String, String>> {
+        let mut values = BTreeMap::new();
+        for variable in self.nccl_variables() {
+            values.entry(variable.name).or_insert(variable.value);
+        }
+        let is_unreadable = self.gaps().iter().any(|gap| gap.path == NcclConf::PATH);
+        (!is_unreadable).then_some(values)
+    }
+
     pub(in crate::machine) fn nccl_variables(&self) -> Vec<Variable> {
-        let bytes = self.host.read_bytes(NcclConf::PATH).unwrap_or_default();
+        let file = if_present(NcclConf::PATH, self.host.read_bytes(NcclConf::PATH));
+        let bytes = self.or_gap(file).unwrap_or_default();
         let mut variables = vec![];
         for definition in NcclConf::new(&bytes).definitions() {
             variables.push(Variable {

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::page::{Line, Page, Tone};
 use super::{Detail, Report, markdown};
 use crate::machine::inventory::Inventory;
-use crate::target::Key;
+use crate::target::{Key, Target};
 use sheet::{Fact, Sheet};
 
 #[derive(Serialize, JsonSchema)]
@@ -22,7 +22,25 @@ pub struct Inspection {
     pub machine: String,
     #[serde(flatten)]
     pub inventory: Inventory,
+    /// Null if the journal cannot be read.
+    pub tuning: Option<Tuning>,
     pub knobs: BTreeMap<Key, String>,
+}
+
+/// Both are null while no profile is active.
+#[derive(Serialize, JsonSchema)]
+pub struct Tuning {
+    profile: Option<String>,
+    profile_hash: Option<String>,
+}
+
+impl Tuning {
+    pub fn of(active: Option<&Target>) -> Self {
+        Self {
+            profile: active.map(|target| target.profile.clone()),
+            profile_hash: active.map(Target::hash),
+        }
+    }
 }
 
 impl Inspection {
@@ -32,6 +50,9 @@ impl Inspection {
         gpus::add(&mut sheet, &self.inventory);
         devices::add(&mut sheet, &self.inventory);
         software::add(&mut sheet, &self.inventory);
+        if let Some(tuning) = &self.tuning {
+            sheet.add("Active profile", [tuning.profile.clone()]);
+        }
         if sheet.verbose {
             for (key, value) in &self.knobs {
                 sheet.add_line("Knobs", format!("{key} = {value}"));

@@ -41,6 +41,14 @@ fn driver(sheet: &mut Sheet, inventory: &Inventory) {
             fill("runs CUDA up to {}", software.driver_cuda.as_ref()),
         ],
     );
+    if sheet.verbose {
+        for (name, value) in &software.driver_parameters {
+            sheet.add_line("Driver options", format!("{name} = {value}"));
+        }
+        for (name, value) in software.nccl_conf.iter().flatten() {
+            sheet.add_line("nccl.conf", format!("{name} = {value}"));
+        }
+    }
     let nvcc = if software.nvcc_on_path {
         Some("nvcc is on PATH".to_owned())
     } else if software.cuda.is_some() {

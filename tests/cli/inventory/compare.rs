@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::fixtures::platforms::CLOUD_B200;
+use crate::fixtures::platforms::{CLOUD_B200, GB200, small};
 use crate::harness::Machine;
 
 const STORED: &str = include_str!("../stored/inspect-1.json");
@@ -201,4 +201,95 @@ fn a_stored_bench_report_is_compared_metric_by_metric() {
         .outside
         .write("b.json", stored.replace("170.82914", "340.5"));
     assert_eq!(differences(&machine, "a.json b.json"), ["latency.thp"]);
+}
+
+fn inspect(machine: &Machine, options: &str, file: &str) {
+    let report = machine.run(&format!("inspect --format json {options}"));
+    machine.outside.write(file, &report.exits(0).stdout);
+}
+
+#[test]
+fn it_sees_what_sets_one_tray_apart_from_its_twin() {
+    type Change = fn(&Machine);
+    let changes: [(&str, Change); 6] = [
+        ("NVLink clique", |it| {
+            it.change_gpu(1, |gpu| gpu.fabric.as_mut().unwrap().clique = 77)
+        }),
+        ("PCIe generation", |it| {
+            it.change_gpu(1, |gpu| gpu.pcie.as_mut().unwrap().max_generation = 3)
+        }),
+        ("enforced power limit", |it| {
+            it.change_gpu(1, |gpu| {
+                gpu.power.as_mut().unwrap().out_of_band_mw = Some(500_000)
+            })
+        }),
+        ("ECC", |it| it.change_gpu(1, |gpu| gpu.ecc_off = true)),
+        ("NVreg_EnableMSI", |it| {
+            let parameters = "/proc/driver/nvidia/params";
+            let others = if it.has(parameters) {
+                it.read(parameters)
+            } else {
+                String::new()
+            };
+            it.set(parameters, others + "EnableMSI: 0");
+        }),
+        ("nccl.conf NCCL_IB_TC", |it| {
+            it.set("/etc/nccl.conf", "NCCL_IB_TC=106")
+        }),
+    ];
+    let machine = Machine::new(small(GB200));
+    for (name, change) in changes {
+        inspect(&machine, "", "before.json");
+        change(&machine);
+        inspect(&machine, "", "after.json");
+        assert_eq!(differences(&machine, "before.json after.json"), [name]);
+    }
+}
+
+#[test]
+fn it_sees_the_active_profile_and_an_edit_to_it() {
+    let machine = Machine::new(CLOUD_B200);
+    inspect(&machine, "", "none.json");
+    for value in ["1", "2"] {
+        machine.install_profile("site", &format!("env.JOB_LEVEL = '{value}'"));
+        machine.run("apply -p site").exits(0);
+        inspect(&machine, "", &format!("{value}.json"));
+    }
+    machine.run("compare none.json 1.json").says("site");
+    assert_eq!(differences(&machine, "1.json 2.json"), ["profile hash"]);
+}
+
+#[test]
+fn what_an_older_report_did_not_record_is_no_difference() {
+    let machine = Machine::new(CLOUD_B200);
+    save(&machine, "old", &[]);
+    inspect(&machine, "", "plain.json");
+    machine.set("/etc/nccl.conf", "NCCL_IB_TC=106");
+    machine.set("/proc/driver/nvidia/params", "EnableMSI: 0");
+    inspect(&machine, "", "new.json");
+
+    let installed_then = ["CUDA", "Docker", "NCCL", "container toolkit", "torch"];
+    assert_eq!(differences(&machine, "old.json new.json"), installed_then);
+    assert!(machine.json("compare old.json new.json").json["same"]["ECC"].is_null());
+    machine
+        .run("compare old.json plain.json new.json")
+        .says("(not recorded)");
+}
+
+#[test]
+fn what_is_masked_stays_hidden_and_is_no_difference() {
+    let machine = Machine::new(small(GB200));
+    machine.set(
+        "/etc/nccl.conf",
+        "NCCL_COMM_ID=head-7:9999\nNCCL_X_TOKEN=hunter2",
+    );
+    inspect(&machine, "", "open.json");
+    inspect(&machine, "--mask", "masked.json");
+    assert!(!machine.outside.read("open.json").contains("hunter2"));
+    assert!(!machine.outside.read("masked.json").contains("head-7"));
+    let found = differences(&machine, "open.json masked.json");
+    assert!(
+        found.iter().all(|name| name == "boot parameters"),
+        "{found:?}"
+    );
 }
