@@ -1,4 +1,5 @@
 # .github/workflows/gpu-smoke.yml, for a self-hosted runner that has dgx-tune installed.
+# It is found in /usr/bin or /usr/local/bin, which are both on a runner's default PATH.
 name: GPU smoke check
 on: [push]
 jobs:
@@ -7,10 +8,10 @@ jobs:
     timeout-minutes: 5
     steps:
       - name: The runner is tuned and healthy
-        run: dgx-tune verify --health --format junit --output dgx-tune.xml
+        run: dgx-tune verify --profile site --health --format junit --output dgx-tune.xml
       - name: Say what is wrong
         if: failure()
-        run: dgx-tune verify --health --quiet
+        run: dgx-tune verify --profile site --health --quiet
       - uses: actions/upload-artifact@v4
         if: always()
         with:

@@ -17,7 +17,8 @@ EXAMPLES = PROJECT / "docs/examples"
 
 class Examples(MachineTest):
     def drift(self):
-        self.tune("apply", "-p", self.profile)
+        self.put("etc/dgx-tune/profiles/site.toml", self.profile.read_text())
+        self.tune("apply", "-p", "site")
         self.put(SWAPPINESS, "33")
 
     def test_github_actions(self):
@@ -33,8 +34,8 @@ class Examples(MachineTest):
         self.assertIn("vm.swappiness", self.tune(*shlex.split(explain["run"])[1:], code=1))
 
     def nhc(self, *arguments):
-        """Stands in for NHC, which gives its checks `die` and `log`."""
-        script = 'die() { echo "drain $2"; }; log() { echo "log $1"; }; . "$0"; check_dgx_tune "$@"'
+        """Stands in for NHC, which gives its checks `die`."""
+        script = 'die() { echo "drain $2"; }; . "$0"; check_dgx_tune "$@"'
         done = subprocess.run(
             ["bash", "-c", script, EXAMPLES / "dgx-tune.nhc", "--root", self.root, *arguments],
             env={"PATH": f"{self.scratch}:{os.defpath}"}, capture_output=True, text=True)
@@ -46,15 +47,28 @@ class Examples(MachineTest):
         self.assertEqual(self.nhc(), (1, "drain dgx-tune: FAIL: vm.swappiness drift"))
         self.assertEqual(self.nhc("--skip=sysctl"), (0, ""))
         code, said = self.nhc("--profile=nonesuch")
-        self.assertEqual(code, 0)
-        self.assertRegex(said, "^log dgx-tune: UNKNOWN")
+        self.assertEqual(code, 1)
+        self.assertRegex(said, "^drain dgx-tune: UNKNOWN")
+
+    def test_nhc_looks_in_usr_local_bin(self):
+        script = 'die() { echo "$2"; }; dgx-tune() { echo "$PATH"; false; }; . "$0"; check_dgx_tune'
+        done = subprocess.run(["/bin/bash", "-c", script, EXAMPLES / "dgx-tune.nhc"],
+                              env={"PATH": "/usr/bin"}, capture_output=True, text=True)
+        self.assertEqual(done.stdout, "dgx-tune: /usr/bin:/usr/local/bin\n")
+
+    def test_each_names_its_profile(self):
+        for example in EXAMPLES.iterdir():
+            self.assertRegex(example.read_text(), r"--profile\W+site", example.name)
 
     def test_node_problem_detector(self):
         monitor = json.loads((EXAMPLES / "node-problem-detector.json").read_text())
         (rule,) = monitor["rules"]
         self.assertIn(rule["condition"], [condition["type"] for condition in monitor["conditions"]])
         self.drift()
-        self.assertEqual(self.tune(*rule["args"], code=1), "FAIL: vm.swappiness drift\n")
+        path, program, *arguments = rule["args"]
+        self.assertEqual((rule["path"], program), ("/usr/bin/env", "dgx-tune"))
+        self.assertEqual(path, "PATH=/usr/local/bin:/usr/bin")
+        self.assertEqual(self.tune(*arguments, code=1), "FAIL: vm.swappiness drift\n")
 
     def test_cloud_init(self):
         text = (EXAMPLES / "cloud-init.yml").read_text()
