@@ -92,7 +92,10 @@ impl Facts<'_> {
     }
 
     pub(super) fn has_active_rdma(&self) -> bool {
-        self.machine.rdma.iter().any(|port| port.active)
+        self.machine
+            .rdma
+            .iter()
+            .any(|port| port.active && port.is_for_jobs())
     }
 }
 

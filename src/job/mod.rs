@@ -57,7 +57,7 @@ impl Job {
             variables,
             topology_file,
             has_gpus: !gpus_on_pci.is_empty() || machine.has("/dev/nvidiactl"),
-            has_rdma: ports.iter().any(|port| port.active),
+            has_rdma: ports.iter().any(|port| port.active && port.is_for_jobs()),
             warnings,
         })
     }

@@ -21,6 +21,7 @@ mod rdma;
 mod security;
 mod software;
 mod spark_boot;
+mod switch_ports;
 mod variables;
 
 use schemars::JsonSchema;
@@ -45,6 +46,7 @@ pub use rdma::RdmaPort;
 pub use security::Security;
 pub use software::{Software, Version};
 pub use spark_boot::POWER_WRAP;
+pub use switch_ports::slot_of;
 pub use variables::Variable;
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::switch_ports::slot_of;
 use crate::machine::Machine;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -20,20 +21,33 @@ pub struct RdmaPort {
     pub interface: Option<String>,
     /// Of its interface.
     pub mtu: Option<u32>,
+    /// Whether it only manages the board's NVLink switches.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub manages_switches: bool,
+}
+
+impl RdmaPort {
+    /// False for a port that can never carry a job's traffic, whatever its state.
+    pub fn is_for_jobs(&self) -> bool {
+        !self.manages_switches
+    }
 }
 
 impl Machine<'_> {
     pub fn rdma_ports(&self) -> Vec<RdmaPort> {
+        let management_slots = self.switch_management_slots();
         let mut ports = vec![];
         for device in self.or_gap(self.rdma_devices()) {
-            ports.extend(self.ports_of(&device));
+            ports.extend(self.ports_of(&device, &management_slots));
         }
         ports
     }
 
-    fn ports_of(&self, device: &str) -> Vec<RdmaPort> {
+    fn ports_of(&self, device: &str, management_slots: &[&str]) -> Vec<RdmaPort> {
         let folder = format!("/sys/class/infiniband/{device}");
         let address = self.pci_address_behind(&format!("{folder}/device"));
+        let slot = address.as_deref().map(slot_of);
+        let manages_switches = slot.is_some_and(|slot| management_slots.contains(&slot));
         let mut interfaces = self.names(&format!("{folder}/device/net")).into_iter();
         let mut ports = vec![];
         for port in self.numbered(&format!("{folder}/ports"), "") {
@@ -53,6 +67,7 @@ impl Machine<'_> {
                     .as_ref()
                     .and_then(|name| self.value(&format!("/sys/class/net/{name}/mtu"))),
                 interface,
+                manages_switches,
             });
         }
         ports

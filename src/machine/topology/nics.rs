@@ -1,6 +1,7 @@
 //! The NICs that a job's traffic would use.
 
 use crate::machine::Machine;
+use crate::machine::inventory::slot_of;
 
 /// PCI's classes for Ethernet and InfiniBand controllers.
 const NETWORK_CLASSES: [u16; 2] = [0x0200, 0x0207];
@@ -25,7 +26,9 @@ impl Machine<'_> {
     fn rdma_nics(&self) -> Vec<FastNic> {
         let mut nics = vec![];
         for port in self.rdma_ports() {
-            if let Some(address) = port.address {
+            if port.is_for_jobs()
+                && let Some(address) = port.address
+            {
                 let name = port.device;
                 nics.push(FastNic { name, address });
             }
@@ -37,9 +40,12 @@ impl Machine<'_> {
     }
 
     fn network_controllers(&self) -> Vec<FastNic> {
+        let management_slots = self.switch_management_slots();
         let mut nics = vec![];
         for device in self.or_gap(self.pci_devices()) {
-            if NETWORK_CLASSES.contains(&device.class) {
+            if NETWORK_CLASSES.contains(&device.class)
+                && !management_slots.contains(&slot_of(&device.address))
+            {
                 let address = device.address.to_string();
                 let interface = self.names(&device.file("net")).pop();
                 let name = interface.unwrap_or_else(|| address.clone());

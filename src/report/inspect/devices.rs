@@ -56,6 +56,10 @@ fn nics(sheet: &mut Sheet, inventory: &Inventory) {
 fn rdma_ports(sheet: &mut Sheet, inventory: &Inventory) {
     let mut ports = vec![];
     for port in &inventory.rdma {
+        let mut purpose = None;
+        if !port.is_for_jobs() {
+            purpose = Some("for switch management".to_owned());
+        }
         ports.push(Described {
             name: &port.device,
             text: joined([
@@ -64,6 +68,7 @@ fn rdma_ports(sheet: &mut Sheet, inventory: &Inventory) {
                 port.rate.clone(),
                 fill("MTU {}", port.mtu),
                 sheet.if_verbose(&port.interface),
+                purpose,
             ]),
         });
     }

@@ -3,3 +3,4 @@
 mod env;
 mod reclaim;
 mod run;
+mod switch_ports;
