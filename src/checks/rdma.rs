@@ -1,9 +1,14 @@
 //! What traffic between GPUs and NICs needs from the machine.
 
-use super::{Check, Facts, Verdict};
+use super::{Check, Facts, Verdict, rdma_errors, rdma_ports};
 use crate::machine::inventory::MemoryKind;
 
-pub const CHECKS: &[Check] = &[("rdma.gpudirect", gpudirect)];
+pub const CHECKS: &[Check] = &[
+    ("rdma.ports", rdma_ports::ports),
+    ("rdma.rate", rdma_ports::rate),
+    ("rdma.errors", rdma_errors::errors),
+    ("rdma.gpudirect", gpudirect),
+];
 
 fn gpudirect(facts: &Facts) -> Verdict {
     let machine = facts.machine;

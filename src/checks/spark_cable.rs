@@ -2,24 +2,91 @@
 
 use super::spark::on_spark;
 use super::{Check, Facts, Verdict};
+use crate::machine::inventory::Link;
+use crate::machine::topology::{Cable, CableHalf};
 
 const MELLANOX: u16 = 0x15b3;
 
 pub const CHECKS: &[Check] = &[("spark.connectx", |facts| on_spark(facts, connectx))];
 
-/// Without a cable, the chip leaves the bus soon after boot.
 fn connectx(facts: &Facts) -> Verdict {
+    let cables = &facts.health.cables;
+    if cables.is_empty() {
+        return without_cable(facts);
+    }
+    let netplan = facts.hints.reading("topo --netplan");
+    let mend = format!("`{netplan}` prints a netplan file that mends it");
+    let mut problems = vec![];
+    let mut halves = vec![];
+    for cable in cables {
+        halves.extend(&cable.halves);
+        problems.extend(missing_half(cable));
+        for half in &cable.halves {
+            problems.extend(unusable(half, &mend));
+        }
+        problems.extend(unequal_mtus(cable, &mend));
+    }
+    if let Some(worst) = Verdict::worst(problems) {
+        return worst;
+    }
+    let count = halves.len();
+    if halves.iter().any(|half| half.addresses.is_none()) {
+        return Verdict::ok(format!(
+            "{count} RDMA devices are active; their addresses are not known"
+        ));
+    }
+    Verdict::ok(format!("{count} RDMA devices are active and addressed"))
+}
+
+/// Without a cable, the chip leaves the bus soon after boot.
+fn without_cable(facts: &Facts) -> Verdict {
     let machine = facts.machine;
-    let active = machine.rdma.iter().filter(|port| port.active).count();
-    if active > 0 {
-        Verdict::ok(format!("{active} RDMA devices are active"))
-    } else if machine
-        .pci
-        .iter()
-        .any(|device| device.id.vendor == MELLANOX)
-    {
+    if let Some(port) = machine.rdma.iter().find(|port| port.link == Link::Unknown) {
+        return unknown_state(&port.device);
+    }
+    let mut devices = machine.pci.iter();
+    if devices.any(|device| device.id.vendor == MELLANOX) {
         Verdict::not_applicable("no cable, or the other end is off")
     } else {
         Verdict::not_applicable("no cable, so the ConnectX-7 is off the bus")
     }
+}
+
+fn unknown_state(device: &str) -> Verdict {
+    Verdict::unknown("its state cannot be read", "see ibdev2netdev").about(device)
+}
+
+fn missing_half(cable: &Cable) -> Option<Verdict> {
+    let [only] = &cable.halves[..] else {
+        return None;
+    };
+    let verdict = Verdict::warn(
+        "the other device of its port is missing, so NCCL gets half of the link",
+        "see lspci -d 15b3: and the kernel's lines on mlx5; reboot with the cable in",
+    );
+    Some(verdict.about(&only.device))
+}
+
+fn unusable(half: &CableHalf, mend: &str) -> Option<Verdict> {
+    let evidence = match half.link {
+        Link::Unknown => return Some(unknown_state(&half.device)),
+        Link::Down | Link::Waiting => "down, although the other half of its port is up",
+        Link::Active if half.lacks_address() => "no IPv4 address for RoCE v2",
+        Link::Active => return None,
+    };
+    Some(Verdict::warn(evidence, mend).about(&half.device))
+}
+
+fn unequal_mtus(cable: &Cable, mend: &str) -> Option<Verdict> {
+    let known = cable.halves.iter().filter(|half| half.mtu.is_some());
+    let smallest = known.clone().min_by_key(|half| half.mtu)?;
+    let largest = known.max_by_key(|half| half.mtu)?;
+    if smallest.mtu == largest.mtu {
+        return None;
+    }
+    let evidence = format!(
+        "MTU {}, but {} on {}, the other half of its port",
+        smallest.mtu?, largest.mtu?, largest.device
+    );
+    Some(Verdict::warn(evidence, mend).about(&smallest.device))
 }

@@ -8,7 +8,7 @@ use crate::checks::topology::Subject;
 use crate::error::{Failure, FailureKind};
 use crate::host::{cause, open_own, read_bounded};
 use crate::machine::topology::{Topology, TopologyFile};
-use crate::report::{CpuBind, Diagnosis, Exit, Findings, Strictness, TopologyReport};
+use crate::report::{CpuBind, Diagnosis, Exit, Findings, Netplan, Strictness, TopologyReport};
 use crate::units::Bytes;
 
 #[derive(clap::Args)]
@@ -25,12 +25,18 @@ pub struct TopoArgs {
     /// Ranks on each node [default: one for each GPU]
     #[arg(long, value_name = "N", requires = "cpu_bind")]
     ranks: Option<NonZeroU16>,
+    /// On a Spark, print a netplan file that gives the cable its addresses and one MTU
+    #[arg(long, conflicts_with_all = ["check", "cpu_bind"])]
+    netplan: bool,
 }
 
 pub fn run(context: &Context, args: &TopoArgs) -> anyhow::Result<Exit> {
     let machine = context.machine;
     if let Some(path) = &args.check {
         return Ok(context.print(&check(context, path, args.strict)?));
+    }
+    if args.netplan {
+        return Ok(context.print(&netplan(context)?));
     }
     let topology = machine.topology(file_of_matching_profile(context).as_deref());
     if args.cpu_bind {
@@ -55,6 +61,23 @@ fn check(context: &Context, path: &Path, strict: bool) -> Result<Diagnosis, Fail
             strictness: Strictness::of(strict),
         },
     })
+}
+
+fn netplan(context: &Context) -> Result<Netplan, Failure> {
+    let machine = context.machine;
+    let cables = machine.cables();
+    context.warn_all(machine.gaps());
+    if cables.is_empty() {
+        return Err(Failure::new(
+            FailureKind::Usage,
+            "there is no cable to another Spark here",
+            "connect two DGX Sparks by the same QSFP port of each, and switch both on",
+        ));
+    }
+    let interfaces = machine
+        .plan_interfaces(&cables)
+        .map_err(|invalid| invalid.of(FailureKind::Usage))?;
+    Ok(Netplan::new(&interfaces))
 }
 
 /// Before any apply, the matching profile still knows where a cloud's image keeps its file.

@@ -27,15 +27,9 @@ pub struct Job {
 
 impl Job {
     pub fn new(target: &Target, scope: &Scope, machine: &Machine) -> Result<Self, Failure> {
-        let mut variables = BTreeMap::new();
-        let mut warnings = vec![];
-
-        let ports = machine.rdma_ports();
-        let is_spark = machine.or_gap(machine.has_unified_memory());
-        if is_spark && let Some(link) = spark::Link::find(&ports, machine) {
-            variables = link.variables();
-            warnings = link.warnings();
-        }
+        let cables = machine.cables();
+        let mut variables = spark::variables(&cables, machine);
+        let mut warnings = spark::warnings(&cables, machine);
         variables.extend(tuners::job_variables(target, scope)?);
 
         let from_profile = variables.get("NCCL_TOPO_FILE").map(String::as_str);
@@ -52,6 +46,7 @@ impl Job {
             }
         }
 
+        let ports = machine.rdma_ports();
         let gpus_on_pci = machine.or_gap(machine.pci_gpus());
         Ok(Self {
             variables,

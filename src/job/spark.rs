@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::machine::Machine;
-use crate::machine::inventory::RdmaPort;
+use crate::machine::inventory::Link;
+use crate::machine::topology::{Cable, CableHalf};
 
 const INTERFACE_VARIABLES: [&str; 4] = [
     "NCCL_SOCKET_IFNAME",
@@ -12,60 +13,56 @@ const INTERFACE_VARIABLES: [&str; 4] = [
     "GLOO_SOCKET_IFNAME",
 ];
 
-/// Each socket of the ConnectX-7 shows as two devices, and one alone gives half the bandwidth.
-pub struct Link<'a> {
-    interface: &'a str,
-    /// Both devices of each socket that has a cable.
-    ports: Vec<&'a RdmaPort>,
+/// The GID index is left to NCCL: it differs between nodes and between boots.
+pub fn variables(cables: &[Cable], machine: &Machine) -> BTreeMap<String, String> {
+    let mut devices = vec![];
+    let mut interfaces = vec![];
+    for half in cables.iter().flat_map(|cable| &cable.halves) {
+        if half.can_carry_traffic() {
+            devices.push(half.device.as_str());
+            interfaces.extend(half.addressed_interface());
+        }
+    }
+
+    let mut variables = BTreeMap::new();
+    let routed = interfaces
+        .iter()
+        .find(|name| machine.has_route_through(name));
+    if let Some(&interface) = routed.or(interfaces.first()) {
+        for name in INTERFACE_VARIABLES {
+            variables.insert(name.to_owned(), interface.to_owned());
+        }
+        variables.insert("NCCL_IB_HCA".to_owned(), devices.join(","));
+    }
+    variables
 }
 
-impl<'a> Link<'a> {
-    /// None if no cabled port has an interface that is up.
-    pub fn find(all: &'a [RdmaPort], machine: &Machine) -> Option<Self> {
-        let mut ports: Vec<&RdmaPort> = all.iter().filter(|port| has_cable(port, all)).collect();
-        ports.sort_by_key(|port| (socket(port), &port.address));
-
-        let up: Vec<&str> = ports
-            .iter()
-            .filter(|port| port.active)
-            .filter_map(|port| port.interface.as_deref())
-            .collect();
-        let routed = up.iter().find(|name| machine.has_route_through(name));
-        let interface = routed.or(up.first())?;
-        Some(Self { interface, ports })
-    }
-
-    /// The GID index is left to NCCL: it differs between nodes and between boots.
-    pub fn variables(&self) -> BTreeMap<String, String> {
-        let mut variables = BTreeMap::new();
-        for name in INTERFACE_VARIABLES {
-            variables.insert(name.to_owned(), self.interface.to_owned());
-        }
-        let devices: Vec<&str> = self.ports.iter().map(|port| port.device.as_str()).collect();
-        variables.insert("NCCL_IB_HCA".to_owned(), devices.join(","));
-        variables
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = vec![];
-        for port in &self.ports {
-            if !port.active {
+pub fn warnings(cables: &[Cable], machine: &Machine) -> Vec<String> {
+    let netplan = machine.host.hints().reading("topo --netplan");
+    let mut warnings = vec![];
+    for cable in cables {
+        for half in &cable.halves {
+            if let Some(fault) = fault(half) {
+                let device = &half.device;
                 warnings.push(format!(
-                    "{} is down, so NCCL gets half of the link; bring its interface up",
-                    port.device
+                    "{device} {fault}, so the job goes without it; see `{netplan}`"
                 ));
             }
         }
-        warnings
+        if cable.mtus().len() > 1 {
+            warnings.push(format!(
+                "the halves of a cable differ in MTU, which can hang NCCL; see `{netplan}`"
+            ));
+        }
     }
+    warnings
 }
 
-/// The two devices of a socket have the same PCI function number.
-fn socket(port: &RdmaPort) -> Option<char> {
-    port.address.as_ref()?.chars().last()
-}
-
-fn has_cable(port: &RdmaPort, all: &[RdmaPort]) -> bool {
-    all.iter()
-        .any(|other| other.active && socket(other) == socket(port))
+fn fault(half: &CableHalf) -> Option<&'static str> {
+    match half.link {
+        Link::Down | Link::Waiting => Some("is down"),
+        Link::Unknown => Some("does not show its state"),
+        Link::Active if half.lacks_address() => Some("has no IPv4 address"),
+        Link::Active => None,
+    }
 }

@@ -37,7 +37,7 @@ pub use reclaim::Reclaimed;
 pub use schemas::schemas;
 pub use settings::{Settings, View};
 pub use status::JournalStatus;
-pub use topo::{CpuBind, TopologyReport};
+pub use topo::{CpuBind, Netplan, TopologyReport};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -5,7 +5,7 @@ use schemars::{JsonSchema, Schema};
 
 use super::{
     AbReport, Captured, CpuBind, Diagnosis, Envelope, Environment, FleetReport, Inspection,
-    JournalStatus, Probed, ProfileCheck, ProfileList, ProfileShow, Reclaimed, Settings,
+    JournalStatus, Netplan, Probed, ProfileCheck, ProfileList, ProfileShow, Reclaimed, Settings,
     TopologyReport,
 };
 use crate::error::Failure;
@@ -56,6 +56,7 @@ pub fn schemas() -> Vec<(&'static str, Schema)> {
         of::<Reclaimed>("reclaim"),
         of::<TopologyReport>("topo"),
         of::<CpuBind>("topo-cpu-bind"),
+        of::<Netplan>("topo-netplan"),
         of::<Environment>("env"),
         of::<Probed>("bench"),
         of::<AbReport>("bench-ab"),

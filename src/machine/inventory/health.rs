@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use super::docker::Docker;
 use super::pressure::Pressure;
 use super::spark_boot::SparkBoot;
-use super::{KernelLog, Memlock, MemoryKind, PciLink, Variable};
+use super::{KernelLog, Memlock, MemoryKind, PciLink, RdmaErrors, Variable};
+use crate::machine::topology::Cable;
 use crate::machine::{Machine, ModuleState};
 use crate::units::{Bytes, Celsius};
 
@@ -32,6 +33,8 @@ pub struct Health {
     pub peermem: bool,
     /// Whether the driver was told to keep coherent GPU memory to itself. None if it was not told.
     pub cdmm: Option<bool>,
+    pub rdma_errors: RdmaErrors,
+    pub cables: Vec<Cable>,
     pub auto_online: Option<String>,
     /// The switch ports above GPUs, and whether each redirects peer traffic; none where only root
     /// can tell.
@@ -76,6 +79,8 @@ impl Machine<'_> {
             loads_modules_on_demand: self.has_program("nvidia-modprobe"),
             peermem: self.has("/sys/module/nvidia_peermem") || self.has("/sys/module/nv_peer_mem"),
             cdmm: self.cdmm(),
+            rdma_errors: self.rdma_errors(),
+            cables: self.cables(),
             auto_online: self.word("/sys/devices/system/memory/auto_online_blocks"),
             acs: self.acs(),
             pci_links: self.pci_links(),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::switch_ports::slot_of;
-use crate::machine::Machine;
+use crate::machine::{Machine, PciId};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct RdmaPort {
@@ -24,12 +24,75 @@ pub struct RdmaPort {
     /// Whether it only manages the board's NVLink switches.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub manages_switches: bool,
+    #[serde(skip)]
+    pub link: Link,
+    #[serde(skip)]
+    pub model: Option<PciId>,
+    /// Whether its physical function is on this machine too.
+    #[serde(skip)]
+    pub is_virtual_function: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Link {
+    Active,
+    /// The cable works, but no subnet manager has activated the port.
+    Waiting,
+    Down,
+    Unknown,
+}
+
+impl Link {
+    fn of(state: Option<&str>) -> Self {
+        match state {
+            Some("active") => Self::Active,
+            Some("init" | "armed") => Self::Waiting,
+            // A port defers while it tries to get a lost link back. NCCL does not use it then.
+            Some("down" | "active_defer") => Self::Down,
+            _ => Self::Unknown,
+        }
+    }
 }
 
 impl RdmaPort {
     /// False for a port that can never carry a job's traffic, whatever its state.
     pub fn is_for_jobs(&self) -> bool {
         !self.manages_switches
+    }
+
+    /// `mlx5_0`, or `mlx4_0:2` for a later port, as NCCL spells it.
+    pub fn label(&self) -> String {
+        match self.port {
+            1 => self.device.clone(),
+            port => format!("{}:{port}", self.device),
+        }
+    }
+
+    /// What the ports of one card have in common.
+    pub fn card(&self) -> &str {
+        self.address.as_deref().map_or(&self.device, slot_of)
+    }
+
+    /// The last part of its PCI address.
+    pub fn function(&self) -> Option<&str> {
+        let (_, function) = self.address.as_ref()?.split_once('.')?;
+        Some(function)
+    }
+
+    pub fn is_infiniband(&self) -> bool {
+        self.link_layer.as_deref() == Some("InfiniBand")
+    }
+
+    /// The rate reads `400 Gb/sec (4X NDR)`, or `2.5 Gb/sec (1X SDR)`.
+    pub fn gbit_per_s(&self) -> Option<f64> {
+        let (number, _) = self.rate.as_ref()?.split_once(" Gb/sec")?;
+        number.parse().ok()
+    }
+
+    pub fn file(&self, name: &str) -> String {
+        let Self { device, port, .. } = self;
+        format!("/sys/class/infiniband/{device}/ports/{port}/{name}")
     }
 }
 
@@ -48,17 +111,22 @@ impl Machine<'_> {
         let address = self.pci_address_behind(&format!("{folder}/device"));
         let slot = address.as_deref().map(slot_of);
         let manages_switches = slot.is_some_and(|slot| management_slots.contains(&slot));
+        let model = address
+            .as_deref()
+            .and_then(|address| self.model_at(address));
+        let is_virtual_function = self.has(&format!("{folder}/device/physfn"));
         let mut interfaces = self.names(&format!("{folder}/device/net")).into_iter();
         let mut ports = vec![];
         for port in self.numbered(&format!("{folder}/ports"), "") {
             let port_folder = format!("{folder}/ports/{port}");
             let state = self.port_state(&port_folder);
+            let link = Link::of(state.as_deref());
             let interface = interfaces.next();
             ports.push(RdmaPort {
                 device: device.to_owned(),
                 port,
                 address: address.clone(),
-                active: state.as_deref() == Some("active"),
+                active: link == Link::Active,
                 state,
                 rate: self.word(&format!("{port_folder}/rate")),
                 link_layer: self.word(&format!("{port_folder}/link_layer")),
@@ -68,9 +136,18 @@ impl Machine<'_> {
                     .and_then(|name| self.value(&format!("/sys/class/net/{name}/mtu"))),
                 interface,
                 manages_switches,
+                link,
+                model,
+                is_virtual_function,
             });
         }
         ports
+    }
+
+    fn model_at(&self, address: &str) -> Option<PciId> {
+        let devices = self.or_gap(self.pci_devices());
+        let device = devices.iter().find(|device| *device.address == *address)?;
+        Some(device.id)
     }
 
     /// None for a device that is not on PCI.

@@ -1,6 +1,8 @@
 //! Where GPUs and NICs sit, and what joins them.
 
+mod addressing;
 mod binding;
+mod cable;
 mod fabric;
 mod file;
 mod nics;
@@ -12,8 +14,11 @@ use serde::Serialize;
 use super::{Machine, PciDevice};
 use crate::units::IdSet;
 
+pub use addressing::{InterfacePlan, PlannedAddresses};
+pub use cable::{Cable, CableHalf};
 pub use fabric::{Fabric, Shape};
 pub use file::{ListedCpu, ListedDevice, TopologyFile};
+pub use nics::Outage;
 pub use syntax::Flaw;
 
 const FILE_VARIABLE: &str = "NCCL_TOPO_FILE";
@@ -25,6 +30,8 @@ pub struct Topology {
     pub nodes: Vec<CpuNode>,
     pub gpus: Vec<Device>,
     pub nics: Vec<Device>,
+    /// Those of a Spark, to another.
+    pub cables: Vec<Cable>,
     /// The NCCL topology file that stands in for sysfs, if one does.
     pub source_file: Option<String>,
 }
@@ -45,6 +52,9 @@ pub struct Device {
     /// The nearest node with CPUs, if anything tells.
     pub node: Option<u32>,
     pub cpus: IdSet,
+    /// Why a NIC can carry no traffic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outage: Option<Outage>,
     /// From the host bridge down to its own port.
     #[serde(skip)]
     pub bridges: Vec<String>,
@@ -93,12 +103,12 @@ impl Device {
 }
 
 impl Topology {
-    /// For each GPU. Among NICs that are equally near, GPUs take turns.
+    /// For each GPU. Among live NICs that are equally near, GPUs take turns.
     pub fn nearest_nics(&self) -> Vec<Option<&Device>> {
         let mut users = vec![0; self.nics.len()];
         let mut nearest = vec![];
         for gpu in &self.gpus {
-            let nics = 0..self.nics.len();
+            let nics = (0..self.nics.len()).filter(|&nic| self.nics[nic].outage.is_none());
             let best = nics.min_by_key(|&nic| (gpu.route_to(&self.nics[nic]), users[nic]));
             if let Some(best) = best {
                 users[best] += 1;
@@ -165,13 +175,18 @@ impl Machine<'_> {
         }
         let gpus = self.locate_gpus(&nodes);
         let mut nics = vec![];
-        for nic in self.fast_nics() {
-            nics.push(self.locate(nic.name, &nic.address, &nodes));
+        let cables = self.cables();
+        for nic in self.fast_nics(&cables) {
+            nics.push(Device {
+                outage: nic.outage,
+                ..self.locate(nic.name, &nic.address, &nodes)
+            });
         }
         Topology {
             nodes,
             gpus,
             nics,
+            cables,
             source_file: None,
         }
     }
@@ -216,6 +231,7 @@ impl Machine<'_> {
             uuid: None,
             node: node.map(|node| node.id),
             cpus,
+            outage: None,
             bridges,
         }
     }

@@ -1,21 +1,44 @@
 //! The NICs that a job's traffic would use.
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Cable;
 use crate::machine::Machine;
-use crate::machine::inventory::slot_of;
+use crate::machine::inventory::{Link, RdmaPort, slot_of};
 
 /// PCI's classes for Ethernet and InfiniBand controllers.
 const NETWORK_CLASSES: [u16; 2] = [0x0200, 0x0207];
 
-#[derive(PartialEq)]
+/// Why a NIC can carry no traffic.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outage {
+    Down,
+    NoSubnetManager,
+    NoAddress,
+}
+
+impl std::fmt::Display for Outage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Down => "down",
+            Self::NoSubnetManager => "no subnet manager",
+            Self::NoAddress => "no address",
+        })
+    }
+}
+
 pub(super) struct FastNic {
     pub name: String,
     pub address: String,
+    pub outage: Option<Outage>,
 }
 
 impl Machine<'_> {
     /// The RDMA devices, or where there are none, every network controller.
-    pub(super) fn fast_nics(&self) -> Vec<FastNic> {
-        let rdma = self.rdma_nics();
+    pub(super) fn fast_nics(&self, cables: &[Cable]) -> Vec<FastNic> {
+        let rdma = self.rdma_nics(cables);
         if rdma.is_empty() {
             self.network_controllers()
         } else {
@@ -23,18 +46,20 @@ impl Machine<'_> {
         }
     }
 
-    fn rdma_nics(&self) -> Vec<FastNic> {
+    fn rdma_nics(&self, cables: &[Cable]) -> Vec<FastNic> {
+        let mut ports = self.rdma_ports();
+        ports.retain(RdmaPort::is_for_jobs);
         let mut nics = vec![];
-        for port in self.rdma_ports() {
-            if port.is_for_jobs()
-                && let Some(address) = port.address
-            {
-                let name = port.device;
-                nics.push(FastNic { name, address });
+        for device in ports.chunk_by(|a, b| a.device == b.device) {
+            let port = device.iter().find(|port| port.active).unwrap_or(&device[0]);
+            if let Some(address) = &port.address {
+                nics.push(FastNic {
+                    name: port.device.clone(),
+                    address: address.clone(),
+                    outage: outage_of(port, cables),
+                });
             }
         }
-        // A device can have several ports.
-        nics.dedup();
         nics.sort_by(|a, b| a.address.cmp(&b.address));
         nics
     }
@@ -43,15 +68,38 @@ impl Machine<'_> {
         let management_slots = self.switch_management_slots();
         let mut nics = vec![];
         for device in self.or_gap(self.pci_devices()) {
-            if NETWORK_CLASSES.contains(&device.class)
-                && !management_slots.contains(&slot_of(&device.address))
+            if !NETWORK_CLASSES.contains(&device.class)
+                || management_slots.contains(&slot_of(&device.address))
             {
-                let address = device.address.to_string();
-                let interface = self.names(&device.file("net")).pop();
-                let name = interface.unwrap_or_else(|| address.clone());
-                nics.push(FastNic { name, address });
+                continue;
             }
+            let mut nic = FastNic {
+                name: device.address.to_string(),
+                address: device.address.to_string(),
+                outage: None,
+            };
+            for interface in self.names(&device.file("net")).into_iter().rev() {
+                let state = self.word(&device.file(&format!("net/{interface}/operstate")));
+                nic.name = interface;
+                if !matches!(state.as_deref(), Some("down" | "lowerlayerdown")) {
+                    nic.outage = None;
+                    break;
+                }
+                nic.outage = Some(Outage::Down);
+            }
+            nics.push(nic);
         }
         nics
+    }
+}
+
+fn outage_of(port: &RdmaPort, cables: &[Cable]) -> Option<Outage> {
+    let mut halves = cables.iter().flat_map(|cable| &cable.halves);
+    let lacks_address = halves.any(|half| half.device == port.device && half.lacks_address());
+    match port.link {
+        Link::Down => Some(Outage::Down),
+        Link::Waiting => Some(Outage::NoSubnetManager),
+        Link::Active if lacks_address => Some(Outage::NoAddress),
+        Link::Active | Link::Unknown => None,
     }
 }

@@ -30,7 +30,11 @@ fn branches(topology: &Topology, node: Option<u32>) -> Vec<Branch<'_>> {
     }
     for nic in &topology.nics {
         if nic.node == node {
-            attach(&mut branches, nic, nic.name.clone());
+            let label = match nic.outage {
+                Some(outage) => format!("{} ({outage})", nic.name),
+                None => nic.name.clone(),
+            };
+            attach(&mut branches, nic, label);
         }
     }
     branches

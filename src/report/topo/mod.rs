@@ -1,6 +1,7 @@
 //! The topology: a drawing, the matrix, and what follows from them in plain words.
 
 mod drawing;
+mod netplan;
 mod notes;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,8 @@ use super::page::{Line, Page, Tone};
 use super::{Detail, Report};
 use crate::machine::topology::{Fabric, Route, Topology};
 use crate::units::IdSet;
+
+pub use netplan::Netplan;
 
 #[derive(Serialize, JsonSchema)]
 pub struct TopologyReport {

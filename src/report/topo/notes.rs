@@ -1,6 +1,7 @@
 //! What a topology means for a job, in plain words.
 
-use crate::machine::topology::{Fabric, Shape, Topology};
+use crate::machine::inventory::Link;
+use crate::machine::topology::{CableHalf, Fabric, Shape, Topology};
 
 pub fn of(topology: &Topology, fabric: &Fabric) -> Vec<String> {
     let mut notes = vec![shape(fabric)];
@@ -14,6 +15,7 @@ pub fn of(topology: &Topology, fabric: &Fabric) -> Vec<String> {
         ));
     }
     notes.extend(locality(topology));
+    notes.extend(cables(topology, fabric));
     notes
 }
 
@@ -147,4 +149,36 @@ fn locality(topology: &Topology) -> Option<String> {
         return Some(note.to_owned());
     }
     None
+}
+
+fn cables(topology: &Topology, fabric: &Fabric) -> Vec<String> {
+    if fabric.unified_memory && topology.cables.is_empty() {
+        return vec!["Cable: no port of the ConnectX-7 has a link.".to_owned()];
+    }
+    let mut notes = vec![];
+    for cable in &topology.cables {
+        let halves: Vec<String> = cable.halves.iter().map(cable_half).collect();
+        notes.push(format!("Cable: {}.", halves.join(" and ")));
+    }
+    notes
+}
+
+/// `rocep1s0f1 (enp1s0f1np1, 192.168.100.10, MTU 1500)`
+fn cable_half(half: &CableHalf) -> String {
+    let mut parts = vec![];
+    parts.extend(half.interface.clone());
+    match half.link {
+        Link::Down | Link::Waiting => parts.push("down".to_owned()),
+        Link::Unknown => parts.push("state unknown".to_owned()),
+        Link::Active if half.lacks_address() => parts.push("no address".to_owned()),
+        Link::Active => {}
+    }
+    for address in half.addresses.iter().flatten() {
+        parts.push(address.ip.to_string());
+    }
+    parts.extend(half.mtu.map(|mtu| format!("MTU {mtu}")));
+    if parts.is_empty() {
+        return half.device.clone();
+    }
+    format!("{} ({})", half.device, parts.join(", "))
 }

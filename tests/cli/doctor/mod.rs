@@ -10,6 +10,7 @@ mod memlock;
 mod pci_links;
 mod presence;
 mod rdma;
+mod rdma_ports;
 mod software;
 mod spark;
 mod spark_cable;

@@ -4,4 +4,5 @@ mod captures;
 mod compare;
 mod inspect;
 mod topo;
+mod topo_cable;
 mod topo_file;

@@ -194,3 +194,26 @@ fn a_spark_with_no_cable_gets_no_network_settings() {
         );
     }
 }
+
+#[test]
+fn a_job_gets_only_the_devices_that_can_carry_traffic() {
+    spark_with_up(&[2]).run("env").says("NCCL_IB_HCA=mlx5_2\n");
+
+    let machine = Machine::new(SPARK);
+    machine.cable_spark(None, Some("192.168.101.10"));
+    machine
+        .run("run -- env")
+        .says("NCCL_IB_HCA=mlx5_2\n")
+        .says("NCCL_SOCKET_IFNAME=rdma2\n")
+        .says("mlx5_0 has no IPv4 address");
+
+    machine.cable_spark(None, None);
+    machine.run("env").omits("NCCL_").says("topo --netplan");
+
+    machine.cable_spark(Some("192.168.100.10"), Some("192.168.101.10"));
+    let env = machine.run("env");
+    assert_eq!(env.says("NCCL_IB_HCA=mlx5_0,mlx5_2\n").stderr, "");
+
+    machine.set("/sys/class/net/rdma0/mtu", 9000);
+    machine.run("env").says("differ in MTU");
+}
