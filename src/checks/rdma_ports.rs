@@ -2,7 +2,7 @@
 
 use super::rdma_siblings::{RdmaCard, Siblings};
 use super::{Facts, Verdict};
-use crate::machine::inventory::{Link, MemoryKind, RdmaPort};
+use crate::machine::inventory::{MemoryKind, RdmaLink, RdmaPort};
 
 /// Two cards may well be there for two purposes. More than that are a set of rails.
 const FEWEST_RAILS: usize = 3;
@@ -60,7 +60,7 @@ fn stops_jobs(rails: &Siblings, facts: &Facts) -> bool {
         return count >= FEWEST_RAILS && whole.count() < facts.machine.gpus.len();
     }
     if count == 1 {
-        let has_cable = rails.ports().any(|port| port.link == Link::Waiting);
+        let has_cable = rails.ports().any(|port| port.link == RdmaLink::Waiting);
         return has_cable && !facts.has_active_rdma();
     }
     // Many ordinary Ethernet cards can do RDMA, and are left unplugged beside those in use.
@@ -74,9 +74,9 @@ fn missed_ports<'a>(card: &RdmaCard<'a>, kind: &Siblings, expected: usize) -> Ve
     let mut down = vec![];
     for &port in &card.ports {
         match port.link {
-            Link::Active => {}
-            Link::Waiting | Link::Unknown => missed.push(port),
-            Link::Down => down.push(port),
+            RdmaLink::Active => {}
+            RdmaLink::Waiting | RdmaLink::Unknown => missed.push(port),
+            RdmaLink::Down => down.push(port),
         }
     }
     if card.ports_up() + missed.len() >= expected {
@@ -92,17 +92,17 @@ fn missed_ports<'a>(card: &RdmaCard<'a>, kind: &Siblings, expected: usize) -> Ve
 
 fn not_up(port: &RdmaPort, is_fatal: bool) -> Option<Verdict> {
     let (evidence, next_step) = match port.link {
-        Link::Active => return None,
-        Link::Unknown => {
+        RdmaLink::Active => return None,
+        RdmaLink::Unknown => {
             let next_step = format!("see {}", port.file("state"));
             let verdict = Verdict::unknown("its state cannot be read", next_step);
             return Some(verdict.about(&port.label()));
         }
-        Link::Waiting => (
+        RdmaLink::Waiting => (
             "no subnet manager has activated the link",
             "see sminfo, and start the fabric's subnet manager",
         ),
-        Link::Down => (
+        RdmaLink::Down => (
             "the link is down",
             "see ibstat; check the cable and the switch's port, \
              or pass --skip rdma.ports if it is unused on purpose",

@@ -64,12 +64,15 @@ impl<'a> Siblings<'a> {
         self.cards.iter().filter(|card| card.ports_up() > 0).count()
     }
 
-    /// How many ports are up on most of the cards that are in use.
+    /// How many ports are up on most of the cards that are in use. A tie gives the lower.
     pub fn usual_ports_up(&self) -> usize {
         let mut counts: Vec<usize> = self.cards.iter().map(RdmaCard::ports_up).collect();
         counts.retain(|count| *count > 0);
         counts.sort_unstable();
-        counts.get(counts.len() / 2).copied().unwrap_or(0)
+        counts
+            .get(counts.len().saturating_sub(1) / 2)
+            .copied()
+            .unwrap_or(0)
     }
 
     /// The ports that are up in the same place on their cards as `port` is on its own.

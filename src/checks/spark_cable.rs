@@ -2,7 +2,7 @@
 
 use super::spark::on_spark;
 use super::{Check, Facts, Verdict};
-use crate::machine::inventory::Link;
+use crate::machine::inventory::RdmaLink;
 use crate::machine::topology::{Cable, CableHalf};
 
 const MELLANOX: u16 = 0x15b3;
@@ -41,7 +41,11 @@ fn connectx(facts: &Facts) -> Verdict {
 /// Without a cable, the chip leaves the bus soon after boot.
 fn without_cable(facts: &Facts) -> Verdict {
     let machine = facts.machine;
-    if let Some(port) = machine.rdma.iter().find(|port| port.link == Link::Unknown) {
+    if let Some(port) = machine
+        .rdma
+        .iter()
+        .find(|port| port.link == RdmaLink::Unknown)
+    {
         return unknown_state(&port.device);
     }
     let mut devices = machine.pci.iter();
@@ -69,10 +73,10 @@ fn missing_half(cable: &Cable) -> Option<Verdict> {
 
 fn unusable(half: &CableHalf, mend: &str) -> Option<Verdict> {
     let evidence = match half.link {
-        Link::Unknown => return Some(unknown_state(&half.device)),
-        Link::Down | Link::Waiting => "down, although the other half of its port is up",
-        Link::Active if half.lacks_address() => "no IPv4 address for RoCE v2",
-        Link::Active => return None,
+        RdmaLink::Unknown => return Some(unknown_state(&half.device)),
+        RdmaLink::Down | RdmaLink::Waiting => "down, although the other half of its port is up",
+        RdmaLink::Active if half.lacks_address() => "no IPv4 address for RoCE v2",
+        RdmaLink::Active => return None,
     };
     Some(Verdict::warn(evidence, mend).about(&half.device))
 }

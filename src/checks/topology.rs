@@ -1,6 +1,7 @@
 //! Checks an NCCL topology file against NCCL's syntax and against this machine.
 
 use super::{Check, Facts, Finding, Verdict};
+use crate::host::Reading;
 use crate::machine::inventory::Inventory;
 use crate::machine::topology::{Flaw, ListedCpu, ListedDevice, Topology, TopologyFile};
 
@@ -13,7 +14,7 @@ const USE_RIGHT_SIZE: &str = "use the file for this machine's size";
 pub struct Subject {
     pub path: String,
     pub file: Result<TopologyFile, Flaw>,
-    pub sysfs: Topology,
+    pub sysfs: Reading<Topology>,
 }
 
 fn configured(facts: &Facts) -> Verdict {
@@ -50,94 +51,114 @@ impl Subject {
             }
         };
         let flaws = file.flaws.iter().map(syntax).collect();
-        let cpus = self.cpus(file, machine);
-        let devices = self.devices(file, machine);
-        let nodes = self.nodes(file, machine);
+        let syntax = finding("file.syntax", flaws, "NCCL can parse it");
+        let sysfs = match &self.sysfs {
+            Ok(sysfs) => sysfs,
+            Err(unreadable) => {
+                let verdict = Verdict::unknown(unreadable.to_string(), "run this on the host");
+                let name = "file.cpus";
+                return vec![syntax, Finding { name, verdict }];
+            }
+        };
+        let cpus = cpus(file, sysfs, machine);
+        let devices = devices(file, sysfs, machine);
+        let nodes = nodes(file, sysfs, machine);
         vec![
-            finding("file.syntax", flaws, "NCCL can parse it"),
+            syntax,
             finding("file.cpus", cpus, "each mask is its node's CPUs"),
             finding("file.devices", devices, "every device is on this machine"),
             finding("file.nodes", nodes, "each device is under its own node"),
         ]
     }
+}
 
-    fn cpus(&self, file: &TopologyFile, machine: &Inventory) -> Vec<Verdict> {
-        let mut problems = vec![];
-        for cpu in &file.cpus {
-            if let Some(problem) = wrong_architecture(cpu, machine) {
-                problems.push(at_line(cpu.line, problem));
-            }
-            if let Some(problem) = self.wrong_node_or_mask(cpu) {
-                problems.push(at_line(cpu.line, problem));
-            }
+fn cpus(file: &TopologyFile, sysfs: &Topology, machine: &Inventory) -> Vec<Verdict> {
+    let mut problems = vec![];
+    for cpu in &file.cpus {
+        if let Some(problem) = wrong_architecture(cpu, machine) {
+            problems.push(at_line(cpu.line, problem));
         }
-        problems
+        if let Some(problem) = wrong_node_or_mask(cpu, sysfs) {
+            problems.push(at_line(cpu.line, problem));
+        }
     }
+    problems
+}
 
-    fn wrong_node_or_mask(&self, cpu: &ListedCpu) -> Option<Verdict> {
-        const GIVE_OWN_MASK: &str = "give each node its own mask";
-        let id = cpu.node?;
-        let nodes = &self.sysfs.nodes;
-        let Some(node) = nodes.iter().find(|node| node.id == id) else {
-            let evidence = format!("this machine has no node {id} with CPUs");
-            return Some(Verdict::fail(evidence, USE_OWN_FILE));
-        };
-        let mask = cpu.affinity.as_ref()?;
-        if *mask == node.cpus {
+fn wrong_node_or_mask(cpu: &ListedCpu, sysfs: &Topology) -> Option<Verdict> {
+    const GIVE_OWN_MASK: &str = "give each node its own mask";
+    let id = cpu.node?;
+    let nodes = &sysfs.nodes;
+    let offline = &sysfs.offline_cpus;
+    let Some(node) = nodes.iter().find(|node| node.id == id) else {
+        if let Some(mask) = &cpu.affinity
+            && !mask.is_empty()
+            && mask.is_subset(offline)
+        {
             return None;
         }
-        let evidence = format!(
-            "the mask of node {id} is cpu{mask}, but the node has cpu{}",
-            node.cpus
-        );
-        if let Some(other) = nodes.iter().find(|other| other.cpus == *mask) {
-            let evidence = format!("{evidence} (that is node {}'s mask: swapped?)", other.id);
-            return Some(Verdict::fail(evidence, GIVE_OWN_MASK));
-        }
-        if !mask.is_empty() && mask.is_subset(&node.cpus) {
-            return Some(Verdict::warn(evidence, "widen it, unless you mean it"));
-        }
-        Some(Verdict::fail(evidence, GIVE_OWN_MASK))
+        let evidence = format!("this machine has no node {id} with CPUs");
+        return Some(Verdict::fail(evidence, USE_OWN_FILE));
+    };
+    let mask = cpu.affinity.as_ref()?;
+    // The kernel leaves offline CPUs out of any mask that NCCL binds a thread to.
+    let online = mask.without(offline);
+    if online == node.cpus {
+        return None;
     }
+    let evidence = format!(
+        "the mask of node {id} is cpu{mask}, but the node has cpu{}",
+        node.cpus
+    );
+    if let Some(other) = nodes.iter().find(|other| other.cpus == online) {
+        let evidence = format!("{evidence} (that is node {}'s mask: swapped?)", other.id);
+        return Some(Verdict::fail(evidence, GIVE_OWN_MASK));
+    }
+    if !online.is_empty() && online.is_subset(&node.cpus) {
+        return Some(Verdict::warn(evidence, "widen it, unless you mean it"));
+    }
+    Some(Verdict::fail(evidence, GIVE_OWN_MASK))
+}
 
-    fn devices(&self, file: &TopologyFile, machine: &Inventory) -> Vec<Verdict> {
-        let mut problems = vec![];
-        for listed in &file.devices {
-            if let Some(problem) = wrong_device(listed, machine) {
-                problems.push(at_line(listed.line, problem));
-            }
+fn devices(file: &TopologyFile, sysfs: &Topology, machine: &Inventory) -> Vec<Verdict> {
+    let mut problems = vec![];
+    for listed in &file.devices {
+        if let Some(problem) = wrong_device(listed, machine) {
+            problems.push(at_line(listed.line, problem));
         }
-        for gpu in &self.sysfs.gpus {
-            if file.device(&gpu.address).is_none() {
-                let evidence = format!("the GPU at {} is not in the file", gpu.address);
-                problems.push(Verdict::warn(evidence, USE_RIGHT_SIZE));
-            }
-        }
-        problems
     }
+    for gpu in &sysfs.gpus {
+        if file.device(&gpu.address).is_none() {
+            let evidence = format!("the GPU at {} is not in the file", gpu.address);
+            problems.push(Verdict::warn(evidence, USE_RIGHT_SIZE));
+        }
+    }
+    problems
+}
 
-    fn nodes(&self, file: &TopologyFile, machine: &Inventory) -> Vec<Verdict> {
-        if machine.provenance.hypervisor.is_some() && self.sysfs.is_flat() {
-            let evidence = "this VM does not show its GPUs' nodes";
-            return vec![Verdict::not_checked(evidence)];
-        }
-        let mut problems = vec![];
-        for device in self.sysfs.gpus.iter().chain(&self.sysfs.nics) {
-            if let Some(listed) = file.device(&device.address)
-                && let Some(in_file) = listed.node
-                && let Some(in_sysfs) = device.node
-                && in_file != in_sysfs
-            {
-                let evidence = format!(
-                    "{} is under node {in_file}, but sysfs has it on node {in_sysfs}",
-                    device.address
-                );
-                let problem = Verdict::fail(evidence, "move it under its own node");
-                problems.push(at_line(listed.line, problem));
-            }
-        }
-        problems
+fn nodes(file: &TopologyFile, sysfs: &Topology, machine: &Inventory) -> Vec<Verdict> {
+    if machine.provenance.hypervisor.is_some() && sysfs.is_flat() {
+        let evidence = "this VM does not show its GPUs' nodes";
+        return vec![Verdict::not_checked(evidence)];
     }
+    let mut problems = vec![];
+    for device in sysfs.gpus.iter().chain(&sysfs.nics) {
+        if let Some(listed) = file.device(&device.address)
+            && let Some(in_file) = listed.node
+            && let Some(in_sysfs) = device.node
+            && in_file != in_sysfs
+            // A node without online CPUs is for file.cpus to judge.
+            && sysfs.nodes.iter().any(|node| node.id == in_file)
+        {
+            let evidence = format!(
+                "{} is under node {in_file}, but sysfs has it on node {in_sysfs}",
+                device.address
+            );
+            let problem = Verdict::fail(evidence, "move it under its own node");
+            problems.push(at_line(listed.line, problem));
+        }
+    }
+    problems
 }
 
 fn at_line(line: usize, verdict: Verdict) -> Verdict {

@@ -60,17 +60,18 @@ impl JobArgs {
         &self,
         context: &Context,
         job: &Job,
-        launcher: &Launcher,
+        launcher: Option<&Launcher>,
     ) -> Result<Placement, Failure> {
         let machine = context.machine;
-        Placement::new(
+        let placement = Placement::new(
             machine,
             || machine.topology(job.topology_file.as_deref()),
             launcher,
             self.gpu,
             self.cores,
-        )
-        .map_err(usage)
+        )?;
+        context.warn_all(&placement.warnings);
+        Ok(placement)
     }
 }
 
@@ -96,11 +97,11 @@ pub fn run(context: &Context, args: &EnvArgs) -> anyhow::Result<Exit> {
         Consumer::Systemd => job.for_systemd(),
         Consumer::Kubernetes => job.for_kubernetes(),
         Consumer::Docker => {
-            let placement = args.job.placement(context, &job, &Launcher::default())?;
+            let placement = args.job.placement(context, &job, None)?;
             job.for_docker(args.job.gpu, &placement).map_err(usage)?
         }
         Consumer::Slurm => {
-            let topology = context.machine.topology(job.topology_file.as_deref());
+            let topology = context.machine.topology(job.topology_file.as_deref())?;
             let mut cpu_bind = None;
             if !topology.gpus.is_empty() {
                 cpu_bind = Some(topo::cpu_bind(context, &topology, args.ranks)?.cpu_bind);

@@ -4,15 +4,15 @@ use std::env;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
 
 use super::Context;
 use super::env::{JobArgs, job};
-use crate::config::nccl::NcclConf;
+use crate::config::nccl::Definition;
 use crate::error::{Failure, FailureKind};
 use crate::host::{affinity, cause};
 use crate::job::Launcher;
+use crate::machine::topology::own_nccl_conf;
 use crate::report::Exit;
 use crate::tuners::yields_to;
 use crate::units::IdSet;
@@ -33,7 +33,7 @@ pub fn run(context: &Context, args: &RunArgs) -> anyhow::Result<Exit> {
             .ok()
             .or_else(|| job.variables.get(name).cloned())
     });
-    let placement = args.job.placement(context, &job, &launcher)?;
+    let placement = args.job.placement(context, &job, Some(&launcher))?;
     context.host.nvml.stop();
     bind(
         context,
@@ -52,7 +52,7 @@ pub fn run(context: &Context, args: &RunArgs) -> anyhow::Result<Exit> {
 
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
-    let in_own_conf = names_in_own_nccl_conf();
+    let in_own_conf = own_nccl_conf(own_variable);
     for (name, value) in &job.variables {
         if !yields_to(name)
             .iter()
@@ -80,24 +80,16 @@ pub fn run(context: &Context, args: &RunArgs) -> anyhow::Result<Exit> {
     })
 }
 
-fn is_set_by_user(name: &str, in_own_conf: &[String]) -> bool {
-    env::var_os(name).is_some() || in_own_conf.iter().any(|own| own == name)
+fn is_set_by_user(name: &str, in_own_conf: &[Definition]) -> bool {
+    env::var_os(name).is_some() || in_own_conf.iter().any(|own| own.name == name)
 }
 
-/// NCCL reads the user's own file before /etc/nccl.conf.
-fn names_in_own_nccl_conf() -> Vec<String> {
-    let path = match env::var_os("NCCL_CONF_FILE") {
-        Some(path) if !path.is_empty() => Some(PathBuf::from(path)),
-        _ => env::home_dir().map(|home| home.join(".nccl.conf")),
-    };
-    let bytes = path
-        .and_then(|path| std::fs::read(path).ok())
-        .unwrap_or_default();
-    let definitions = NcclConf::new(&bytes).definitions();
-    definitions
-        .into_iter()
-        .map(|definition| definition.name)
-        .collect()
+/// Where HOME is not set, an older NCCL asks the user database.
+fn own_variable(name: &str) -> Option<String> {
+    if name == "HOME" {
+        return Some(env::home_dir()?.to_string_lossy().into_owned());
+    }
+    env::var(name).ok()
 }
 
 /// Stays inside what a scheduler or taskset has given. A job that cannot be bound still runs.

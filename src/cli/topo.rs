@@ -38,7 +38,7 @@ pub fn run(context: &Context, args: &TopoArgs) -> anyhow::Result<Exit> {
     if args.netplan {
         return Ok(context.print(&netplan(context)?));
     }
-    let topology = machine.topology(file_of_matching_profile(context).as_deref());
+    let topology = machine.topology(file_of_matching_profile(context).as_deref())?;
     if args.cpu_bind {
         return Ok(context.print(&cpu_bind(context, &topology, args.ranks)?));
     }
@@ -107,10 +107,7 @@ pub fn cpu_bind(
         );
     }
     let ranks = ranks.map_or(topology.gpus.len(), |ranks| ranks.get().into());
-    let cpus = context.machine.cpus_by_rank(topology, ranks);
-    Ok(CpuBind::new(
-        cpus.map_err(|invalid| invalid.of(FailureKind::Usage))?,
-    ))
+    Ok(CpuBind::new(context.machine.cpus_by_rank(topology, ranks)?))
 }
 
 /// The caller's own file; failing that, under `--root`, the tree's.

@@ -1,12 +1,11 @@
 //! The local rank and the visible GPUs, as torchrun, Open MPI or Slurm gave them.
 
-use crate::machine::topology::Device;
-
 /// What a launcher has told this process.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Launcher {
     pub local_rank: Option<usize>,
     pub visible_devices: Option<String>,
+    pub device_order: Option<String>,
 }
 
 impl Launcher {
@@ -14,17 +13,13 @@ impl Launcher {
         Self {
             local_rank: local_rank(&variable),
             visible_devices: variable("CUDA_VISIBLE_DEVICES"),
+            device_order: variable("CUDA_DEVICE_ORDER"),
         }
     }
 
-    /// Like CUDA, this stops at the first entry that names no GPU.
-    pub(super) fn visible<'a>(&self, gpus: &'a [Device]) -> Vec<&'a Device> {
-        let Some(list) = &self.visible_devices else {
-            return gpus.iter().collect();
-        };
-        list.split(',')
-            .map_while(|entry| find_gpu(entry.trim(), gpus))
-            .collect()
+    /// Whether the process is meant for only some of the GPUs.
+    pub(super) fn chooses_gpus(&self) -> bool {
+        self.local_rank.is_some() || self.visible_devices.is_some()
     }
 }
 
@@ -61,16 +56,4 @@ fn is_only_slurm_task(variable: &impl Fn(&str) -> Option<String>) -> bool {
         // The batch script itself, which Slurm also calls rank 0.
         None => variable("SLURM_JOB_ID").is_some(),
     }
-}
-
-/// An entry of CUDA_VISIBLE_DEVICES is an index, or the start of a UUID.
-fn find_gpu<'a>(entry: &str, gpus: &'a [Device]) -> Option<&'a Device> {
-    if let Ok(index) = entry.parse::<usize>() {
-        return gpus.get(index);
-    }
-    if entry.len() <= "GPU-".len() {
-        return None;
-    }
-    gpus.iter()
-        .find(|gpu| gpu.uuid.as_deref().unwrap_or_default().starts_with(entry))
 }

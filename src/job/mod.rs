@@ -2,6 +2,7 @@
 
 mod consumers;
 mod launcher;
+mod numbering;
 mod placement;
 mod spark;
 

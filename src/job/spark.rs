@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::machine::Machine;
-use crate::machine::inventory::Link;
+use crate::machine::inventory::RdmaLink;
 use crate::machine::topology::{Cable, CableHalf};
 
 const INTERFACE_VARIABLES: [&str; 4] = [
@@ -60,9 +60,9 @@ pub fn warnings(cables: &[Cable], machine: &Machine) -> Vec<String> {
 
 fn fault(half: &CableHalf) -> Option<&'static str> {
     match half.link {
-        Link::Down | Link::Waiting => Some("is down"),
-        Link::Unknown => Some("does not show its state"),
-        Link::Active if half.lacks_address() => Some("has no IPv4 address"),
-        Link::Active => None,
+        RdmaLink::Down | RdmaLink::Waiting => Some("is down"),
+        RdmaLink::Unknown => Some("does not show its state"),
+        RdmaLink::Active if half.lacks_address() => Some("has no IPv4 address"),
+        RdmaLink::Active => None,
     }
 }

@@ -1,7 +1,7 @@
 //! CPUs: which are online, their idle states and their prefetchers.
 
 use super::Machine;
-use crate::host::{Reading, if_present};
+use crate::host::{Reading, Unreadable, if_present};
 use crate::knob::kinds::{idle_state, prefetcher};
 use crate::knob::{CPU, Knob, Name};
 use crate::units::{IdSet, Microseconds};
@@ -17,17 +17,52 @@ fn idle_file(cpu: u32, state: u32, name: &str) -> String {
 }
 
 impl Machine<'_> {
+    /// Never empty, since something runs this program.
     pub fn online_cpus(&self) -> Reading<IdSet> {
-        match self.host.parsed(&format!("{CPU}/online"))? {
-            Some(online) => Ok(online),
-            None => Ok(self.host.numbered(CPU, "cpu")?.into_iter().collect()),
+        let path = format!("{CPU}/online");
+        let online = match self.host.parsed(&path)? {
+            Some(online) => online,
+            None => self.cpus_switched_on()?,
+        };
+        if online.is_empty() {
+            return Err(Unreadable::because(&path, "it is missing, or lists no CPU"));
         }
+        Ok(online)
+    }
+
+    /// A CPU that cannot go offline has no switch.
+    fn cpus_switched_on(&self) -> Reading<IdSet> {
+        let mut cpus = vec![];
+        for cpu in self.host.numbered(CPU, "cpu")? {
+            if self.host.parsed(&format!("{CPU}/cpu{cpu}/online"))? != Some(0) {
+                cpus.push(cpu);
+            }
+        }
+        Ok(cpus.into_iter().collect())
+    }
+
+    /// Those that are known to be there and switched off. The kernel's `offline` also has CPUs
+    /// that could only be plugged in, so it counts only where `present` is missing.
+    pub fn offline_cpus(&self) -> Reading<IdSet> {
+        let Some(present) = self.host.parsed::<IdSet>(&format!("{CPU}/present"))? else {
+            let offline = self.host.parsed(&format!("{CPU}/offline"))?;
+            return Ok(offline.unwrap_or_default());
+        };
+        Ok(present.without(&self.online_cpus()?))
+    }
+
+    /// Without their folder, the CPUs have no knobs, however many there are.
+    fn tunable_cpus(&self) -> Reading<IdSet> {
+        if !self.host.exists(CPU)? {
+            return Ok(IdSet::default());
+        }
+        self.online_cpus()
     }
 
     /// A CPU's states are numbered without a gap, from 0 or 1, so no folder has to be listed.
     pub fn idle_states(&self) -> Reading<Vec<CpuIdleState>> {
         let mut states = vec![];
-        for &cpu in self.online_cpus()?.iter() {
+        for &cpu in self.tunable_cpus()?.iter() {
             for state in 0.. {
                 match self.host.parsed(&idle_file(cpu, state, "latency"))? {
                     Some(exit_latency) => states.push(CpuIdleState {
@@ -56,7 +91,7 @@ impl Machine<'_> {
     /// No mainline kernel has these. Patched ones give each cache a switch, or a folder of them.
     pub fn prefetchers(&self) -> Reading<Vec<Knob>> {
         let mut knobs = vec![];
-        for &cpu in self.online_cpus()?.iter() {
+        for &cpu in self.tunable_cpus()?.iter() {
             let caches = format!("{CPU}/cpu{cpu}/cache");
             for cache in self.host.numbered(&caches, "index")? {
                 let control = format!("{caches}/index{cache}/prefetch_control");

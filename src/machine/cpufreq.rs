@@ -36,16 +36,24 @@ impl Machine<'_> {
     fn read_policies(&self) -> Reading<Vec<Policy>> {
         let mut policies = vec![];
         for id in self.policy_ids()? {
-            let related = self.policy_text(id, "related_cpus")?;
-            let cpus = related.and_then(|cpus| cpus.parse().ok());
             let top = self.policy_khz(id, "cpuinfo_max_freq")?;
             policies.push(Policy {
                 id,
-                cpus: cpus.unwrap_or_else(|| IdSet::from_iter([id])),
+                cpus: self.policy_cpus(id)?,
                 top: top.first().copied().map(Megahertz::from_khz),
             });
         }
         Ok(policies)
+    }
+
+    /// Where no list says more, a policy has the CPU that it is named after.
+    fn policy_cpus(&self, policy: u32) -> Reading<IdSet> {
+        let path = format!("{CPU}/cpufreq/policy{policy}/related_cpus");
+        match self.host.parsed::<IdSet>(&path) {
+            Ok(Some(cpus)) if !cpus.is_empty() => Ok(cpus),
+            Err(unreadable) if unreadable.errno != Some(Errno::EBUSY) => Err(unreadable),
+            Ok(_) | Err(_) => Ok(IdSet::from_iter([policy])),
+        }
     }
 
     /// None too while all of the policy's CPUs are offline.

@@ -36,13 +36,21 @@ impl Machine<'_> {
         Ok(self.host.numbered(NODES, "node")?.into_iter().collect())
     }
 
+    /// A node without CPUs has an empty list, so a missing one says nothing.
     pub fn node_cpus(&self, node: u32) -> Reading<IdSet> {
-        let cpus = self.host.parsed(&format!("{NODES}/node{node}/cpulist"))?;
-        Ok(cpus.unwrap_or_default())
+        let list = format!("{NODES}/node{node}/cpulist");
+        if let Some(cpus) = self.host.parsed(&list)? {
+            return Ok(cpus);
+        }
+        let mask = self.host.text(&format!("{NODES}/node{node}/cpumap"))?;
+        mask.and_then(|mask| IdSet::from_mask(&mask))
+            .ok_or_else(|| Unreadable::because(&list, "it is missing"))
     }
 
     pub fn cpu_nodes(&self) -> Reading<IdSet> {
-        if let Some(nodes) = self.host.parsed(&format!("{NODES}/has_cpu"))? {
+        if let Some(nodes) = self.host.parsed::<IdSet>(&format!("{NODES}/has_cpu"))?
+            && !nodes.is_empty()
+        {
             return Ok(nodes);
         }
         let mut nodes = vec![];

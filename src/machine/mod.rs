@@ -37,6 +37,7 @@ pub struct Machine<'h> {
     core_types: OnceCell<Reading<Vec<CoreType>>>,
     cpu_memory: OnceCell<Reading<Option<Bytes>>>,
     cpuinfo: OnceCell<Reading<CpuInfo>>,
+    switch_slots: OnceCell<Vec<String>>,
     files: BestEffort<'h>,
 }
 
@@ -54,6 +55,7 @@ impl<'h> Machine<'h> {
             core_types: OnceCell::new(),
             cpu_memory: OnceCell::new(),
             cpuinfo: OnceCell::new(),
+            switch_slots: OnceCell::new(),
             files: BestEffort::new(host),
         }
     }

@@ -25,10 +25,14 @@ impl IdSet {
         Self(ids)
     }
 
+    pub fn without(&self, others: &Self) -> Self {
+        self.difference(others).copied().collect()
+    }
+
     /// Reads a hex mask, with or without the kernel's commas between groups of 32 bits.
     pub fn from_mask(text: &str) -> Option<Self> {
         let mut digits = String::new();
-        for group in text.trim().split(',') {
+        for group in text.trim_end_matches('\0').trim().split(',') {
             digits += &format!("{group:0>8}");
         }
         let mut ids = BTreeSet::new();
@@ -82,7 +86,9 @@ impl FromStr for IdSet {
     /// cpufreq separates its lists with spaces, the rest of sysfs with commas.
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let mut ids = BTreeSet::new();
-        for part in text.trim().split([',', ' ']) {
+        // Some kernels end a list in sysfs with a NUL, after its newline.
+        let list = text.trim_end_matches('\0').trim();
+        for part in list.split([',', ' ']) {
             if part.is_empty() {
                 continue;
             }
@@ -133,6 +139,8 @@ mod tests {
     fn reads_both_of_the_kernels_forms() {
         assert_eq!("5 6 7 9\n".parse::<IdSet>().unwrap().to_string(), "5-7,9");
         assert_eq!("0,8,250-255".parse::<IdSet>().unwrap().len(), 8);
+        assert_eq!("0-3\n\0".parse::<IdSet>().unwrap().len(), 4);
+        assert!("0-3\0,8".parse::<IdSet>().is_err());
         assert!("3-1".parse::<IdSet>().is_err());
         assert!("0-4000000000".parse::<IdSet>().is_err());
     }

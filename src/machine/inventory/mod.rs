@@ -43,12 +43,11 @@ pub use pci_links::{LinkTo, PciLink};
 pub use processors::{Cpu, Node};
 pub use provenance::{Iommu, Provenance};
 pub use python::{Python, Torch};
-pub use rdma::{Link, RdmaPort};
+pub use rdma::{RdmaLink, RdmaPort};
 pub use rdma_errors::{PortErrors, RdmaErrors};
 pub use security::Security;
 pub use software::{Software, Version};
 pub use spark_boot::POWER_WRAP;
-pub use switch_ports::slot_of;
 pub use variables::Variable;
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::host::Reading;
 use crate::knob::CPU;
 use crate::machine::Machine;
 use crate::units::{Bytes, IdSet, Megahertz};
@@ -13,7 +14,8 @@ use crate::units::{Bytes, IdSet, Megahertz};
 pub struct Cpu {
     pub model: Option<String>,
     pub architecture: Option<String>,
-    pub count: usize,
+    /// None if the list of online CPUs cannot be read.
+    pub count: Option<usize>,
     /// Fastest first.
     pub core_types: Vec<CoreGroup>,
     pub caches: Vec<Cache>,
@@ -41,7 +43,8 @@ pub struct Cache {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Node {
     pub id: u32,
-    pub cpus: IdSet,
+    /// None if its list cannot be read.
+    pub cpus: Option<IdSet>,
     pub memory_bytes: Option<Bytes>,
 }
 
@@ -52,7 +55,7 @@ impl Machine<'_> {
             architecture: self
                 .word("/proc/sys/kernel/arch")
                 .or(self.host.native_architecture().map(str::to_owned)),
-            count: self.or_gap(self.online_cpus()).len(),
+            count: self.or_gap(self.online_cpus().map(|cpus| Some(cpus.len()))),
             core_types: self.core_groups(),
             caches: self.caches(),
             nodes: self.node_inventory(),
@@ -95,7 +98,7 @@ impl Machine<'_> {
         for &id in self.or_gap(self.nodes()).iter() {
             nodes.push(Node {
                 id,
-                cpus: self.or_gap(self.node_cpus(id)),
+                cpus: self.or_gap(self.node_cpus(id).map(Some)),
                 memory_bytes: self.or_gap(self.node_meminfo(id, "MemTotal")),
             });
         }
@@ -103,15 +106,19 @@ impl Machine<'_> {
     }
 
     pub fn caches(&self) -> Vec<Cache> {
+        self.or_gap(self.read_caches())
+    }
+
+    fn read_caches(&self) -> Reading<Vec<Cache>> {
         // Each different list of the CPUs that share a cache of this name and size is one cache.
-        let mut sharers: BTreeMap<(String, Bytes), BTreeSet<String>> = BTreeMap::new();
-        for cpu in self.or_gap(self.online_cpus()).iter() {
+        let mut sharers: BTreeMap<(String, Bytes), BTreeSet<IdSet>> = BTreeMap::new();
+        for cpu in self.online_cpus()?.iter() {
             let caches = format!("{CPU}/cpu{cpu}/cache");
             for index in self.numbered(&caches, "index") {
                 let folder = format!("{caches}/index{index}");
                 if let Some(kind) = self.cache_name_and_size(&folder) {
-                    let shared = self.word(&format!("{folder}/shared_cpu_list"));
-                    let cpus = shared.unwrap_or_else(|| cpu.to_string());
+                    let shared = self.host.parsed(&format!("{folder}/shared_cpu_list"))?;
+                    let cpus = shared.unwrap_or_else(|| IdSet::from_iter([*cpu]));
                     sharers.entry(kind).or_default().insert(cpus);
                 }
             }
@@ -121,7 +128,7 @@ impl Machine<'_> {
             let count = lists.len();
             caches.push(Cache { name, bytes, count });
         }
-        caches
+        Ok(caches)
     }
 
     fn cache_name_and_size(&self, folder: &str) -> Option<(String, Bytes)> {

@@ -25,7 +25,7 @@ pub struct RdmaPort {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub manages_switches: bool,
     #[serde(skip)]
-    pub link: Link,
+    pub link: RdmaLink,
     #[serde(skip)]
     pub model: Option<PciId>,
     /// Whether its physical function is on this machine too.
@@ -35,7 +35,7 @@ pub struct RdmaPort {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Link {
+pub enum RdmaLink {
     Active,
     /// The cable works, but no subnet manager has activated the port.
     Waiting,
@@ -43,7 +43,7 @@ pub enum Link {
     Unknown,
 }
 
-impl Link {
+impl RdmaLink {
     fn of(state: Option<&str>) -> Self {
         match state {
             Some("active") => Self::Active,
@@ -98,19 +98,19 @@ impl RdmaPort {
 
 impl Machine<'_> {
     pub fn rdma_ports(&self) -> Vec<RdmaPort> {
-        let management_slots = self.switch_management_slots();
         let mut ports = vec![];
         for device in self.or_gap(self.rdma_devices()) {
-            ports.extend(self.ports_of(&device, &management_slots));
+            ports.extend(self.ports_of(&device));
         }
         ports
     }
 
-    fn ports_of(&self, device: &str, management_slots: &[&str]) -> Vec<RdmaPort> {
+    fn ports_of(&self, device: &str) -> Vec<RdmaPort> {
         let folder = format!("/sys/class/infiniband/{device}");
         let address = self.pci_address_behind(&format!("{folder}/device"));
-        let slot = address.as_deref().map(slot_of);
-        let manages_switches = slot.is_some_and(|slot| management_slots.contains(&slot));
+        let manages_switches = address
+            .as_deref()
+            .is_some_and(|address| self.manages_switches(address));
         let model = address
             .as_deref()
             .and_then(|address| self.model_at(address));
@@ -120,13 +120,13 @@ impl Machine<'_> {
         for port in self.numbered(&format!("{folder}/ports"), "") {
             let port_folder = format!("{folder}/ports/{port}");
             let state = self.port_state(&port_folder);
-            let link = Link::of(state.as_deref());
+            let link = RdmaLink::of(state.as_deref());
             let interface = interfaces.next();
             ports.push(RdmaPort {
                 device: device.to_owned(),
                 port,
                 address: address.clone(),
-                active: link == Link::Active,
+                active: link == RdmaLink::Active,
                 state,
                 rate: self.word(&format!("{port_folder}/rate")),
                 link_layer: self.word(&format!("{port_folder}/link_layer")),

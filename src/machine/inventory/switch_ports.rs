@@ -16,13 +16,18 @@ const BRIDGE_FUNCTIONS: usize = 4;
 const VPD_MARK: &[u8] = b"SW_MNG";
 
 /// A PCI address without its function: what the ports of one card have in common.
-pub fn slot_of(address: &str) -> &str {
+pub(super) fn slot_of(address: &str) -> &str {
     address.split_once('.').map_or(address, |(slot, _)| slot)
 }
 
 impl Machine<'_> {
+    pub(in crate::machine) fn manages_switches(&self, address: &str) -> bool {
+        let slots = self.switch_slots.get_or_init(|| self.read_switch_slots());
+        slots.iter().any(|slot| slot == slot_of(address))
+    }
+
     /// A VPD is slow to read, so only that of a card that could be the bridge is read.
-    pub(in crate::machine) fn switch_management_slots(&self) -> Vec<&str> {
+    fn read_switch_slots(&self) -> Vec<String> {
         let has_board = self.has_nvlink_5_board();
         let mut cards = self.infiniband_cards();
         let one_stands_out = cards.values().any(|card| looks_like_bridge(card));
@@ -34,7 +39,7 @@ impl Machine<'_> {
         for (slot, card) in cards {
             let by_its_looks = has_board && looks_like_bridge(&card);
             if self.has_vpd_mark(&card).unwrap_or(by_its_looks) {
-                slots.push(slot);
+                slots.push(slot.to_owned());
             }
         }
         slots

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Topology;
-use crate::error::Invalid;
+use crate::error::{Failure, FailureKind};
+use crate::host::Reading;
 use crate::knob::CPU;
 use crate::machine::Machine;
 use crate::units::IdSet;
@@ -11,10 +12,11 @@ use crate::units::IdSet;
 impl Machine<'_> {
     /// Disjoint sets, each near its rank's GPU. As launchers do it, rank `r` has GPU `r` modulo
     /// the number of GPUs.
-    pub fn cpus_by_rank(&self, topology: &Topology, ranks: usize) -> Result<Vec<IdSet>, Invalid> {
+    pub fn cpus_by_rank(&self, topology: &Topology, ranks: usize) -> Result<Vec<IdSet>, Failure> {
         let gpus = &topology.gpus;
         if gpus.is_empty() {
-            return Err(Invalid::new(
+            return Err(Failure::new(
+                FailureKind::Usage,
                 "there is no NVIDIA GPU to bind ranks to",
                 "run this on a compute node",
             ));
@@ -30,13 +32,17 @@ impl Machine<'_> {
 
         let mut sets = vec![IdSet::default(); ranks];
         for (cpus, sharing) in ranks_by_cpus {
-            let Some(shares) = split(self.cores_of(cpus), sharing.len()) else {
+            let Some(shares) = split(self.cores_of(cpus)?, sharing.len()) else {
                 let problem = format!(
                     "{} ranks cannot each have one of the {} CPUs near their GPUs",
                     sharing.len(),
                     cpus.len()
                 );
-                return Err(Invalid::new(problem, "ask for fewer ranks"));
+                return Err(Failure::new(
+                    FailureKind::Usage,
+                    problem,
+                    "ask for fewer ranks",
+                ));
             };
             for (rank, share) in sharing.into_iter().zip(shares) {
                 sets[rank] = share;
@@ -45,16 +51,16 @@ impl Machine<'_> {
         Ok(sets)
     }
 
-    /// `cpus`, with SMT siblings together.
-    fn cores_of(&self, cpus: &IdSet) -> Vec<IdSet> {
+    /// `cpus`, with SMT siblings together. A sandbox may show none.
+    fn cores_of(&self, cpus: &IdSet) -> Reading<Vec<IdSet>> {
         let mut cores = BTreeSet::new();
         for cpu in cpus.iter() {
             let path = format!("{CPU}/cpu{cpu}/topology/thread_siblings_list");
-            let siblings: IdSet = self.value(&path).unwrap_or_default();
+            let siblings: IdSet = self.host.parsed(&path)?.unwrap_or_default();
             let core: IdSet = siblings.intersection(cpus).chain([cpu]).copied().collect();
             cores.insert(core);
         }
-        cores.into_iter().collect()
+        Ok(cores.into_iter().collect())
     }
 }
 

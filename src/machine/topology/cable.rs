@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::host::Reading;
 use crate::machine::Machine;
-use crate::machine::inventory::{Link, RdmaPort};
+use crate::machine::inventory::{RdmaLink, RdmaPort};
 
 /// A socket that has a link.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -22,7 +22,7 @@ pub struct Cable {
 pub struct CableHalf {
     pub device: String,
     pub interface: Option<String>,
-    pub link: Link,
+    pub link: RdmaLink,
     pub mtu: Option<u32>,
     /// Those that RoCE v2 can use. None if they cannot be read.
     pub addresses: Option<Vec<RoceAddress>>,
@@ -37,11 +37,11 @@ pub struct RoceAddress {
 
 impl CableHalf {
     pub fn lacks_address(&self) -> bool {
-        self.link == Link::Active && self.addresses.as_ref().is_some_and(Vec::is_empty)
+        self.link == RdmaLink::Active && self.addresses.as_ref().is_some_and(Vec::is_empty)
     }
 
     pub fn can_carry_traffic(&self) -> bool {
-        self.link == Link::Active && !self.lacks_address()
+        self.link == RdmaLink::Active && !self.lacks_address()
     }
 
     /// The interface that others reach it through.

@@ -3,13 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::ring::{Ring, best_ring, neighbours};
 use super::{Device, Topology};
 use crate::host::nvml::{Details, FarEnd, NvLink};
 use crate::machine::Machine;
 use crate::machine::inventory::{GpuFacts, MemoryKind};
-
-/// Beyond this, trying every ring of a sparse fabric takes too long. No such machine has over 8.
-const MAX_GPUS_FOR_RING_SEARCH: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +35,9 @@ pub struct Fabric {
     pub links: Vec<Vec<usize>>,
     /// Active ones, for each GPU.
     pub links_up: Vec<usize>,
+    /// The GPUs with links whose far end is not known, and which `links` therefore lacks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub with_unknown_peer: Vec<usize>,
     /// What each GPU should have.
     pub links_expected: usize,
     /// The nominal rate of one link in one direction.
@@ -49,12 +50,6 @@ pub struct Fabric {
     pub clique: Option<u32>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Ring {
-    pub order: Vec<usize>,
-    pub links: usize,
-}
-
 impl Machine<'_> {
     pub fn fabric(&self, topology: &Topology) -> Fabric {
         let (inventory, _) = self.gpu_inventory();
@@ -65,6 +60,7 @@ impl Machine<'_> {
             ring: best_ring(&links),
             links,
             links_up: wiring.links_up(),
+            with_unknown_peer: wiring.with_unknown_peer(),
             links_expected: wiring.links_expected(),
             link_gb_per_s: wiring.link_rate(),
             coherent: inventory.iter().any(GpuFacts::is_superchip),
@@ -110,6 +106,36 @@ impl<'a> Wiring<'a> {
         self.gpus.iter().position(|gpu| gpu.address == *address)
     }
 
+    /// An A100 with an NVLink bridge may give its own address for its links' far end.
+    fn naming_themselves(&self) -> Vec<usize> {
+        let mut gpus = vec![];
+        for gpu in self.indexes() {
+            let mut links = self.active_links(gpu);
+            if links.any(|link| self.gpu_at_far_end(link) == Some(gpu)) {
+                gpus.push(gpu);
+            }
+        }
+        gpus
+    }
+
+    /// Two that name themselves are bridged to each other. Of more, nothing tells the pairs.
+    fn peer_of(&self, gpu: usize, link: &NvLink) -> Option<usize> {
+        let named = self.gpu_at_far_end(link)?;
+        if named != gpu {
+            return Some(named);
+        }
+        match self.naming_themselves()[..] {
+            [first, second] if first == gpu => Some(second),
+            [first, _] => Some(first),
+            _ => None,
+        }
+    }
+
+    fn with_unknown_peer(&self) -> Vec<usize> {
+        let gpus = self.naming_themselves();
+        if gpus.len() == 2 { vec![] } else { gpus }
+    }
+
     fn leads_to_switch(&self, link: &NvLink) -> bool {
         match link.far_end {
             // A GPU that a cgroup hides is still no switch.
@@ -135,7 +161,7 @@ impl<'a> Wiring<'a> {
         }
         let direct = self
             .active_links(from)
-            .filter(|link| self.gpu_at_far_end(link) == Some(to))
+            .filter(|link| self.peer_of(from, link) == Some(to))
             .count();
         let switched = self.links_to_switches(from).min(self.links_to_switches(to));
         direct + switched
@@ -190,6 +216,9 @@ impl<'a> Wiring<'a> {
         if self.details.iter().all(Option::is_none) {
             return Shape::Unknown;
         }
+        if self.gpus.len() > 1 && !self.with_unknown_peer().is_empty() {
+            return Shape::Partial;
+        }
         if !self.is_switched() {
             return direct_shape(links);
         }
@@ -219,11 +248,6 @@ fn nominal_rate(gpu: &Details) -> Option<usize> {
     }
 }
 
-/// How many GPUs one GPU reaches over at least `width` links each.
-fn neighbours(row: &[usize], width: usize) -> usize {
-    row.iter().filter(|links| **links >= width).count()
-}
-
 /// A shape keeps its name with one pair's links down; the missing ones are pointed out separately.
 fn direct_shape(links: &[Vec<usize>]) -> Shape {
     let gpus = links.len();
@@ -244,45 +268,4 @@ fn direct_shape(links: &[Vec<usize>]) -> Shape {
     } else {
         Shape::Partial
     }
-}
-
-fn best_ring(links: &[Vec<usize>]) -> Option<Ring> {
-    let gpus = links.len();
-    if gpus <= 2 {
-        return None;
-    }
-    let widest = links.iter().flatten().copied().max()?;
-    for width in (1..=widest).rev() {
-        let is_sparse = links.iter().any(|row| neighbours(row, width) + 1 != gpus);
-        if is_sparse && gpus > MAX_GPUS_FOR_RING_SEARCH {
-            continue;
-        }
-        let mut order = vec![0];
-        if close_ring(links, width, &mut order) {
-            return Some(Ring {
-                order,
-                links: width,
-            });
-        }
-    }
-    None
-}
-
-/// Extends `order`, by backtracking, to a ring with at least `width` links on every hop.
-fn close_ring(links: &[Vec<usize>], width: usize, order: &mut Vec<usize>) -> bool {
-    let links_from_last = &links[order[order.len() - 1]];
-    if order.len() == links.len() {
-        return links_from_last[0] >= width;
-    }
-    for (next, count) in links_from_last.iter().enumerate() {
-        if *count < width || order.contains(&next) {
-            continue;
-        }
-        order.push(next);
-        if close_ring(links, width, order) {
-            return true;
-        }
-        order.pop();
-    }
-    false
 }

@@ -5,13 +5,15 @@ mod binding;
 mod cable;
 mod fabric;
 mod file;
+mod locating;
 mod nics;
+mod ring;
 mod syntax;
+mod variable;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Machine, PciDevice};
 use crate::units::IdSet;
 
 pub use addressing::{InterfacePlan, PlannedAddresses};
@@ -20,10 +22,7 @@ pub use fabric::{Fabric, Shape};
 pub use file::{ListedCpu, ListedDevice, TopologyFile};
 pub use nics::Outage;
 pub use syntax::Flaw;
-
-const FILE_VARIABLE: &str = "NCCL_TOPO_FILE";
-/// What NCCL tries when that is not set.
-const DEFAULT_FILE: &str = "/var/run/nvidia-topologyd/virtualTopology.xml";
+pub use variable::own_nccl_conf;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Topology {
@@ -34,6 +33,8 @@ pub struct Topology {
     pub cables: Vec<Cable>,
     /// The NCCL topology file that stands in for sysfs, if one does.
     pub source_file: Option<String>,
+    #[serde(skip)]
+    pub offline_cpus: IdSet,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -149,123 +150,5 @@ impl Topology {
                 device.cpus = node.cpus.clone();
             }
         }
-    }
-}
-
-impl Machine<'_> {
-    /// In a VM, the file that NCCL would use fills in what sysfs hides. `wanted` is the profile's.
-    pub fn topology(&self, wanted: Option<&str>) -> Topology {
-        let mut topology = self.topology_from_sysfs();
-        if let Some(path) = self.topology_path(wanted)
-            && self.hypervisor().is_some()
-            && let Ok(file) = self.topology_file(&path)
-            && topology.is_improved_by(&file)
-        {
-            topology.fill_in_from(&file);
-            topology.source_file = Some(path);
-        }
-        topology
-    }
-
-    pub fn topology_from_sysfs(&self) -> Topology {
-        let mut nodes = vec![];
-        for &id in self.or_gap(self.cpu_nodes()).iter() {
-            let cpus = self.or_gap(self.node_cpus(id));
-            nodes.push(CpuNode { id, cpus });
-        }
-        let gpus = self.locate_gpus(&nodes);
-        let mut nics = vec![];
-        let cables = self.cables();
-        for nic in self.fast_nics(&cables) {
-            nics.push(Device {
-                outage: nic.outage,
-                ..self.locate(nic.name, &nic.address, &nodes)
-            });
-        }
-        Topology {
-            nodes,
-            gpus,
-            nics,
-            cables,
-            source_file: None,
-        }
-    }
-
-    /// NVML's GPUs if they all answer, and otherwise the bus's.
-    fn locate_gpus(&self, nodes: &[CpuNode]) -> Vec<Device> {
-        let list = self.gpu_list();
-        let mut gpus = vec![];
-        if let Some(identities) = list.identities() {
-            for gpu in identities {
-                gpus.push(Device {
-                    uuid: Some(gpu.uuid.clone()),
-                    ..self.locate(gpu.name.clone(), &gpu.address, nodes)
-                });
-            }
-        } else {
-            for gpu in list.on_bus {
-                gpus.push(self.locate(gpu.id.model(), &gpu.address, nodes));
-            }
-        }
-        gpus
-    }
-
-    fn locate(&self, name: String, address: &str, nodes: &[CpuNode]) -> Device {
-        let devices = self.or_gap(self.pci_devices());
-        let mut node = None;
-        let mut bridges = vec![];
-        if let Some(device) = devices.iter().find(|device| *device.address == *address) {
-            node = self.node_of(device, nodes);
-            bridges = self.bridges_above(device);
-        }
-        if let [only] = nodes {
-            node = Some(only);
-        }
-        let cpus = match node {
-            Some(node) => node.cpus.clone(),
-            None => self.or_gap(self.online_cpus()),
-        };
-        Device {
-            name,
-            address: address.to_owned(),
-            uuid: None,
-            node: node.map(|node| node.id),
-            cpus,
-            outage: None,
-            bridges,
-        }
-    }
-
-    fn node_of<'a>(&self, device: &PciDevice, nodes: &'a [CpuNode]) -> Option<&'a CpuNode> {
-        let id: Option<u32> = self.value(&device.file("numa_node"));
-        if let Some(node) = nodes.iter().find(|node| Some(node.id) == id) {
-            return Some(node);
-        }
-        let local: IdSet = self.value(&device.file("local_cpulist"))?;
-        if local.is_empty() {
-            return None;
-        }
-        nodes.iter().find(|node| local.is_subset(&node.cpus))
-    }
-
-    /// The file that NCCL would read here.
-    pub fn topology_path(&self, wanted: Option<&str>) -> Option<String> {
-        if let Some(path) = self.host.callers_variable(FILE_VARIABLE)
-            && path.starts_with('/')
-        {
-            return Some(path);
-        }
-        if let Some(path) = wanted {
-            return Some(path.to_owned());
-        }
-        for variable in self.variables() {
-            if variable.name == FILE_VARIABLE {
-                return Some(variable.value);
-            }
-        }
-        if self.has(DEFAULT_FILE) {
-            return Some(DEFAULT_FILE.to_owned());
-        }
-        None
     }
 }

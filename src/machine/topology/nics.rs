@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::Cable;
 use crate::machine::Machine;
-use crate::machine::inventory::{Link, RdmaPort, slot_of};
+use crate::machine::inventory::{RdmaLink, RdmaPort};
 
 /// PCI's classes for Ethernet and InfiniBand controllers.
 const NETWORK_CLASSES: [u16; 2] = [0x0200, 0x0207];
@@ -65,12 +65,9 @@ impl Machine<'_> {
     }
 
     fn network_controllers(&self) -> Vec<FastNic> {
-        let management_slots = self.switch_management_slots();
         let mut nics = vec![];
         for device in self.or_gap(self.pci_devices()) {
-            if !NETWORK_CLASSES.contains(&device.class)
-                || management_slots.contains(&slot_of(&device.address))
-            {
+            if !NETWORK_CLASSES.contains(&device.class) || self.manages_switches(&device.address) {
                 continue;
             }
             let mut nic = FastNic {
@@ -97,9 +94,9 @@ fn outage_of(port: &RdmaPort, cables: &[Cable]) -> Option<Outage> {
     let mut halves = cables.iter().flat_map(|cable| &cable.halves);
     let lacks_address = halves.any(|half| half.device == port.device && half.lacks_address());
     match port.link {
-        Link::Down => Some(Outage::Down),
-        Link::Waiting => Some(Outage::NoSubnetManager),
-        Link::Active if lacks_address => Some(Outage::NoAddress),
-        Link::Active | Link::Unknown => None,
+        RdmaLink::Down => Some(Outage::Down),
+        RdmaLink::Waiting => Some(Outage::NoSubnetManager),
+        RdmaLink::Active if lacks_address => Some(Outage::NoAddress),
+        RdmaLink::Active | RdmaLink::Unknown => None,
     }
 }

@@ -52,7 +52,7 @@ fn cpu(sheet: &mut Sheet, inventory: &Inventory) {
         "CPU",
         [
             cpu.model.clone(),
-            Some(format!("{} CPUs", cpu.count)),
+            fill("{} CPUs", cpu.count),
             cpu.architecture.clone(),
             size("{} pages", cpu.page_bytes),
         ],
@@ -80,9 +80,10 @@ fn cpu(sheet: &mut Sheet, inventory: &Inventory) {
 fn each_node(sheet: &mut Sheet, nodes: &[Node]) {
     for node in nodes {
         let mut parts = vec![format!("node{}", node.id)];
-        if !node.cpus.is_empty() {
-            parts.push(format!("cpu{}", node.cpus));
-        }
+        parts.extend(fill(
+            "cpu{}",
+            node.cpus.as_ref().filter(|cpus| !cpus.is_empty()),
+        ));
         parts.extend(size("{}", node.memory_bytes));
         sheet.add_list("NUMA", &parts);
     }
@@ -92,10 +93,10 @@ fn node_ranges(sheet: &mut Sheet, nodes: &[Node]) {
     let mut with_cpus = vec![];
     let mut without = vec![];
     for node in nodes {
-        if node.cpus.is_empty() {
-            without.push(node.id);
-        } else {
-            with_cpus.push(node.id);
+        match &node.cpus {
+            Some(cpus) if cpus.is_empty() => without.push(node.id),
+            Some(_) => with_cpus.push(node.id),
+            None => {}
         }
     }
     let mut parts = vec![];

@@ -22,6 +22,7 @@ impl Netplan {
     pub fn new(interfaces: &[InterfacePlan]) -> Self {
         let mut text = format!(
             "# Save this as {PATH} with mode 600, and run `sudo netplan apply`.\n\
+             # If that file exists, compare them first: a half that is down shows no address.\n\
              # The other Spark needs the same subnets and MTU, with addresses of its own:\n\
              # if one Spark's end in .10, let the other's end in .11.\n\
              network:\n  version: 2\n  ethernets:\n"

@@ -1,6 +1,6 @@
 //! What a topology means for a job, in plain words.
 
-use crate::machine::inventory::Link;
+use crate::machine::inventory::RdmaLink;
 use crate::machine::topology::{CableHalf, Fabric, Shape, Topology};
 
 pub fn of(topology: &Topology, fabric: &Fabric) -> Vec<String> {
@@ -63,7 +63,17 @@ fn reach(fabric: &Fabric) -> String {
     let count = fabric.links.len();
     let linked = pairs(fabric).len();
     let peak = peak(fabric);
-    if linked == 0 {
+    if !fabric.with_unknown_peer.is_empty() {
+        let gpus: Vec<String> = fabric
+            .with_unknown_peer
+            .iter()
+            .map(|gpu| format!("GPU{gpu}"))
+            .collect();
+        format!(
+            "The driver does not say where the links of {} lead, so the matrix lacks them.",
+            gpus.join(", ")
+        )
+    } else if linked == 0 {
         "No two GPUs here are linked.".to_owned()
     } else if linked == count * (count - 1) {
         format!("Each of the {count} GPUs can map every other's memory{peak}.")
@@ -168,10 +178,10 @@ fn cable_half(half: &CableHalf) -> String {
     let mut parts = vec![];
     parts.extend(half.interface.clone());
     match half.link {
-        Link::Down | Link::Waiting => parts.push("down".to_owned()),
-        Link::Unknown => parts.push("state unknown".to_owned()),
-        Link::Active if half.lacks_address() => parts.push("no address".to_owned()),
-        Link::Active => {}
+        RdmaLink::Down | RdmaLink::Waiting => parts.push("down".to_owned()),
+        RdmaLink::Unknown => parts.push("state unknown".to_owned()),
+        RdmaLink::Active if half.lacks_address() => parts.push("no address".to_owned()),
+        RdmaLink::Active => {}
     }
     for address in half.addresses.iter().flatten() {
         parts.push(address.ip.to_string());

@@ -106,6 +106,10 @@ fn a_second_port_is_missed_where_its_siblings_are_cabled() {
     assert_eq!(ports(&machine), "warn mlx5_3: the link is down");
     machine.unplug([1, 5]);
     assert_eq!(ports(&machine), "ok 3 ports are active");
+
+    let two_cards = workstation_with(at("0000:10:00.0 0000:10:00.1 0000:20:00.0 0000:20:00.1"));
+    two_cards.unplug([3]);
+    assert_eq!(ports(&two_cards), "ok 3 ports are active");
 }
 
 #[test]

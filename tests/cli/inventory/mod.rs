@@ -2,6 +2,7 @@
 
 mod captures;
 mod compare;
+mod cpu_lists;
 mod inspect;
 mod topo;
 mod topo_cable;

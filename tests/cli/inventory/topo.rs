@@ -3,8 +3,8 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::fixtures::Platform;
 use crate::fixtures::platforms::*;
+use crate::fixtures::{Platform, Wiring};
 use crate::harness::Machine;
 use crate::nvml::FarEnd;
 
@@ -151,4 +151,42 @@ fn ranks_take_the_gpus_in_turn_while_cpus_last() {
         .refuses("topo --cpu-bind --ranks 5")
         .says("fewer ranks");
     machine.refuses("topo --cpu-bind --ranks 0");
+}
+
+/// PCIe cards with bridges, each of which gives its own address for the far end of its links.
+fn naming_themselves(count: usize) -> Machine {
+    let machine = Machine::new(Platform {
+        gpus: &AZURE_NDV4.gpus[..count],
+        wiring: Wiring::NONE,
+        devices: &[],
+        azure_size: None,
+        files: &[],
+        ..AZURE_NDV4
+    });
+    for index in 0..count {
+        machine.change_gpu(index, |gpu| {
+            for link in &mut gpu.nvlinks {
+                link.far_end = Some(FarEnd::Gpu(gpu.address.clone()));
+            }
+        });
+    }
+    machine
+}
+
+#[test]
+fn a_bridged_a100_may_name_itself_as_the_far_end() {
+    let pair = naming_themselves(2);
+    assert_eq!(
+        pair.json("topo").json["matrix"],
+        json!([["X", "NV12"], ["NV12", "X"]])
+    );
+    pair.json("doctor").is_healthy();
+
+    let two_pairs = naming_themselves(4);
+    two_pairs
+        .run("topo")
+        .says("does not say where the links of GPU0, GPU1, GPU2, GPU3 lead")
+        .omits("PCIe only")
+        .omits("NV12");
+    two_pairs.json("doctor").is_healthy();
 }

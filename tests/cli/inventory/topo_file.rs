@@ -1,11 +1,13 @@
 //! NCCL's topology file: checked against the machine, and standing in for sysfs in a VM.
 
+use std::process::Command;
+
 use insta::assert_snapshot;
 use serde_json::json;
 
 use crate::fixtures::Platform;
 use crate::fixtures::platforms::WORKSTATION;
-use crate::harness::{Machine, NCCL_CONF};
+use crate::harness::{Machine, NCCL_CONF, Report, Run};
 
 const PATH: &str = "/opt/topo.xml";
 const FITTING: &str = r#"<system version="1">
@@ -202,4 +204,74 @@ fn bare_metal_trusts_sysfs() {
         (&topo["source_file"], &topo["gpus"][0]["node"]),
         (&json!(null), &json!(0))
     );
+}
+
+fn finding(machine: &Machine) -> String {
+    let check = machine.json("doctor").check("nccl.topology_file").clone();
+    format!("{} {}", check["status"], check["evidence"]).replace('"', "")
+}
+
+#[test]
+fn a_mask_may_list_offline_cpus_but_no_absent_ones() {
+    let with_siblings = FITTING.replace("00000003", "33").replace("0000000c", "cc");
+    let machine = configured(WORKSTATION, &with_siblings);
+    machine.set("/sys/devices/system/cpu/offline", "4-255");
+    assert!(finding(&machine).starts_with("fail"));
+    machine.set("/sys/devices/system/cpu/present", "0-7");
+    assert!(finding(&machine).starts_with("ok"));
+
+    machine.write(PATH, swapped(&with_siblings, "\"33", "\"cc"));
+    assert!(finding(&machine).contains("swapped?"));
+    machine.write(PATH, with_siblings.replace("\"cc", "\"c0"));
+    assert!(finding(&machine).starts_with("fail"));
+}
+
+#[test]
+fn a_node_may_be_offline_as_a_whole() {
+    let machine = configured(WORKSTATION, FITTING);
+    machine.set("/sys/devices/system/cpu/online", "0-1");
+    machine.set("/sys/devices/system/node/has_cpu", "0");
+    machine.set("/sys/devices/system/node/node1/cpulist", "");
+    assert_eq!(finding(&machine), "ok /opt/topo.xml fits this machine");
+}
+
+#[test]
+fn the_environment_wins_by_its_last_line_and_nccl_conf_by_its_first() {
+    let machine = Machine::new(WORKSTATION);
+    let names = |path: &str| assert!(finding(&machine).contains(path), "{path}");
+    machine.write("/var/run/nvidia-topologyd/virtualTopology.xml", FITTING);
+    names("virtualTopology.xml");
+    machine.set(NCCL_CONF, "NCCL_TOPO_FILE=/a.xml\r\nNCCL_TOPO_FILE=/b.xml");
+    machine.set("/etc/enroot/environ.d/50.env", "NCCL_TOPO_FILE=/e.xml");
+    names("/a.xml:");
+    machine.set("/etc/environment", "NCCL_TOPO_FILE=/c.xml");
+    names("/c.xml:");
+    machine.set("/etc/profile.d/nccl.sh", "export NCCL_TOPO_FILE=/d.xml");
+    names("/d.xml:");
+    machine.set("/etc/profile.d/nccl.sh", "export NCCL_TOPO_FILE=");
+    assert!(finding(&machine).starts_with("not_applicable"));
+}
+
+/// The caller's environment says nothing about a tree, so this reads the host, and only reads.
+#[test]
+fn the_callers_own_choice_wins_over_the_profile() {
+    let home = Machine::empty().with_profile("env.NCCL_TOPO_FILE = '/profile.xml'");
+    let folder = &home.outside;
+    let seen = |variables: &[(&str, &str)]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_dgx-tune"));
+        command.args(["env", "-p", "test.toml", "--format", "json"]);
+        command.current_dir(&folder.root).env_clear();
+        command.env("HOME", &folder.root).envs(variables.to_vec());
+        Report::from(Run::of(&mut command)).json["variables"]["NCCL_TOPO_FILE"].clone()
+    };
+    let path = |name: &str| {
+        folder.write(name, FITTING);
+        json!(folder.path(name))
+    };
+    assert_eq!(seen(&[]), "/profile.xml");
+    folder.set(".nccl.conf", "NCCL_TOPO_FILE=own.xml");
+    folder.set("job.conf", "NCCL_TOPO_FILE=job.xml");
+    assert_eq!(path("own.xml"), seen(&[]));
+    assert_eq!(path("job.xml"), seen(&[("NCCL_CONF_FILE", "job.conf")]));
+    assert_eq!(path("set.xml"), seen(&[("NCCL_TOPO_FILE", "set.xml")]));
 }
