@@ -34,6 +34,7 @@ COMMANDS = [
     ("settings", "rollback"),
     ("bench", "bench --probe bandwidth --buffer 4MiB"),
     ("bench-ab", "bench --ab -p ./site.toml --rounds 6 -- true"),
+    ("topo-netplan", "topo --netplan"),
 ]
 
 
@@ -64,6 +65,13 @@ class Schemas(MachineTest):
         self.profile.write_text(PROFILE + "[gpu]\npersistence = true\n")
         return f"--nvml-library={library}"
 
+    def become_a_cabled_spark(self):
+        self.put("sys/class/dmi/id/product_family", "DGX Spark")
+        self.put("sys/class/infiniband/mlx5_0/ports/1/state", "4: ACTIVE")
+        self.put("sys/devices/pci0000:00/0000:01:00.0/net/enp1s0f0np0/mtu", "1500")
+        device = self.root / "sys/class/infiniband/mlx5_0/device"
+        device.symlink_to("../../../devices/pci0000:00/0000:01:00.0")
+
     def test_each_schema_is_sound_and_tried_here(self):
         self.assertEqual(set(SCHEMAS), {schema for schema, _ in COMMANDS} | {"profile"})
         for schema in SCHEMAS.values():
@@ -76,6 +84,8 @@ class Schemas(MachineTest):
             self.put("proc/sys/kernel/osrelease", kernel)
             (self.scratch / f"{name}.json").write_text(json.dumps(self.report("inspect")))
         for schema, command in COMMANDS:
+            if schema == "topo-netplan":
+                self.become_a_cabled_spark()
             with self.subTest(command):
                 report = self.report(nvml, *command.split(), code=None)
                 self.assertIsNone(report.get("error"))
