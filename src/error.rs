@@ -68,6 +68,9 @@ pub struct Failure {
     pub hint: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
+    /// Whether a file was closed to this user. JSON has the kind only.
+    #[serde(skip)]
+    pub is_access_denied: bool,
 }
 
 impl Failure {
@@ -77,6 +80,7 @@ impl Failure {
             message: message.into(),
             hint: hint.into(),
             location: None,
+            is_access_denied: false,
         }
     }
 }

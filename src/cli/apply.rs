@@ -71,7 +71,7 @@ pub fn run(context: &Context, args: &ApplyArgs) -> anyhow::Result<Exit> {
         require_systemd(context)?;
     }
     // Cold GPUs are started while Ctrl-C still ends the wait, and nobody else waits for the lock.
-    if choice.uses(Tuner::Gpu) {
+    if choice.uses(Tuner::Gpu) || choice.uses(Tuner::Expect) {
         context.machine.gpus();
     }
 
@@ -150,7 +150,11 @@ fn require_systemd(context: &Context) -> Result<(), Failure> {
 }
 
 fn advise(context: &Context, report: &mut Settings, target: &Target, before: Option<&Target>) {
-    report.note(how_long_it_lasts(&report.settings, target, before));
+    let has_only_expectations =
+        target.hardware_digest.is_some() && !report.settings.iter().any(Row::is_setting);
+    if !has_only_expectations {
+        report.note(how_long_it_lasts(&report.settings, target, before));
+    }
     if let Some(before) = before
         && before.profile != target.profile
         && report.has(Status::Restored)
@@ -183,6 +187,7 @@ fn how_long_it_lasts(rows: &[Row], target: &Target, before: Option<&Target>) -> 
         "Applied again at each boot, by dgx-tune.service."
     } else if rows
         .iter()
+        .filter(|row| row.is_setting())
         .all(|row| row.is_on_disk() || row.status == Status::Excluded)
     {
         "Only files were set, and they outlast a reboot."

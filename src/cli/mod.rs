@@ -20,6 +20,7 @@ mod rollback;
 mod run;
 mod select;
 mod since;
+mod sources;
 mod status;
 mod topo;
 mod verify;

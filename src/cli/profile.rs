@@ -21,7 +21,7 @@ pub enum ProfileCommand {
     },
     /// Check a profile and all that it extends, without looking at any knob
     Check { file: String },
-    /// Print this machine's values as a profile, for verifying its siblings
+    /// Print this machine's values and hardware as a profile, for verifying its siblings
     Capture,
 }
 
@@ -39,7 +39,10 @@ pub fn run(context: &Context, command: &ProfileCommand) -> anyhow::Result<Exit> 
             context.print(&ProfileShow::new(resolve(context, profiles)?))
         }
         ProfileCommand::Capture => {
-            let toml = capture(context.machine, context.journal_for_reading()?.active());
+            let journal = context.journal_for_reading()?;
+            let hardware = tuners::present_hardware(context.machine);
+            let toml = capture(context.machine, journal.active(), &hardware);
+            context.warn_all(hardware.warnings);
             context.warn_all(context.machine.gaps());
             context.print(&Captured { toml })
         }

@@ -14,7 +14,7 @@ pub struct Select {
     /// [default: the active one, else auto]
     #[arg(short, long = "profile", value_name = "NAME|FILE")]
     pub profiles: Vec<String>,
-    /// Only these tuners (cpu, numa, hugepages, sysctl, gpu, env, devices) or settings
+    /// Only these tuners (cpu, numa, hugepages, sysctl, gpu, env, devices, expect) or settings
     /// (cpu.governor, vm.swappiness)
     #[arg(long, value_name = "X,..", value_delimiter = ',')]
     pub only: Vec<String>,
@@ -41,13 +41,18 @@ impl Context<'_> {
         Ok(choice)
     }
 
-    /// Adds to `rows` what was left out, and who else sets the same knobs.
+    /// Adds to `rows` the expectations, what was left out, and who else sets the same knobs.
     pub fn report_on(&self, choice: &Choice, view: View, mut rows: Vec<Row>) -> Settings {
         let Choice {
             target,
             scope,
             origin,
         } = choice;
+        // An apply that has given up has a more pressing thing to say, and may be asked to stop.
+        if view != View::Abandoned {
+            let expectations = tuners::expectations(target, self.machine);
+            rows.extend(expectations.into_iter().map(Row::from));
+        }
         for key in scope.skip.iter().filter(|key| scope.asks_for(key)) {
             let mut row = Row::bare(key, Status::Excluded);
             if target.rules.iter().any(|rule| key.covers(&rule.key)) {
@@ -57,12 +62,20 @@ impl Context<'_> {
             }
             rows.push(row);
         }
-        Settings {
+        let mut report = Settings {
             profile: Some(target.profile.clone()),
             profile_source: Some(*origin),
             profile_hash: Some(target.hash()),
             rivals: tuners::rivals(target, self.machine, scope),
             ..self.report(view, rows)
+        };
+        let mut expectations = report.settings.iter().filter(|row| !row.is_setting());
+        if expectations.any(|row| row.status == Status::Drift) {
+            let doctor = self.host.hints().reading("doctor");
+            report.note(format!(
+                "This machine is not what the profile expects. To look for a fault: {doctor}"
+            ));
         }
+        report
     }
 }

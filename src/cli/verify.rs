@@ -1,12 +1,12 @@
 //! `dgx-tune verify`
 
 use super::select::Select;
-use super::{Context, doctor};
+use super::{Context, doctor, sources};
 use crate::engine::{self, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::journal::Journal;
 use crate::profile::{Active, Choice, Origin};
-use crate::report::{Exit, View};
+use crate::report::{Exit, Staleness, View};
 use crate::target::{Setting, Tuner};
 
 #[derive(clap::Args)]
@@ -33,9 +33,20 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
             .skip
             .retain(|name| !doctor::is_check(name) || Tuner::named(name).is_some());
     }
-    let choice = context.choose(&select, &journal, Active::Stored)?;
+    let mut choice = context.choose(&select, &journal, Active::Stored)?;
     context.warn_all(choice.warnings(context.machine));
-    let rows = rows(context, &choice, &journal);
+    let mut rows = rows(context, &choice, &journal);
+    let mut stale = None;
+    if let Some(active) = journal.active() {
+        let now = context.library().sources_of(active);
+        sources::warn_if_stale(context, active, &now);
+        stale = now.is_stale();
+        if choice.origin == Origin::Stored {
+            rows.extend(sources::add_expectations(context, &mut choice, &now));
+        }
+    } else if choice.origin == Origin::Auto {
+        sources::warn_of_fallback(context, &choice.target);
+    }
 
     let mut report = context.report_on(
         &choice,
@@ -44,6 +55,7 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
         },
         rows,
     );
+    report.staleness = Some(Staleness { stale });
     if choice.target.partial && choice.origin == Origin::Stored {
         let apply = context.command("apply");
         report.note(format!(
@@ -60,7 +72,8 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
             "this machine has none of the chosen settings: check -p, --only and --skip",
         ));
     }
-    if report.has(Status::Drift) {
+    let mut settings = report.settings.iter().filter(|row| row.is_setting());
+    if settings.any(|row| row.status == Status::Drift) {
         report.note(explain_drift(context, &journal, choice.origin));
     }
     Ok(context.print(&report))

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::knob::{Knob, Value};
-use crate::target::{Key, Tuner};
+use crate::target::{Expectation, Fulfilment, Key, Tuner};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -91,6 +91,27 @@ pub struct Row {
     pub copy: Option<String>,
 }
 
+impl From<Expectation> for Row {
+    fn from(expectation: Expectation) -> Self {
+        let status = match expectation.fulfilment {
+            Fulfilment::Met => Status::Ok,
+            Fulfilment::Missed => Status::Drift,
+            Fulfilment::Unknown => Status::Unknown,
+        };
+        let mut row = Self {
+            wanted: Some(expectation.wanted),
+            actual: expectation.actual,
+            detail: expectation.detail,
+            ..Self::bare(&expectation.key, status)
+        };
+        if let Some(device) = expectation.device {
+            row.instance = Some(device.id);
+            row.place = Some(device.alias);
+        }
+        row
+    }
+}
+
 impl Row {
     /// A row for a setting that has no knob on this machine.
     pub fn bare(key: &Key, status: Status) -> Self {
@@ -142,6 +163,11 @@ impl Row {
             Some(earlier) => Some(format!("{earlier}\n{line}")),
             None => Some(line),
         };
+    }
+
+    /// Whether it is about something that an apply can change, unlike an expectation.
+    pub fn is_setting(&self) -> bool {
+        self.tuner != Tuner::Expect
     }
 
     pub fn is_on_disk(&self) -> bool {

@@ -119,9 +119,9 @@ impl Journal {
 
     /// Takes settings out of every step, so that no later `--last` or boot brings them back.
     pub(super) fn withdraw(&mut self, keys: &[Key]) {
-        // The boot unit is no setting, so it cannot be excluded.
+        // The boot unit and the expectations are no settings, so no rollback excludes them.
         let mut keys = keys.to_vec();
-        keys.retain(|key| key.tuner() != Tuner::Boot);
+        keys.retain(|key| key.tuner() != Tuner::Boot && key.tuner() != Tuner::Expect);
         for step in &mut self.history {
             step.target.withdraw(&keys);
         }

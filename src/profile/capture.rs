@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::syntax::is_integer;
 use crate::machine::Machine;
 use crate::target::{Bound, Key, Reach, Rule, Target, Tuner};
-use crate::tuners::{self, Written};
+use crate::tuners::{self, PresentHardware, Written};
 
 /// Unless someone has set them, the kernel derives these from the exact amount of memory.
 const BY_MEMORY: [&str; 3] = [
@@ -15,7 +15,7 @@ const BY_MEMORY: [&str; 3] = [
 ];
 
 /// What the survey does not read, such as variables and limits, comes from the active profile.
-pub fn capture(machine: &Machine, active: Option<&Target>) -> String {
+pub fn capture(machine: &Machine, active: Option<&Target>, hardware: &PresentHardware) -> String {
     let mut sections = Sections::default();
     let survey = tuners::survey(machine);
     for (key, values) in &survey {
@@ -42,6 +42,10 @@ pub fn capture(machine: &Machine, active: Option<&Target>) -> String {
             None
         };
         sections.add(&rule.key, &request(rule), left_out);
+    }
+
+    for rule in &hardware.rules {
+        sections.add(&rule.key, &request(rule), None);
     }
 
     let description = format!("Captured from {}", machine.summary());
@@ -104,7 +108,12 @@ fn name_in_section(key: &Key) -> String {
 
 /// The right-hand side that gives this rule.
 fn request(rule: &Rule) -> String {
-    let value = literal(&rule.value);
+    let is_switch = !rule.is_setting() && rule.value.parse::<bool>().is_ok();
+    let value = if is_switch {
+        rule.value.clone()
+    } else {
+        literal(&rule.value)
+    };
     match (rule.bound, rule.reach) {
         (Bound::AtLeast, _) => format!("{{ at_least = {value} }}"),
         (Bound::AtMost, _) => format!("{{ at_most = {value} }}"),

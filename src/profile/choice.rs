@@ -67,11 +67,25 @@ impl Choice {
         tuners::settings(&self.target, machine, &self.scope)
     }
 
+    /// A stored target has no expectations of its own: they are in its sources, which are `now`.
+    pub fn add_expectations_of(&mut self, now: &Target) {
+        if !self.target.takes_expectations() {
+            return;
+        }
+        for rule in now.of(Tuner::Expect) {
+            if self.scope.includes(&rule.key) {
+                self.target.rules.push(rule.clone());
+            }
+        }
+        self.target.rules.sort_by(|a, b| a.key.cmp(&b.key));
+    }
+
     /// What is allowed, but probably not meant.
     pub fn warnings(&self, machine: &Machine) -> Vec<String> {
         let Self { target, scope, .. } = self;
         let mut warnings = vec![];
-        if target.rules.is_empty() && scope.only.is_empty() && scope.skip.is_empty() {
+        let is_empty = target.rules.is_empty() && target.hardware_digest.is_none();
+        if is_empty && scope.only.is_empty() && scope.skip.is_empty() {
             warnings.push(format!(
                 "profile {} sets nothing; is its file empty?",
                 target.profile
@@ -104,6 +118,9 @@ impl Library<'_> {
             target.readmit(key);
         }
         target.exclude(&skip);
+        if origin != Origin::Stored {
+            target.hardware_digest = target.digest_of_expectations();
+        }
 
         let mut scope = Scope {
             only: vec![],
@@ -113,8 +130,8 @@ impl Library<'_> {
         without_only.limit_to(&scope, active);
         scope.only = only;
         target.limit_to(&scope, active);
-        if origin != Origin::Stored && target != without_only {
-            target.partial = true;
+        if origin != Origin::Stored {
+            note_what_only_left_out(&mut target, &without_only, active);
         }
         Ok(Choice {
             target,
@@ -172,7 +189,19 @@ impl Library<'_> {
     }
 }
 
-fn with_trust(profiles: &[String], trust: Trust) -> Vec<(String, Trust)> {
+/// `whole` is what `target` would be without `--only`.
+fn note_what_only_left_out(target: &mut Target, whole: &Target, active: Option<&Target>) {
+    // Like settings outside the scope, expectations stay in force if they were, and else stay out.
+    let had_expectations = active.is_some_and(|active| active.hardware_digest.is_some());
+    if !had_expectations && target.of(Tuner::Expect).next().is_none() {
+        target.hardware_digest = None;
+    }
+    target.partial = target != whole;
+    let carried = target.rules.iter().filter(|rule| !whole.has_rule(rule));
+    target.carried = carried.map(|rule| rule.key.clone()).collect();
+}
+
+pub(super) fn with_trust(profiles: &[String], trust: Trust) -> Vec<(String, Trust)> {
     profiles
         .iter()
         .map(|profile| (profile.clone(), trust))

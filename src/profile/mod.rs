@@ -1,6 +1,7 @@
 //! From TOML to a layered, validated target that knows each value's origin, and which profile
 //! fits a machine.
 
+mod active;
 mod attributes;
 mod auto;
 mod capture;
@@ -19,6 +20,7 @@ use crate::target::{Key, Rule};
 use matching::Match;
 use source::Trust;
 
+pub use active::Sources;
 pub use auto::Listed;
 pub use capture::capture;
 pub use choice::{Active, Choice, Origin, Selection};

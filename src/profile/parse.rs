@@ -204,7 +204,11 @@ impl Parser<'_> {
 
 /// The error for a key that has no place at the top level.
 fn misplaced(key: &str, item: &Item) -> Invalid {
-    if let Some(section) = section_of(key) {
+    let mut is_group = false;
+    if let Some(table) = item.get_ref().as_table() {
+        is_group = !attributes::describes_a_setting(table, false);
+    }
+    if let Some(section) = section_of(key, is_group) {
         return Invalid::new(
             format!("`{key}` is outside its section"),
             format!("put a [{}] line above it", section.name()),
@@ -218,8 +222,12 @@ fn misplaced(key: &str, item: &Item) -> Invalid {
 }
 
 /// The section in which `key` would mean something.
-fn section_of(key: &str) -> Option<Tuner> {
+fn section_of(key: &str, is_group: bool) -> Option<Tuner> {
     for known in tuners::fixed_keys() {
+        // `kernel.shmmax` is a sysctl and `[gpus]` a slip, although both start like expectations.
+        if is_group && known.tuner() == Tuner::Expect && tuners::narrowable(&known).is_none() {
+            continue;
+        }
         if known.split('.').nth(1) == Some(key) {
             return Some(known.tuner());
         }

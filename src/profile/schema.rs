@@ -62,7 +62,12 @@ fn section(tuner: Tuner) -> Value {
             "properties": keys,
             "additionalProperties": false,
         }),
-        Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Devices | Tuner::Boot => json!(false),
+        Tuner::Cpu
+        | Tuner::Numa
+        | Tuner::Hugepages
+        | Tuner::Devices
+        | Tuner::Expect
+        | Tuner::Boot => json!(false),
     };
     json!({ "type": "object", "properties": keys, "additionalProperties": other_keys })
 }

@@ -114,6 +114,17 @@ impl Library<'_> {
         Ok(all)
     }
 
+    /// The names of the site's own profiles, as far as they can be listed.
+    pub fn installed(&self) -> Vec<String> {
+        let mut sources = self.all().unwrap_or_default();
+        sources.retain(|source| matches!(source, Source::Installed(_)));
+        sources.iter().map(Source::name).collect()
+    }
+
+    pub(super) fn has_site_folder(&self) -> bool {
+        self.host.exists(FOLDER) == Ok(true)
+    }
+
     /// Looks up what `-p`, or the `extends` of `child`, says.
     pub(super) fn find(&self, reference: &str, child: Option<&Source>) -> Result<Source, Failure> {
         if reference.contains('/') || reference.to_lowercase().ends_with(".toml") {
@@ -194,7 +205,10 @@ impl Library<'_> {
         };
         let file = source.file();
         let message = format!("cannot read the profile {file}: {}", cause(error));
-        Failure::new(FailureKind::Profile, message, hint)
+        Failure {
+            is_access_denied: error.kind() == io::ErrorKind::PermissionDenied,
+            ..Failure::new(FailureKind::Profile, message, hint)
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::monitors::{self, Tally};
 use super::page::{Page, Tone};
-use super::{Detail, Envelope, Exit, Format, Report};
+use super::{Detail, Envelope, Exit, Format, Report, VERSION};
 use crate::error::{Failure, FailureKind};
 use crate::host::{Destination, cause};
 
@@ -132,6 +132,7 @@ impl Console {
     fn json(&self, report: &impl Report) -> String {
         let envelope = Envelope {
             schema: SCHEMA,
+            version: VERSION,
             command: &self.command,
             report,
             warnings: &self.warnings.borrow(),

@@ -16,6 +16,7 @@ struct Folded<'a> {
     tuner: Tuner,
     knob: &'a str,
     status: Status,
+    word: &'static str,
     values: String,
     detail: Option<&'a str>,
 }
@@ -29,7 +30,7 @@ pub fn table<'a>(rows: impl Iterator<Item = &'a Row>, view: View) -> Vec<Line> {
     let mut lines = vec![];
     for (folded, places) in groups {
         let mut line = Line::new([
-            (tone(folded.status), view.word(folded.status).to_owned()),
+            (tone(folded.status), folded.word.to_owned()),
             (Tone::Plain, folded.knob.to_owned()),
             (Tone::Faint, join(&places)),
             (Tone::Plain, folded.values),
@@ -48,6 +49,7 @@ impl<'a> Folded<'a> {
             tuner: row.tuner,
             knob: &row.name,
             status: row.status,
+            word: view.word(row),
             values: values(row, view),
             detail: row.detail.as_deref(),
         };
@@ -75,7 +77,7 @@ fn values(row: &Row, view: View) -> String {
     if let Some(actual) = &row.actual
         && actual != wanted
     {
-        if view.is_planned(row.status) {
+        if view.is_planned(row) {
             return format!("{actual} → {wanted}");
         }
         return format!("{actual}, wanted {wanted}");

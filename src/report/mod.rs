@@ -35,9 +35,12 @@ pub use inspect::{Inspection, Tuning};
 pub use profiles::{Captured, ProfileCheck, ProfileList, ProfileShow};
 pub use reclaim::Reclaimed;
 pub use schemas::schemas;
-pub use settings::{Settings, View};
+pub use settings::{Settings, Staleness, View};
 pub use status::JournalStatus;
 pub use topo::{CpuBind, Netplan, TopologyReport};
+
+/// The program's own, which every report gives.
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -102,6 +105,8 @@ pub trait Report: Serialize {
 #[derive(Serialize, JsonSchema)]
 struct Envelope<'a, R> {
     schema: u32,
+    /// Of dgx-tune.
+    version: &'static str,
     command: &'a str,
     #[serde(flatten)]
     report: &'a R,

@@ -15,6 +15,7 @@ use crate::error::Failure;
 #[expect(dead_code, reason = "it is only described")]
 struct CouldNotStart {
     schema: u32,
+    version: String,
     command: String,
     warnings: Vec<String>,
     error: Failure,

@@ -26,29 +26,33 @@ pub enum View {
 }
 
 impl View {
-    /// Whether a row with this status is a change that is still to be made.
-    pub(super) fn is_planned(self, status: Status) -> bool {
-        self == Self::Preview && status == Status::Drift
+    /// Whether this row is a change that is still to be made.
+    pub(super) fn is_planned(self, row: &Row) -> bool {
+        self == Self::Preview && row.status == Status::Drift && row.is_setting()
     }
 
     /// The word in front of a row.
-    pub(super) fn word(self, status: Status) -> &'static str {
-        if self.is_planned(status) {
+    pub(super) fn word(self, row: &Row) -> &'static str {
+        if self.is_planned(row) {
             "change"
         } else {
-            status.name()
+            row.status.name()
         }
     }
 
-    /// The words after a count of rows.
-    fn counted(self, status: Status) -> &'static str {
-        if self.is_planned(status) {
+    /// The words after a count of such rows.
+    fn counted(self, row: &Row) -> &'static str {
+        if self.is_planned(row) {
             "to change"
-        } else if status == Status::Ok && !matches!(self, Self::Check { .. }) {
+        } else if row.status == Status::Ok && !self.is_check() {
             "already right"
         } else {
-            status.name()
+            row.status.name()
         }
+    }
+
+    fn is_check(self) -> bool {
+        matches!(self, Self::Check { .. })
     }
 }
 
@@ -59,6 +63,9 @@ pub struct Settings {
     pub profile_source: Option<Origin>,
     /// The same on all machines that have the same settings.
     pub profile_hash: Option<String>,
+    /// Under `verify`.
+    #[serde(flatten)]
+    pub staleness: Option<Staleness>,
     /// In a preview, whether it would.
     pub changed: bool,
     pub settings: Vec<Row>,
@@ -73,6 +80,13 @@ pub struct Settings {
     pub failure: Option<Failure>,
 }
 
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+pub struct Staleness {
+    /// Whether the active profile's sources now resolve to something else than was applied.
+    /// Null if no profile is active, or if its files cannot be read from here.
+    pub stale: Option<bool>,
+}
+
 impl Settings {
     pub fn new(machine: String, view: View, mut rows: Vec<Row>) -> Self {
         rows.sort_by_cached_key(|row| {
@@ -81,7 +95,7 @@ impl Settings {
             (row.tuner, row.name.clone(), length, row.place.clone())
         });
         let changed = if view == View::Preview {
-            rows.iter().any(|row| row.status == Status::Drift)
+            rows.iter().any(|row| view.is_planned(row))
         } else {
             rows.iter().any(|row| row.previous.is_some())
         };
@@ -90,6 +104,7 @@ impl Settings {
             profile: None,
             profile_source: None,
             profile_hash: None,
+            staleness: None,
             changed,
             settings: rows,
             rivals: vec![],
@@ -109,7 +124,11 @@ impl Settings {
     }
 
     fn exit_of(&self, row: &Row) -> Exit {
-        if self.view.is_planned(row.status) {
+        if self.view.is_planned(row) {
+            return Exit::Fine;
+        }
+        // Only verify judges the machine. The others report a missed expectation, and still tune.
+        if !row.is_setting() && row.status == Status::Drift && !self.view.is_check() {
             return Exit::Fine;
         }
         let strict = self.view == View::Check { strict: true };
@@ -135,13 +154,14 @@ impl Settings {
 
     /// `61 changed, 24 already right.`
     fn totals(&self) -> String {
-        let mut counts: BTreeMap<Status, usize> = BTreeMap::new();
+        let mut counts: BTreeMap<(Status, &str), usize> = BTreeMap::new();
         for row in &self.settings {
-            *counts.entry(row.status).or_default() += 1;
+            let words = self.view.counted(row);
+            *counts.entry((row.status, words)).or_default() += 1;
         }
         let mut parts = vec![];
-        for (status, count) in counts {
-            parts.push(format!("{count} {}", self.view.counted(status)));
+        for ((_, words), count) in counts {
+            parts.push(format!("{count} {words}"));
         }
         format!("{}.", parts.join(", "))
     }
@@ -241,6 +261,7 @@ impl Report for Settings {
         Some(ProfileInfo {
             name: self.profile.as_deref()?,
             hash: self.profile_hash.as_deref()?,
+            stale: self.staleness.and_then(|staleness| staleness.stale),
         })
     }
 

@@ -19,12 +19,14 @@ pub enum Tuner {
     Gpu,
     Env,
     Devices,
+    /// What the machine must have. It is only read.
+    Expect,
     /// The unit that `--persist` installs. It has no section in profiles.
     Boot,
 }
 
 impl Tuner {
-    pub const SECTIONS: [Self; 7] = [
+    pub const SECTIONS: [Self; 8] = [
         Self::Cpu,
         Self::Numa,
         Self::Hugepages,
@@ -32,6 +34,7 @@ impl Tuner {
         Self::Gpu,
         Self::Env,
         Self::Devices,
+        Self::Expect,
     ];
 
     pub fn name(self) -> &'static str {
@@ -43,6 +46,7 @@ impl Tuner {
             Self::Gpu => "gpu",
             Self::Env => "env",
             Self::Devices => "devices",
+            Self::Expect => "expect",
             Self::Boot => "boot",
         }
     }
@@ -157,6 +161,12 @@ impl Scope {
 
     pub fn includes(&self, key: &Key) -> bool {
         self.asks_for(key) && !key.is_within(&self.skip)
+    }
+
+    /// Whether it may include some key of this tuner.
+    pub fn touches(&self, tuner: Tuner) -> bool {
+        let is_asked_for = self.only.is_empty() || self.only.iter().any(|key| key.tuner() == tuner);
+        is_asked_for && !self.skip.contains(&tuner.into())
     }
 }
 

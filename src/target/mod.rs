@@ -1,6 +1,7 @@
 //! What is asked for: a resolved profile, its rules, and their settings on one machine.
 
 mod boot_program;
+mod expectation;
 mod key;
 mod setting;
 pub mod stored;
@@ -16,6 +17,7 @@ use crate::knob::Name;
 use stored::{UnknownFields, is_default};
 
 pub use boot_program::Program;
+pub use expectation::{DeviceName, Expectation, Fulfilment};
 pub use key::{Key, Scope, Tuner};
 pub use setting::{Obstacle, Request, Setting};
 
@@ -26,13 +28,22 @@ pub struct Target {
     /// The names and files to read again.
     pub sources: Vec<String>,
     /// Sorted by key.
-    #[serde(deserialize_with = "stored::rules")]
+    #[serde(
+        serialize_with = "stored::settings",
+        deserialize_with = "stored::rules"
+    )]
     pub rules: Vec<Rule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<Key>,
     /// Whether `--only` has left some of the profile unapplied.
     #[serde(default, skip_serializing_if = "is_default")]
     pub partial: bool,
+    /// The rules that `--only` has kept from an earlier apply, against what the sources say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub carried: Vec<Key>,
+    /// All that is stored of the expectations: that there were some, and a way to see a change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hardware_digest: Option<String>,
     /// What the boot unit runs, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot: Option<Program>,
@@ -73,6 +84,11 @@ impl Rule {
             unknown: UnknownFields::new(),
             about,
         }
+    }
+
+    /// Whether it changes the machine, unlike an expectation.
+    pub fn is_setting(&self) -> bool {
+        self.key.tuner() != Tuner::Expect
     }
 }
 
@@ -116,7 +132,33 @@ impl PartialEq for Target {
 
 impl Target {
     pub fn hash(&self) -> String {
-        Name::digest(serde_json::json!(self.rules).to_string().as_bytes())[..12].to_owned()
+        digest(&self.settings().collect::<Vec<_>>())
+    }
+
+    /// None if it has none, apart from those that it excludes.
+    pub fn digest_of_expectations(&self) -> Option<String> {
+        let mut rules: Vec<&Rule> = self.of(Tuner::Expect).collect();
+        rules.retain(|rule| !rule.key.is_within(&self.excluded));
+        if rules.is_empty() {
+            return None;
+        }
+        Some(digest(&rules))
+    }
+
+    /// False if `--only` has left the expectations out, along with the rest of the profile.
+    pub fn takes_expectations(&self) -> bool {
+        !self.partial || self.hardware_digest.is_some()
+    }
+
+    /// The rules that change the machine.
+    pub fn settings(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| rule.is_setting())
+    }
+
+    /// Whether it has a rule that the journal would store just as it stores `other`.
+    pub fn has_rule(&self, other: &Rule) -> bool {
+        self.rule(&other.key)
+            .is_some_and(|own| serde_json::json!(own) == serde_json::json!(other))
     }
 
     pub fn rule(&self, key: &str) -> Option<&Rule> {
@@ -193,6 +235,10 @@ impl Target {
         }
         self.rules.sort_by(|a, b| a.key.cmp(&b.key));
     }
+}
+
+fn digest(rules: &[&Rule]) -> String {
+    Name::digest(serde_json::json!(rules).to_string().as_bytes())[..12].to_owned()
 }
 
 #[cfg(test)]

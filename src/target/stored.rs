@@ -1,7 +1,7 @@
 //! A target as the journal stores it. What a later version wrote is kept as it is.
 
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serializer};
 use serde_json::json;
 
 use super::{Rule, Target};
@@ -22,6 +22,11 @@ pub fn target<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Target, D::E
     let mut target = Target::deserialize(&fields).map_err(D::Error::custom)?;
     target.unknown.extend(boot);
     Ok(target)
+}
+
+/// Expectations are only read, and so they are never stored.
+pub fn settings<S: Serializer>(rules: &[Rule], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(rules.iter().filter(|rule| rule.is_setting()))
 }
 
 /// A rule with a bound or a scope that this version lacks keeps all but its key and its value as

@@ -1,5 +1,6 @@
 //! One key of a profile's section: its help, its parser, and the settings that it comes to.
 
+use super::expect::Reader;
 use crate::error::Invalid;
 use crate::machine::Machine;
 use crate::target::{Key, Obstacle, Rule, Setting, Target, Tuner};
@@ -42,6 +43,8 @@ pub enum Expand {
     AllRules(fn(&[&Rule], &Inputs) -> Vec<Setting>),
     /// It has no knob: it is a limit that another field of its section reads.
     Never,
+    /// It has no knob: it is an expectation, which is held against what this reads.
+    Read(Reader),
 }
 
 /// All that a tuner may look at.

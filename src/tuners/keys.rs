@@ -94,7 +94,7 @@ pub(super) fn is_known(rule: &Rule) -> bool {
     match section {
         Tuner::Sysctl => sysctl_policy::AREAS.contains(&path[0]),
         Tuner::Env => path.len() == 2,
-        Tuner::Boot => false,
+        Tuner::Expect | Tuner::Boot => false,
         Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Gpu | Tuner::Devices => {
             let fields = fields(section);
             field::key(section, fields, &path[1..]).is_ok_and(|key| key == rule.key)

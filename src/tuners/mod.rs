@@ -6,6 +6,7 @@ mod boot;
 mod cpu;
 mod devices;
 mod env;
+mod expect;
 mod field;
 mod gpu;
 mod hugepages;
@@ -25,6 +26,7 @@ use crate::target::{Obstacle, Rule, Scope, Setting, Target, Tuner};
 use field::{Field, Inputs};
 
 pub use env::{job_variables, variables};
+pub use expect::{PresentHardware, expectations, present_hardware};
 pub use keys::{fixed_keys, is_name_list, is_ordered, key, narrowable, replaced_by, value};
 pub use rivals::{Rival, rivals};
 pub use secrets::{is_secret, require_publishable};
@@ -41,6 +43,7 @@ pub fn fields(tuner: Tuner) -> &'static [Field] {
         Tuner::Hugepages => hugepages::FIELDS,
         Tuner::Gpu => gpu::FIELDS,
         Tuner::Devices => devices::FIELDS,
+        Tuner::Expect => expect::FIELDS,
         Tuner::Sysctl | Tuner::Env | Tuner::Boot => &[],
     }
 }
@@ -49,6 +52,7 @@ pub fn fields(tuner: Tuner) -> &'static [Field] {
 pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Setting> {
     // A rule that a later version stored must not pass for checked, or for a similar one of ours.
     let mut known = target.clone();
+    known.rules.retain(Rule::is_setting);
     let unknown: Vec<Rule> = known
         .rules
         .extract_if(.., |rule| !keys::is_known(rule))
@@ -67,6 +71,7 @@ pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Settin
             Tuner::Sysctl => sysctl::settings(&inputs),
             Tuner::Env => env::settings(&inputs),
             Tuner::Boot => boot::settings(&inputs),
+            Tuner::Expect => vec![],
             Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Gpu | Tuner::Devices => {
                 field::settings(tuner, fields(tuner), &inputs)
             }
@@ -84,6 +89,7 @@ pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Settin
 fn is_needed(tuner: Tuner, target: &Target, scope: &Scope) -> bool {
     match tuner {
         Tuner::Boot => true,
+        Tuner::Expect => false,
         // Their rules share files, so one outside the scope still has its part in a file within it.
         Tuner::Env | Tuner::Devices => target.of(tuner).next().is_some(),
         Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Sysctl | Tuner::Gpu => {

@@ -2,6 +2,10 @@
 
 mod id_set;
 mod quantity;
+mod release;
 
 pub use id_set::IdSet;
-pub use quantity::{Bytes, Celsius, Megahertz, Microseconds, Milliwatts, Percent};
+pub use quantity::{
+    Bytes, Celsius, MegabitsPerSecond, Megahertz, Microseconds, Milliwatts, Percent,
+};
+pub use release::Release;

@@ -11,8 +11,8 @@ use crate::error::Invalid;
 /// The spellings of a unit in lower case, and its factor. An empty spelling allows a bare number.
 type Unit = (&'static [&'static str], u64);
 
-/// Reads a decimal number times the factor of its unit, if that is a whole number.
-fn parse_scaled<T: TryFrom<u128>>(text: &str, units: &[Unit]) -> Option<T> {
+/// Reads a decimal number times the factor of its unit, as a dividend and a divisor.
+fn parse_fraction(text: &str, units: &[Unit]) -> Option<(u128, u128)> {
     let text = text.trim().to_lowercase();
     let number_end = text
         .find(|c: char| !c.is_ascii_digit() && c != '.')
@@ -26,7 +26,12 @@ fn parse_scaled<T: TryFrom<u128>>(text: &str, units: &[Unit]) -> Option<T> {
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
     let divisor = 10u128.checked_pow(fraction.len().try_into().ok()?)?;
-    let product = digits.checked_mul(u128::from(*factor))?;
+    Some((digits.checked_mul(u128::from(*factor))?, divisor))
+}
+
+/// The same, if it is a whole number.
+fn parse_scaled<T: TryFrom<u128>>(text: &str, units: &[Unit]) -> Option<T> {
+    let (product, divisor) = parse_fraction(text, units)?;
     if !product.is_multiple_of(divisor) {
         return None;
     }
@@ -67,16 +72,31 @@ macro_rules! quantity {
 }
 
 // The kernel writes kB for 1024 bytes, so every prefix is binary.
+const SIZES: [Unit; 5] = [
+    (&["b"], 1),
+    (&["k", "kb", "kib"], 1 << 10),
+    (&["m", "mb", "mib"], 1 << 20),
+    (&["g", "gb", "gib"], 1 << 30),
+    (&["t", "tb", "tib"], 1 << 40),
+];
+
 quantity!(
     Bytes(u64),
     "a size with a unit",
     "\"2MiB\" or \"1GiB\"",
+    SIZES
+);
+quantity!(
+    MegabitsPerSecond(u32),
+    "a rate with a unit",
+    "\"400Gb/s\"",
     [
-        (&["b"], 1),
-        (&["k", "kb", "kib"], 1 << 10),
-        (&["m", "mb", "mib"], 1 << 20),
-        (&["g", "gb", "gib"], 1 << 30),
-        (&["t", "tb", "tib"], 1 << 40)
+        (&["mb/s", "mb/sec", "mbit/s", "mbps"], 1),
+        (
+            &["g", "gb", "gb/s", "gb/sec", "gbit", "gbit/s", "gbps"],
+            1000
+        ),
+        (&["tb/s", "tb/sec", "tbit/s", "tbps"], 1_000_000)
     ]
 );
 quantity!(
@@ -112,6 +132,29 @@ impl Bytes {
         ("MiB", 1 << 20),
         ("KiB", 1 << 10),
     ];
+
+    pub const MIB: Self = Self(1 << 20);
+    pub const GIB: Self = Self(1 << 30);
+
+    /// Takes what [`Self::rounded`] prints too, which need not be a whole number of bytes.
+    pub fn parse_rounded(text: &str) -> Result<Self, Invalid> {
+        if let Some((product, divisor)) = parse_fraction(text, &SIZES)
+            && !product.is_multiple_of(divisor)
+            && let Ok(bytes) = u64::try_from(product / divisor)
+        {
+            return Ok(Self(bytes).floor_to(Self::MIB));
+        }
+        text.parse()
+    }
+
+    pub const fn floor_to(self, step: Self) -> Self {
+        Self(self.0 / step.0 * step.0)
+    }
+
+    /// To one decimal, where a tenth of a TiB would be too coarse: `2015.4 GiB`.
+    pub fn in_gib(self) -> String {
+        format!("{:.1} GiB", self.0 as f64 / Self::GIB.0 as f64)
+    }
 
     pub const fn from_kib(kib: u64) -> Self {
         Self(kib.saturating_mul(1024))
@@ -173,6 +216,12 @@ impl Milliwatts {
 impl fmt::Display for Milliwatts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} W", f64::from(self.0) / 1000.0)
+    }
+}
+
+impl fmt::Display for MegabitsPerSecond {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} Gb/s", f64::from(self.0) / 1000.0)
     }
 }
 

@@ -12,6 +12,7 @@ mod smi;
 mod apply;
 mod bench;
 mod doctor;
+mod expect;
 mod fake_driver;
 mod inventory;
 mod jobs;

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
-use super::{Detail, Report, markdown};
+use super::{Detail, Report, VERSION, markdown};
 use crate::machine::inventory::Inventory;
 use crate::target::{Key, Target};
 use sheet::{Fact, Sheet};
@@ -63,6 +63,7 @@ impl Inspection {
             gaps.push(format!("{} ({})", gap.what, gap.reason));
         }
         sheet.add_list("Not checked", &gaps);
+        sheet.add_line("Written by", format!("dgx-tune {VERSION}"));
         sheet.lines
     }
 }

@@ -1,8 +1,8 @@
 //! JUnit XML: one suite, with a test case for each knob or check.
 
 use super::{Case, CaseKind, Tally};
-use crate::report::Exit;
 use crate::report::page::printable;
+use crate::report::{Exit, VERSION};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum TestResult {
@@ -42,17 +42,15 @@ pub fn junit(tally: &Tally) -> String {
     );
     xml += &format!(
         "    <testsuite name=\"dgx-tune {command}\" tests=\"{total}\" skipped=\"{skipped}\" \
-         errors=\"{errors}\" failures=\"{failures}\""
+         errors=\"{errors}\" failures=\"{failures}\">\n"
     );
-    if tests.is_empty() {
-        xml += "/>\n";
-    } else {
-        xml += ">\n";
-        for test in &tests {
-            xml += &test.xml();
-        }
-        xml += "    </testsuite>\n";
+    xml += "        <properties>\n";
+    xml += &format!("            <property name=\"version\" value=\"{VERSION}\"/>\n");
+    xml += "        </properties>\n";
+    for test in &tests {
+        xml += &test.xml();
     }
+    xml += "    </testsuite>\n";
     xml + "</testsuites>\n"
 }
 
@@ -153,6 +151,9 @@ mod tests {
         let expected = r#"<?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="dgx-tune" tests="4" skipped="1" failures="2" errors="0">
     <testsuite name="dgx-tune doctor" tests="4" skipped="1" errors="0" failures="2">
+        <properties>
+            <property name="version" value="VERSION"/>
+        </properties>
         <testcase name="a" classname="dgx-tune.health"/>
         <testcase name="b" classname="dgx-tune.health">
             <skipped message="not_checked: b"/>
@@ -166,7 +167,7 @@ mod tests {
     </testsuite>
 </testsuites>
 "#;
-        assert_eq!(report(cases), expected);
+        assert_eq!(report(cases), expected.replace("VERSION", VERSION));
     }
 
     #[test]

@@ -56,6 +56,8 @@ impl Case {
 pub struct ProfileInfo<'a> {
     pub name: &'a str,
     pub hash: &'a str,
+    /// Of the active profile, which need not be this one.
+    pub stale: Option<bool>,
 }
 
 /// All that a monitor is told of one run.
@@ -76,5 +78,9 @@ impl<'a> Tally<'a> {
             failure: report.failure(),
             exit: report.exit(),
         }
+    }
+
+    fn stale(&self) -> Option<bool> {
+        self.profile.as_ref()?.stale
     }
 }

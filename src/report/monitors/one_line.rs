@@ -28,6 +28,9 @@ pub fn one_line(tally: &Tally) -> String {
     if let Some(failure) = tally.failure {
         parts.push(failure.message.clone());
     }
+    if tally.stale() == Some(true) {
+        parts.push("profile stale".to_owned());
+    }
 
     let word = match tally.exit {
         Exit::Fine => "OK",

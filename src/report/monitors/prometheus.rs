@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{CaseKind, Tally};
-use crate::report::Exit;
 use crate::report::page::printable;
+use crate::report::{Exit, VERSION};
 
 pub fn prometheus(tally: &Tally) -> String {
     let mut exit_code = Gauge::new(
@@ -19,6 +19,9 @@ pub fn prometheus(tally: &Tally) -> String {
     let mut last_run = Gauge::new(tally, "last_run_timestamp_seconds", "When the command ran.");
     last_run.add(&[], Timestamp::now().as_second());
 
+    let mut build_info = Gauge::new(tally, "build_info", "The version of dgx-tune.");
+    build_info.add(&[("version", VERSION)], 1);
+
     let mut profile_info = Gauge::new(
         tally,
         "profile_info",
@@ -26,6 +29,15 @@ pub fn prometheus(tally: &Tally) -> String {
     );
     if let Some(profile) = &tally.profile {
         profile_info.add(&[("profile", profile.name), ("hash", profile.hash)], 1);
+    }
+
+    let mut profile_stale = Gauge::new(
+        tally,
+        "profile_stale",
+        "1 if the active profile's files have changed since the apply, else 0.",
+    );
+    if let Some(stale) = tally.stale() {
+        profile_stale.add(&[], stale.into());
     }
 
     let mut settings = Gauge::new(
@@ -57,7 +69,15 @@ pub fn prometheus(tally: &Tally) -> String {
         }
     }
 
-    let gauges = [exit_code, last_run, profile_info, settings, checks];
+    let gauges = [
+        exit_code,
+        last_run,
+        build_info,
+        profile_info,
+        profile_stale,
+        settings,
+        checks,
+    ];
     gauges.iter().map(Gauge::text).collect()
 }
 

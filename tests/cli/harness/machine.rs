@@ -130,6 +130,11 @@ impl Machine {
             .collect::<Vec<_>>()
             .join("\n")
             .replace(self.outside.root.to_str().unwrap(), "")
+            .replace(
+                concat!("dgx-tune ", env!("CARGO_PKG_VERSION")),
+                "dgx-tune VERSION",
+            )
+            .replace(concat!('"', env!("CARGO_PKG_VERSION"), '"'), "\"VERSION\"")
     }
 
     #[track_caller]

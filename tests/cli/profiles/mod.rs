@@ -7,3 +7,4 @@ mod platforms;
 mod refusals;
 mod secrets;
 mod spellings;
+mod stale;

@@ -3,3 +3,4 @@
 mod hints;
 mod output;
 mod screens;
+mod version;

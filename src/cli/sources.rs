@@ -1,0 +1,88 @@
+//! What verify makes of the profiles' files: the expectations that only they hold, and warnings
+//! that the profile under check may not be the intended one.
+
+use super::Context;
+use crate::engine::{Row, Status};
+use crate::host::STATE;
+use crate::profile::{Choice, Sources};
+use crate::target::{Target, Tuner};
+
+const MOST_NAMED_KEYS: usize = 3;
+
+/// Adds the expectations to a stored target. Returns a row if it had some that are out of reach.
+pub fn add_expectations(context: &Context, choice: &mut Choice, sources: &Sources) -> Option<Row> {
+    let why = match sources {
+        Sources::Same(now) | Sources::Changed(now, _) => {
+            if now.of(Tuner::Expect).next().is_some() {
+                choice.add_expectations_of(now);
+                return None;
+            }
+            let apply = context.command("apply");
+            format!("its files no longer have any\nif that is meant: {apply}")
+        }
+        Sources::Broken(failure) => format!("{failure}\nmend or restore its files"),
+        Sources::OutOfReach(failure) => {
+            format!("{failure}\nmake its files readable from here, or add --skip expect")
+        }
+    };
+    if choice.target.hardware_digest.is_none() || !choice.scope.touches(Tuner::Expect) {
+        return None;
+    }
+    let row = Row::bare(&Tuner::Expect.into(), Status::Unknown);
+    Some(row.with_detail(format!(
+        "the applied profile's expectations cannot be read: {why}"
+    )))
+}
+
+pub fn warn_if_stale(context: &Context, active: &Target, sources: &Sources) {
+    let profile = &active.profile;
+    match sources {
+        Sources::Same(_) | Sources::OutOfReach(_) => {}
+        Sources::Changed(_, keys) => {
+            let mut names: Vec<String> = keys.iter().map(ToString::to_string).collect();
+            if names.len() > MOST_NAMED_KEYS {
+                names.truncate(MOST_NAMED_KEYS);
+                names.push(format!("{} more", keys.len() - MOST_NAMED_KEYS));
+            }
+            context.warn(format!(
+                "the active profile, {profile}, has changed since it was applied ({}); \
+                 to take the changes: {}",
+                names.join(", "),
+                context.command("apply")
+            ));
+        }
+        Sources::Broken(failure) => {
+            let place = match &failure.location {
+                Some(location) => format!(" at {location}"),
+                None => String::new(),
+            };
+            context.warn(format!(
+                "the active profile, {profile}, no longer loads: {failure}{place}; \
+                 mend or restore its files, or choose another: {}",
+                context.command("apply -p PROFILE")
+            ));
+        }
+    }
+}
+
+/// For a verify that has neither `-p` nor a journal, and so checks `auto`.
+pub fn warn_of_fallback(context: &Context, auto: &Target) {
+    let profile = &auto.profile;
+    if context.host.looks_like_container() {
+        context.warn(format!(
+            "this container sees no journal, so this checks `auto` ({profile}), which may not be \
+             the host's profile; name that with -p, or mount the host's {STATE} here"
+        ));
+        return;
+    }
+    let mut others = context.library().installed();
+    others
+        .retain(|name| name != profile && auto.rules.iter().all(|rule| rule.about.layer != *name));
+    if !others.is_empty() {
+        context.warn(format!(
+            "no profile has been applied, so this checks `auto` ({profile}) and not what is \
+             installed here ({}); name the right one with -p",
+            others.join(", ")
+        ));
+    }
+}
