@@ -113,8 +113,8 @@ fn fewest_by_design(facts: &Facts) -> usize {
         return 1;
     }
     if facts.has_model(&["GH200"]) {
-        let nodes = machine.cpu.nodes.iter();
-        return nodes.filter(|node| !node.cpus.is_empty()).count();
+        let nodes = machine.cpu.nodes.iter().flat_map(|node| &node.cpus);
+        return nodes.filter(|cpus| !cpus.is_empty()).count();
     }
     0
 }

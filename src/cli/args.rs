@@ -118,7 +118,7 @@ pub struct Global {
     /// Show everything; twice, also log each decision and write
     #[arg(short, long, global = true, action = ArgAction::Count)]
     verbose: u8,
-    /// Print only what is wrong
+    /// Print only warnings and what is wrong
     #[arg(short, long, global = true, conflicts_with = "verbose")]
     quiet: bool,
     /// When to use colour

@@ -83,6 +83,9 @@ pub struct Row {
     /// The instance as text reports give it.
     #[serde(skip)]
     pub place: Option<String>,
+    /// For a count that is not met, the devices that are there and do not count.
+    #[serde(skip)]
+    pub left_out: Vec<String>,
     /// None for a setting that has no knob on this machine.
     #[serde(skip)]
     pub knob: Option<Knob>,
@@ -102,6 +105,7 @@ impl From<Expectation> for Row {
             wanted: Some(expectation.wanted),
             actual: expectation.actual,
             detail: expectation.detail,
+            left_out: expectation.left_out,
             ..Self::bare(&expectation.key, status)
         };
         if let Some(device) = expectation.device {
@@ -127,6 +131,7 @@ impl Row {
             detail: None,
             required: false,
             place: None,
+            left_out: vec![],
             knob: None,
             copy: None,
         }

@@ -96,6 +96,7 @@ impl Findings {
             kind: CaseKind::Check(verdict.status),
             name: finding.name.to_owned(),
             instance: None,
+            subjects: verdict.subjects.clone(),
             exit: self.exit_of(finding),
             message,
         }

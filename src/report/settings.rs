@@ -219,6 +219,7 @@ impl Settings {
             },
             name: row.name.clone(),
             instance: row.instance.clone(),
+            subjects: row.place.iter().chain(&row.left_out).cloned().collect(),
             exit: self.exit_of(row),
             message: message.join("; "),
         }

@@ -7,6 +7,8 @@ pub struct Expectation {
     pub key: Key,
     /// None for a fact of the whole machine.
     pub device: Option<DeviceName>,
+    /// For a count that is not met, the devices that are there and do not count.
+    pub left_out: Vec<String>,
     pub wanted: String,
     pub actual: Option<String>,
     pub detail: Option<String>,

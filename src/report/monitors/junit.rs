@@ -134,6 +134,7 @@ mod tests {
         Case {
             kind: CaseKind::Check(grade),
             name: text.to_owned(),
+            subjects: vec![],
             instance: None,
             exit: Exit::of_grade(grade, crate::report::Strictness::Faults),
             message: text.to_owned(),

@@ -19,6 +19,8 @@ pub struct Case {
     pub kind: CaseKind,
     pub name: String,
     pub instance: Option<String>,
+    /// The devices to name where there is no room for the message.
+    pub subjects: Vec<String>,
     pub exit: Exit,
     pub message: String,
 }

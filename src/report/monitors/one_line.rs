@@ -9,6 +9,7 @@ use crate::report::page::printable;
 
 /// What node-problem-detector keeps of a plugin's output, in bytes.
 const LONGEST_LINE: usize = 80;
+const MOST_NAMED: usize = 2;
 const ELLIPSIS: &str = "...";
 
 pub fn one_line(tally: &Tally) -> String {
@@ -20,11 +21,10 @@ pub fn one_line(tally: &Tally) -> String {
         let passed = tally.cases.iter().filter(|case| case.is_ok()).count();
         parts.push(format!("{passed} ok"));
     }
-    for case in notable {
-        parts.push(format!("{} {}", case.name, case.status()));
-    }
     // A knob is named once, however many CPUs or GPUs have it.
-    parts.dedup();
+    for alike in notable.chunk_by(|a, b| a.name == b.name && a.kind == b.kind) {
+        parts.push(describe(alike));
+    }
     if let Some(failure) = tally.failure {
         parts.push(failure.message.clone());
     }
@@ -43,6 +43,20 @@ pub fn one_line(tally: &Tally) -> String {
         line.push_str(ELLIPSIS);
     }
     line + "\n"
+}
+
+/// `gpu.ecc fail (GPU 1, GPU 2, +3)`: this becomes a drain reason, so it says where to look.
+fn describe(alike: &[&Case]) -> String {
+    let finding = format!("{} {}", alike[0].name, alike[0].status());
+    let mut subjects: Vec<String> = alike.iter().flat_map(|it| it.subjects.clone()).collect();
+    if subjects.is_empty() {
+        return finding;
+    }
+    if subjects.len() > MOST_NAMED {
+        let others = subjects.split_off(MOST_NAMED);
+        subjects.push(format!("+{}", others.len()));
+    }
+    format!("{finding} ({})", subjects.join(", "))
 }
 
 fn is_notable(case: &Case) -> bool {

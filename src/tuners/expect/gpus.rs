@@ -13,6 +13,8 @@ use crate::units::Release;
 enum State<'a> {
     Working(&'a Details),
     Lost(String),
+    /// The driver holds it, and a Slurm job answers only for its own.
+    Hidden,
     /// It may work for others, or later.
     Doubtful(String),
 }
@@ -34,7 +36,7 @@ pub fn count(hardware: &Hardware, _: &Key) -> Result<Vec<Sample>, Found> {
     let mut census = Census::default();
     for gpu in own_gpus(hardware)? {
         match state(hardware, gpu) {
-            State::Working(_) => census.working += 1,
+            State::Working(_) | State::Hidden => census.working += 1,
             State::Lost(why) => census.not_working.push((name(gpu).alias, why)),
             State::Doubtful(why) => census.doubtful.push((name(gpu).alias, why)),
         }
@@ -117,6 +119,7 @@ fn of_each(
                     None => read(details),
                 }
             }
+            State::Hidden => continue,
             State::Lost(why) | State::Doubtful(why) => Found::Unreadable(why),
         };
         samples.push(Sample {
@@ -124,6 +127,9 @@ fn of_each(
             part: None,
             found,
         });
+    }
+    if samples.is_empty() {
+        return Err(Found::Unreadable("this Slurm job has no GPU".to_owned()));
     }
     Ok(samples)
 }
@@ -183,6 +189,9 @@ fn state<'a>(hardware: &Hardware, gpu: &'a GpuFacts) -> State<'a> {
         }
     }
     if let Some(error) = &gpu.error {
+        if error.cause() == ErrorCause::NoPermission && hardware.machine.job_hides_gpus() {
+            return State::Hidden;
+        }
         return State::Doubtful(error.to_string());
     }
     if let Some(details) = &gpu.details {
@@ -190,9 +199,8 @@ fn state<'a>(hardware: &Hardware, gpu: &'a GpuFacts) -> State<'a> {
     }
     for answer in hardware.machine.gpus() {
         match answer {
-            Err(Unreachable::Absent(why) | Unreachable::Hidden(why)) => {
-                return State::Doubtful(why);
-            }
+            Err(Unreachable::Absent(why)) => return State::Doubtful(why),
+            Err(Unreachable::Hidden(_)) => return State::Hidden,
             Ok(_) | Err(Unreachable::Broken(_)) => {}
         }
     }

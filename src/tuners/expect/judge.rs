@@ -29,6 +29,7 @@ pub fn expectations(target: &Target, machine: &Machine) -> Vec<Expectation> {
 fn judge(rule: &Rule, sample: Sample) -> Expectation {
     let mut actual = None;
     let mut detail = None;
+    let mut left_out = vec![];
     let fulfilment = match sample.found {
         Found::Value(measure) => {
             actual = Some(measure.to_string());
@@ -41,6 +42,8 @@ fn judge(rule: &Rule, sample: Sample) -> Expectation {
             }
             if fulfilment != Ok(Fulfilment::Met) {
                 detail = census.left_out();
+                let devices = census.not_working.into_iter().chain(census.doubtful);
+                left_out.extend(devices.map(|(name, _)| name));
             }
             fulfilment
         }
@@ -69,6 +72,7 @@ fn judge(rule: &Rule, sample: Sample) -> Expectation {
     Expectation {
         key: rule.key.clone(),
         device: sample.device,
+        left_out,
         wanted: wanted(rule),
         actual,
         detail,

@@ -25,7 +25,7 @@ pub fn parse_rate(text: &str) -> Result<MegabitsPerSecond, Invalid> {
 pub fn count(hardware: &Hardware, key: &Key) -> Result<Vec<Sample>, Found> {
     let mut census = Census::default();
     for port in ports(hardware, key)? {
-        let name = name(&port);
+        let name = port.label();
         if let Some(why) = doubt(&port, key) {
             census.doubtful.push((name, why.to_owned()));
         } else if port.active {
@@ -49,7 +49,7 @@ pub fn rate(hardware: &Hardware, key: &Key) -> Result<Vec<Sample>, Found> {
         } else {
             continue;
         };
-        let name = name(&port);
+        let name = port.label();
         samples.push(Sample {
             device: Some(DeviceName {
                 id: name.clone(),
@@ -103,13 +103,4 @@ fn doubt(port: &RdmaPort, key: &Key) -> Option<&'static str> {
 
 fn link_layer(port: &RdmaPort) -> Option<String> {
     port.link_layer.as_deref().map(str::to_lowercase)
-}
-
-/// As NCCL_IB_HCA spells it.
-fn name(port: &RdmaPort) -> String {
-    if port.port == 1 {
-        port.device.clone()
-    } else {
-        format!("{}:{}", port.device, port.port)
-    }
 }

@@ -117,3 +117,26 @@ fn every_check_is_documented_and_has_cases() {
         );
     }
 }
+
+#[test]
+fn the_one_line_names_the_device() {
+    let machine = with_ecc_error();
+    let line = machine.run("doctor --format oneline").stdout;
+    assert_eq!(line, "FAIL: gpu.ecc fail (GPU 1)\n");
+
+    let machine = workstation("gpu.persistence = true");
+    machine.run("apply -p test.toml").exits(0);
+    machine.change_gpu(1, |gpu| gpu.persistence = false);
+    let line = machine.run("verify --format oneline").stdout;
+    assert_eq!(line, "FAIL: gpu.persistence drift (gpu1)\n");
+
+    let machine = Machine::new(small(HGX_H100)).with_profile("expect.rdma_ports = 8");
+    for device in ["mlx5_2", "mlx5_4", "mlx5_5"] {
+        machine.set(
+            &format!("/sys/class/infiniband/{device}/ports/1/state"),
+            "1: DOWN",
+        );
+    }
+    let line = machine.run("verify -p test.toml --format oneline").stdout;
+    assert_eq!(line, "FAIL: expect.rdma_ports drift (mlx5_2, mlx5_4, +1)\n");
+}

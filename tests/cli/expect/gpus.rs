@@ -54,9 +54,9 @@ fn a_gpu_that_only_the_bus_shows_does_not_count_unless_a_container_may_hide_it()
 
 #[test]
 fn a_gpu_that_a_slurm_job_cannot_see_is_not_lost() {
-    let machine = server().with_profile("expect.gpus = 2");
+    let machine = server().with_profile("expect = { gpus = 2, ecc = true }");
     machine.driver(|driver| driver.gpus.pop());
-    for (given, code) in [("1", 2), ("2", 1)] {
+    for (given, code) in [("1", 0), ("2", 1)] {
         let mut verify = machine.command("verify -p test.toml");
         verify.env("SLURM_JOB_ID", "7");
         Run::of(verify.env("SLURM_GPUS_ON_NODE", given)).exits(code);
