@@ -1,5 +1,6 @@
 # .github/workflows/gpu-smoke.yml, for a self-hosted runner that has dgx-tune installed.
 # It is found in /usr/bin or /usr/local/bin, which are both on a runner's default PATH.
+# Where only root can read the kernel log, its checks are skipped; --strict would fail on that.
 name: GPU smoke check
 on: [push]
 jobs:

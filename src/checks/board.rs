@@ -1,6 +1,7 @@
 //! Whether a board or a tray has all of its GPUs. One that never came up on the bus is missing from
 //! PCI and NVML alike, so only the design of the machine gives it away.
 
+use super::facts::NVL72_TRAYS;
 use super::{Check, Facts, Verdict};
 use crate::machine::inventory::MemoryKind;
 
@@ -30,6 +31,9 @@ const DESIGNS: [(&[u16], &[usize]); 9] = [
     (&[0x2e12], &[1]),
 ];
 
+const WHOLE_BOARD: usize = 8;
+/// No whole board has fewer NVSwitches on PCI, and no slice has as many.
+const FEWEST_SWITCHES: usize = 4;
 /// What a VM is given of a switched board.
 const SLICES: &[usize] = &[1, 2, 4, 8, 16];
 
@@ -54,11 +58,19 @@ fn count(facts: &Facts) -> Verdict {
     if facts.machine.pci.is_empty() {
         return Verdict::not_applicable("the PCI bus is not visible");
     }
-    let (found, sizes) = soldered_gpus(facts);
-    let (least, sizes) = if facts.is_virtual() {
-        (0, SLICES)
+    let on_bus = facts.machine.gpus.len();
+    if on_bus < facts.tuned_gpus {
+        return too_few(on_bus, facts.tuned_gpus);
+    }
+    let (found, mut sizes) = soldered_gpus(facts);
+    let least = if found == 0 && on_bus > 0 {
+        // They are cards, or of a model that is newer than this program.
+        0
+    } else if facts.is_virtual() {
+        sizes = SLICES;
+        fewest_in_a_vm(facts, found)
     } else {
-        (fewest_by_design(facts), sizes)
+        fewest_by_design(facts)
     };
     if found == 0 && least == 0 {
         return Verdict::not_applicable("no board of a known size");
@@ -68,14 +80,18 @@ fn count(facts: &Facts) -> Verdict {
     if found >= expected {
         return Verdict::ok(format!("all {found} on PCI"));
     }
-    let share = format!("{found} of {expected} GPUs");
-    let evidence = format!("only {share} are on PCI");
+    let verdict = too_few(found, expected);
     // A provider may cut a slice of its own, but hardly one that is one short of a whole.
-    if facts.is_virtual() && found + 1 < expected {
+    if facts.is_virtual() && found >= least && found + 1 < expected {
         let next_step = "ask the provider whether this size has that many";
-        return Verdict::warn(evidence, next_step).naming(&share);
+        return Verdict::warn(verdict.evidence, next_step);
     }
-    Verdict::fail(evidence, MISSING).naming(&share)
+    verdict
+}
+
+fn too_few(found: usize, expected: usize) -> Verdict {
+    let share = format!("{found} of {expected} GPUs");
+    Verdict::fail(format!("only {share} are on PCI"), MISSING).naming(&share)
 }
 
 /// How many the bus shows, and the sizes of their kind of board. A display card is not one.
@@ -94,11 +110,6 @@ fn soldered_gpus(facts: &Facts) -> (usize, &'static [usize]) {
 /// What the rest of the machine tells, however many GPUs are gone.
 fn fewest_by_design(facts: &Facts) -> usize {
     let machine = facts.machine;
-    let (found, _) = soldered_gpus(facts);
-    if found == 0 && !machine.gpus.is_empty() {
-        // They are of a model that is newer than this program.
-        return 0;
-    }
     let product = machine.provenance.product.as_deref().unwrap_or_default();
     let product = product.to_uppercase().replace([' ', '_'], "");
     for (name, gpus) in PRODUCTS {
@@ -106,15 +117,36 @@ fn fewest_by_design(facts: &Facts) -> usize {
             return gpus;
         }
     }
-    if facts.has_nvswitch_on_pci() {
-        return 8;
+    let manages_switches = machine.rdma.iter().any(|port| !port.is_for_jobs());
+    if facts.nvswitches_on_pci() > 0 || manages_switches {
+        return WHOLE_BOARD;
     }
-    if machine.memory.kind == MemoryKind::Unified {
-        return 1;
+    let nodes = machine.cpu.nodes.iter().flat_map(|node| &node.cpus);
+    let sockets = nodes.filter(|cpus| !cpus.is_empty()).count();
+    let mut fabrics = facts.gpu_details().flat_map(|gpu| &gpu.fabric);
+    // In a rack, each Grace has two GPUs.
+    if facts.has_model(NVL72_TRAYS) && fabrics.any(|fabric| fabric.cluster_uuid.is_some()) {
+        return 2 * sockets;
     }
-    if facts.has_model(&["GH200"]) {
-        let nodes = machine.cpu.nodes.iter().flat_map(|node| &node.cpus);
-        return nodes.filter(|cpus| !cpus.is_empty()).count();
+    if facts.has_model(&["GH200"]) || facts.has_model(NVL72_TRAYS) {
+        return sockets;
+    }
+    usize::from(machine.memory.kind == MemoryKind::Unified || facts.health.driver_is_loaded)
+}
+
+/// `found` is how many GPUs of a board it has.
+fn fewest_in_a_vm(facts: &Facts, found: usize) -> usize {
+    let switches = facts.nvswitches_on_pci();
+    if found == 0 {
+        // A VM with switches alone runs Fabric Manager for the others.
+        return usize::from(switches == 0 && facts.health.driver_is_loaded);
+    }
+    // Azure shows no switch, and gives eight rails only to a whole board.
+    let machine = facts.machine;
+    let rails = machine.rdma.iter().filter(|port| port.is_infiniband());
+    let is_on_azure = machine.provenance.hypervisor.as_deref() == Some("Hyper-V");
+    if switches >= FEWEST_SWITCHES || (is_on_azure && rails.count() >= WHOLE_BOARD) {
+        return WHOLE_BOARD;
     }
     0
 }

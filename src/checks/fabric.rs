@@ -1,140 +1,19 @@
-//! NVLink, and the services that a switched fabric needs.
+//! A switched NVLink fabric: the services that it needs, and each GPU's place in it.
 
+use super::facts::{NVL72_TRAYS, NVLINK_5_BOARDS};
 use super::{Check, Facts, Verdict};
-use crate::host::nvml::{Details, FabricFault, FabricRegistration, FabricState, FarEnd, Query};
+use crate::host::nvml::{Details, FabricFault, FabricRegistration, FabricState, Query};
 use crate::machine::inventory::{FABRIC_MANAGER, GpuFacts, NVLSM};
 
-/// A link retries a few packets in normal use.
-const MANY_ERRORS: u64 = 100;
-const NVLINK_5_BOARDS: &[&str] = &["B200", "B300"];
-const NVL72_TRAYS: &[&str] = &["GB200", "GB300"];
 const SEE_MANAGER: &str = "check Fabric Manager; on an NVL72, that of the switch trays";
 const PROCESSES_HIDDEN: &str = "the host's processes are not visible from here";
 
 pub const CHECKS: &[Check] = &[
-    ("nvlink.links", links),
-    ("nvlink.errors", errors),
     ("fabric.manager", manager),
     ("fabric.nvlsm", nvlsm),
     ("fabric.state", state),
     ("fabric.imex", imex),
 ];
-
-fn owns_switches(facts: &Facts) -> bool {
-    let gpus = &facts.machine.gpus;
-    if gpus.iter().all(GpuFacts::is_passed_through) {
-        return false;
-    }
-    if facts.has_nvswitch_on_pci() {
-        return true;
-    }
-    // From NVLink 5 on, a board's switches are not on PCI. A slice of one has them on its host.
-    let fewest_gpus = if facts.is_virtual() { 8 } else { 2 };
-    facts.has_model(NVLINK_5_BOARDS) && gpus.len() >= fewest_gpus
-}
-
-fn is_behind_switch(details: &Details) -> bool {
-    details.fabric.is_some()
-        || details
-            .active_links()
-            .any(|link| matches!(link.far_end, FarEnd::Switch | FarEnd::Unknown))
-}
-
-fn links_up(details: &Details) -> usize {
-    details.active_links().count()
-}
-
-fn links(facts: &Facts) -> Verdict {
-    facts.each_gpu(&[Query::NvLinkState], |gpu, details| {
-        links_of(facts, gpu, details)
-    })
-}
-
-fn links_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict> {
-    if details.mig == Some(true) {
-        return Some(Verdict::not_applicable("MIG turns NVLink off"));
-    }
-    let is_switched = owns_switches(facts) || facts.gpu_details().any(is_behind_switch);
-    // A PCIe card may have no bridge; a soldered GPU has the links that its twins have.
-    let must_have_links = has_twin_with_links(facts, gpu) && (is_soldered(gpu) || is_switched);
-    if details.nvlinks.is_empty() && (!must_have_links || !details.errors.is_empty()) {
-        return None;
-    }
-    let up = links_up(details);
-    if up == 0 && !is_switched && !must_have_links {
-        return Some(Verdict::not_applicable("no link is wired"));
-    }
-
-    // Without switches a board may leave links unwired, but it leaves the same number on each GPU.
-    let mut expected = facts.gpu_details().map(links_up).max().unwrap_or(0);
-    if is_switched {
-        expected = expected.max(details.nvlinks.len());
-    }
-    if up < expected {
-        return Some(Verdict::fail(
-            format!("{up} of {expected} links are up"),
-            "see nvidia-smi nvlink -s; restart Fabric Manager or reboot, then reseat",
-        ));
-    }
-    Some(Verdict::ok(format!("{up} links up on each GPU")))
-}
-
-fn is_soldered(gpu: &GpuFacts) -> bool {
-    let words = ["SXM", "DGXS", "HBM3"];
-    gpu.is_superchip() || words.iter().any(|word| gpu.name.contains(word))
-}
-
-/// Whether any GPU of this model has a link up.
-fn has_twin_with_links(facts: &Facts, gpu: &GpuFacts) -> bool {
-    for twin in &facts.machine.gpus {
-        if twin.name == gpu.name
-            && let Some(details) = &twin.details
-            && links_up(details) > 0
-        {
-            return true;
-        }
-    }
-    false
-}
-
-/// The order of the fields makes the worst link the greatest.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct LinkCounters {
-    recoveries: u64,
-    errors: u64,
-    index: u32,
-}
-
-fn errors(facts: &Facts) -> Verdict {
-    facts.each_gpu(&[Query::NvLinkErrorCounter], |_, details| {
-        errors_of(details)
-    })
-}
-
-fn errors_of(details: &Details) -> Option<Verdict> {
-    let mut counters = vec![];
-    for link in details.active_links() {
-        if link.errors.is_some() || link.recoveries.is_some() {
-            counters.push(LinkCounters {
-                recoveries: link.recoveries.unwrap_or(0),
-                errors: link.errors.unwrap_or(0),
-                index: link.index,
-            });
-        }
-    }
-    let worst = counters.into_iter().max()?;
-    if worst.recoveries == 0 && worst.errors < MANY_ERRORS {
-        let evidence = format!("no recoveries, and under {MANY_ERRORS} errors a link");
-        return Some(Verdict::ok(evidence));
-    }
-    Some(Verdict::warn(
-        format!(
-            "link {} has {} errors and {} recoveries",
-            worst.index, worst.errors, worst.recoveries
-        ),
-        "watch nvidia-smi nvlink -e; if the counts grow under load, reseat or replace",
-    ))
-}
 
 /// A service without which CUDA cannot start on a switched board.
 struct Daemon {
@@ -182,7 +61,7 @@ fn manager(facts: &Facts) -> Verdict {
     if facts.has_model(NVL72_TRAYS) {
         return Verdict::not_applicable("it runs on the switch trays");
     }
-    if !owns_switches(facts) {
+    if !facts.owns_switches() {
         return Verdict::not_applicable("this machine has no NVSwitch of its own");
     }
     let daemon = Daemon {
@@ -208,7 +87,7 @@ fn manager(facts: &Facts) -> Verdict {
 }
 
 fn nvlsm(facts: &Facts) -> Verdict {
-    if !facts.has_model(NVLINK_5_BOARDS) || !owns_switches(facts) {
+    if !facts.has_model(NVLINK_5_BOARDS) || !facts.owns_switches() {
         return Verdict::not_applicable("only a whole B200 or B300 board needs it");
     }
     let daemon = Daemon {
@@ -225,11 +104,35 @@ fn registrations<'a>(facts: &'a Facts) -> impl Iterator<Item = &'a FabricRegistr
 }
 
 fn state(facts: &Facts) -> Verdict {
-    let first_clique = registrations(facts).next().map(|fabric| fabric.clique);
-    facts.each_gpu(Query::FABRIC, |_, details| state_of(details, first_clique))
+    let usual = usual_clique(facts);
+    facts.each_gpu(Query::FABRIC, |gpu, details| {
+        state_of(details, usual).or_else(|| apart_from_twins(facts, gpu, details))
+    })
 }
 
-fn state_of(details: &Details, first_clique: Option<u32>) -> Option<Verdict> {
+/// The one that most GPUs are in; of equal ones, that of the first GPU.
+fn usual_clique(facts: &Facts) -> Option<u32> {
+    let cliques: Vec<u32> = registrations(facts).map(|fabric| fabric.clique).collect();
+    let last_first = cliques.iter().rev().copied();
+    last_first.max_by_key(|clique| cliques.iter().filter(|it| *it == clique).count())
+}
+
+/// A GPU that the fabric has lost may say that it has none.
+fn apart_from_twins(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict> {
+    if details.mig == Some(true) || !details.errors.is_empty() {
+        return None;
+    }
+    let twins = facts.machine.gpus.iter().filter(|it| it.name == gpu.name);
+    twins
+        .flat_map(|twin| &twin.details)
+        .find(|it| has_joined(it))?;
+    Some(Verdict::fail(
+        "has no fabric, unlike the others",
+        SEE_MANAGER,
+    ))
+}
+
+fn state_of(details: &Details, usual_clique: Option<u32>) -> Option<Verdict> {
     let fabric = details.fabric.as_ref()?;
     let clique = fabric.clique;
     let verdict = if details.mig == Some(true) {
@@ -238,8 +141,8 @@ fn state_of(details: &Details, first_clique: Option<u32>) -> Option<Verdict> {
         Verdict::fail("has not joined the fabric", SEE_MANAGER)
     } else if let Some(error) = &fabric.error {
         Verdict::fail(format!("could not join the fabric: {error}"), SEE_MANAGER)
-    } else if first_clique != Some(clique) {
-        let evidence = format!("is in clique {clique}, apart from the first GPU");
+    } else if usual_clique != Some(clique) {
+        let evidence = format!("is in clique {clique}, apart from the others");
         Verdict::fail(evidence, SEE_MANAGER)
     } else {
         let faults = fabric.faults.iter().map(|&fault| judge_fault(fault));

@@ -7,10 +7,15 @@ use crate::host::nvml::{Details, Query};
 use crate::machine::inventory::{GpuFacts, Health, Inventory, Version};
 use crate::units::Megahertz;
 
+pub(super) const NVLINK_5_BOARDS: &[&str] = &["B200", "B300"];
+pub(super) const NVL72_TRAYS: &[&str] = &["GB200", "GB300"];
+
 pub struct Facts<'a> {
     pub machine: &'a Inventory,
     pub health: &'a Health,
     pub clock_caps: &'a [ClockCap],
+    /// How many GPUs the journal has settings of, all made since this boot.
+    pub tuned_gpus: usize,
     pub topology: Option<&'a Subject>,
     pub hints: &'a Hints,
 }
@@ -18,7 +23,8 @@ pub struct Facts<'a> {
 /// A cap that we, or a unit, have set on one GPU's clock.
 pub struct ClockCap {
     pub uuid: String,
-    pub max: Megahertz,
+    /// None if a script works it out as it runs.
+    pub max: Option<Megahertz>,
     pub owner: String,
 }
 
@@ -69,10 +75,25 @@ impl Facts<'_> {
         self.machine.gpus.iter().any(|gpu| gpu.is_model(models))
     }
 
-    pub(super) fn has_nvswitch_on_pci(&self) -> bool {
+    pub(super) fn nvswitches_on_pci(&self) -> usize {
         const OTHER_BRIDGE: &str = "0680";
-        let mut devices = self.machine.pci.iter();
-        devices.any(|device| device.id.is_nvidia() && device.class == OTHER_BRIDGE)
+        let devices = self.machine.pci.iter();
+        let switches = devices.filter(|it| it.id.is_nvidia() && it.class == OTHER_BRIDGE);
+        switches.count()
+    }
+
+    /// Whether its GPUs are on a board with NVSwitches that are this machine's to manage.
+    pub(super) fn owns_switches(&self) -> bool {
+        let gpus = &self.machine.gpus;
+        if gpus.iter().all(GpuFacts::is_passed_through) {
+            return false;
+        }
+        if self.nvswitches_on_pci() > 0 {
+            return true;
+        }
+        // From NVLink 5 on, the switches are not on PCI. A slice of a board has them on its host.
+        let fewest_gpus = if self.is_virtual() { 8 } else { 2 };
+        self.has_model(NVLINK_5_BOARDS) && gpus.len() >= fewest_gpus
     }
 
     pub(super) fn is_installed(&self, component: &str) -> bool {

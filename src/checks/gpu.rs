@@ -111,10 +111,10 @@ fn judge_throttle_reasons(reasons: u64) -> Verdict {
 fn clock_cap(facts: &Facts) -> Verdict {
     let mut caps = vec![];
     for cap in facts.clock_caps {
-        caps.push(Verdict::ok(format!(
-            "capped at {} by {}",
-            cap.max, cap.owner
-        )));
+        caps.push(Verdict::ok(match cap.max {
+            Some(max) => format!("capped at {max} by {}", cap.owner),
+            None => format!("capped by {}", cap.owner),
+        }));
     }
     Verdict::worst(caps).unwrap_or_else(|| Verdict::not_applicable("no cap is known"))
 }
@@ -157,11 +157,29 @@ fn pcie_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict> 
     if gpu.is_superchip() {
         return Some(Verdict::not_applicable("its data goes over NVLink-C2C"));
     }
-    let full_width = match gpu.slot_width {
+    let mut full_width = match gpu.slot_width {
         None | Some(0) => link.max_width,
         Some(lanes) => link.max_width.min(lanes),
     };
+    let mut best_generation = link.max_generation;
+    // All the GPUs of a board are wired alike, whatever their ports have been set to.
+    if facts.owns_switches() && gpu.is_soldered() {
+        for twin in facts.gpu_details().filter_map(|twin| twin.pcie) {
+            full_width = full_width.max(twin.width);
+            best_generation = best_generation.max(twin.max_generation);
+        }
+    }
     if link.width >= full_width {
+        if link.max_generation < best_generation {
+            let evidence = format!(
+                "the link allows Gen{}, where another GPU's allows Gen{best_generation}",
+                link.max_generation
+            );
+            return Some(Verdict::warn(
+                evidence,
+                "see the port's setting in the BIOS",
+            ));
+        }
         // An idle GPU lowers its speed to save power.
         if details.load.is_busy() && link.generation < link.max_generation {
             let evidence = format!(

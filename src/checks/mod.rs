@@ -8,6 +8,7 @@ pub mod fleet;
 mod gpu;
 mod kernel_log;
 mod memlock;
+mod nvlink;
 mod pci;
 mod presence;
 mod rdma;
@@ -17,6 +18,7 @@ mod rdma_siblings;
 mod software;
 mod spark;
 mod spark_cable;
+mod spark_kernel;
 mod spark_memory;
 mod system;
 pub mod topology;
@@ -43,6 +45,7 @@ const FAMILIES: &[&[Check]] = &[
     presence::CHECKS,
     gpu::CHECKS,
     kernel_log::CHECKS,
+    nvlink::CHECKS,
     fabric::CHECKS,
     software::CHECKS,
     docker::CHECKS,
@@ -51,6 +54,7 @@ const FAMILIES: &[&[Check]] = &[
     pci::CHECKS,
     system::CHECKS,
     spark::CHECKS,
+    spark_kernel::CHECKS,
     spark_memory::CHECKS,
     spark_cable::CHECKS,
     variables::CHECKS,

@@ -9,11 +9,12 @@ fn links(facts: &Facts) -> Verdict {
     if facts.is_virtual() {
         return Verdict::not_applicable("a VM's links are made up");
     }
-    let verdicts = facts.health.pci_links.iter().filter_map(judge_link);
+    let links = facts.health.pci_links.iter();
+    let verdicts = links.filter_map(|link| judge_link(facts, link));
     Verdict::worst(verdicts).unwrap_or_else(|| Verdict::not_applicable("no switch or RDMA NIC"))
 }
 
-fn judge_link(link: &PciLink) -> Option<Verdict> {
+fn judge_link(facts: &Facts, link: &PciLink) -> Option<Verdict> {
     const RESEAT: &str = "reseat the board or its cable, and check the slot's bifurcation";
     let subject = match link.to {
         LinkTo::Switch => format!("switch {}", link.address),
@@ -22,10 +23,12 @@ fn judge_link(link: &PciLink) -> Option<Verdict> {
     let lanes = link.lanes?;
     if lanes.now < lanes.most {
         let evidence = format!("the link above it is x{} of x{}", lanes.now, lanes.most);
-        let verdict = match link.to {
-            // Each GPU below it still shows its own link at full width.
-            LinkTo::Switch => Verdict::fail(evidence, RESEAT),
-            LinkTo::Nic => Verdict::warn(evidence, RESEAT),
+        // A desktop's chipset is a switch too, and may be wired with fewer lanes than it has.
+        let is_board = facts.machine.gpus.iter().any(GpuFacts::is_soldered);
+        let verdict = if link.to == LinkTo::Switch && is_board {
+            Verdict::fail(evidence, RESEAT)
+        } else {
+            Verdict::warn(evidence, RESEAT)
         };
         return Some(verdict.about(&subject));
     }

@@ -52,11 +52,14 @@ fn is_driver_bound(facts: &Facts) -> bool {
     gpus.any(|gpu| gpu.driver.as_deref() == Some("nvidia"))
 }
 
-/// The bus tells this without NVML. A capture may have left the drivers' links out altogether.
-fn lacks_driver(facts: &Facts) -> bool {
+/// A capture may have left the drivers' links out altogether.
+fn shows_drivers(facts: &Facts) -> bool {
     let mut devices = facts.machine.pci.iter();
-    let shows_drivers = devices.any(|device| device.driver.is_some());
-    shows_drivers && !facts.machine.gpus.is_empty() && !is_driver_bound(facts)
+    devices.any(|device| device.driver.is_some())
+}
+
+fn lacks_driver(facts: &Facts) -> bool {
+    shows_drivers(facts) && !facts.machine.gpus.is_empty() && !is_driver_bound(facts)
 }
 
 fn visibility_of(facts: &Facts, gpu: &GpuFacts) -> Verdict {
@@ -85,7 +88,8 @@ fn visibility_of(facts: &Facts, gpu: &GpuFacts) -> Verdict {
     if facts.health.job_hides_gpus {
         return Verdict::not_applicable("not given to this Slurm job");
     }
-    if facts.machine.provenance.container {
+    let is_unbound = gpu.driver.is_none() && shows_drivers(facts);
+    if facts.machine.provenance.container && !is_unbound {
         return Verdict::not_applicable("not given to this container");
     }
     let evidence = format!("{label} is on PCI, but NVML does not list it");

@@ -1,6 +1,7 @@
 //! Unified memory, where the GPU, the programs and the page cache draw on one supply.
 
-use super::spark::{KHO_OFF, on_spark};
+use super::spark::on_spark;
+use super::spark_kernel::KHO_OFF;
 use super::{Check, Facts, Verdict};
 use crate::units::Bytes;
 
@@ -8,6 +9,7 @@ use crate::units::Bytes;
 const NO_HEADROOM: Bytes = Bytes(1 << 30);
 const LITTLE_HEADROOM: Bytes = Bytes(2 << 30);
 const STALLED_PERCENT: f32 = 10.0;
+const THRASHING_PERCENT: f32 = 50.0;
 const HOLDERS_NAMED: usize = 4;
 const SMALLEST_HOLDER: Bytes = Bytes(256 << 20);
 /// A stock Spark keeps 44 MiB free.
@@ -28,8 +30,9 @@ fn headroom(facts: &Facts) -> Verdict {
     };
     let left = format!("{} of memory is available", available.rounded());
     let mut signs = vec![];
-    signs.extend(swap_in_use(facts));
-    if let Some(percent) = facts.health.pressure.stalled_percent
+    signs.extend(swap_in_use(facts, available));
+    let stalled = facts.health.pressure.stalled_percent;
+    if let Some(percent) = stalled
         && percent >= STALLED_PERCENT
     {
         signs.push(format!(
@@ -44,7 +47,7 @@ fn headroom(facts: &Facts) -> Verdict {
     if let Some(holders) = largest_holders(facts) {
         evidence.push_str(&format!("; {holders}"));
     }
-    let verdict = if available < NO_HEADROOM {
+    let verdict = if available < NO_HEADROOM || stalled >= Some(THRASHING_PERCENT) {
         Verdict::fail(evidence, NEXT_STEP)
     } else {
         Verdict::warn(evidence, NEXT_STEP)
@@ -52,12 +55,15 @@ fn headroom(facts: &Facts) -> Verdict {
     verdict.naming(&format!("{} left", available.rounded()))
 }
 
-/// A little swap in use is only what was idle for long.
-fn swap_in_use(facts: &Facts) -> Option<String> {
+/// Swap stays in use long after a peak. That matters if it is all but full, or if it is half full
+/// of pages that have no room to come back.
+fn swap_in_use(facts: &Facts, available: Bytes) -> Option<String> {
     let total = facts.machine.memory.swap_bytes?;
     let free = facts.health.pressure.swap_free?;
     let used = total.minus(free);
-    if used <= free {
+    let is_full = used > free.times(9);
+    let is_stuck = used > free && used > available;
+    if !is_full && !is_stuck {
         return None;
     }
     Some(format!(

@@ -1,5 +1,7 @@
 //! `dgx-tune doctor`
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::{Context, since};
@@ -8,8 +10,10 @@ use crate::checks::{self, ClockCap, Facts};
 use crate::error::{FailureKind, Invalid};
 use crate::journal::{Entry, Journal};
 use crate::knob::kinds::gpu::Gpu;
-use crate::knob::{ClockRange, GpuKnob, Name, clock_lock_of_unit};
+use crate::knob::{ClockRange, GpuKnob, Name};
+use crate::machine::Machine;
 use crate::report::{Diagnosis, Exit, Findings, Strictness};
+use crate::target::Tuner;
 
 #[derive(clap::Args)]
 pub struct DoctorArgs {
@@ -65,6 +69,8 @@ pub fn is_check(asked: &str) -> bool {
 pub fn examine(context: &Context, skip: &[String], strict: bool, args: &HealthArgs) -> Findings {
     let machine = context.machine;
     let inventory = machine.inventory();
+    // A journal that cannot be read is no reason to withhold a diagnosis.
+    let journal = context.journal().ok();
     let topology = machine.topology_path(None).map(|path| Subject {
         file: machine.topology_file(&path),
         path,
@@ -74,7 +80,8 @@ pub fn examine(context: &Context, skip: &[String], strict: bool, args: &HealthAr
         topology: topology.as_ref(),
         machine: &inventory,
         health: &machine.health(inventory.memory.kind, args.since),
-        clock_caps: &clock_caps(context),
+        clock_caps: &clock_caps(machine, journal.as_ref()),
+        tuned_gpus: journal.as_ref().map_or(0, tuned_gpus),
         hints: &context.host.hints(),
     };
     let mut checks = checks::run(&facts, skip);
@@ -90,23 +97,34 @@ pub fn examine(context: &Context, skip: &[String], strict: bool, args: &HealthAr
     }
 }
 
-fn clock_caps(context: &Context) -> Vec<ClockCap> {
-    // A journal that cannot be read is no reason to withhold a diagnosis.
-    let journal = context.journal().ok();
+fn tuned_gpus(journal: &Journal) -> usize {
+    let mut uuids = BTreeSet::new();
+    for (knob, entry) in &journal.entries {
+        if entry.cause.key.tuner() == Tuner::Gpu {
+            uuids.extend(knob.label().instance);
+        }
+    }
+    uuids.len()
+}
+
+fn clock_caps(machine: &Machine, journal: Option<&Journal>) -> Vec<ClockCap> {
+    let mut claims = machine.claims();
+    claims.retain(|claim| claim.key == GpuKnob::LockedClocks.key());
     let mut caps = vec![];
-    for gpu in context.machine.gpus().into_iter().flatten() {
-        if let Some(range) = journal.as_ref().and_then(|it| our_lock(it, &gpu.uuid)) {
+    for gpu in machine.gpus().into_iter().flatten() {
+        if let Some(range) = journal.and_then(|it| our_lock(it, &gpu.uuid)) {
             caps.push(ClockCap {
                 uuid: gpu.uuid.clone(),
-                max: range.max,
+                max: Some(range.max),
                 owner: "dgx-tune".to_owned(),
             });
         }
-        if let Some(lock) = clock_lock_of_unit(context.host, gpu) {
+        for claim in claims.iter().filter(|claim| claim.gpus.includes(gpu)) {
+            let range = claim.value.parse::<ClockRange>().ok();
             caps.push(ClockCap {
                 uuid: gpu.uuid.clone(),
-                max: lock.range.max,
-                owner: lock.unit,
+                max: range.map(|range| range.max),
+                owner: claim.source.clone(),
             });
         }
     }

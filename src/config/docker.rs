@@ -166,8 +166,10 @@ fn merge(file: File, flags: &Flags) -> Result<DockerOptions, String> {
 }
 
 fn check_keys(keys: &[String], flags: &Flags) -> Result<(), String> {
-    if let Some(key) = keys.iter().find(|key| key.contains(char::is_uppercase)) {
-        return Err(format!("`{key}` is no option: they are all in lower case"));
+    if let Some(key) = keys.iter().find(|key| key.contains(is_in_no_option)) {
+        return Err(format!(
+            "`{key}` is no option: they are in lower case, with hyphens"
+        ));
     }
     for (flag, _) in &flags.0 {
         let renamed = KEYS_OF_FLAGS.iter().find(|(name, _)| name == flag);
@@ -178,6 +180,10 @@ fn check_keys(keys: &[String], flags: &Flags) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+fn is_in_no_option(letter: char) -> bool {
+    letter.is_uppercase() || letter == '_'
 }
 
 /// Docker counts in bytes, and -1 is no limit.

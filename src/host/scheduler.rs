@@ -20,10 +20,7 @@ impl Host {
         if env::var_os("SLURM_JOB_ID").is_none() && !self.is_in_a_jobs_cgroup() {
             return None;
         }
-        let gpus = env::var("SLURM_GPUS_ON_NODE").unwrap_or_default();
-        Some(SlurmJob {
-            gpus: gpus.parse().ok(),
-        })
+        Some(SlurmJob { gpus: gpus_given() })
     }
 
     /// sudo drops a job's variables, and an adopted ssh session never has them.
@@ -35,4 +32,12 @@ impl Host {
             .lines()
             .any(|path| path.contains("slurm") && path.contains("/step_"))
     }
+}
+
+fn gpus_given() -> Option<usize> {
+    if let Ok(count) = env::var("SLURM_GPUS_ON_NODE") {
+        return count.parse().ok();
+    }
+    let indexes = env::var("SLURM_STEP_GPUS").ok()?;
+    Some(indexes.split_terminator(',').count())
 }

@@ -72,7 +72,7 @@ registry::define_knob! {
 }
 
 pub use attribute::{CPU, THP};
-pub use clock_lock::{ClockRange, of_unit as clock_lock_of_unit};
+pub use clock_lock::ClockRange;
 pub use fault::Fault;
 pub use interface::Lookup;
 pub use kind::{Clue, Effect, Kind, Lifetime, OurFile, ReadBack, Stage};

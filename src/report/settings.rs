@@ -219,7 +219,7 @@ impl Settings {
             },
             name: row.name.clone(),
             instance: row.instance.clone(),
-            subjects: row.place.iter().chain(&row.left_out).cloned().collect(),
+            subjects: subjects(row),
             exit: self.exit_of(row),
             message: message.join("; "),
         }
@@ -235,6 +235,16 @@ impl Settings {
             View::Done | View::Preview | View::Check { .. } => Exit::Fine,
         }
     }
+}
+
+fn subjects(row: &Row) -> Vec<String> {
+    let mut devices: Vec<String> = row.place.iter().chain(&row.left_out).cloned().collect();
+    // A device that does not answer is named only in the reason.
+    if devices.is_empty() && row.status == Status::Unknown {
+        let reason = row.detail.as_deref().unwrap_or_default();
+        devices.extend(reason.lines().next().map(str::to_owned));
+    }
+    devices
 }
 
 impl Report for Settings {

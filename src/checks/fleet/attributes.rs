@@ -1,7 +1,7 @@
 //! What is compared, and where it stands in an inspect report.
 
 /// Where an attribute stands in an inspect report. A `*` goes through a list.
-pub const ATTRIBUTES: [(&str, &str); 43] = [
+pub const ATTRIBUTES: [(&str, &str); 46] = [
     ("profile", "tuning/profile"),
     ("profile hash", "tuning/profile_hash"),
     ("vendor", "provenance/vendor"),
@@ -27,10 +27,13 @@ pub const ATTRIBUTES: [(&str, &str); 43] = [
     ("MIG", "gpus/*/mig"),
     ("confidential computing", "gpus/*/confidential_computing"),
     ("fabric state", "gpus/*/fabric/state"),
+    ("fabric error", "gpus/*/fabric/error"),
+    ("fabric faults", "gpus/*/fabric/faults/*"),
     ("NVLink domain", "gpus/*/fabric/cluster_uuid"),
     ("NVLink clique", "gpus/*/fabric/clique"),
     ("NVMe", "nvme/*/model"),
     ("NVMe firmware", "nvme/*/firmware"),
+    ("RDMA link layer", "rdma/*/link_layer"),
     ("RDMA rate", "rdma/*/rate"),
     ("RDMA state", "rdma/*/state"),
     ("RDMA firmware", "rdma/*/firmware"),
@@ -63,10 +66,12 @@ pub const MAPS: [(&str, &str); 5] = [
     ("nccl.conf ", "software/nccl_conf"),
 ];
 
-/// How some attributes' names begin, and the field without which a report is silent on them. The
-/// first reports have none of these fields, and a later one lacks those that it could not read.
-pub const OPTIONAL: [(&str, &str); 3] = [
-    ("profile", "tuning"),
-    ("NVreg_", "software/driver_parameters"),
-    ("nccl.conf ", "software/nccl_conf"),
+/// The first reports lack these fields, and in a later one they are null if they could not be read.
+/// Such a report says nothing of the attributes in them.
+pub const OPTIONAL: [&str; 5] = [
+    "tuning",
+    "gpus/*/ecc_enabled",
+    "gpus/*/fabric/faults",
+    "software/driver_parameters",
+    "software/nccl_conf",
 ];

@@ -53,19 +53,24 @@ impl Saved {
             _ => return None,
         };
         let mut silent_on = vec![];
-        for (start, path) in OPTIONAL {
-            if !self.at(path).iter().any(|field| field.is_object()) {
-                silent_on.push(start);
+        for (name, path) in ATTRIBUTES.into_iter().chain(MAPS) {
+            if OPTIONAL
+                .iter()
+                .any(|field| path.starts_with(field) && self.lacks(field))
+            {
+                silent_on.push(name);
             }
-        }
-        // Here, null is a GPU without ECC.
-        if self.at("gpus/*/ecc_enabled").is_empty() {
-            silent_on.push("ECC");
         }
         Some(Description {
             attributes,
             silent_on,
         })
+    }
+
+    /// A null in a GPU's field is a feature that it does not have.
+    fn lacks(&self, field: &str) -> bool {
+        let values = self.at(field);
+        values.is_empty() || (!field.contains('*') && values[0].is_null())
     }
 
     /// Every value at a path such as `gpus/*/name`.

@@ -76,6 +76,14 @@ impl GpuFacts {
             || self.details.as_ref().is_some_and(|it| it.c2c == Some(true))
     }
 
+    /// Whether it is part of a board or a module, and no card in a slot.
+    pub fn is_soldered(&self) -> bool {
+        let words = ["SXM", "DGXS", "HBM3"];
+        self.is_superchip()
+            || self.is_model(&["B200", "B300"])
+            || words.iter().any(|word| self.name.contains(word))
+    }
+
     pub fn is_blackwell(&self) -> bool {
         let capability = self.details.as_ref().and_then(|it| it.compute_capability);
         match capability {

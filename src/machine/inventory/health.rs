@@ -28,6 +28,8 @@ pub struct Health {
     pub daemons: Option<BTreeSet<&'static str>>,
     pub imex_channel: bool,
     pub job_hides_gpus: bool,
+    /// It does not load on a machine that has no GPU.
+    pub driver_is_loaded: bool,
     pub uvm: ModuleState,
     pub loads_modules_on_demand: bool,
     pub peermem: bool,
@@ -75,6 +77,7 @@ impl Machine<'_> {
             job_hides_gpus: self.job_hides_gpus(),
             daemons: self.daemons(),
             imex_channel: self.has_files_in("/dev/nvidia-caps-imex-channels"),
+            driver_is_loaded: self.has("/proc/driver/nvidia/version"),
             uvm: self.uvm(),
             loads_modules_on_demand: self.has_program("nvidia-modprobe"),
             peermem: self.has("/sys/module/nvidia_peermem") || self.has("/sys/module/nv_peer_mem"),
@@ -112,7 +115,7 @@ impl Machine<'_> {
     }
 
     fn cdmm(&self) -> Option<bool> {
-        let parameters = self.driver_parameters();
+        let parameters = self.driver_parameters()?;
         let mode = parameters.get("CoherentGPUMemoryMode");
         if let Some(mode) = mode.filter(|mode| !mode.is_empty()) {
             return Some(mode == "driver");

@@ -41,7 +41,7 @@ impl Inventory {
         for parameter in &mut self.software.boot_parameters {
             mask_boot_parameter(parameter);
         }
-        for value in self.software.driver_parameters.values_mut() {
+        for (_, value) in self.software.driver_parameters.iter_mut().flatten() {
             if value.contains("GPU-") {
                 *value = MASKED.to_owned();
             }

@@ -47,7 +47,6 @@ pub use rdma::{RdmaLink, RdmaPort};
 pub use rdma_errors::{PortErrors, RdmaErrors};
 pub use security::Security;
 pub use software::{Software, Version};
-pub use spark_boot::POWER_WRAP;
 pub use variables::Variable;
 
 #[derive(Debug, Serialize, JsonSchema)]

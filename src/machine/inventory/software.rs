@@ -27,8 +27,8 @@ pub struct Software {
     pub boot_parameters: Vec<String>,
     pub driver: Option<Version>,
     pub open_modules: Option<bool>,
-    /// The options of the loaded driver, without their `NVreg_`.
-    pub driver_parameters: BTreeMap<String, String>,
+    /// The options of the loaded driver, without their `NVreg_`. Null if it shows none.
+    pub driver_parameters: Option<BTreeMap<String, String>>,
     /// What /etc/nccl.conf gives NCCL. Null if it cannot be read.
     pub nccl_conf: Option<BTreeMap<String, String>>,
     /// The newest CUDA that the driver can run.
@@ -98,14 +98,14 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn driver_parameters(&self) -> BTreeMap<String, String> {
+    pub(super) fn driver_parameters(&self) -> Option<BTreeMap<String, String>> {
         let mut parameters = BTreeMap::new();
-        for line in self.text("/proc/driver/nvidia/params").lines() {
+        for line in self.word("/proc/driver/nvidia/params")?.lines() {
             if let Some((name, value)) = line.split_once(':') {
                 parameters.insert(name.to_owned(), value.trim().trim_matches('"').to_owned());
             }
         }
-        parameters
+        Some(parameters)
     }
 
     fn kernel_release(&self) -> Option<String> {

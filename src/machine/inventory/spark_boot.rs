@@ -1,15 +1,14 @@
 //! What a Spark will boot next, and the module options that it has booted with.
 
 use crate::machine::Machine;
-
-/// The initcall that sends some Sparks into a boot loop.
-pub const POWER_WRAP: &str = "power_wrap_init";
+use crate::units::Release;
 
 #[derive(Debug, Default)]
 pub struct SparkBoot {
-    /// The releases that are installed.
-    pub kernels: Vec<String>,
-    pub grub_blacklists_power_wrap: bool,
+    /// Of those that are installed, the one that GRUB takes by default.
+    pub newest_kernel: Option<String>,
+    /// The text that the next command line is made from, without its comments.
+    pub grub_defaults: String,
     /// None where the module has no such option.
     pub autonomous_cppc: Option<bool>,
 }
@@ -18,31 +17,32 @@ impl Machine<'_> {
     pub(super) fn spark_boot(&self) -> SparkBoot {
         let mut kernels = vec![];
         for name in self.names("/boot") {
-            kernels.extend(name.strip_prefix("vmlinuz-").map(str::to_owned));
+            if let Some(release) = name.strip_prefix("vmlinuz-") {
+                kernels.push(Release(release.to_owned()));
+            }
         }
+        let newest = kernels.into_iter().max_by(Release::compare_to_prefix);
         let mode = self.word("/sys/module/cppc_cpufreq/parameters/auto_sel_mode");
         SparkBoot {
-            kernels,
-            grub_blacklists_power_wrap: self.grub_defaults_mention(POWER_WRAP),
+            newest_kernel: newest.map(|release| release.0),
+            grub_defaults: self.grub_defaults(),
             autonomous_cppc: mode.map(|mode| mode != "0" && mode != "N"),
         }
     }
 
-    fn grub_defaults_mention(&self, word: &str) -> bool {
+    fn grub_defaults(&self) -> String {
         let mut files = vec!["/etc/default/grub".to_owned()];
         for name in self.names("/etc/default/grub.d") {
             if name.ends_with(".cfg") {
                 files.push(format!("/etc/default/grub.d/{name}"));
             }
         }
+        let mut lines = vec![];
         for file in files {
             for line in self.text(&file).lines() {
-                let code = line.split('#').next().unwrap_or_default();
-                if code.contains(word) {
-                    return true;
-                }
+                lines.extend(line.split('#').next().map(str::to_owned));
             }
         }
-        false
+        lines.join("\n")
     }
 }

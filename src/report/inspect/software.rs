@@ -42,7 +42,7 @@ fn driver(sheet: &mut Sheet, inventory: &Inventory) {
         ],
     );
     if sheet.verbose {
-        for (name, value) in &software.driver_parameters {
+        for (name, value) in software.driver_parameters.iter().flatten() {
             sheet.add_line("Driver options", format!("{name} = {value}"));
         }
         for (name, value) in software.nccl_conf.iter().flatten() {

@@ -6,6 +6,7 @@ use super::{Case, CaseKind, Tally};
 use crate::checks::Grade;
 use crate::report::Exit;
 use crate::report::page::printable;
+use crate::target::Tuner;
 
 /// What node-problem-detector keeps of a plugin's output, in bytes.
 const LONGEST_LINE: usize = 80;
@@ -14,12 +15,22 @@ const ELLIPSIS: &str = "...";
 
 pub fn one_line(tally: &Tally) -> String {
     let mut notable: Vec<&Case> = tally.cases.iter().filter(|case| is_notable(case)).collect();
-    notable.sort_by_key(|case| Reverse(case.exit));
+    notable.sort_by_key(|case| Reverse((case.exit, weight(case))));
 
     let mut parts = vec![];
     if tally.exit == Exit::Fine {
         let passed = tally.cases.iter().filter(|case| case.is_ok()).count();
         parts.push(format!("{passed} ok"));
+        let not_checked = CaseKind::Check(Grade::NotChecked);
+        match tally
+            .cases
+            .iter()
+            .filter(|it| it.kind == not_checked)
+            .count()
+        {
+            0 => {}
+            count => parts.push(format!("{count} not checked")),
+        }
     }
     // A knob is named once, however many CPUs or GPUs have it.
     for alike in notable.chunk_by(|a, b| a.name == b.name && a.kind == b.kind) {
@@ -28,9 +39,6 @@ pub fn one_line(tally: &Tally) -> String {
     if let Some(failure) = tally.failure {
         parts.push(failure.message.clone());
     }
-    if tally.stale() == Some(true) {
-        parts.push("profile stale".to_owned());
-    }
 
     let word = match tally.exit {
         Exit::Fine => "OK",
@@ -38,17 +46,37 @@ pub fn one_line(tally: &Tally) -> String {
         Exit::Fault | Exit::CommandNotRunnable | Exit::CommandNotFound => "FAIL",
     };
     let mut line = printable(&format!("{word}: {}", parts.join(", ")));
-    if line.len() > LONGEST_LINE {
-        line.truncate(line.floor_char_boundary(LONGEST_LINE - ELLIPSIS.len()));
+    let ending = if tally.stale() == Some(true) {
+        ", profile stale"
+    } else {
+        ""
+    };
+    let room = LONGEST_LINE - ending.len();
+    if line.len() > room {
+        line.truncate(line.floor_char_boundary(room - ELLIPSIS.len()));
         line.push_str(ELLIPSIS);
     }
-    line + "\n"
+    format!("{line}{ending}\n")
+}
+
+/// An apply mends drift, so a fault of the machine must not be the part that is cut off.
+fn weight(case: &Case) -> u8 {
+    match case.kind {
+        CaseKind::Check(Grade::Fail) => 3,
+        CaseKind::Setting {
+            tuner: Tuner::Expect,
+            ..
+        } => 2,
+        CaseKind::Check(_) => 1,
+        CaseKind::Setting { .. } => 0,
+    }
 }
 
 /// `gpu.ecc fail (GPU 1, GPU 2, +3)`: this becomes a drain reason, so it says where to look.
 fn describe(alike: &[&Case]) -> String {
     let finding = format!("{} {}", alike[0].name, alike[0].status());
     let mut subjects: Vec<String> = alike.iter().flat_map(|it| it.subjects.clone()).collect();
+    subjects.dedup();
     if subjects.is_empty() {
         return finding;
     }

@@ -38,7 +38,13 @@ fn a_board_of_eight() {
             ("fail", "0 of 8", |it| lose(it, 8)),
         ],
     );
-    count(HGX_B200, &[("fail", "4 of 8", |it| lose(it, 4))]);
+    count(
+        HGX_B200,
+        &[
+            ("fail", "4 of 8", |it| lose(it, 4)),
+            ("fail", "only 0 of", |it| lose(it, 8)),
+        ],
+    );
 }
 
 #[test]
@@ -47,6 +53,17 @@ fn other_designs() {
     count(DGX_1V, &[("fail", "6 of 8", |it| lose(it, 2))]);
     count(DGX_STATION, &[("fail", "3 of 4", |it| lose(it, 1))]);
     count(GB200, &[("fail", "2 of 4", |it| lose(it, 2))]);
+    let oem = Platform {
+        product: "PowerEdge XE9712",
+        ..GB200
+    };
+    count(
+        oem,
+        &[
+            ("ok", "all 4", as_it_is),
+            ("fail", "2 of 4", |it| lose(it, 2)),
+        ],
+    );
     count(SPARK, &[("fail", "0 of 1", |it| lose(it, 1))]);
     count(WORKSTATION, &[("not_applicable", "", |it| lose(it, 1))]);
 }
@@ -69,13 +86,31 @@ fn a_board_of_four_has_no_switches() {
 
 #[test]
 fn a_vm_may_have_a_slice() {
-    count(CLOUD_B200, &[("ok", "all 1", as_it_is)]);
+    count(
+        CLOUD_B200,
+        &[
+            ("ok", "all 1", as_it_is),
+            ("fail", "0 of 1", |it| lose(it, 1)),
+        ],
+    );
     let whole = Platform {
         virtual_machine: true,
         ..HGX_H100
     };
+    for with_signs_of_a_board in [whole, AZURE_NDV5] {
+        count(
+            with_signs_of_a_board,
+            &[
+                ("ok", "all 8", as_it_is),
+                ("fail", "4 of 8", |it| lose(it, 4)),
+            ],
+        );
+    }
     count(
-        whole,
+        Platform {
+            devices: &[],
+            ..whole
+        },
         &[
             ("fail", "7 of 8", |it| lose(it, 1)),
             ("warn", "6 of 8", |it| lose(it, 2)),
@@ -92,4 +127,18 @@ fn a_board_that_lacks_a_gpu_keeps_its_profile() {
         lose(&machine, 1);
         assert_eq!(machine.json("plan").json["profile"], before);
     }
+}
+
+#[test]
+fn a_card_that_was_tuned_and_has_left_the_bus() {
+    count(
+        WORKSTATION,
+        &[("fail", "1 of 2", |it| {
+            it.install_profile("site", "gpu.power_limit = '200W'");
+            it.run("apply -p site").exits(0);
+            it.run("doctor").exits(0);
+            lose(it, 1);
+        })],
+    );
+    count(LAPTOP, &[("not_applicable", "", as_it_is)]);
 }

@@ -140,3 +140,22 @@ fn the_one_line_names_the_device() {
     let line = machine.run("verify -p test.toml --format oneline").stdout;
     assert_eq!(line, "FAIL: expect.rdma_ports drift (mlx5_2, mlx5_4, +1)\n");
 }
+
+#[test]
+fn the_one_line_gives_a_fault_before_drift_and_admits_what_it_did_not_check() {
+    const VERIFY: &str = "verify -p test.toml --health --format oneline";
+    let machine = with_ecc_error();
+    machine.set_sysctl("vm.swappiness", "1");
+    let line = machine.run(VERIFY).stdout;
+    assert_eq!(line, "FAIL: gpu.ecc fail (GPU 1), vm.swappiness drift\n");
+
+    let machine = workstation("gpu.persistence = true");
+    machine.run("apply -p test.toml").exits(0);
+    machine.remove("/dev/kmsg");
+    machine.run(VERIFY).exits(0).says(" ok, 5 not checked");
+    machine.break_nvml(None, Some(1), Effect::GpuLost);
+    machine
+        .run("verify --format oneline")
+        .exits(2)
+        .says("(GPU 1: ");
+}

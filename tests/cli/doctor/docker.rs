@@ -68,6 +68,9 @@ fn a_config_that_dockerd_refuses() {
             ("warn", "will not start", |it| {
                 docker_with(it, DAEMON_JSON, r#"{"runtimes": ["nvidia"]}"#)
             }),
+            ("warn", "`default_runtime` is no option", |it| {
+                docker_with(it, DAEMON_JSON, r#"{"default_runtime": "nvidia"}"#)
+            }),
             ("warn", "`Runtimes` is no option", |it| {
                 docker_with(it, DAEMON_JSON, &NVIDIA.replace("runtimes", "Runtimes"))
             }),

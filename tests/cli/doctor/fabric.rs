@@ -90,6 +90,37 @@ fn a_board_whose_links_are_all_down() {
 }
 
 #[test]
+fn a_board_whose_driver_reports_no_link_at_all() {
+    fn forget_links(machine: &Machine) {
+        for index in 0..2 {
+            machine.change_gpu(index, |gpu| (gpu.nvlinks, gpu.fabric) = (vec![], None));
+        }
+    }
+    for platform in [HGX_H100, GB200] {
+        diagnose(
+            platform,
+            "nvlink.links",
+            &[
+                ("fail", "no link is up", forget_links),
+                ("not_applicable", "", |it| {
+                    forget_links(it);
+                    it.driver(|driver| driver.confidential_computing = true);
+                }),
+            ],
+        );
+    }
+}
+
+#[test]
+fn the_gpu_that_is_apart_from_the_others_is_named() {
+    let machine = Machine::new(GB200);
+    machine.change_gpu(0, |gpu| gpu.fabric.as_mut().unwrap().clique = 9);
+    machine.change_gpu(2, |gpu| gpu.fabric = None);
+    let line = machine.run("doctor --format oneline").stdout;
+    assert_eq!(line, "FAIL: fabric.state fail (GPU 0, GPU 2)\n");
+}
+
+#[test]
 fn link_errors_by_the_old_counters_and_the_new() {
     for platform in [HGX_H100, HGX_B200] {
         diagnose(

@@ -2,7 +2,7 @@
 
 use super::{as_it_is, cap_by_unit, diagnose};
 use crate::fixtures::Platform;
-use crate::fixtures::platforms::{DGX_STATION, GH200, SPARK, WORKSTATION};
+use crate::fixtures::platforms::{DGX_STATION, GH200, HGX_H100, SPARK, WORKSTATION};
 use crate::harness::Machine;
 use crate::nvml::{Ecc, Effect, Pcie, RemappedRows, RetiredPages};
 
@@ -172,6 +172,23 @@ fn pcie() {
             it.set("/sys/bus/pci/devices/0000:08:00.0/../max_link_width", 8);
         })],
     );
+    diagnose(
+        HGX_H100,
+        "gpu.pcie",
+        &[
+            ("fail", "x8 of x16", |it| {
+                link(it, 5, 8);
+                let address = &it.gpus()[1].address;
+                it.set(
+                    &format!("/sys/bus/pci/devices/{address}/../max_link_width"),
+                    8,
+                );
+            }),
+            ("warn", "GPU 1: the link allows Gen3", |it| {
+                it.change_gpu(1, |gpu| gpu.pcie.as_mut().unwrap().max_generation = 3)
+            }),
+        ],
+    );
     diagnose(SPARK, "gpu.pcie", &[("not_applicable", "C2C", as_it_is)]);
 }
 
@@ -195,6 +212,9 @@ fn a_clock_cap_is_named_with_its_owner() {
             ("not_applicable", "", as_it_is),
             ("ok", "2200 MHz by cap.service", |it| {
                 cap_by_unit(it, "0,2200")
+            }),
+            ("ok", "capped by cap.service", |it| {
+                cap_by_unit(it, "0,${TOP}x")
             }),
             ("ok", "2000 MHz by dgx-tune", |it| {
                 it.install_profile("slow", "gpu.locked_clocks = '2000MHz'");

@@ -2,7 +2,7 @@
 
 use super::diagnose;
 use crate::fixtures::Platform;
-use crate::fixtures::platforms::HGX_H100;
+use crate::fixtures::platforms::{HGX_H100, WORKSTATION};
 use crate::harness::Machine;
 
 const ROOT_PORT: &str = "0000:e8:01.0";
@@ -62,6 +62,15 @@ fn links_above_switches_and_nics() {
                 it.set("/sys/class/infiniband/mlx5_0/device/current_link_width", 8);
             }),
         ],
+    );
+    let with_cards = Platform {
+        gpus_per_pcie_switch: Some(2),
+        ..WORKSTATION
+    };
+    diagnose(
+        with_cards,
+        "pci.links",
+        &[("warn", "x8 of x16", |it| narrow(it, SWITCH))],
     );
     let in_a_vm = Platform {
         virtual_machine: true,

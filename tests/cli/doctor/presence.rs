@@ -46,6 +46,11 @@ fn visible() {
                 unlist(it);
                 enter_container(it);
             }),
+            ("fail", LAST, |it| {
+                unlist(it);
+                enter_container(it);
+                it.remove(&format!("/sys/bus/pci/devices/{LAST}/driver"));
+            }),
             ("ok", "1", |it| {
                 unlist(it);
                 bind(it, LAST, "vfio-pci");
@@ -127,6 +132,7 @@ fn a_slurm_job_answers_only_for_its_own_gpus() {
     with_variables(&machine, VERIFY, &[JOB]).exits(0);
     with_variables(&machine, VERIFY, &[JOB, ("SLURM_GPUS_ON_NODE", "1")]).exits(0);
     with_variables(&machine, VERIFY, &[JOB, ("SLURM_GPUS_ON_NODE", "2")]).exits(1);
+    with_variables(&machine, VERIFY, &[JOB, ("SLURM_STEP_GPUS", "0,1")]).exits(1);
     let prolog = ("SLURM_SCRIPT_CONTEXT", "prolog_slurmd");
     with_variables(&machine, VERIFY, &[JOB, prolog]).exits(1);
     with_variables(&machine, "apply -p test.toml", &[JOB]).exits(2);

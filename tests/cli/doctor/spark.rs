@@ -52,6 +52,17 @@ fn low_power() {
             ("fail", "799 MHz", |it| {
                 run_at(it, 799, 96);
                 cap_by_unit(it, "0,1300");
+                it.change_gpu(0, |gpu| gpu.load.throttle_reasons = 0x2);
+            }),
+            ("ok", "cap", |it| {
+                run_at(it, 1190, 96);
+                cap_by_unit(it, "300,1200");
+                it.remove("/etc/systemd/system/multi-user.target.wants/cap.service");
+                it.set("/etc/systemd/system/cap.timer", "[Timer]\nOnCalendar=*:0/5");
+                it.link(
+                    "/etc/systemd/system/timers.target.wants/cap.timer",
+                    "../cap.timer",
+                );
             }),
         ],
     );
@@ -85,6 +96,13 @@ fn known_bad_kernels_and_options() {
                     "7.0.0-1024",
                     "initcall_blacklist=a initcall_blacklist=power_wrap_init",
                 )
+            }),
+            ("warn", "kho=off", |it| {
+                it.write("/boot/vmlinuz-7.0.0-1019-nvidia", "")
+            }),
+            ("ok", "", |it| {
+                install_1024(it, "");
+                it.write("/boot/vmlinuz-7.0.0-1030-nvidia", "");
             }),
             ("warn", "auto_sel_mode", |it| it.set(CPPC, "N")),
             ("ok", "", |it| it.set(CPPC, "Y")),

@@ -64,7 +64,12 @@ fn headroom() {
             ("warn", "1.5 GiB", |it| leave(it, 1536)),
             ("fail", "586 MiB", fill_up),
             ("fail", HOLDERS, fill_up),
-            ("ok", "", |it| swap(it, 2)),
+            ("ok", "", |it| swap(it, 9)),
+            ("warn", "9 GiB of 16 GiB of swap", |it| {
+                swap(it, 9);
+                leave(it, 4 << 10);
+            }),
+            ("fail", "95% of the time", |it| stall(it, 95)),
             ("warn", "15 GiB of 16 GiB of swap", |it| swap(it, 15)),
             ("ok", "", |it| stall(it, 1)),
             ("warn", "30% of the time", |it| stall(it, 30)),

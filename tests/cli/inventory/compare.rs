@@ -210,8 +210,14 @@ fn inspect(machine: &Machine, options: &str, file: &str) {
 
 #[test]
 fn it_sees_what_sets_one_tray_apart_from_its_twin() {
+    const PARAMETERS: &str = "/proc/driver/nvidia/params";
     type Change = fn(&Machine);
-    let changes: [(&str, Change); 6] = [
+    let changes: [(&str, Change); 7] = [
+        ("fabric faults", |it| {
+            it.change_gpu(1, |gpu| {
+                gpu.fabric.as_mut().unwrap().health_mask = Some(0x4aa)
+            })
+        }),
         ("NVLink clique", |it| {
             it.change_gpu(1, |gpu| gpu.fabric.as_mut().unwrap().clique = 77)
         }),
@@ -224,20 +230,17 @@ fn it_sees_what_sets_one_tray_apart_from_its_twin() {
             })
         }),
         ("ECC", |it| it.change_gpu(1, |gpu| gpu.ecc_off = true)),
-        ("NVreg_EnableMSI", |it| {
-            let parameters = "/proc/driver/nvidia/params";
-            let others = if it.has(parameters) {
-                it.read(parameters)
-            } else {
-                String::new()
-            };
-            it.set(parameters, others + "EnableMSI: 0");
-        }),
+        ("NVreg_EnableMSI", |it| it.set(PARAMETERS, "EnableMSI: 0")),
         ("nccl.conf NCCL_IB_TC", |it| {
             it.set("/etc/nccl.conf", "NCCL_IB_TC=106")
         }),
     ];
     let machine = Machine::new(small(GB200));
+    machine.remove(PARAMETERS);
+    inspect(&machine, "", "unread.json");
+    machine.set(PARAMETERS, "EnableMSI: 1");
+    inspect(&machine, "", "read.json");
+    assert_eq!(differences(&machine, "unread.json read.json"), [""; 0]);
     for (name, change) in changes {
         inspect(&machine, "", "before.json");
         change(&machine);
