@@ -44,9 +44,14 @@ pub fn warn_if_stale(context: &Context, active: &Target, sources: &Sources) {
                 names.truncate(MOST_NAMED_KEYS);
                 names.push(format!("{} more", keys.len() - MOST_NAMED_KEYS));
             }
+            // `--only` may have kept a rule of another profile, with no change to any file.
+            let how = if active.partial {
+                "differs from what was applied"
+            } else {
+                "has changed since it was applied"
+            };
             context.warn(format!(
-                "the active profile, {profile}, has changed since it was applied ({}); \
-                 to take the changes: {}",
+                "the active profile, {profile}, {how} ({}); to take the changes: {}",
                 names.join(", "),
                 context.command("apply")
             ));

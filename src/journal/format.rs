@@ -62,8 +62,6 @@ impl Journal {
             let mut rules = step.target.rules.iter();
             if !step.unknown.is_empty()
                 || !step.target.unknown.is_empty()
-                || !step.target.carried.is_empty()
-                || step.target.hardware_digest.is_some()
                 || rules.any(|rule| rule.precedence > 0 || !rule.unknown.is_empty())
             {
                 return true;
@@ -256,15 +254,15 @@ mod tests {
     }
 
     #[test]
-    fn a_digest_of_expectations_and_carried_keys_are_known_fields_of_format_2() {
-        let stored = include_str!("../../tests/cli/stored/journal-2-expectations.json");
+    fn a_digest_of_expectations_is_a_known_field_that_needs_no_newer_format() {
+        let stored = include_str!("../../tests/cli/stored/journal-1-expectations.json");
         let journal = parse(stored.as_bytes()).ok().unwrap();
         assert_eq!(
             json!(journal),
             serde_json::from_str::<Json>(stored).unwrap()
         );
         assert!(journal.active().unwrap().unknown.is_empty());
-        assert_eq!(journal.oldest_format(), 2);
+        assert_eq!(journal.oldest_format(), 1);
     }
 
     /// The first release cannot read a journal with any other kind, and has to be told so.

@@ -63,11 +63,11 @@ impl Library<'_> {
 fn changed_keys(active: &Target, now: &Target) -> BTreeSet<Key> {
     let mut changed = BTreeSet::new();
     for rule in &active.rules {
-        let is_own = !rule.key.is_within(&active.excluded) && !active.carried.contains(&rule.key);
-        if is_own && !now.has_rule(rule) {
+        if !rule.key.is_within(&active.excluded) && !now.has_rule(rule) {
             changed.insert(rule.key.clone());
         }
     }
+    // The journal does not say what `--only` named, so a new key looks like one that it left out.
     if !active.partial {
         for rule in now.settings() {
             if !active.has_rule(rule) {
@@ -75,7 +75,7 @@ fn changed_keys(active: &Target, now: &Target) -> BTreeSet<Key> {
             }
         }
     }
-    if active.takes_expectations() && active.hardware_digest != now.digest_of_expectations() {
+    if active.hardware_digest != now.digest_of_expectations() {
         changed.insert(Tuner::Expect.into());
     }
     changed

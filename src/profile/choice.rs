@@ -69,9 +69,6 @@ impl Choice {
 
     /// A stored target has no expectations of its own: they are in its sources, which are `now`.
     pub fn add_expectations_of(&mut self, now: &Target) {
-        if !self.target.takes_expectations() {
-            return;
-        }
         for rule in now.of(Tuner::Expect) {
             if self.scope.includes(&rule.key) {
                 self.target.rules.push(rule.clone());
@@ -131,7 +128,7 @@ impl Library<'_> {
         scope.only = only;
         target.limit_to(&scope, active);
         if origin != Origin::Stored {
-            note_what_only_left_out(&mut target, &without_only, active);
+            target.partial = target != without_only;
         }
         Ok(Choice {
             target,
@@ -187,18 +184,6 @@ impl Library<'_> {
         }
         Ok(target)
     }
-}
-
-/// `whole` is what `target` would be without `--only`.
-fn note_what_only_left_out(target: &mut Target, whole: &Target, active: Option<&Target>) {
-    // Like settings outside the scope, expectations stay in force if they were, and else stay out.
-    let had_expectations = active.is_some_and(|active| active.hardware_digest.is_some());
-    if !had_expectations && target.of(Tuner::Expect).next().is_none() {
-        target.hardware_digest = None;
-    }
-    target.partial = target != whole;
-    let carried = target.rules.iter().filter(|rule| !whole.has_rule(rule));
-    target.carried = carried.map(|rule| rule.key.clone()).collect();
 }
 
 pub(super) fn with_trust(profiles: &[String], trust: Trust) -> Vec<(String, Trust)> {

@@ -38,10 +38,8 @@ pub struct Target {
     /// Whether `--only` has left some of the profile unapplied.
     #[serde(default, skip_serializing_if = "is_default")]
     pub partial: bool,
-    /// The rules that `--only` has kept from an earlier apply, against what the sources say.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub carried: Vec<Key>,
     /// All that is stored of the expectations: that there were some, and a way to see a change.
+    /// No undo needs it and the first release reads past it, so it leaves a journal of format 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hardware_digest: Option<String>,
     /// What the boot unit runs, if there is one.
@@ -132,10 +130,11 @@ impl PartialEq for Target {
 
 impl Target {
     pub fn hash(&self) -> String {
-        digest(&self.settings().collect::<Vec<_>>())
+        digest(&self.settings().collect::<Vec<_>>())[..12].to_owned()
     }
 
-    /// None if it has none, apart from those that it excludes.
+    /// None if it has none, apart from those that it excludes. The digest is not shortened, since
+    /// root accepts another user's expectations by it.
     pub fn digest_of_expectations(&self) -> Option<String> {
         let mut rules: Vec<&Rule> = self.of(Tuner::Expect).collect();
         rules.retain(|rule| !rule.key.is_within(&self.excluded));
@@ -143,11 +142,6 @@ impl Target {
             return None;
         }
         Some(digest(&rules))
-    }
-
-    /// False if `--only` has left the expectations out, along with the rest of the profile.
-    pub fn takes_expectations(&self) -> bool {
-        !self.partial || self.hardware_digest.is_some()
     }
 
     /// The rules that change the machine.
@@ -238,7 +232,7 @@ impl Target {
 }
 
 fn digest(rules: &[&Rule]) -> String {
-    Name::digest(serde_json::json!(rules).to_string().as_bytes())[..12].to_owned()
+    Name::digest(serde_json::json!(rules).to_string().as_bytes()).to_string()
 }
 
 #[cfg(test)]

@@ -37,11 +37,12 @@ fn plan_and_apply_report_a_miss_and_still_tune() {
 }
 
 #[test]
-fn the_journal_has_no_expectation_and_is_of_format_2_only_while_it_has_their_digest() {
+fn the_journal_has_no_expectation_and_their_digest_leaves_it_of_format_1() {
     let machine = applied("");
     let journal = machine.read(JOURNAL);
     assert!(!journal.contains("expect") && !journal.contains("rdma_ports"));
-    assert_eq!(format_of_journal(&machine), 2);
+    assert!(journal.contains("hardware_digest"));
+    assert_eq!(format_of_journal(&machine), 1);
     assert_eq!(format_of_journal(&applied("--skip expect")), 1);
 }
 
@@ -83,14 +84,26 @@ fn expectations_that_can_no_longer_be_read_are_unknown() {
 }
 
 #[test]
-fn what_an_apply_left_out_stays_out() {
-    for arguments in ["--skip expect", "--skip expect.rdma_ports", "--only sysctl"] {
+fn what_an_apply_skipped_stays_out() {
+    for arguments in ["--skip expect", "--skip expect.rdma_ports"] {
         let machine = applied(arguments);
         lose_a_port(&machine);
         assert_eq!(machine.json("verify").exits(0).json["stale"], false);
         machine.run("apply --only expect").exits(0);
         machine.run("verify").exits(1);
     }
+}
+
+#[test]
+fn a_first_apply_of_only_some_settings_leaves_them_in_force() {
+    let machine = applied("--only sysctl");
+    let verify = machine.json("verify");
+    verify.exits(0).has("expect.rdma_ports", "ok");
+    assert_eq!(verify.json["stale"], false);
+    lose_a_port(&machine);
+    machine.run("verify").exits(1).says("mlx5_5");
+    machine.remove(SITE);
+    machine.json("verify").exits(2).has("expect", "unknown");
 }
 
 #[test]

@@ -90,14 +90,43 @@ fn a_partial_apply_is_compared_in_the_keys_that_it_took() {
 }
 
 #[test]
-fn what_only_has_kept_of_another_profile_is_not_held_against_this_one() {
+fn a_rule_that_only_has_kept_against_the_file_is_stale() {
+    for (swappiness, is_stale) in [(10, false), (1, true)] {
+        let machine = applied("-p site");
+        let edited = format!(
+            "extends = 'base'\n[sysctl]\nvm.swappiness = {swappiness}\nnet.core.somaxconn = 8192"
+        );
+        machine.write(SITE, edited);
+        machine.run("apply --only net.core").exits(0);
+        assert_eq!(stale(&machine), is_stale);
+        machine.run("apply").exits(0);
+        assert_eq!(stale(&machine), false);
+    }
+}
+
+#[test]
+fn what_only_has_kept_of_another_profile_is_stale_and_needs_no_newer_format() {
     let machine = applied("-p site");
     machine.install_profile("other", "numa.balancing = true\nsysctl.vm.swappiness = 1");
     machine.run("apply -p other --only numa").exits(0);
-    assert_eq!(stale(&machine), false);
+    assert_eq!(stale(&machine), true);
+    let verify = machine.run("verify");
+    verify.says("differs from what was applied (vm.swappiness)");
     let journal: Value = serde_json::from_str(&machine.read(JOURNAL)).unwrap();
-    assert_eq!(journal["format"], 2);
-    machine.install_profile("other", "numa.balancing = false");
+    assert_eq!(journal["format"], 1);
+}
+
+/// The journal does not say what `--only` named, so such a key looks just like one added since.
+#[test]
+fn a_key_that_only_left_out_of_a_tuner_is_not_stale() {
+    let machine = applied("-p site -p test.toml --only vm.swappiness");
+    assert_eq!(stale(&machine), false);
+}
+
+#[test]
+fn an_expectation_that_is_added_after_a_partial_apply_is_stale() {
+    let machine = applied("-p site --only sysctl");
+    machine.append(SITE, "expect.nvme_disks = 1");
     assert_eq!(stale(&machine), true);
 }
 
@@ -105,12 +134,12 @@ fn what_only_has_kept_of_another_profile_is_not_held_against_this_one() {
 #[test]
 fn a_stored_digest_still_fits_its_profile() {
     let machine = workstation("");
-    let profile = "numa.balancing = false\nsysctl.vm.swappiness = 1\n\
+    let profile = "numa.balancing = false\nsysctl.vm.swappiness = 10\n\
                    expect = { nvme_disks = 1, memory = { at_least = '1GiB' } }";
     machine.install_profile("other", profile);
     machine.write(
         JOURNAL,
-        include_str!("../stored/journal-2-expectations.json"),
+        include_str!("../stored/journal-1-expectations.json"),
     );
     let verify = machine.json("verify --only expect");
     verify.exits(0).has("expect.memory", "ok");
