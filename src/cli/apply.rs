@@ -1,5 +1,7 @@
 //! `dgx-tune apply`
 
+use std::path::Path;
+
 use super::Context;
 use super::plan::{self, Persist};
 use super::select::Select;
@@ -8,7 +10,7 @@ use crate::engine::{self, Ending, OnFailure, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::journal::Run;
 use crate::knob::ManagedFile;
-use crate::profile::Choice;
+use crate::profile::{self, Choice};
 use crate::report::{Exit, Settings, View};
 use crate::target::{Reach, Target, Tuner};
 use crate::tuners;
@@ -155,6 +157,15 @@ fn advise(context: &Context, report: &mut Settings, target: &Target, before: Opt
     if !has_only_expectations {
         report.note(how_long_it_lasts(&report.settings, target, before));
     }
+    let own_files = files_outside_the_site_folder(target);
+    if target.hardware_digest.is_some() && !own_files.is_empty() {
+        report.note(format!(
+            "Each verify reads the expectations from {} again. \
+             Keep that in place, or apply a copy in {}.",
+            own_files.join(" and "),
+            profile::FOLDER
+        ));
+    }
     if let Some(before) = before
         && before.profile != target.profile
         && report.has(Status::Restored)
@@ -177,6 +188,18 @@ fn advise(context: &Context, report: &mut Settings, target: &Target, before: Opt
         report.note("Restart kubelet, so that it sees the new huge page pool.");
     }
     report.note(format!("Undo with: {}", context.command("rollback")));
+}
+
+fn files_outside_the_site_folder(target: &Target) -> Vec<&str> {
+    let mut files = vec![];
+    for source in &target.sources {
+        // The other sources are names.
+        let path = Path::new(source);
+        if path.is_absolute() && !path.starts_with(profile::FOLDER) {
+            files.push(source.as_str());
+        }
+    }
+    files
 }
 
 fn how_long_it_lasts(rows: &[Row], target: &Target, before: Option<&Target>) -> &'static str {

@@ -20,6 +20,16 @@ pub fn add_expectations(context: &Context, choice: &mut Choice, sources: &Source
             let apply = context.command("apply");
             format!("its files no longer have any\nif that is meant: {apply}")
         }
+        Sources::Untrusted {
+            refusal,
+            expectations,
+        } => {
+            if let Some(applied) = expectations {
+                choice.add_expectations_of(applied);
+                return None;
+            }
+            format!("{refusal}\n{}", refusal.hint)
+        }
         Sources::Broken(failure) => format!("{failure}\nmend or restore its files"),
         Sources::OutOfReach(failure) => {
             format!("{failure}\nmake its files readable from here, or add --skip expect")
@@ -37,7 +47,7 @@ pub fn add_expectations(context: &Context, choice: &mut Choice, sources: &Source
 pub fn warn_if_stale(context: &Context, active: &Target, sources: &Sources) {
     let profile = &active.profile;
     match sources {
-        Sources::Same(_) | Sources::OutOfReach(_) => {}
+        Sources::Same(_) | Sources::OutOfReach(_) | Sources::Untrusted { .. } => {}
         Sources::Changed(_, keys) => {
             let mut names: Vec<String> = keys.iter().map(ToString::to_string).collect();
             if names.len() > MOST_NAMED_KEYS {

@@ -16,6 +16,12 @@ pub enum Sources {
     Broken(Failure),
     /// The files may be as they were, but this process cannot tell.
     OutOfReach(Failure),
+    /// Root does not trust a file, and something in it differs from what root applied.
+    Untrusted {
+        refusal: Failure,
+        /// Only its expectations, and only if they are the applied ones.
+        expectations: Option<Target>,
+    },
 }
 
 impl Sources {
@@ -24,7 +30,7 @@ impl Sources {
         match self {
             Self::Same(_) => Some(false),
             Self::Changed(..) | Self::Broken(_) => Some(true),
-            Self::OutOfReach(_) => None,
+            Self::OutOfReach(_) | Self::Untrusted { .. } => None,
         }
     }
 }
@@ -33,6 +39,9 @@ impl Library<'_> {
     pub fn sources_of(&self, active: &Target) -> Sources {
         let mut now = match self.resolve(&with_trust(&active.sources, Trust::Remembered)) {
             Ok(now) => now,
+            Err(failure) if failure.kind == FailureKind::Permission => {
+                return self.untrusted_sources_of(active, failure);
+            }
             Err(failure) if self.is_out_of_reach(&failure) => return Sources::OutOfReach(failure),
             Err(failure) => return Sources::Broken(failure),
         };
@@ -52,9 +61,32 @@ impl Library<'_> {
         Sources::Changed(now, changed)
     }
 
+    /// Whoever owns a file, expectations with the stored digest are those that root applied.
+    /// Nothing else may come out of such a file, not even a message on why it does not load.
+    fn untrusted_sources_of(&self, active: &Target, refusal: Failure) -> Sources {
+        if active.hardware_digest.is_none() {
+            return Sources::OutOfReach(refusal);
+        }
+        let mut expectations = None;
+        if let Ok(mut now) = self.resolve_named(&active.sources) {
+            now.withdraw(&active.excluded);
+            if changed_keys(active, &now).is_empty() {
+                return Sources::Same(now);
+            }
+            if now.digest_of_expectations() == active.hardware_digest {
+                now.rules.retain(|rule| !rule.is_setting());
+                expectations = Some(now);
+            }
+        }
+        Sources::Untrusted {
+            refusal,
+            expectations,
+        }
+    }
+
     fn is_out_of_reach(&self, failure: &Failure) -> bool {
         failure.is_access_denied
-            || matches!(failure.kind, FailureKind::Permission | FailureKind::Io)
+            || failure.kind == FailureKind::Io
             || self.host.looks_like_container()
     }
 }

@@ -26,7 +26,7 @@ pub use capture::capture;
 pub use choice::{Active, Choice, Origin, Selection};
 pub use names::keys;
 pub use schema::schema;
-pub use source::Library;
+pub use source::{FOLDER, Library};
 
 /// One profile file, by itself.
 #[derive(Debug, Default)]

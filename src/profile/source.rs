@@ -14,7 +14,7 @@ use crate::machine::Machine;
 use crate::units::Bytes;
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
-const FOLDER: &str = "/etc/dgx-tune/profiles";
+pub const FOLDER: &str = "/etc/dgx-tune/profiles";
 const LARGEST: Bytes = Bytes(1 << 20);
 const READABLE_BY_ALL: u32 = 0o044;
 const WRITABLE_BY_OTHERS: u32 = 0o002;

@@ -3,6 +3,7 @@
 mod capture;
 mod commands;
 mod gpus;
+mod own_file;
 mod rdma;
 mod system;
 
