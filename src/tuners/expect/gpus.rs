@@ -3,7 +3,7 @@
 use super::measure::Measure;
 use super::sample::{Census, Found, Hardware, Sample};
 use crate::error::Invalid;
-use crate::host::nvml::{self, Details, ErrorCause, Query};
+use crate::host::nvml::{self, Details, ErrorCause, Query, RecoveryAction};
 use crate::machine::Unreachable;
 use crate::machine::inventory::GpuFacts;
 use crate::target::{DeviceName, Key};
@@ -176,9 +176,10 @@ fn nvml_fails(error: &nvml::Error) -> String {
 
 fn state<'a>(hardware: &Hardware, gpu: &'a GpuFacts) -> State<'a> {
     if let (_, Some(error)) = hardware.gpu_inventory() {
-        // A container may merely have been given no device, or another library.
-        let is_dead = [ErrorCause::NoDriver, ErrorCause::VersionMismatch].contains(&error.cause());
-        if is_dead && !hardware.machine.host.looks_like_container() {
+        // A container that was not given the driver's devices sees no driver on a healthy host.
+        let lacks_driver =
+            error.cause() == ErrorCause::NoDriver && !hardware.machine.host.looks_like_container();
+        if lacks_driver || error.cause() == ErrorCause::VersionMismatch {
             return State::Lost(nvml_fails(error));
         }
         return State::Doubtful(nvml_fails(error));
@@ -195,6 +196,12 @@ fn state<'a>(hardware: &Hardware, gpu: &'a GpuFacts) -> State<'a> {
         return State::Doubtful(error.to_string());
     }
     if let Some(details) = &gpu.details {
+        if details
+            .recovery_action
+            .is_some_and(|action| action != RecoveryAction::None)
+        {
+            return State::Lost("the driver asks for a reset or another recovery".to_owned());
+        }
         return State::Working(details);
     }
     for answer in hardware.machine.gpus() {

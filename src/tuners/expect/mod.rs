@@ -1,6 +1,7 @@
 //! What the machine must have. These rules are only read, so they come to no setting.
 
 mod capture;
+mod disks;
 mod gpus;
 mod judge;
 mod measure;
@@ -95,7 +96,7 @@ pub const FIELDS: &[Field] = &[
         form: Form::Single,
         parse: canonical::<Count>,
         ordered: true,
-        settings: Expand::Read(system::nvme_disks),
+        settings: Expand::Read(disks::count),
     },
     Field {
         name: "memory",

@@ -1,7 +1,7 @@
-//! What `[expect]` reads of the disks, the memory and the kernel.
+//! What `[expect]` reads of the memory and the kernel.
 
 use super::measure::Measure;
-use super::sample::{Census, Found, Hardware, Sample};
+use super::sample::{Found, Hardware, Sample};
 use crate::error::Invalid;
 use crate::host::Unreadable;
 use crate::target::Key;
@@ -9,14 +9,6 @@ use crate::units::{Bytes, Release};
 
 pub fn parse_memory(text: &str) -> Result<String, Invalid> {
     Ok(Bytes::parse_rounded(text)?.to_string())
-}
-
-pub fn nvme_disks(hardware: &Hardware, _: &Key) -> Result<Vec<Sample>, Found> {
-    let census = Census {
-        working: hardware.machine.nvme_disks()?.len() as u64,
-        ..Census::default()
-    };
-    Ok(vec![Sample::of_machine(Found::Devices(census))])
 }
 
 pub fn memory(hardware: &Hardware, _: &Key) -> Result<Vec<Sample>, Found> {

@@ -41,6 +41,28 @@ fn a_gpu_that_is_lost_or_needs_a_reset_does_not_count_and_is_named() {
 }
 
 #[test]
+fn a_gpu_for_which_the_driver_asks_for_a_recovery_does_not_count() {
+    let machine = server();
+    for action in 1..=5 {
+        machine.change_gpu(1, |gpu| gpu.recovery_action = action);
+        verify(&machine, "gpus = 2").exits(1).says("gpu1: ");
+    }
+    machine.change_gpu(1, |gpu| gpu.recovery_action = 0);
+    verify(&machine, "gpus = 2").exits(0);
+}
+
+#[test]
+fn in_a_container_a_mismatched_library_is_a_miss_and_an_unseen_driver_is_unknown() {
+    for (effect, code) in [(Effect::VersionMismatch, 1), (Effect::DriverNotLoaded, 2)] {
+        let machine = server();
+        machine.set("/.dockerenv", "");
+        verify(&machine, "gpus = 2").exits(0);
+        machine.break_nvml(Some("nvmlInit"), None, effect);
+        verify(&machine, "gpus = 2").exits(code);
+    }
+}
+
+#[test]
 fn a_gpu_that_only_the_bus_shows_does_not_count_unless_a_container_may_hide_it() {
     let machine = server();
     let gpu = machine.driver(|driver| driver.gpus.pop().unwrap());

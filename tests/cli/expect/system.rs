@@ -21,6 +21,38 @@ fn disks_are_counted_without_their_hidden_paths() {
 }
 
 #[test]
+fn a_disk_that_is_dead_or_has_no_size_does_not_count() {
+    for (file, text, code) in [
+        ("device/state", "live", 0),
+        ("device/state", "dead", 1),
+        ("device/state", "deleting (no IO)", 1),
+        ("device/state", "resetting", 2),
+        ("size", "1", 0),
+        ("size", "0", 1),
+        ("size", "many", 2),
+    ] {
+        let machine = server();
+        machine.set(&format!("/sys/block/nvme0n1/{file}"), text);
+        let report = verify(&machine, "nvme_disks = 1");
+        report.exits(code);
+        if code != 0 {
+            report.says("nvme0n1: ");
+        }
+    }
+}
+
+#[test]
+fn a_disk_with_several_controllers_counts_while_one_is_live() {
+    let machine = server();
+    machine.set("/sys/block/nvme1n1/size", "1000");
+    machine.set("/sys/block/nvme1n1/device/nvme1/state", "dead");
+    for (state, code) in [("live", 0), ("dead", 1)] {
+        machine.set("/sys/block/nvme1n1/device/nvme2/state", state);
+        verify(&machine, "nvme_disks = 2").exits(code);
+    }
+}
+
+#[test]
 fn a_plain_size_allows_two_percent_and_a_bound_allows_nothing() {
     let machine = server();
     for (gib, value, code) in [
