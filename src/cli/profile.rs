@@ -41,7 +41,7 @@ pub fn run(context: &Context, command: &ProfileCommand) -> anyhow::Result<Exit> 
         ProfileCommand::Capture => {
             let journal = context.journal_for_reading()?;
             let hardware = tuners::present_hardware(context.machine);
-            let toml = capture(context.machine, journal.active(), &hardware);
+            let toml = capture(context.machine, &journal, &hardware);
             context.warn_all(hardware.warnings);
             context.warn_all(context.machine.gaps());
             context.print(&Captured { toml })

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::syntax::is_integer;
+use crate::engine::{self, Row, Status};
+use crate::journal::Journal;
 use crate::machine::Machine;
-use crate::target::{Bound, Key, Reach, Rule, Target, Tuner};
+use crate::target::{Bound, Key, Reach, Rule, Scope, Target, Tuner};
 use crate::tuners::{self, PresentHardware, Written};
 
 /// Unless someone has set them, the kernel derives these from the exact amount of memory.
@@ -15,7 +17,8 @@ const BY_MEMORY: [&str; 3] = [
 ];
 
 /// What the survey does not read, such as variables and limits, comes from the active profile.
-pub fn capture(machine: &Machine, active: Option<&Target>, hardware: &PresentHardware) -> String {
+pub fn capture(machine: &Machine, journal: &Journal, hardware: &PresentHardware) -> String {
+    let active = journal.active();
     let mut sections = Sections::default();
     let survey = tuners::survey(machine);
     for (key, values) in &survey {
@@ -31,17 +34,18 @@ pub fn capture(machine: &Machine, active: Option<&Target>, hardware: &PresentHar
             }
         }
     }
+    let unsupported = unsupported_rows(machine, journal);
     for rule in &unsurveyed {
         // TOML cannot give one key both a value and parts.
         let is_part = unsurveyed
             .iter()
             .any(|whole| rule.key.below(&whole.key).is_some());
         let left_out = if is_part {
-            Some("an exception to the line above")
+            Some("an exception to the line above".to_owned())
         } else {
-            None
+            why_unsupported(rule, &unsupported)
         };
-        sections.add(&rule.key, &request(rule), left_out);
+        sections.add(&rule.key, &request(rule), left_out.as_deref());
     }
 
     for rule in &hardware.rules {
@@ -54,6 +58,27 @@ pub fn capture(machine: &Machine, active: Option<&Target>, hardware: &PresentHar
         text += &format!("\n[{}]\n{lines}", tuner.name());
     }
     text
+}
+
+/// What `verify --strict` would fail as unsupported in the active profile.
+fn unsupported_rows(machine: &Machine, journal: &Journal) -> Vec<Row> {
+    let Some(active) = journal.active() else {
+        return vec![];
+    };
+    let settings = tuners::settings(active, machine, &Scope::default());
+    let mut rows = engine::compare(machine.host, journal, &settings);
+    rows.retain(|row| row.status == Status::Unsupported);
+    rows
+}
+
+/// On one line, since it goes into a comment.
+fn why_unsupported(rule: &Rule, unsupported: &[Row]) -> Option<String> {
+    let row = unsupported.iter().find(|row| row.setting == rule.key)?;
+    let why = match &row.detail {
+        Some(detail) => format!("unsupported here: {detail}"),
+        None => "unsupported here".to_owned(),
+    };
+    Some(why.replace(char::is_control, " "))
 }
 
 /// The lines of each section.

@@ -14,7 +14,7 @@ use crate::units::Bytes;
 #[derive(Default)]
 pub struct PresentHardware {
     pub rules: Vec<Rule>,
-    /// Each names a key that was left out although the machine may have what it is about.
+    /// Each names a key that was left out, or a count that passes over devices that are there.
     pub warnings: Vec<String>,
 }
 
@@ -26,8 +26,17 @@ pub fn present_hardware(machine: &Machine) -> PresentHardware {
             continue;
         };
         for key in keys(field, read, &hardware) {
-            match rule(field, &key, hardware.samples(read, &key)) {
-                Ok(rule) => present.rules.extend(rule),
+            let samples = hardware.samples(read, &key);
+            let uncounted = uncounted(&samples);
+            match rule(field, &key, samples) {
+                Ok(Some(rule)) => {
+                    if let Some(devices) = uncounted {
+                        let warning = format!("{key} = {} does not count {devices}", rule.value);
+                        present.warnings.push(warning);
+                    }
+                    present.rules.push(rule);
+                }
+                Ok(None) => {}
                 Err(why) => present.warnings.push(format!("{key} is left out: {why}")),
             }
         }
@@ -51,6 +60,18 @@ fn keys(field: &Field, read: Reader, hardware: &Hardware) -> Vec<Key> {
     if parts.len() > 1 { parts } else { vec![whole] }
 }
 
+/// The devices that are there and do not work, each with the reason.
+fn uncounted(samples: &[Sample]) -> Option<String> {
+    for sample in samples {
+        if let Found::Devices(census) = &sample.found
+            && !census.not_working.is_empty()
+        {
+            return Some(census.left_out().join("; "));
+        }
+    }
+    None
+}
+
 /// Empty if the machine, or one of its devices, has nothing of the kind.
 fn measures(samples: Vec<Sample>) -> Result<Vec<Measure>, String> {
     let mut measures = vec![];
@@ -58,15 +79,19 @@ fn measures(samples: Vec<Sample>) -> Result<Vec<Measure>, String> {
         match sample.found {
             Found::Value(measure) => measures.push(measure),
             Found::Devices(census) => {
-                if let Some((_, why)) = census.doubtful.into_iter().next() {
-                    return Err(why);
+                let none_works = census.working == 0 && !census.not_working.is_empty();
+                if none_works || !census.doubtful.is_empty() {
+                    return Err(census.left_out().join("; "));
                 }
                 if census.working > 0 {
                     measures.push(Measure::Number(census.working));
                 }
             }
             Found::NeverOn(_) | Found::NoDevice(_) | Found::NotReported(_) => return Ok(vec![]),
-            Found::Unreadable(why) => return Err(why),
+            Found::Unreadable(why) => match sample.device {
+                Some(device) => return Err(format!("{}: {why}", device.alias)),
+                None => return Err(why),
+            },
         }
     }
     Ok(measures)

@@ -41,7 +41,10 @@ fn judge(rule: &Rule, sample: Sample) -> Expectation {
                 actual = Some(census.working.to_string());
             }
             if fulfilment != Ok(Fulfilment::Met) {
-                detail = census.left_out();
+                let lines = census.left_out();
+                if !lines.is_empty() {
+                    detail = Some(lines.join("\n"));
+                }
                 let devices = census.not_working.into_iter().chain(census.doubtful);
                 left_out.extend(devices.map(|(name, _)| name));
             }

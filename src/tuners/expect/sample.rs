@@ -67,7 +67,7 @@ pub struct Census {
 
 impl Census {
     /// One line for each reason, with the devices that share it.
-    pub fn left_out(&self) -> Option<String> {
+    pub fn left_out(&self) -> Vec<String> {
         let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for (name, why) in self.not_working.iter().chain(&self.doubtful) {
             by_reason.entry(why).or_default().push(name);
@@ -76,10 +76,7 @@ impl Census {
         for (why, names) in by_reason {
             lines.push(format!("{}: {why}", names.join(", ")));
         }
-        if lines.is_empty() {
-            return None;
-        }
-        Some(lines.join("\n"))
+        lines
     }
 }
 

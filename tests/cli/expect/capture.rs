@@ -3,11 +3,30 @@
 use super::rdma::with_storage_ports;
 use super::system::set_memory_gib;
 use super::{remove_last_gpu, server, set_port};
+use crate::fixtures::Platform;
 use crate::fixtures::platforms::*;
 use crate::harness::Machine;
 use crate::nvml::Effect;
 
 const VERIFY: &str = "verify --strict -p good.toml --only expect";
+const PLATFORMS: [Platform; 16] = [
+    SPARK,
+    SPARK_OEM,
+    GH200,
+    GB200,
+    GB200_CDMM,
+    DGX_1V,
+    DGX_2,
+    DGX_STATION,
+    DGX_A100,
+    HGX_H100,
+    HGX_B200,
+    CLOUD_B200,
+    AZURE_NDV4,
+    AZURE_NDV5,
+    WORKSTATION,
+    LAPTOP,
+];
 
 /// Returns the `[expect]` section, which the same machine has to meet.
 #[track_caller]
@@ -20,30 +39,34 @@ fn capture(machine: &Machine) -> String {
 
 #[test]
 fn every_platform_meets_its_own_capture() {
-    for platform in [
-        SPARK,
-        SPARK_OEM,
-        GH200,
-        GB200,
-        GB200_CDMM,
-        DGX_1V,
-        DGX_2,
-        DGX_STATION,
-        DGX_A100,
-        HGX_H100,
-        HGX_B200,
-        CLOUD_B200,
-        AZURE_NDV4,
-        AZURE_NDV5,
-        WORKSTATION,
-        LAPTOP,
-    ] {
+    for platform in PLATFORMS {
         let machine = Machine::new(platform);
         let section = capture(&machine);
         let gpus = format!("gpus = {}\n", platform.gpus.len());
         assert_eq!(section.contains(&gpus), machine.has_nvml, "{section}");
         machine.run("verify -p good.toml").exits(0);
     }
+}
+
+#[test]
+fn every_tuned_platform_meets_its_own_capture_strictly() {
+    for platform in PLATFORMS {
+        let machine = Machine::new(platform).with_stand_in();
+        machine.run("apply").exits(0);
+        machine.run("profile capture --output good.toml").exits(0);
+        machine.run("verify --strict -p good.toml").exits(0);
+    }
+}
+
+#[test]
+fn an_active_rule_that_the_machine_does_not_support_becomes_a_comment() {
+    let profile = "cpu.governor = 'performance'\ndevices.limits.memlock = 'unlimited'";
+    let machine = Machine::new(AZURE_NDV5).with_profile(profile);
+    machine.run("apply -p test.toml").exits(0);
+    machine
+        .run("profile capture")
+        .says("\n# governor = \"performance\"  (unsupported here: ")
+        .says("\nlimits.memlock = \"unlimited\"\n");
 }
 
 #[test]
@@ -116,4 +139,36 @@ fn what_cannot_be_read_is_left_out_with_a_warning() {
     let run = machine.run("profile capture");
     run.exits(0).says("expect.driver is left out: NVML");
     assert!(!run.stdout.contains("gpus"), "{run}");
+}
+
+#[test]
+fn devices_that_do_not_count_are_named() {
+    type Fault = fn(&Machine);
+    let faults: [(&str, Fault); 5] = [
+        (
+            "expect.rdma_ports = 7 does not count mlx5_5: down\n",
+            |machine| {
+                set_port(machine, 5, "state", "1: DOWN");
+            },
+        ),
+        ("expect.gpus = 1 does not count gpu1: ", |machine| {
+            machine.break_nvml(None, Some(1), Effect::GpuLost);
+        }),
+        ("expect.ecc is left out: gpu1: ", |machine| {
+            machine.break_nvml(None, Some(1), Effect::GpuLost);
+        }),
+        ("expect.gpus is left out: 0000:", |machine| {
+            machine.break_nvml(Some("nvmlInit"), None, Effect::VersionMismatch);
+        }),
+        ("expect.nvme_disks is left out: nvme0n1: ", |machine| {
+            machine.set("/sys/block/nvme0n1/size", "0");
+        }),
+    ];
+    for (warning, fault) in faults {
+        let machine = server();
+        assert_eq!(machine.run("profile capture").stderr, "");
+        fault(&machine);
+        let run = machine.run("profile capture");
+        assert!(run.exits(0).stderr.contains(warning), "{run}");
+    }
 }
