@@ -63,10 +63,16 @@ fn links_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict>
 
 /// The driver reports no link at all once every one is down, so this goes by the machine's design.
 fn is_built_with_links(facts: &Facts, gpu: &GpuFacts, details: &Details) -> bool {
-    let is_on_a_tray = gpu.is_model(NVL72_TRAYS) && facts.gpu_details().count() > 1;
-    let is_on_a_board = facts.owns_switches() && gpu.is_soldered();
     // Confidential computing turns NVLink off.
-    (is_on_a_tray || is_on_a_board) && details.confidential_computing != Some(true)
+    if !gpu.is_soldered() || details.confidential_computing == Some(true) {
+        return false;
+    }
+    if facts.nvswitches_on_pci() > 0 {
+        return true;
+    }
+    // Where there is a registration with a fabric, that tells whether the GPU reaches it.
+    let is_on_a_tray = gpu.is_model(NVL72_TRAYS) && facts.gpu_details().count() > 1;
+    details.fabric.is_none() && (is_on_a_tray || facts.owns_switches())
 }
 
 /// Whether any GPU of this model has a link up.
