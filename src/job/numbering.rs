@@ -106,7 +106,7 @@ impl<'a> Numbering<'a> {
         let mut visible: Vec<&Device> = vec![];
         for entry in entries {
             let found = match entry {
-                DeviceEntry::Index(index) => self.by_index()?.get(index).copied(),
+                DeviceEntry::Index(index) => self.at_index(index)?,
                 DeviceEntry::Uuid(start) => self.by_uuid(start)?,
                 DeviceEntry::Mig(instance) if is_alone => self.holder_of(instance)?,
                 // How many instances one process gets depends on the driver.
@@ -122,6 +122,14 @@ impl<'a> Numbering<'a> {
             visible.push(gpu);
         }
         Ok(visible)
+    }
+
+    /// An index beyond the last names no GPU, whatever their order.
+    fn at_index(&self, index: usize) -> Result<Option<&'a Device>, Uncounted> {
+        if index >= self.gpus.len() && self.divided.is_empty() {
+            return Ok(None);
+        }
+        Ok(self.by_index()?.get(index).copied())
     }
 
     /// CUDA does not say how it guesses which GPU is fastest. Like ones keep the bus's order.

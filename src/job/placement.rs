@@ -51,9 +51,10 @@ impl Placement {
         cores: CoreChoice,
     ) -> Result<Self, Failure> {
         let mut placement = Self::default();
-        // On one node there is nothing to choose, and no reason to wake the driver.
+        // On one node there is nothing to choose, so the driver is woken only to check a choice.
         let has_one_node = machine.cpu_nodes().is_ok_and(|nodes| nodes.len() <= 1);
-        if gpu.is_some() || !has_one_node {
+        let has_list = launcher.is_some_and(|launcher| launcher.visible_devices.is_some());
+        if gpu.is_some() || has_list || !has_one_node {
             placement = match topology() {
                 Ok(topology) => Self::by_gpu(machine, &topology, launcher, gpu)?,
                 Err(unreadable) => Self::anywhere(&unreadable.to_string()),
@@ -94,8 +95,14 @@ impl Placement {
                 Err(why) => return Ok(Self::uncounted(&why, &all, topology)),
             }
         }
+        let hides_all = visible.is_empty() && !all.is_empty();
         let gpus = gpus_to_stay_near(visible, all.len(), launcher, gpu)?;
         let mut placement = Self::near(&gpus, topology);
+        if hides_all {
+            let warning =
+                "CUDA_VISIBLE_DEVICES leaves no GPU visible to the job; `topo` lists them";
+            placement.warnings.push(warning.to_owned());
+        }
         let is_from_bus = all.iter().any(|gpu| gpu.uuid.is_none());
         if is_chosen && is_from_bus && placement.cpus.is_some() {
             let warning = "NVML does not answer, so the GPUs are counted as the PCI bus shows them";

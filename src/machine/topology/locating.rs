@@ -44,7 +44,17 @@ impl Machine<'_> {
             cables,
             source_file: None,
             offline_cpus,
+            unlisted_gpus: self.unlisted_gpus(),
         })
+    }
+
+    fn unlisted_gpus(&self) -> Vec<String> {
+        let list = self.gpu_list();
+        if list.identities().is_none() {
+            return vec![];
+        }
+        let addresses = list.unlisted.iter().map(|gpu| gpu.address.to_string());
+        addresses.collect()
     }
 
     /// NVML's GPUs if they all answer, and otherwise the bus's.

@@ -35,6 +35,9 @@ pub struct Topology {
     pub source_file: Option<String>,
     #[serde(skip)]
     pub offline_cpus: IdSet,
+    /// The addresses of the GPUs on the bus that `gpus` lacks, because NVML does.
+    #[serde(skip)]
+    pub unlisted_gpus: Vec<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

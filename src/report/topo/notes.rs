@@ -4,7 +4,9 @@ use crate::machine::inventory::RdmaLink;
 use crate::machine::topology::{CableHalf, Fabric, Shape, Topology};
 
 pub fn of(topology: &Topology, fabric: &Fabric) -> Vec<String> {
-    let mut notes = vec![shape(fabric)];
+    let mut notes = vec![];
+    notes.extend(unlisted_gpus(topology));
+    notes.push(shape(fabric));
     notes.extend(ring(fabric));
     notes.extend(missing_links(fabric));
     notes.extend(coherence(fabric).map(str::to_owned));
@@ -17,6 +19,20 @@ pub fn of(topology: &Topology, fabric: &Fabric) -> Vec<String> {
     notes.extend(locality(topology));
     notes.extend(cables(topology, fabric));
     notes
+}
+
+fn unlisted_gpus(topology: &Topology) -> Option<String> {
+    let unlisted = &topology.unlisted_gpus;
+    if unlisted.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "NVML does not list {} of the {} GPUs on PCI ({}), so only the others are shown. \
+         `doctor` tells whether that is a fault.",
+        unlisted.len(),
+        unlisted.len() + topology.gpus.len(),
+        unlisted.join(", ")
+    ))
 }
 
 fn shape(fabric: &Fabric) -> String {

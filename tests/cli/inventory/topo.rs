@@ -92,6 +92,18 @@ fn a_gpu_that_the_job_cannot_see_is_no_switch() {
 }
 
 #[test]
+fn a_gpu_that_nvml_lacks_is_named() {
+    let machine = Machine::new(DGX_STATION);
+    machine.run("topo").omits("does not list");
+    let gpu = machine.driver(|driver| driver.gpus.remove(0));
+    let note = format!(
+        "NVML does not list 1 of the 4 GPUs on PCI ({})",
+        gpu.address
+    );
+    machine.run("topo").exits(0).says(&note);
+}
+
+#[test]
 fn without_nvml_the_pci_part_remains() {
     let mut machine = Machine::new(DGX_1V);
     machine.has_nvml = false;

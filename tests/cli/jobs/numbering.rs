@@ -1,5 +1,6 @@
 //! `run` counts GPUs as CUDA does, or says that it cannot.
 
+use crate::fixtures::platforms::{LAPTOP, SPARK};
 use crate::harness::{Machine, Run, workstation};
 
 const CANNOT: &str = "cannot count the GPUs as CUDA does";
@@ -111,4 +112,28 @@ fn without_nvml_only_the_bus_can_be_counted() {
     machine
         .run("run --gpu 1 -- true")
         .says("as the PCI bus shows them");
+}
+
+fn warns_of_no_gpu(machine: &Machine, list: &str) -> bool {
+    let mut command = machine.command("run -- true");
+    let run = Run::of(command.env("CUDA_VISIBLE_DEVICES", list));
+    run.exits(0).stderr.contains("leaves no GPU visible")
+}
+
+#[test]
+fn a_list_that_leaves_no_gpu_is_warned_of() {
+    for machine in [two_gpus(), Machine::new(SPARK)] {
+        for list in ["7", "", "all", "0,0", "GPU-ffff"] {
+            assert!(warns_of_no_gpu(&machine, list), "{list}");
+        }
+        for list in ["0", "0,7"] {
+            assert!(!warns_of_no_gpu(&machine, list), "{list}");
+        }
+    }
+    assert!(!warns_of_no_gpu(&Machine::new(LAPTOP), "0"));
+
+    let unlike = two_gpus();
+    unlike.change_gpu(0, |gpu| gpu.name = "NVIDIA T400".to_owned());
+    assert!(warns_of_no_gpu(&unlike, "2"));
+    assert!(!warns_of_no_gpu(&unlike, "1"));
 }
