@@ -7,33 +7,32 @@ use crate::machine::inventory::PortErrors;
 
 const HOUR: Duration = Duration::from_secs(3600);
 const DAY: Duration = Duration::from_secs(24 * 3600);
+const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// Azure's node health checks fail a node at five flaps in a day.
 const FLAPS: Limit = Limit {
     count: 5,
     period: DAY,
-    counter_stops_at: u8::MAX as u64,
 };
 /// NVSentinel allows 120 in an hour, for InfiniBand's bit error rate of one in 10^12.
 const SYMBOL_ERRORS: Limit = Limit {
     count: 121,
     period: HOUR,
-    counter_stops_at: u16::MAX as u64,
 };
 
 /// The fewest errors in a period that are too many.
 struct Limit {
     count: u64,
     period: Duration,
-    counter_stops_at: u64,
 }
 
 impl Limit {
-    /// A counter does not say when it grew, so this goes by the average since boot.
+    /// A counter does not say when it grew, so this goes by the average since boot. Over
+    /// more than a week, a burst would vanish in it, and the counters stop at 255 and 65535.
     fn is_reached(&self, count: u64, uptime: Option<Duration>) -> bool {
-        let time = uptime.unwrap_or(self.period).max(self.period);
+        let time = uptime.unwrap_or(self.period).clamp(self.period, WEEK);
         let periods = time.div_duration_f64(self.period);
-        count == self.counter_stops_at || count as f64 >= self.count as f64 * periods
+        count as f64 >= self.count as f64 * periods
     }
 }
 

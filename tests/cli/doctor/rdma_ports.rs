@@ -4,12 +4,12 @@ use crate::fixtures::platforms::{HGX_B200, HGX_H100, SPARK, WORKSTATION};
 use crate::fixtures::{Cores, Devices, Platform};
 use crate::harness::Machine;
 
-const RAILS: Devices = HGX_H100.devices[1];
-const ETHERNET: u32 = 0x020000;
-const FEW_CORES: &[Cores] = WORKSTATION.cores;
+pub(super) const RAILS: Devices = HGX_H100.devices[1];
+pub(super) const ETHERNET: u32 = 0x020000;
+pub(super) const FEW_CORES: &[Cores] = WORKSTATION.cores;
 
 /// Eight GPUs, with mlx5_0 to mlx5_7 as their rails. Any other ports follow.
-fn board_with(others: &[Devices]) -> Machine {
+pub(super) fn board_with(others: &[Devices]) -> Machine {
     Machine::new(Platform {
         cores: FEW_CORES,
         devices: [HGX_H100.devices, others].concat().leak(),
@@ -17,14 +17,14 @@ fn board_with(others: &[Devices]) -> Machine {
     })
 }
 
-fn workstation_with(cards: Devices) -> Machine {
+pub(super) fn workstation_with(cards: Devices) -> Machine {
     Machine::new(Platform {
         devices: vec![cards].leak(),
         ..WORKSTATION
     })
 }
 
-fn at(addresses: &'static str) -> Devices {
+pub(super) fn at(addresses: &'static str) -> Devices {
     Devices { addresses, ..RAILS }
 }
 
@@ -34,7 +34,7 @@ fn finding(name: &str, machine: &Machine) -> String {
     format!("{status} {}", check["evidence"].as_str().unwrap())
 }
 
-fn ports(machine: &Machine) -> String {
+pub(super) fn ports(machine: &Machine) -> String {
     finding("rdma.ports", machine)
 }
 
@@ -190,7 +190,12 @@ fn errors_count_by_how_often_they_come() {
         (60, "4", "120", "ok"),
         (60, "5", "0", "warn mlx5_0: the link has gone down 5 times"),
         (60, "0", "121", "warn mlx5_0: 121 symbol errors"),
-        (10 * DAY, "49", "20000", "ok"),
+        (5 * DAY, "24", "14000", "ok"),
+        (5 * DAY, "26", "0", "warn"),
+        (60 * DAY, "34", "20000", "ok"),
+        (60 * DAY, "35", "0", "warn"),
+        (60 * DAY, "254", "0", "warn"),
+        (60 * DAY, "0", "65000", "warn"),
         (10 * DAY, "51", "0", "warn"),
         (10 * DAY, "0", "30000", "warn"),
         (300 * DAY, "255", "0", "warn"),
