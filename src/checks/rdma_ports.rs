@@ -134,16 +134,16 @@ fn rate_of(port: &RdmaPort, counterparts: &[&RdmaPort]) -> Option<Verdict> {
     if counterparts.len() < 2 {
         return None;
     }
-    let Some(own) = port.gbit_per_s() else {
+    let Some(Ok(own)) = port.parsed_rate() else {
         return Some(Verdict::not_checked("its rate cannot be read").about(&port.label()));
     };
-    let rates = counterparts.iter().filter_map(|other| other.gbit_per_s());
-    let best = rates.fold(own, f64::max);
+    let rates = counterparts.iter().filter_map(|other| other.parsed_rate());
+    let best = rates.flatten().fold(own, Ord::max);
     if own >= best {
         return Some(Verdict::ok("like ports have the same rate"));
     }
     let verdict = Verdict::warn(
-        format!("{own} Gb/s, where a like port has {best} Gb/s"),
+        format!("{own}, where a like port has {best}"),
         "see mlxlink; reseat or replace the cable, and check the speed of the switch's port",
     );
     Some(verdict.about(&port.label()))

@@ -29,7 +29,7 @@ impl<'a> Siblings<'a> {
     /// The first are the rails: the kind that there are most cards of.
     pub fn of(machine: &'a Inventory) -> Vec<Self> {
         let mut kinds: Vec<Self> = vec![];
-        for card in cards(&judged_ports(machine)) {
+        for card in cards(&RdmaPort::counted(&machine.rdma)) {
             match kinds.iter_mut().find(|kind| kind.cards[0].is_like(&card)) {
                 Some(kind) => kind.cards.push(card),
                 None => kinds.push(Self { cards: vec![card] }),
@@ -82,16 +82,6 @@ impl<'a> Siblings<'a> {
             .filter(|other| other.function() == port.function() && other.port == port.port)
             .collect()
     }
-}
-
-/// A host's virtual functions are down until they are handed out, and share their card's link.
-fn judged_ports(machine: &Inventory) -> Vec<&RdmaPort> {
-    let mut ports: Vec<&RdmaPort> = machine.rdma.iter().collect();
-    ports.retain(|port| port.is_for_jobs());
-    if ports.iter().any(|port| !port.is_virtual_function) {
-        ports.retain(|port| !port.is_virtual_function);
-    }
-    ports
 }
 
 fn is_same_kind(a: &RdmaPort, b: &RdmaPort) -> bool {

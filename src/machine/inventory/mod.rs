@@ -43,7 +43,7 @@ pub use pci_links::{LinkTo, PciLink};
 pub use processors::{Cpu, Node};
 pub use provenance::{Iommu, Provenance};
 pub use python::{Python, Torch};
-pub use rdma::{RdmaLink, RdmaPort};
+pub use rdma::{RdmaLink, RdmaPort, parse_rate};
 pub use rdma_errors::{PortErrors, RdmaErrors};
 pub use security::Security;
 pub use software::{Software, Version};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::RdmaPort;
 use crate::machine::{Machine, PciDevice};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,10 +30,13 @@ pub struct Negotiated {
 
 impl Machine<'_> {
     pub(super) fn pci_links(&self) -> Vec<PciLink> {
-        let nics = self.rdma_addresses();
+        let mut ports = self.rdma_ports();
+        ports.retain(RdmaPort::is_for_jobs);
         let mut links = BTreeMap::new();
         for device in self.or_gap(self.pci_devices()) {
-            let is_nic = nics.iter().any(|nic| *nic == *device.address);
+            let is_nic = ports
+                .iter()
+                .any(|port| port.address.as_deref() == Some(&*device.address));
             if !is_nic && !device.is_nvidia_gpu() {
                 continue;
             }
@@ -54,15 +58,6 @@ impl Machine<'_> {
             });
         }
         found
-    }
-
-    fn rdma_addresses(&self) -> Vec<String> {
-        let mut addresses = vec![];
-        for name in self.names("/sys/class/infiniband") {
-            let link = format!("/sys/class/infiniband/{name}/device");
-            addresses.extend(self.host.link_name(&link));
-        }
-        addresses
     }
 
     /// The two ends of each link. The step from a switch's upper port to a lower one is no link.

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::switch_ports::slot_of;
+use crate::error::Invalid;
 use crate::machine::{Machine, PciId};
+use crate::units::MegabitsPerSecond;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct RdmaPort {
@@ -55,7 +57,25 @@ impl RdmaLink {
     }
 }
 
+/// sysfs and ibstatus name the lanes as well: `400 Gb/sec (4X NDR)`.
+pub fn parse_rate(text: &str) -> Result<MegabitsPerSecond, Invalid> {
+    match text.split_once('(') {
+        Some((rate, _)) => rate.parse(),
+        None => text.parse(),
+    }
+}
+
 impl RdmaPort {
+    /// The ports that doctor and `[expect]` count. A host's virtual functions are down until they
+    /// are handed out, and share their card's link.
+    pub fn counted(all: &[Self]) -> Vec<&Self> {
+        let mut ports: Vec<&Self> = all.iter().filter(|port| port.is_for_jobs()).collect();
+        if ports.iter().any(|port| !port.is_virtual_function) {
+            ports.retain(|port| !port.is_virtual_function);
+        }
+        ports
+    }
+
     /// False for a port that can never carry a job's traffic, whatever its state.
     pub fn is_for_jobs(&self) -> bool {
         !self.manages_switches
@@ -84,10 +104,8 @@ impl RdmaPort {
         self.link_layer.as_deref() == Some("InfiniBand")
     }
 
-    /// The rate reads `400 Gb/sec (4X NDR)`, or `2.5 Gb/sec (1X SDR)`.
-    pub fn gbit_per_s(&self) -> Option<f64> {
-        let (number, _) = self.rate.as_ref()?.split_once(" Gb/sec")?;
-        number.parse().ok()
+    pub fn parsed_rate(&self) -> Option<Result<MegabitsPerSecond, Invalid>> {
+        self.rate.as_deref().map(parse_rate)
     }
 
     pub fn file(&self, name: &str) -> String {

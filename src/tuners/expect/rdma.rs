@@ -6,20 +6,13 @@ use crate::error::Invalid;
 use crate::machine::inventory::RdmaPort;
 use crate::target::{DeviceName, Key};
 use crate::tuners::spelling::one_of;
-use crate::units::MegabitsPerSecond;
+
+pub use crate::machine::inventory::parse_rate;
 
 pub const LINK_LAYERS: [&str; 2] = ["infiniband", "ethernet"];
 
 pub fn parse_link_layer(text: &str) -> Result<String, Invalid> {
     one_of("a link layer", text, &LINK_LAYERS)
-}
-
-/// sysfs and ibstatus name the lanes as well: `400 Gb/sec (4X NDR)`.
-pub fn parse_rate(text: &str) -> Result<MegabitsPerSecond, Invalid> {
-    match text.split_once('(') {
-        Some((rate, _)) => rate.parse(),
-        None => text.parse(),
-    }
 }
 
 pub fn count(hardware: &Hardware, key: &Key) -> Result<Vec<Sample>, Found> {
@@ -67,7 +60,7 @@ pub fn rate(hardware: &Hardware, key: &Key) -> Result<Vec<Sample>, Found> {
 }
 
 fn rate_of(port: &RdmaPort) -> Found {
-    match port.rate.as_deref().map(parse_rate) {
+    match port.parsed_rate() {
         Some(Ok(rate)) => Found::Value(Measure::Rate(rate)),
         Some(Err(invalid)) => Found::Unreadable(invalid.to_string()),
         None => Found::Unreadable("its rate cannot be read".to_owned()),
@@ -82,12 +75,12 @@ fn ports(hardware: &Hardware, key: &Key) -> Result<Vec<RdmaPort>, Found> {
         let folder = format!("/sys/class/infiniband/{device}/ports");
         machine.host.list(&folder)?;
     }
-    let mut ports = machine.rdma_ports();
-    ports.retain(RdmaPort::is_for_jobs);
+    let all = machine.rdma_ports();
+    let mut ports = RdmaPort::counted(&all);
     if let Some(wanted) = key.part() {
         ports.retain(|port| link_layer(port).is_none_or(|layer| layer == wanted));
     }
-    Ok(ports)
+    Ok(ports.into_iter().cloned().collect())
 }
 
 /// Why it cannot be told whether this is an active port that `key` is about.

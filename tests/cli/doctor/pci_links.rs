@@ -2,7 +2,7 @@
 
 use super::diagnose;
 use crate::fixtures::Platform;
-use crate::fixtures::platforms::{HGX_H100, WORKSTATION};
+use crate::fixtures::platforms::{HGX_B200, HGX_H100, WORKSTATION};
 use crate::harness::Machine;
 
 const ROOT_PORT: &str = "0000:e8:01.0";
@@ -80,5 +80,21 @@ fn links_above_switches_and_nics() {
         in_a_vm,
         "pci.links",
         &[("not_applicable", "VM", |it| narrow(it, SWITCH))],
+    );
+}
+
+#[test]
+fn the_link_of_a_switch_management_port_carries_no_job() {
+    const CARD: &str = "0000:19:00.0";
+    diagnose(
+        HGX_B200,
+        "pci.links",
+        &[
+            ("warn", "NIC", |it| narrow(it, CARD)),
+            ("ok", "full width", |it| {
+                narrow(it, CARD);
+                set(it, CARD, "vpd", "SMDL=SW_MNG");
+            }),
+        ],
     );
 }

@@ -93,6 +93,19 @@ fn the_ports_that_manage_switches_do_not_count() {
 }
 
 #[test]
+fn virtual_functions_count_only_where_there_is_nothing_else() {
+    let machine = server();
+    machine.folder("/sys/class/infiniband/mlx5_7/device/physfn");
+    set_port(&machine, 7, "rate", "100 Gb/sec (2X HDR)");
+    verify(&machine, "rdma_ports = 7\nrdma_rate = '400Gb/s'").exits(0);
+    verify(&machine, "rdma_ports = 8").exits(1);
+    machine.run("profile capture").says("rdma_ports = 7");
+
+    machine.remove_rdma_devices(0..7);
+    verify(&machine, "rdma_ports = 1").exits(0);
+}
+
+#[test]
 fn a_port_that_cannot_be_read_is_neither_up_nor_down() {
     let machine = server().with_profile("[expect]\nrdma_ports = 8\nrdma_rate = '400Gb/s'");
     for path in ["", "/mlx5_1/ports", "/mlx5_1/ports/1/state"] {
