@@ -14,6 +14,7 @@ mod presence;
 mod rdma;
 mod rdma_errors;
 mod rdma_ports;
+mod rdma_rails;
 mod rdma_siblings;
 mod software;
 mod spark;

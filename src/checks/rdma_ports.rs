@@ -1,96 +1,63 @@
 //! RDMA ports that are down, or slower than their siblings.
 
-use super::rdma_siblings::{RdmaCard, Siblings};
+use super::rdma_rails::{Impact, has_lost_link, impact};
+use super::rdma_siblings::Siblings;
 use super::{Facts, Verdict};
-use crate::machine::inventory::{MemoryKind, RdmaLink, RdmaPort};
+use crate::machine::inventory::{MemoryKind, PortSetup, RdmaLink, RdmaPort};
 
-/// Two cards may well be there for two purposes. More than that are a set of rails.
-const FEWEST_RAILS: usize = 3;
+pub(super) const NO_DEVICE: &str = "it has no RDMA device";
+pub(super) const LOAD_DRIVER: &str =
+    "load its RDMA driver, as with modprobe mlx5_ib, and look for a failed probe in dmesg";
 
 pub(super) fn ports(facts: &Facts) -> Verdict {
     if facts.machine.memory.kind == MemoryKind::Unified {
         return Verdict::not_applicable("spark.connectx covers a Spark's ports");
     }
-    let kinds = Siblings::of(facts.machine);
-    if kinds.is_empty() {
+    let kinds = Siblings::of(facts);
+    let Some((rails, others)) = kinds.split_first() else {
         return Verdict::not_applicable("no RDMA port");
-    }
-    let mut problems = vec![];
-    for (index, kind) in kinds.iter().enumerate() {
-        let are_rails = index == 0;
-        let is_fatal = are_rails && stops_jobs(kind, facts);
-        let mut expected = kind.usual_ports_up();
-        if is_fatal {
-            expected = expected.max(1);
-        }
-        for card in &kind.cards {
-            for port in missed_ports(card, kind, expected) {
-                problems.extend(not_up(port, is_fatal));
-            }
-        }
+    };
+    let mut problems = problems_of(rails, impact(rails, facts));
+    for kind in others {
+        problems.extend(problems_of(kind, Impact::Minor));
     }
     if let Some(worst) = Verdict::worst(problems) {
         return worst;
     }
     let ports = kinds.iter().flat_map(Siblings::ports);
     match ports.filter(|port| port.active).count() {
-        0 => unused(facts),
+        0 => unused(&kinds, facts),
         1 => Verdict::ok("1 port is active"),
         count => Verdict::ok(format!("{count} ports are active")),
     }
 }
 
+fn problems_of(kind: &Siblings, impact: Impact) -> Vec<Verdict> {
+    let expected = match impact {
+        Impact::Minor => kind.usual_ports_up(),
+        Impact::PerhapsIntended | Impact::StopsJobs => kind.usual_ports_up().max(1),
+    };
+    let mut problems = vec![];
+    for port in kind.missed_ports(expected) {
+        problems.extend(not_up(port, kind, impact));
+    }
+    problems
+}
+
 /// With no sibling to go by, only its counter tells a lost link from a port that has no cable.
-fn unused(facts: &Facts) -> Verdict {
+fn unused(kinds: &[Siblings], facts: &Facts) -> Verdict {
     let mut lost = vec![];
-    for errors in &facts.health.rdma_errors.ports {
-        if errors.port.is_infiniband() && errors.link_downed.is_some_and(|count| count > 0) {
-            lost.extend(not_up(&errors.port, false));
+    for kind in kinds {
+        for port in kind.ports() {
+            if port.is_infiniband() && has_lost_link(port, facts) {
+                lost.extend(not_up(port, kind, Impact::Minor));
+            }
         }
     }
     Verdict::worst(lost).unwrap_or_else(|| Verdict::not_applicable("no RDMA port is in use"))
 }
 
-/// Whether the ports that these cards lack make the machine unfit for jobs across nodes.
-fn stops_jobs(rails: &Siblings, facts: &Facts) -> bool {
-    let count = rails.cards.len();
-    if rails.cards_up() > 0 {
-        let usual = rails.usual_ports_up();
-        let whole = rails.cards.iter().filter(|card| card.ports_up() >= usual);
-        return count >= FEWEST_RAILS && whole.count() < facts.machine.gpus.len();
-    }
-    if count == 1 {
-        let has_cable = rails.ports().any(|port| port.link == RdmaLink::Waiting);
-        return has_cable && !facts.has_active_rdma();
-    }
-    // Many ordinary Ethernet cards can do RDMA, and are left unplugged beside those in use.
-    let is_infiniband = rails.ports().all(RdmaPort::is_infiniband);
-    count >= FEWEST_RAILS || is_infiniband || !facts.has_active_rdma()
-}
-
-/// Those that should be up, going by their cables or by the `expected` number for each card.
-fn missed_ports<'a>(card: &RdmaCard<'a>, kind: &Siblings, expected: usize) -> Vec<&'a RdmaPort> {
-    let mut missed = vec![];
-    let mut down = vec![];
-    for &port in &card.ports {
-        match port.link {
-            RdmaLink::Active => {}
-            RdmaLink::Waiting | RdmaLink::Unknown => missed.push(port),
-            RdmaLink::Down => down.push(port),
-        }
-    }
-    if card.ports_up() + missed.len() >= expected {
-        return missed;
-    }
-    // Where the siblings show which port has the cable, the other one is not named.
-    if down.iter().any(|port| !kind.counterparts(port).is_empty()) {
-        down.retain(|port| !kind.counterparts(port).is_empty());
-    }
-    missed.extend(down);
-    missed
-}
-
-fn not_up(port: &RdmaPort, is_fatal: bool) -> Option<Verdict> {
+fn not_up(port: &RdmaPort, kind: &Siblings, impact: Impact) -> Option<Verdict> {
     let (evidence, next_step) = match port.link {
         RdmaLink::Active => return None,
         RdmaLink::Unknown => {
@@ -99,26 +66,39 @@ fn not_up(port: &RdmaPort, is_fatal: bool) -> Option<Verdict> {
             return Some(verdict.about(&port.label()));
         }
         RdmaLink::Waiting => (
-            "no subnet manager has activated the link",
+            "no subnet manager has activated the link".to_owned(),
             "see sminfo, and start the fabric's subnet manager",
         ),
-        RdmaLink::Down => (
-            "the link is down",
-            "see ibstat; check the cable and the switch's port, \
-             or pass --skip rdma.ports if it is unused on purpose",
-        ),
+        RdmaLink::Down => why_down(port, kind),
     };
-    let verdict = if is_fatal {
-        Verdict::fail(evidence, next_step)
-    } else {
-        Verdict::warn(evidence, next_step)
+    let verdict = match impact {
+        Impact::Minor | Impact::PerhapsIntended => Verdict::warn(evidence, next_step),
+        Impact::StopsJobs => Verdict::fail(evidence, next_step),
     };
     Some(verdict.about(&port.label()))
 }
 
+/// The evidence, and the next step.
+fn why_down(port: &RdmaPort, kind: &Siblings) -> (String, &'static str) {
+    const SEE_CABLE: &str = "see ibstat; check the cable and the switch's port, \
+                             or pass --skip rdma.ports if it is unused on purpose";
+    if let Some((own, usual)) = kind.unlike_link_layers(port) {
+        let evidence = format!("the link is down, and set to {own} among {usual} rails");
+        return (
+            evidence,
+            "set the card's LINK_TYPE_P1 with mlxconfig, and reboot",
+        );
+    }
+    match port.setup {
+        PortSetup::Enabled => ("the link is down".to_owned(), SEE_CABLE),
+        PortSetup::Disabled => ("the port is disabled".to_owned(), SEE_CABLE),
+        PortSetup::NoDevice => (NO_DEVICE.to_owned(), LOAD_DRIVER),
+    }
+}
+
 pub(super) fn rate(facts: &Facts) -> Verdict {
     let mut verdicts = vec![];
-    for kind in Siblings::of(facts.machine) {
+    for kind in Siblings::of(facts) {
         for port in kind.ports() {
             if port.active {
                 verdicts.extend(rate_of(port, &kind.counterparts(port)));

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::docker::Docker;
 use super::pressure::Pressure;
 use super::spark_boot::SparkBoot;
-use super::{KernelLog, Memlock, MemoryKind, PciLink, RdmaErrors, Variable};
+use super::{KernelLog, Memlock, MemoryKind, PciLink, RdmaErrors, RdmaPort, Variable};
 use crate::machine::topology::Cable;
 use crate::machine::{Machine, ModuleState};
 use crate::units::{Bytes, Celsius};
@@ -36,6 +36,7 @@ pub struct Health {
     /// Whether the driver was told to keep coherent GPU memory to itself. None if it was not told.
     pub cdmm: Option<bool>,
     pub rdma_errors: RdmaErrors,
+    pub ports_without_device: Vec<RdmaPort>,
     pub cables: Vec<Cable>,
     pub auto_online: Option<String>,
     /// The switch ports above GPUs, and whether each redirects peer traffic; none where only root
@@ -83,6 +84,7 @@ impl Machine<'_> {
             peermem: self.has("/sys/module/nvidia_peermem") || self.has("/sys/module/nv_peer_mem"),
             cdmm: self.cdmm(),
             rdma_errors: self.rdma_errors(),
+            ports_without_device: self.ports_without_device(),
             cables: self.cables(),
             auto_online: self.word("/sys/devices/system/memory/auto_online_blocks"),
             acs: self.acs(),

@@ -8,6 +8,9 @@ use crate::error::Invalid;
 use crate::machine::{Machine, PciId};
 use crate::units::MegabitsPerSecond;
 
+/// IFF_UP, which `ip link set up` sets, with or without a cable.
+const INTERFACE_IS_UP: u32 = 0x1;
+
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct RdmaPort {
     pub device: String,
@@ -29,6 +32,8 @@ pub struct RdmaPort {
     #[serde(skip)]
     pub link: RdmaLink,
     #[serde(skip)]
+    pub setup: PortSetup,
+    #[serde(skip)]
     pub model: Option<PciId>,
     /// Whether its physical function is on this machine too.
     #[serde(skip)]
@@ -43,6 +48,16 @@ pub enum RdmaLink {
     Waiting,
     Down,
     Unknown,
+}
+
+/// Whether this machine lets a port come up at all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PortSetup {
+    /// As far as can be read.
+    Enabled,
+    Disabled,
+    /// Its PCI function has no RDMA device.
+    NoDevice,
 }
 
 impl RdmaLink {
@@ -140,7 +155,7 @@ impl Machine<'_> {
             let state = self.port_state(&port_folder);
             let link = RdmaLink::of(state.as_deref());
             let interface = interfaces.next();
-            ports.push(RdmaPort {
+            let mut port = RdmaPort {
                 device: device.to_owned(),
                 port,
                 address: address.clone(),
@@ -155,11 +170,31 @@ impl Machine<'_> {
                 interface,
                 manages_switches,
                 link,
+                setup: PortSetup::Enabled,
                 model,
                 is_virtual_function,
-            });
+            };
+            if link == RdmaLink::Down && self.is_disabled(&port) {
+                port.setup = PortSetup::Disabled;
+            }
+            ports.push(port);
         }
         ports
+    }
+
+    fn is_disabled(&self, port: &RdmaPort) -> bool {
+        if port.is_infiniband() {
+            return self.word(&port.file("phys_state")).as_deref() == Some("3: Disabled");
+        }
+        // An Ethernet port's phys_state is Disabled whenever it has no link, whatever the reason.
+        let flags = self.interface_flags(port);
+        flags.is_some_and(|flags| flags & INTERFACE_IS_UP == 0)
+    }
+
+    fn interface_flags(&self, port: &RdmaPort) -> Option<u32> {
+        let interface = port.interface.as_ref()?;
+        let flags = self.word(&format!("/sys/class/net/{interface}/flags"))?;
+        u32::from_str_radix(flags.strip_prefix("0x")?, 16).ok()
     }
 
     fn model_at(&self, address: &str) -> Option<PciId> {

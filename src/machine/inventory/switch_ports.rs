@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use crate::machine::{Machine, PciDevice, PciId};
 
-const INFINIBAND_CLASS: u16 = 0x0207;
+pub(super) const INFINIBAND_CLASS: u16 = 0x0207;
 const CONNECTX_7: PciId = PciId {
     vendor: 0x15b3,
     device: 0x1021,

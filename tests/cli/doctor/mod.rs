@@ -11,6 +11,7 @@ mod pci_links;
 mod presence;
 mod rdma;
 mod rdma_ports;
+mod rdma_rails;
 mod software;
 mod spark;
 mod spark_cable;

@@ -1,0 +1,104 @@
+//! RDMA cards that only the PCI bus shows, as when mlx5_ib did not load or a probe failed.
+
+use std::io::ErrorKind;
+
+use super::switch_ports::{INFINIBAND_CLASS, slot_of};
+use super::{PortSetup, RdmaLink, RdmaPort};
+use crate::machine::gpu::is_vfio;
+use crate::machine::{Machine, PciDevice, PciId};
+
+const ETHERNET_CLASS: u16 = 0x0200;
+const MELLANOX: u16 = 0x15b3;
+
+impl Machine<'_> {
+    /// A dead port for each such physical function, named by its address. Empty where the RDMA
+    /// devices cannot all be seen.
+    pub fn ports_without_device(&self) -> Vec<RdmaPort> {
+        if self.host.looks_like_container() {
+            return vec![];
+        }
+        let Some(with_device) = self.functions_with_device() else {
+            return vec![];
+        };
+        let functions = self.or_gap(self.pci_devices());
+        let mut rdma_models = vec![];
+        for function in functions {
+            if with_device.iter().any(|it| *it == *function.address) {
+                rdma_models.push(function.id);
+            }
+        }
+        let mut ports = vec![];
+        for function in functions {
+            if lacks_device(function, &with_device, &rdma_models) && self.is_ours(function) {
+                ports.push(dead_port(function));
+            }
+        }
+        ports
+    }
+
+    /// None if that cannot be told of every RDMA device.
+    fn functions_with_device(&self) -> Option<Vec<String>> {
+        let mut addresses = vec![];
+        for device in self.rdma_devices().ok()? {
+            let link = format!("/sys/class/infiniband/{device}/device");
+            match self.host.link(&link) {
+                Ok(path) => addresses.extend(path.rsplit('/').next().map(str::to_owned)),
+                // A software device, such as rxe's, has no such link.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(_) => return None,
+            }
+        }
+        Some(addresses)
+    }
+
+    fn is_ours(&self, function: &PciDevice) -> bool {
+        let is_passed_through = self.driver_of(function).as_deref().is_some_and(is_vfio);
+        // An RDMA device that has moved to a pod's network namespace leaves this folder behind.
+        let is_in_a_pod = self.has(&function.file("infiniband_verbs"));
+        let is_virtual = self.has(&function.file("physfn"));
+        !is_passed_through
+            && !is_in_a_pod
+            && !is_virtual
+            && !self.manages_switches(&function.address)
+    }
+}
+
+fn lacks_device(function: &PciDevice, with_device: &[String], rdma_models: &[PciId]) -> bool {
+    let address: &str = &function.address;
+    match function.class {
+        INFINIBAND_CLASS => with_device.iter().all(|other| other != address),
+        ETHERNET_CLASS => {
+            let can_do_rdma = function.id.vendor == MELLANOX || rdma_models.contains(&function.id);
+            // The bonded ports of a card share one device.
+            can_do_rdma
+                && with_device
+                    .iter()
+                    .all(|other| slot_of(other) != slot_of(address))
+        }
+        _ => false,
+    }
+}
+
+fn dead_port(function: &PciDevice) -> RdmaPort {
+    let link_layer = match function.class {
+        INFINIBAND_CLASS => "InfiniBand",
+        _ => "Ethernet",
+    };
+    RdmaPort {
+        device: function.address.to_string(),
+        port: 1,
+        address: Some(function.address.to_string()),
+        active: false,
+        state: None,
+        rate: None,
+        link_layer: Some(link_layer.to_owned()),
+        firmware: None,
+        interface: None,
+        mtu: None,
+        manages_switches: false,
+        link: RdmaLink::Down,
+        setup: PortSetup::NoDevice,
+        model: Some(function.id),
+        is_virtual_function: false,
+    }
+}
