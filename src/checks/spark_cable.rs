@@ -1,9 +1,10 @@
 //! The cable between two DGX Sparks.
 
+use super::rdma_ports::{LOAD_DRIVER, NO_DEVICE};
 use super::spark::on_spark;
 use super::{Check, Facts, Verdict};
 use crate::machine::inventory::RdmaLink;
-use crate::machine::topology::{Cable, CableHalf};
+use crate::machine::topology::{Cable, CableHalf, HalfFault};
 
 const MELLANOX: u16 = 0x15b3;
 
@@ -24,6 +25,7 @@ fn connectx(facts: &Facts) -> Verdict {
         for half in &cable.halves {
             problems.extend(unusable(half, &mend));
         }
+        problems.extend(repeated_address(cable, &mend));
         problems.extend(unequal_mtus(cable, &mend));
     }
     if let Some(worst) = Verdict::worst(problems) {
@@ -48,12 +50,22 @@ fn without_cable(facts: &Facts) -> Verdict {
     {
         return unknown_state(&port.device);
     }
-    let mut devices = machine.pci.iter();
-    if devices.any(|device| device.id.vendor == MELLANOX) {
-        Verdict::not_applicable("no cable, or the other end is off")
-    } else {
-        Verdict::not_applicable("no cable, so the ConnectX-7 is off the bus")
+    let mut dead = vec![];
+    for port in &facts.health.ports_without_device {
+        dead.push(Verdict::warn(NO_DEVICE, LOAD_DRIVER).about(&port.label()));
     }
+    if let Some(worst) = Verdict::worst(dead) {
+        return worst;
+    }
+    let mut devices = machine.pci.iter();
+    if !devices.any(|device| device.id.vendor == MELLANOX) {
+        return Verdict::not_applicable("no cable, so the ConnectX-7 is off the bus");
+    }
+    if machine.rdma.is_empty() {
+        return Verdict::not_checked("the ConnectX-7's RDMA devices cannot be seen from here");
+    }
+    // link_downed cannot tell these apart: it also grows when the other Spark is switched off.
+    Verdict::not_applicable("no cable, or the other end is off")
 }
 
 fn unknown_state(device: &str) -> Verdict {
@@ -72,12 +84,17 @@ fn missing_half(cable: &Cable) -> Option<Verdict> {
 }
 
 fn unusable(half: &CableHalf, mend: &str) -> Option<Verdict> {
-    let evidence = match half.link {
-        RdmaLink::Unknown => return Some(unknown_state(&half.device)),
-        RdmaLink::Down | RdmaLink::Waiting => "down, although the other half of its port is up",
-        RdmaLink::Active if half.lacks_address() => "no IPv4 address for RoCE v2",
-        RdmaLink::Active => return None,
+    let evidence = match half.fault()? {
+        HalfFault::UnknownState => return Some(unknown_state(&half.device)),
+        HalfFault::Down => "down, although the other half of its port is up",
+        HalfFault::NoAddress => "no IPv4 address for RoCE v2",
     };
+    Some(Verdict::warn(evidence, mend).about(&half.device))
+}
+
+fn repeated_address(cable: &Cable, mend: &str) -> Option<Verdict> {
+    let (half, ip) = cable.repeated_address()?;
+    let evidence = format!("both halves of a cable have the address {ip}");
     Some(Verdict::warn(evidence, mend).about(&half.device))
 }
 

@@ -67,6 +67,13 @@ fn netplan(context: &Context) -> Result<Netplan, Failure> {
     let machine = context.machine;
     let cables = machine.cables();
     context.warn_all(machine.gaps());
+    if cables.is_empty() && machine.cannot_see_cables() {
+        return Err(Failure::new(
+            FailureKind::Usage,
+            "the ConnectX-7 has no RDMA device, so its cables cannot be seen",
+            "load its driver with modprobe mlx5_ib",
+        ));
+    }
     if cables.is_empty() {
         return Err(Failure::new(
             FailureKind::Usage,

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::machine::Machine;
-use crate::machine::inventory::RdmaLink;
-use crate::machine::topology::{Cable, CableHalf};
+use crate::machine::topology::{Cable, HalfFault};
 
 const INTERFACE_VARIABLES: [&str; 4] = [
     "NCCL_SOCKET_IFNAME",
@@ -18,7 +17,7 @@ pub fn variables(cables: &[Cable], machine: &Machine) -> BTreeMap<String, String
     let mut devices = vec![];
     let mut interfaces = vec![];
     for half in cables.iter().flat_map(|cable| &cable.halves) {
-        if half.can_carry_traffic() {
+        if half.fault().is_none() {
             devices.push(half.device.as_str());
             interfaces.extend(half.addressed_interface());
         }
@@ -42,12 +41,18 @@ pub fn warnings(cables: &[Cable], machine: &Machine) -> Vec<String> {
     let mut warnings = vec![];
     for cable in cables {
         for half in &cable.halves {
-            if let Some(fault) = fault(half) {
+            if let Some(fault) = half.fault() {
+                let fault = in_words(fault);
                 let device = &half.device;
                 warnings.push(format!(
                     "{device} {fault}, so the job goes without it; see `{netplan}`"
                 ));
             }
+        }
+        if let Some((_, ip)) = cable.repeated_address() {
+            warnings.push(format!(
+                "both halves of a cable have the address {ip}; see `{netplan}`"
+            ));
         }
         if cable.mtus().len() > 1 {
             warnings.push(format!(
@@ -58,11 +63,10 @@ pub fn warnings(cables: &[Cable], machine: &Machine) -> Vec<String> {
     warnings
 }
 
-fn fault(half: &CableHalf) -> Option<&'static str> {
-    match half.link {
-        RdmaLink::Down | RdmaLink::Waiting => Some("is down"),
-        RdmaLink::Unknown => Some("does not show its state"),
-        RdmaLink::Active if half.lacks_address() => Some("has no IPv4 address"),
-        RdmaLink::Active => None,
+fn in_words(fault: HalfFault) -> &'static str {
+    match fault {
+        HalfFault::Down => "is down",
+        HalfFault::UnknownState => "does not show its state",
+        HalfFault::NoAddress => "has no IPv4 address",
     }
 }

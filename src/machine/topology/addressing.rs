@@ -56,9 +56,10 @@ impl Machine<'_> {
                         "run this on the host, outside any container",
                     ));
                 };
+                let half = without_repeated_address(half, cable);
                 plans.push(InterfacePlan {
                     name: name.clone(),
-                    addresses: subnets.addresses_of(half, name, plans.len())?,
+                    addresses: subnets.addresses_of(&half, name, plans.len())?,
                     // Where they differ, someone has raised one half and forgotten the other.
                     mtu: cable.mtus().last().copied(),
                 });
@@ -74,6 +75,18 @@ impl Machine<'_> {
         routes.retain(|route| route.gateway.is_unspecified() && !route.mask.is_unspecified());
         routes
     }
+}
+
+/// An address that both halves have stays with the first.
+fn without_repeated_address(half: &CableHalf, cable: &Cable) -> CableHalf {
+    let mut half = half.clone();
+    if let Some((second, ip)) = cable.repeated_address()
+        && second.device == half.device
+        && let Some(addresses) = &mut half.addresses
+    {
+        addresses.retain(|address| address.ip != ip);
+    }
+    half
 }
 
 struct Subnets {

@@ -35,13 +35,23 @@ pub struct RoceAddress {
     pub interface: Option<String>,
 }
 
-impl CableHalf {
-    pub fn lacks_address(&self) -> bool {
-        self.link == RdmaLink::Active && self.addresses.as_ref().is_some_and(Vec::is_empty)
-    }
+/// Why a half can carry no traffic, or may not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HalfFault {
+    Down,
+    UnknownState,
+    NoAddress,
+}
 
-    pub fn can_carry_traffic(&self) -> bool {
-        self.link == RdmaLink::Active && !self.lacks_address()
+impl CableHalf {
+    pub fn fault(&self) -> Option<HalfFault> {
+        let lacks_address = self.addresses.as_ref().is_some_and(Vec::is_empty);
+        match self.link {
+            RdmaLink::Down | RdmaLink::Waiting => Some(HalfFault::Down),
+            RdmaLink::Unknown => Some(HalfFault::UnknownState),
+            RdmaLink::Active if lacks_address => Some(HalfFault::NoAddress),
+            RdmaLink::Active => None,
+        }
     }
 
     /// The interface that others reach it through.
@@ -52,7 +62,33 @@ impl CableHalf {
     }
 }
 
+impl RoceAddress {
+    /// A bond of both halves rightly shows its one address on each.
+    fn clashes_with(&self, other: &Self) -> bool {
+        let is_one_interface = self.interface.is_some() && self.interface == other.interface;
+        self.ip == other.ip && !is_one_interface
+    }
+}
+
 impl Cable {
+    /// The second half, and an address of the first that it has too.
+    pub fn repeated_address(&self) -> Option<(&CableHalf, Ipv4Addr)> {
+        let [first, second] = &self.halves[..] else {
+            return None;
+        };
+        for address in second.addresses.iter().flatten() {
+            if first
+                .addresses
+                .iter()
+                .flatten()
+                .any(|other| other.clashes_with(address))
+            {
+                return Some((second, address.ip));
+            }
+        }
+        None
+    }
+
     /// Each different one, smallest first.
     pub fn mtus(&self) -> BTreeSet<u32> {
         self.halves.iter().filter_map(|half| half.mtu).collect()
@@ -82,6 +118,11 @@ impl Machine<'_> {
             }
         }
         cables
+    }
+
+    /// Whether this is a Spark whose ConnectX-7 is on the bus without its RDMA devices.
+    pub fn cannot_see_cables(&self) -> bool {
+        self.or_gap(self.has_unified_memory()) && !self.ports_without_device().is_empty()
     }
 
     fn cable_half(&self, port: &RdmaPort) -> CableHalf {

@@ -42,6 +42,7 @@ impl Machine<'_> {
             gpus,
             nics,
             cables,
+            cannot_see_cables: self.cannot_see_cables(),
             source_file: None,
             offline_cpus,
             unlisted_gpus: self.unlisted_gpus(),

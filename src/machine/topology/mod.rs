@@ -17,7 +17,7 @@ use serde::Serialize;
 use crate::units::IdSet;
 
 pub use addressing::{InterfacePlan, PlannedAddresses};
-pub use cable::{Cable, CableHalf};
+pub use cable::{Cable, CableHalf, HalfFault};
 pub use fabric::{Fabric, Shape};
 pub use file::{ListedCpu, ListedDevice, TopologyFile};
 pub use nics::Outage;
@@ -31,6 +31,8 @@ pub struct Topology {
     pub nics: Vec<Device>,
     /// Those of a Spark, to another.
     pub cables: Vec<Cable>,
+    #[serde(skip)]
+    pub cannot_see_cables: bool,
     /// The NCCL topology file that stands in for sysfs, if one does.
     pub source_file: Option<String>,
     #[serde(skip)]

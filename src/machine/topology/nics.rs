@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Cable;
+use super::{Cable, HalfFault};
 use crate::machine::Machine;
 use crate::machine::inventory::{RdmaLink, RdmaPort};
 
@@ -92,7 +92,8 @@ impl Machine<'_> {
 
 fn outage_of(port: &RdmaPort, cables: &[Cable]) -> Option<Outage> {
     let mut halves = cables.iter().flat_map(|cable| &cable.halves);
-    let lacks_address = halves.any(|half| half.device == port.device && half.lacks_address());
+    let lacks_address =
+        halves.any(|half| half.device == port.device && half.fault() == Some(HalfFault::NoAddress));
     match port.link {
         RdmaLink::Down => Some(Outage::Down),
         RdmaLink::Waiting => Some(Outage::NoSubnetManager),

@@ -1,7 +1,6 @@
 //! What a topology means for a job, in plain words.
 
-use crate::machine::inventory::RdmaLink;
-use crate::machine::topology::{CableHalf, Fabric, Shape, Topology};
+use crate::machine::topology::{CableHalf, Fabric, HalfFault, Shape, Topology};
 
 pub fn of(topology: &Topology, fabric: &Fabric) -> Vec<String> {
     let mut notes = vec![];
@@ -178,6 +177,10 @@ fn locality(topology: &Topology) -> Option<String> {
 }
 
 fn cables(topology: &Topology, fabric: &Fabric) -> Vec<String> {
+    if topology.cannot_see_cables && topology.cables.is_empty() {
+        let note = "Cable: unknown, since the ConnectX-7 has no RDMA device. See `doctor`.";
+        return vec![note.to_owned()];
+    }
     if fabric.unified_memory && topology.cables.is_empty() {
         return vec!["Cable: no port of the ConnectX-7 has a link.".to_owned()];
     }
@@ -193,11 +196,11 @@ fn cables(topology: &Topology, fabric: &Fabric) -> Vec<String> {
 fn cable_half(half: &CableHalf) -> String {
     let mut parts = vec![];
     parts.extend(half.interface.clone());
-    match half.link {
-        RdmaLink::Down | RdmaLink::Waiting => parts.push("down".to_owned()),
-        RdmaLink::Unknown => parts.push("state unknown".to_owned()),
-        RdmaLink::Active if half.lacks_address() => parts.push("no address".to_owned()),
-        RdmaLink::Active => {}
+    match half.fault() {
+        Some(HalfFault::Down) => parts.push("down".to_owned()),
+        Some(HalfFault::UnknownState) => parts.push("state unknown".to_owned()),
+        Some(HalfFault::NoAddress) => parts.push("no address".to_owned()),
+        None => {}
     }
     for address in half.addresses.iter().flatten() {
         parts.push(address.ip.to_string());

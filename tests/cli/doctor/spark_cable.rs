@@ -80,3 +80,34 @@ fn the_halves_of_one_port_have_one_mtu() {
     machine.set("/sys/class/net/rdma2/mtu", 9000);
     machine.json("doctor").is_healthy();
 }
+
+#[test]
+fn a_connectx_without_rdma_devices_is_not_said_to_lack_a_cable() {
+    diagnose(
+        SPARK,
+        "spark.connectx",
+        &[
+            ("warn", "0000:01:00.0: it has no RDMA device", |it| {
+                it.remove_rdma_devices(0..4)
+            }),
+            ("not_checked", "cannot be seen", |it| {
+                it.remove_rdma_devices(0..4);
+                super::enter_container(it);
+            }),
+        ],
+    );
+}
+
+#[test]
+fn each_half_has_an_address_of_its_own() {
+    let machine = Machine::new(SPARK);
+    machine.cable_spark(Some("192.168.100.10"), Some("192.168.100.10"));
+    let fault = "both halves of a cable have the address 192.168.100.10";
+    machine.run("doctor").says(fault).says("mlx5_2");
+    machine.run("env").says(fault);
+
+    machine.set_port(0, "gid_attrs/ndevs/5", "bond0");
+    machine.set_port(2, "gid_attrs/ndevs/5", "bond0");
+    machine.json("doctor").is_healthy();
+    machine.run("env").omits(fault);
+}

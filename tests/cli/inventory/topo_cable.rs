@@ -102,3 +102,23 @@ fn without_a_cable_there_is_no_file() {
     let board = Machine::new(small(HGX_H100));
     board.refuses("topo --netplan").says("no cable");
 }
+
+#[test]
+fn of_two_halves_with_one_address_the_second_gets_a_new_one() {
+    spark(Some("192.168.100.10"), Some("192.168.100.10"))
+        .run("topo --netplan")
+        .says("- 192.168.100.10/24  # check the prefix")
+        .says("- 192.168.101.10/24  # new");
+}
+
+#[test]
+fn without_rdma_devices_nothing_is_known_of_the_cable() {
+    let machine = Machine::new(SPARK);
+    machine.unplug(0..4);
+    machine.run("topo").says("no port of the ConnectX-7");
+    machine.remove_rdma_devices(0..4);
+    let topo = machine.run("topo");
+    topo.says("no RDMA device").omits("no port of");
+    let netplan = machine.refuses("topo --netplan");
+    netplan.says("no RDMA device").omits("no cable");
+}
