@@ -32,8 +32,6 @@ const DESIGNS: [(&[u16], &[usize]); 9] = [
 ];
 
 const WHOLE_BOARD: usize = 8;
-/// No whole board has fewer NVSwitches on PCI, and no slice has as many.
-const FEWEST_SWITCHES: usize = 4;
 /// What a VM is given of a switched board.
 const SLICES: &[usize] = &[1, 2, 4, 8, 16];
 
@@ -63,8 +61,9 @@ fn count(facts: &Facts) -> Verdict {
         return too_few(on_bus, facts.tuned_gpus);
     }
     let (found, mut sizes) = soldered_gpus(facts);
-    let least = if found == 0 && on_bus > 0 {
-        // They are cards, or of a model that is newer than this program.
+    let mut gpus = facts.machine.gpus.iter();
+    let least = if found == 0 && gpus.any(|gpu| !facts.can_drive_a_display(&gpu.address)) {
+        // They are cards for computing, or of a model that is newer than this program.
         0
     } else if facts.is_virtual() {
         sizes = SLICES;
@@ -131,22 +130,20 @@ fn fewest_by_design(facts: &Facts) -> usize {
     if facts.has_model(&["GH200"]) || facts.has_model(NVL72_TRAYS) {
         return sockets;
     }
-    usize::from(machine.memory.kind == MemoryKind::Unified || facts.health.driver_is_loaded)
+    let has_had_one = machine.memory.kind == MemoryKind::Unified || facts.health.driver_is_loaded;
+    usize::from(has_had_one && machine.gpus.is_empty())
 }
 
 /// `found` is how many GPUs of a board it has.
 fn fewest_in_a_vm(facts: &Facts, found: usize) -> usize {
-    let switches = facts.nvswitches_on_pci();
-    if found == 0 {
-        // A VM with switches alone runs Fabric Manager for the others.
-        return usize::from(switches == 0 && facts.health.driver_is_loaded);
+    if found > 0 {
+        return if facts.is_vm_of_a_whole_board() {
+            WHOLE_BOARD
+        } else {
+            0
+        };
     }
-    // Azure shows no switch, and gives eight rails only to a whole board.
-    let machine = facts.machine;
-    let rails = machine.rdma.iter().filter(|port| port.is_infiniband());
-    let is_on_azure = machine.provenance.hypervisor.as_deref() == Some("Hyper-V");
-    if switches >= FEWEST_SWITCHES || (is_on_azure && rails.count() >= WHOLE_BOARD) {
-        return WHOLE_BOARD;
-    }
-    0
+    // A VM with switches alone runs Fabric Manager for the others.
+    let has_had_one = facts.nvswitches_on_pci() == 0 && facts.health.driver_is_loaded;
+    usize::from(has_had_one && facts.machine.gpus.is_empty())
 }

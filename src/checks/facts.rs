@@ -82,6 +82,24 @@ impl Facts<'_> {
         switches.count()
     }
 
+    /// Whether a VM shows what only a whole board of eight GPUs comes with.
+    pub(super) fn is_vm_of_a_whole_board(&self) -> bool {
+        // No whole board has fewer switches on PCI, and no slice has as many.
+        if self.nvswitches_on_pci() >= 4 {
+            return self.is_virtual();
+        }
+        // Azure shows no switch, and gives eight rails only to a whole board.
+        let rails = self.machine.rdma.iter().filter(|it| it.is_infiniband());
+        self.machine.provenance.hypervisor.as_deref() == Some("Hyper-V") && rails.count() >= 8
+    }
+
+    /// `address` may leave out the function, as the driver's log does.
+    pub(super) fn can_drive_a_display(&self, address: &str) -> bool {
+        const VGA: &str = "0300";
+        let mut devices = self.machine.pci.iter();
+        devices.any(|device| device.address.starts_with(address) && device.class == VGA)
+    }
+
     /// Whether its GPUs are on a board with NVSwitches that are this machine's to manage.
     pub(super) fn owns_switches(&self) -> bool {
         let gpus = &self.machine.gpus;

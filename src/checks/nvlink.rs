@@ -63,8 +63,11 @@ fn links_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict>
 
 /// The driver reports no link at all once every one is down, so this goes by the machine's design.
 fn is_built_with_links(facts: &Facts, gpu: &GpuFacts, details: &Details) -> bool {
-    // Confidential computing turns NVLink off.
-    if !gpu.is_soldered() || details.confidential_computing == Some(true) {
+    let parameters = facts.machine.software.driver_parameters.as_ref();
+    let disable = parameters.and_then(|all| all.get("NvLinkDisable"));
+    let is_turned_off =
+        disable.is_some_and(|value| value == "1") || details.confidential_computing == Some(true);
+    if !gpu.is_soldered() || is_turned_off {
         return false;
     }
     if facts.nvswitches_on_pci() > 0 {
@@ -72,7 +75,8 @@ fn is_built_with_links(facts: &Facts, gpu: &GpuFacts, details: &Details) -> bool
     }
     // Where there is a registration with a fabric, that tells whether the GPU reaches it.
     let is_on_a_tray = gpu.is_model(NVL72_TRAYS) && facts.gpu_details().count() > 1;
-    details.fabric.is_none() && (is_on_a_tray || facts.owns_switches())
+    let is_on_a_board = facts.owns_switches() || facts.is_vm_of_a_whole_board();
+    details.fabric.is_none() && (is_on_a_tray || is_on_a_board)
 }
 
 /// Whether any GPU of this model has a link up.

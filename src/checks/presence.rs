@@ -88,12 +88,26 @@ fn visibility_of(facts: &Facts, gpu: &GpuFacts) -> Verdict {
     if facts.health.job_hides_gpus {
         return Verdict::not_applicable("not given to this Slurm job");
     }
+    if is_perhaps_for_display(facts, gpu) {
+        let evidence = format!("{label} is a display card that the driver does not hold");
+        let next_step = "look for NVRM lines in dmesg, unless it is only for the console";
+        return Verdict::warn(evidence, next_step).naming(&gpu.address);
+    }
     let is_unbound = gpu.driver.is_none() && shows_drivers(facts);
     if facts.machine.provenance.container && !is_unbound {
         return Verdict::not_applicable("not given to this container");
     }
     let evidence = format!("{label} is on PCI, but NVML does not list it");
     Verdict::fail(evidence, "look for NVRM lines in dmesg").naming(&gpu.address)
+}
+
+/// An odd card beside those that work may be an old one, which their driver does not support.
+fn is_perhaps_for_display(facts: &Facts, gpu: &GpuFacts) -> bool {
+    let mut listed = facts.machine.gpus.iter().filter(|it| it.index.is_some());
+    gpu.driver.as_deref() != Some("nvidia")
+        && facts.can_drive_a_display(&gpu.address)
+        && facts.any_gpu_answers()
+        && listed.all(|other| other.pci_id != gpu.pci_id)
 }
 
 fn reset(facts: &Facts) -> Verdict {

@@ -2,7 +2,7 @@
 
 use super::Facts;
 use super::rdma_siblings::{FEWEST_RAILS, Siblings};
-use crate::machine::inventory::{PortSetup, RdmaLink, RdmaPort};
+use crate::machine::inventory::{GpuFacts, PortSetup, RdmaLink, RdmaPort};
 
 /// Of the ports that cards of one kind lack.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,7 +30,10 @@ pub(super) fn impact(rails: &Siblings, facts: &Facts) -> Impact {
     let are_switched_off = missed
         .iter()
         .all(|port| is_switched_off(port, rails, facts));
-    if are_switched_off || is_half_cabled(rails, &missed, facts) {
+    if are_switched_off
+        || is_half_cabled(rails, &missed, facts)
+        || may_go_without_driver(rails, facts)
+    {
         return Impact::PerhapsIntended;
     }
     Impact::StopsJobs
@@ -53,6 +56,13 @@ fn lacks_needed_ports(rails: &Siblings, facts: &Facts) -> bool {
         return has_cable && !facts.has_active_rdma();
     }
     true
+}
+
+/// A card or two may never have been set up, and a host of VMs runs no job of its own.
+fn may_go_without_driver(rails: &Siblings, facts: &Facts) -> bool {
+    let hosts_vms = facts.machine.gpus.iter().all(GpuFacts::is_passed_through);
+    rails.ports().all(|port| port.setup == PortSetup::NoDevice)
+        && (rails.cards.len() < FEWEST_RAILS || hosts_vms)
 }
 
 /// A port that has had a link since boot was in use, and may have been disabled for its faults.

@@ -20,7 +20,6 @@ const HARMLESS: [u32; 22] = [
 const CONTEXT_SWITCH_TIMEOUT: u32 = 109;
 const NVLINK_5: std::ops::RangeInclusive<u32> = 144..=150;
 const RECOVERY_ACTION_CHANGED: u32 = 154;
-const VGA_CLASS: &str = "0300";
 
 const REBOOT: &str = "drain its jobs, and reset the GPU or reboot; \
     if it returns, run nvidia-bug-report.sh";
@@ -125,7 +124,7 @@ fn grade(facts: &Facts, xid: &XidLine) -> Verdict {
         };
     }
     // Desktop programs often raise this one.
-    if xid.code == CONTEXT_SWITCH_TIMEOUT && can_drive_a_display(facts, xid.device) {
+    if xid.code == CONTEXT_SWITCH_TIMEOUT && facts.can_drive_a_display(xid.device) {
         return Verdict::warn(evidence, "restart the program; if it returns, reboot");
     }
     if NEED_A_RESET.contains(&xid.code) {
@@ -135,10 +134,4 @@ fn grade(facts: &Facts, xid: &XidLine) -> Verdict {
     } else {
         Verdict::warn(evidence, LOOK_UP)
     }
-}
-
-/// The driver leaves the function out of the address.
-fn can_drive_a_display(facts: &Facts, address: &str) -> bool {
-    let mut devices = facts.machine.pci.iter();
-    devices.any(|device| device.address.starts_with(address) && device.class == VGA_CLASS)
 }

@@ -77,13 +77,18 @@ pub fn read(files: &BestEffort) -> Vec<LoginVariable> {
 impl Login<'_> {
     fn run(&mut self, path: &str) {
         for command in shell::commands(&self.files.text(path)) {
-            if !command.is_certain {
+            if command.function.is_some() {
                 continue;
             }
+            // After one that is under a condition, the rest of the file is under it too.
             if command.words[0] == "return" {
                 return;
             }
-            self.command(path, &command);
+            if command.is_certain {
+                self.command(path, &command);
+            } else if command.words[0] == "unset" {
+                self.found.retain(|name, _| !command.words.contains(name));
+            }
         }
     }
 

@@ -53,8 +53,7 @@ impl Placement {
         let mut placement = Self::default();
         // On one node there is nothing to choose, so the driver is woken only to check a choice.
         let has_one_node = machine.cpu_nodes().is_ok_and(|nodes| nodes.len() <= 1);
-        let has_list = launcher.is_some_and(|launcher| launcher.visible_devices.is_some());
-        if gpu.is_some() || has_list || !has_one_node {
+        if gpu.is_some() || !has_one_node {
             placement = match topology() {
                 Ok(topology) => Self::by_gpu(machine, &topology, launcher, gpu)?,
                 Err(unreadable) => Self::anywhere(&unreadable.to_string()),

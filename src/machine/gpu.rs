@@ -5,10 +5,10 @@ use serde::de::DeserializeOwned;
 use super::{Machine, PciDevice};
 use crate::host::nvml::{Call, Error, ErrorCause, GpuIdentity};
 
-/// Whether this driver passes a device through to a VM, as `vfio-pci` and its variants do. One
-/// of those is `nvgrace_gpu_vfio_pci`.
-pub(super) fn is_vfio(driver: &str) -> bool {
-    driver.contains("vfio")
+/// Whether this driver keeps a device for a VM. vfio-pci has variants, such as
+/// `nvgrace_gpu_vfio_pci`.
+pub(super) fn passes_through(driver: &str) -> bool {
+    driver.contains("vfio") || driver == "pci-stub" || driver == "pciback"
 }
 
 #[derive(Default)]
@@ -156,7 +156,7 @@ impl Machine<'_> {
     }
 
     fn is_passed_through(&self, gpu: &PciDevice) -> bool {
-        self.driver_of(gpu).as_deref().is_some_and(is_vfio)
+        self.driver_of(gpu).as_deref().is_some_and(passes_through)
     }
 
     fn why_unlisted(&self, unlisted: usize, expected: usize) -> Unreachable {

@@ -127,6 +127,14 @@ impl Library<'_> {
         without_only.limit_to(&scope, active);
         scope.only = only;
         target.limit_to(&scope, active);
+        // Part of another profile does not end the expectations, although it cannot tell them.
+        if target.hardware_digest.is_none()
+            && !scope.only.is_empty()
+            && !scope.touches(Tuner::Expect)
+            && let Some(active) = active
+        {
+            target.hardware_digest.clone_from(&active.hardware_digest);
+        }
         if origin != Origin::Stored {
             target.partial = target != without_only;
         }

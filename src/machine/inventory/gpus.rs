@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use crate::config::numa_status::NumaStatus;
 use crate::host::nvml::{Call, Details, Error, ErrorCause, GpuIdentity, Load};
-use crate::machine::gpu::is_vfio;
+use crate::machine::gpu::passes_through;
 use crate::machine::{Machine, PciDevice, PciId};
 use crate::units::Megahertz;
 
@@ -59,7 +59,7 @@ impl GpuFacts {
     }
 
     pub fn is_passed_through(&self) -> bool {
-        self.driver.as_deref().is_some_and(is_vfio)
+        self.driver.as_deref().is_some_and(passes_through)
     }
 
     pub fn is_model(&self, models: &[&str]) -> bool {

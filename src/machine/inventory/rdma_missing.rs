@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use super::switch_ports::{INFINIBAND_CLASS, slot_of};
 use super::{PortSetup, RdmaLink, RdmaPort};
-use crate::machine::gpu::is_vfio;
+use crate::machine::gpu::passes_through;
 use crate::machine::{Machine, PciDevice, PciId};
 
 const ETHERNET_CLASS: u16 = 0x0200;
@@ -52,7 +52,10 @@ impl Machine<'_> {
     }
 
     fn is_ours(&self, function: &PciDevice) -> bool {
-        let is_passed_through = self.driver_of(function).as_deref().is_some_and(is_vfio);
+        let is_passed_through = self
+            .driver_of(function)
+            .as_deref()
+            .is_some_and(passes_through);
         // An RDMA device that has moved to a pod's network namespace leaves this folder behind.
         let is_in_a_pod = self.has(&function.file("infiniband_verbs"));
         let is_virtual = self.has(&function.file("physfn"));

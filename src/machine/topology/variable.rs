@@ -66,7 +66,13 @@ impl Machine<'_> {
             } else if variable.file.starts_with(ENROOT) {
                 in_containers = Some(variable.value);
             } else {
-                at_login = Some(variable.value);
+                // A path that differs with the user, or takes a command, names no file here.
+                let is_known = variable.is_known && !variable.value.starts_with('~');
+                at_login = Some(if is_known {
+                    variable.value
+                } else {
+                    String::new()
+                });
             }
         }
         at_login.or(in_conf).or(in_containers)

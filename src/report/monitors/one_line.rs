@@ -15,7 +15,7 @@ const ELLIPSIS: &str = "...";
 
 pub fn one_line(tally: &Tally) -> String {
     let mut notable: Vec<&Case> = tally.cases.iter().filter(|case| is_notable(case)).collect();
-    notable.sort_by_key(|case| Reverse((case.exit, weight(case))));
+    notable.sort_by_key(|case| Reverse((case.exit != Exit::Fine, weight(case), case.exit)));
 
     let mut parts = vec![];
     if tally.exit == Exit::Fine {

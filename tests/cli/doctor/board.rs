@@ -1,6 +1,6 @@
 //! Boards and trays that lack a GPU.
 
-use super::{Case, as_it_is, diagnose_with};
+use super::{Case, add_display_card, as_it_is, diagnose_with};
 use crate::fixtures::Platform;
 use crate::fixtures::platforms::*;
 use crate::harness::Machine;
@@ -36,6 +36,10 @@ fn a_board_of_eight() {
             ("fail", "7 of 8", |it| lose(it, 1)),
             ("fail", "4 of 8", |it| lose(it, 4)),
             ("fail", "0 of 8", |it| lose(it, 8)),
+            ("fail", "0 of 8", |it| {
+                lose(it, 8);
+                add_display_card(it);
+            }),
         ],
     );
     count(

@@ -149,6 +149,11 @@ fn the_one_line_gives_a_fault_before_drift_and_admits_what_it_did_not_check() {
     let line = machine.run(VERIFY).stdout;
     assert_eq!(line, "FAIL: gpu.ecc fail (GPU 1), vm.swappiness drift\n");
 
+    let machine = workstation("sysctl.vm.swappiness = 1");
+    machine.break_nvml(None, Some(1), Effect::Hang);
+    let run = machine.run(&format!("{VERIFY} --nvml-timeout 1"));
+    run.says("FAIL: gpu.visible unknown (driver), vm.swappiness drift");
+
     let machine = workstation("gpu.persistence = true");
     machine.run("apply -p test.toml").exits(0);
     machine.remove("/dev/kmsg");

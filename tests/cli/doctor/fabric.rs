@@ -1,7 +1,9 @@
 //! NVLink, and the services of a switched fabric.
 
-use super::{as_it_is, diagnose, enter_container};
-use crate::fixtures::platforms::{CLOUD_B200, DGX_STATION, GB200, GH200, HGX_B200, HGX_H100};
+use super::{as_it_is, diagnose, diagnose_with, enter_container};
+use crate::fixtures::platforms::{
+    AZURE_NDV5, CLOUD_B200, DGX_STATION, GB200, GH200, HGX_B200, HGX_H100,
+};
 use crate::fixtures::software::pid_of;
 use crate::harness::Machine;
 use crate::nvml::{Effect, Fabric, NvLink};
@@ -92,16 +94,29 @@ fn a_board_whose_links_are_all_down() {
 #[test]
 fn a_board_whose_driver_reports_no_link_at_all() {
     fn forget_links(machine: &Machine) {
-        for index in 0..2 {
+        for index in 0..machine.gpus().len() {
             machine.change_gpu(index, |gpu| (gpu.nvlinks, gpu.fabric) = (vec![], None));
         }
     }
+    diagnose_with(
+        "doctor",
+        AZURE_NDV5,
+        "nvlink.links",
+        &[("fail", "no link is up", forget_links)],
+    );
     for platform in [HGX_H100, GB200] {
         diagnose(
             platform,
             "nvlink.links",
             &[
                 ("fail", "no link is up", forget_links),
+                ("not_applicable", "", |it| {
+                    forget_links(it);
+                    it.set(
+                        "/proc/driver/nvidia/params",
+                        "NvLinkDisable: 1\nEnableUserNUMAManagement: 0",
+                    );
+                }),
                 ("not_applicable", "", |it| {
                     forget_links(it);
                     it.driver(|driver| driver.confidential_computing = true);

@@ -74,3 +74,15 @@ fn cap_by_unit(machine: &Machine, clocks: &str) {
     let link = format!("{UNITS}/multi-user.target.wants/cap.service");
     machine.link(&link, "../cap.service");
 }
+
+/// A GT 710, which current drivers do not support.
+fn add_display_card(machine: &Machine) {
+    machine.set_all(
+        "/sys/bus/pci/devices/0000:f1:00.0",
+        &[
+            ("vendor", &"0x10de"),
+            ("device", &"0x128b"),
+            ("class", &"0x030000"),
+        ],
+    );
+}

@@ -1,6 +1,6 @@
 //! The driver, and the GPUs that it does not show or cannot use.
 
-use super::{as_it_is, diagnose, enter_container};
+use super::{add_display_card, as_it_is, diagnose, enter_container};
 use crate::fixtures::platforms::{LAPTOP, WORKSTATION};
 use crate::harness::{Machine, Report, Run, workstation};
 use crate::nvml::Effect;
@@ -34,6 +34,7 @@ fn visible() {
         &[
             ("ok", "2", as_it_is),
             ("fail", LAST, unlist),
+            ("warn", "display card", add_display_card),
             ("fail", "lost", |it| {
                 it.break_nvml(None, Some(1), Effect::GpuLost)
             }),

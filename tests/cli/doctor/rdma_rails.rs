@@ -185,3 +185,10 @@ fn half_of_the_rails_may_never_have_been_cabled() {
     without_link(&machine, &[0, 7], POLLING, 0);
     expect(&machine, "fail mlx5_0");
 }
+
+#[test]
+fn a_pair_of_cards_that_was_never_set_up_only_warns() {
+    let machine = workstation_with(at("0000:f2:00.0 0000:f3:00.0"));
+    machine.remove_rdma_devices([0, 1]);
+    expect(&machine, "warn");
+}

@@ -2,6 +2,7 @@
 
 use super::{as_it_is, diagnose};
 use crate::fixtures::platforms::{AZURE_NDV5, LAPTOP};
+use crate::harness::workstation;
 
 #[test]
 fn topology_file() {
@@ -25,4 +26,35 @@ fn topology_file() {
         "nccl.topology_file",
         &[("not_applicable", "", as_it_is)],
     );
+}
+
+#[test]
+fn a_file_that_a_login_may_not_name_is_not_missed() {
+    const EXPORT: &str = "export NCCL_TOPO_FILE=/opt/t.xml";
+    for (script, status) in [
+        (EXPORT.to_owned(), "fail"),
+        (format!("f() {{ return; }}\n{EXPORT}"), "fail"),
+        (
+            format!("[ -f /opt/t.xml ] || return 0\n{EXPORT}"),
+            "not_applicable",
+        ),
+        (
+            format!("{EXPORT}\n[ -f /opt/t.xml ] || unset NCCL_TOPO_FILE"),
+            "not_applicable",
+        ),
+        (
+            "export NCCL_TOPO_FILE=$HOME/t.xml".to_owned(),
+            "not_applicable",
+        ),
+        ("export NCCL_TOPO_FILE=~/t.xml".to_owned(), "not_applicable"),
+    ] {
+        let machine = workstation("");
+        machine.set("/etc/profile.d/site.sh", &script);
+        let report = machine.json("doctor");
+        assert_eq!(
+            report.check("nccl.topology_file")["status"],
+            status,
+            "{script}"
+        );
+    }
 }

@@ -158,3 +158,15 @@ fn a_profile_of_expectations_alone_is_not_empty_and_writes_no_knob() {
     machine.run("verify").exits(0).omits("sets nothing");
     assert_eq!(machine.nvml_calls(), [""; 0]);
 }
+
+#[test]
+fn part_of_another_profile_does_not_end_them_silently() {
+    let machine = applied("");
+    machine.install_profile("other", "sysctl.vm.max_map_count = 2097152");
+    machine
+        .run("apply -p other --only vm.max_map_count")
+        .exits(0);
+    machine.json("verify").exits(2).has("expect", "unknown");
+    machine.run("apply -p other").exits(0);
+    machine.run("verify").exits(0);
+}

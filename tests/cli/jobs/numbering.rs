@@ -122,13 +122,12 @@ fn warns_of_no_gpu(machine: &Machine, list: &str) -> bool {
 
 #[test]
 fn a_list_that_leaves_no_gpu_is_warned_of() {
-    for machine in [two_gpus(), Machine::new(SPARK)] {
-        for list in ["7", "", "all", "0,0", "GPU-ffff"] {
-            assert!(warns_of_no_gpu(&machine, list), "{list}");
-        }
-        for list in ["0", "0,7"] {
-            assert!(!warns_of_no_gpu(&machine, list), "{list}");
-        }
+    let machine = two_gpus();
+    for list in ["7", "", "all", "0,0", "GPU-ffff"] {
+        assert!(warns_of_no_gpu(&machine, list), "{list}");
+    }
+    for list in ["0", "0,7"] {
+        assert!(!warns_of_no_gpu(&machine, list), "{list}");
     }
     assert!(!warns_of_no_gpu(&Machine::new(LAPTOP), "0"));
 
@@ -136,4 +135,12 @@ fn a_list_that_leaves_no_gpu_is_warned_of() {
     unlike.change_gpu(0, |gpu| gpu.name = "NVIDIA T400".to_owned());
     assert!(warns_of_no_gpu(&unlike, "2"));
     assert!(!warns_of_no_gpu(&unlike, "1"));
+}
+
+#[test]
+fn on_one_node_a_list_does_not_make_a_job_wait_for_the_driver() {
+    let machine = Machine::new(SPARK);
+    let mut command = machine.command("run -- true");
+    Run::of(command.env("CUDA_VISIBLE_DEVICES", "0")).exits(0);
+    assert_eq!(machine.nvml_calls(), [""; 0]);
 }
