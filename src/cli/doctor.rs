@@ -33,7 +33,7 @@ pub struct HealthArgs {
     /// Also fail on a check that warns
     #[arg(long)]
     fail_on_warning: bool,
-    /// Leave out the kernel's log before this time: "2026-03-01 14:00", @EPOCH, or 2h ago
+    /// Leave out the kernel's log before this time: "2026-03-01 14:00", @EPOCH, or an age like 2h
     #[arg(long, value_name = "TIME", value_parser = since::parse)]
     since: Option<Timestamp>,
 }
