@@ -114,6 +114,12 @@ impl Facts<'_> {
         self.has_model(NVLINK_5_BOARDS) && gpus.len() >= fewest_gpus
     }
 
+    /// `name` is without its `NVreg_`.
+    pub(super) fn driver_parameter(&self, name: &str) -> Option<&str> {
+        let parameters = self.machine.software.driver_parameters.as_ref()?;
+        parameters.get(name).map(String::as_str)
+    }
+
     pub(super) fn is_installed(&self, component: &str) -> bool {
         self.machine.software.components.contains_key(component)
     }

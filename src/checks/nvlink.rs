@@ -63,10 +63,8 @@ fn links_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict>
 
 /// The driver reports no link at all once every one is down, so this goes by the machine's design.
 fn is_built_with_links(facts: &Facts, gpu: &GpuFacts, details: &Details) -> bool {
-    let parameters = facts.machine.software.driver_parameters.as_ref();
-    let disable = parameters.and_then(|all| all.get("NvLinkDisable"));
-    let is_turned_off =
-        disable.is_some_and(|value| value == "1") || details.confidential_computing == Some(true);
+    let is_turned_off = facts.driver_parameter("NvLinkDisable") == Some("1")
+        || details.confidential_computing == Some(true);
     if !gpu.is_soldered() || is_turned_off {
         return false;
     }

@@ -6,8 +6,6 @@ use super::{Check, Facts, Verdict};
 use crate::machine::inventory::RdmaLink;
 use crate::machine::topology::{Cable, CableHalf, HalfFault};
 
-const MELLANOX: u16 = 0x15b3;
-
 pub const CHECKS: &[Check] = &[("spark.connectx", |facts| on_spark(facts, connectx))];
 
 fn connectx(facts: &Facts) -> Verdict {
@@ -58,7 +56,7 @@ fn without_cable(facts: &Facts) -> Verdict {
         return worst;
     }
     let mut devices = machine.pci.iter();
-    if !devices.any(|device| device.id.vendor == MELLANOX) {
+    if !devices.any(|device| device.id.is_mellanox()) {
         return Verdict::not_applicable("no cable, so the ConnectX-7 is off the bus");
     }
     if machine.rdma.is_empty() {

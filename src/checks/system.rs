@@ -98,8 +98,14 @@ fn grace_memory(facts: &Facts) -> Verdict {
 }
 
 fn is_in_cdmm_mode(facts: &Facts) -> bool {
-    if let Some(cdmm) = facts.health.cdmm {
-        return cdmm;
+    if let Some(mode) = facts.driver_parameter("CoherentGPUMemoryMode")
+        && !mode.is_empty()
+    {
+        return mode == "driver";
+    }
+    // The older spelling. Its 1 is the default, and so says nothing.
+    if facts.driver_parameter("EnableUserNUMAManagement") == Some("0") {
+        return true;
     }
     let Some(driver) = &facts.machine.software.driver else {
         return false;

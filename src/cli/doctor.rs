@@ -79,7 +79,7 @@ pub fn examine(context: &Context, skip: &[String], strict: bool, args: &HealthAr
     let facts = Facts {
         topology: topology.as_ref(),
         machine: &inventory,
-        health: &machine.health(inventory.memory.kind, args.since),
+        health: &machine.health(&inventory, args.since),
         clock_caps: &clock_caps(machine, journal.as_ref()),
         tuned_gpus: journal.as_ref().map_or(0, tuned_gpus),
         hints: &context.host.hints(),

@@ -5,7 +5,7 @@
 
 pub mod docker;
 pub mod dpkg;
-mod drop_ins;
+pub mod drop_ins;
 pub mod environment;
 mod key_value;
 pub mod limits;

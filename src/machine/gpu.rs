@@ -155,8 +155,10 @@ impl Machine<'_> {
         gpus
     }
 
-    fn is_passed_through(&self, gpu: &PciDevice) -> bool {
-        self.driver_of(gpu).as_deref().is_some_and(passes_through)
+    pub(super) fn is_passed_through(&self, device: &PciDevice) -> bool {
+        self.driver_of(device)
+            .as_deref()
+            .is_some_and(passes_through)
     }
 
     fn why_unlisted(&self, unlisted: usize, expected: usize) -> Unreachable {

@@ -10,6 +10,7 @@ use crate::knob::Name;
 
 const DEVICES: &str = "/sys/bus/pci/devices";
 const NVIDIA: u16 = 0x10de;
+const MELLANOX: u16 = 0x15b3;
 const DISPLAY_CLASS: u16 = 0x03;
 
 const MODELS: [(&str, &[u16]); 12] = [
@@ -41,6 +42,15 @@ impl PciId {
         vendor: NVIDIA,
         device: 0x2e12,
     };
+
+    pub const CONNECTX_7: Self = Self {
+        vendor: MELLANOX,
+        device: 0x1021,
+    };
+
+    pub fn is_mellanox(self) -> bool {
+        self.vendor == MELLANOX
+    }
 
     pub fn is_nvidia(self) -> bool {
         self.vendor == NVIDIA

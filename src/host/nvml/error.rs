@@ -32,7 +32,6 @@ pub enum ErrorCause {
     NoDriver,
     /// The library is of another version than the module that is loaded.
     VersionMismatch,
-    NoLibrary,
     Other,
 }
 
@@ -77,7 +76,6 @@ impl Error {
             NvmlError::ResetRequired => ErrorCause::NeedsReset,
             NvmlError::DriverNotLoaded => ErrorCause::NoDriver,
             NvmlError::LibRmVersionMismatch => ErrorCause::VersionMismatch,
-            NvmlError::LibloadingError(_) => ErrorCause::NoLibrary,
             _ => ErrorCause::Other,
         };
         let message = format!("{function}: {}", describe(error));

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::docker::Docker;
 use super::pressure::Pressure;
 use super::spark_boot::SparkBoot;
-use super::{KernelLog, Memlock, MemoryKind, PciLink, RdmaErrors, RdmaPort, Variable};
+use super::{Inventory, KernelLog, Memlock, MemoryKind, PciLink, RdmaErrors, RdmaPort, Variable};
 use crate::machine::topology::Cable;
 use crate::machine::{Machine, ModuleState};
 use crate::units::{Bytes, Celsius};
@@ -33,8 +33,6 @@ pub struct Health {
     pub uvm: ModuleState,
     pub loads_modules_on_demand: bool,
     pub peermem: bool,
-    /// Whether the driver was told to keep coherent GPU memory to itself. None if it was not told.
-    pub cdmm: Option<bool>,
     pub rdma_errors: RdmaErrors,
     pub ports_without_device: Vec<RdmaPort>,
     pub cables: Vec<Cable>,
@@ -63,11 +61,11 @@ pub struct Zone {
 
 impl Machine<'_> {
     /// `since` leaves the older lines of the kernel log out.
-    pub fn health(&self, memory: MemoryKind, since: Option<Timestamp>) -> Health {
+    pub fn health(&self, inventory: &Inventory, since: Option<Timestamp>) -> Health {
         let cma_free = self.or_gap(self.meminfo("CmaFree"));
         let cma_total = self.or_gap(self.meminfo("CmaTotal"));
         let min_free_kib = self.value("/proc/sys/vm/min_free_kbytes");
-        let (pressure, spark_boot) = if memory == MemoryKind::Unified {
+        let (pressure, spark_boot) = if inventory.memory.kind == MemoryKind::Unified {
             (self.pressure(), self.spark_boot())
         } else {
             Default::default()
@@ -82,13 +80,12 @@ impl Machine<'_> {
             uvm: self.uvm(),
             loads_modules_on_demand: self.has_program("nvidia-modprobe"),
             peermem: self.has("/sys/module/nvidia_peermem") || self.has("/sys/module/nv_peer_mem"),
-            cdmm: self.cdmm(),
-            rdma_errors: self.rdma_errors(),
+            rdma_errors: self.rdma_errors(&inventory.rdma),
             ports_without_device: self.ports_without_device(),
             cables: self.cables(),
             auto_online: self.word("/sys/devices/system/memory/auto_online_blocks"),
             acs: self.acs(),
-            pci_links: self.pci_links(),
+            pci_links: self.pci_links(&inventory.rdma),
             memlock: self.memlock(),
             docker: self.docker(),
             cma: cma_free.zip(cma_total),
@@ -114,19 +111,6 @@ impl Machine<'_> {
         } else {
             ModuleState::Missing
         }
-    }
-
-    fn cdmm(&self) -> Option<bool> {
-        let parameters = self.driver_parameters()?;
-        let mode = parameters.get("CoherentGPUMemoryMode");
-        if let Some(mode) = mode.filter(|mode| !mode.is_empty()) {
-            return Some(mode == "driver");
-        }
-        // The older spelling. Its 1 is the default, and so says nothing.
-        if parameters.get("EnableUserNUMAManagement")? == "0" {
-            return Some(true);
-        }
-        None
     }
 
     fn zones(&self) -> Vec<Zone> {

@@ -29,14 +29,12 @@ pub struct Negotiated {
 }
 
 impl Machine<'_> {
-    pub(super) fn pci_links(&self) -> Vec<PciLink> {
-        let mut ports = self.rdma_ports();
-        ports.retain(RdmaPort::is_for_jobs);
+    pub(super) fn pci_links(&self, ports: &[RdmaPort]) -> Vec<PciLink> {
         let mut links = BTreeMap::new();
         for device in self.or_gap(self.pci_devices()) {
-            let is_nic = ports
-                .iter()
-                .any(|port| port.address.as_deref() == Some(&*device.address));
+            let is_nic = ports.iter().any(|port| {
+                port.is_for_jobs() && port.address.as_deref() == Some(&*device.address)
+            });
             if !is_nic && !device.is_nvidia_gpu() {
                 continue;
             }

@@ -23,14 +23,14 @@ pub struct PortErrors {
 }
 
 impl Machine<'_> {
-    pub(super) fn rdma_errors(&self) -> RdmaErrors {
+    pub(super) fn rdma_errors(&self, all: &[RdmaPort]) -> RdmaErrors {
         let mut ports = vec![];
-        for port in self.rdma_ports() {
+        for port in all {
             if port.is_for_jobs() {
                 ports.push(PortErrors {
                     link_downed: self.value(&port.file("counters/link_downed")),
                     symbol_errors: self.value(&port.file("counters/symbol_error")),
-                    port,
+                    port: port.clone(),
                 });
             }
         }

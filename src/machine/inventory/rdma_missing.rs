@@ -4,11 +4,9 @@ use std::io::ErrorKind;
 
 use super::switch_ports::{INFINIBAND_CLASS, slot_of};
 use super::{PortSetup, RdmaLink, RdmaPort};
-use crate::machine::gpu::passes_through;
 use crate::machine::{Machine, PciDevice, PciId};
 
 const ETHERNET_CLASS: u16 = 0x0200;
-const MELLANOX: u16 = 0x15b3;
 
 impl Machine<'_> {
     /// A dead port for each such physical function, named by its address. Empty where the RDMA
@@ -52,14 +50,10 @@ impl Machine<'_> {
     }
 
     fn is_ours(&self, function: &PciDevice) -> bool {
-        let is_passed_through = self
-            .driver_of(function)
-            .as_deref()
-            .is_some_and(passes_through);
         // An RDMA device that has moved to a pod's network namespace leaves this folder behind.
         let is_in_a_pod = self.has(&function.file("infiniband_verbs"));
         let is_virtual = self.has(&function.file("physfn"));
-        !is_passed_through
+        !self.is_passed_through(function)
             && !is_in_a_pod
             && !is_virtual
             && !self.manages_switches(&function.address)
@@ -71,7 +65,7 @@ fn lacks_device(function: &PciDevice, with_device: &[String], rdma_models: &[Pci
     match function.class {
         INFINIBAND_CLASS => with_device.iter().all(|other| other != address),
         ETHERNET_CLASS => {
-            let can_do_rdma = function.id.vendor == MELLANOX || rdma_models.contains(&function.id);
+            let can_do_rdma = function.id.is_mellanox() || rdma_models.contains(&function.id);
             // The bonded ports of a card share one device.
             can_do_rdma
                 && with_device

@@ -98,7 +98,7 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn driver_parameters(&self) -> Option<BTreeMap<String, String>> {
+    fn driver_parameters(&self) -> Option<BTreeMap<String, String>> {
         let mut parameters = BTreeMap::new();
         for line in self.word("/proc/driver/nvidia/params")?.lines() {
             if let Some((name, value)) = line.split_once(':') {

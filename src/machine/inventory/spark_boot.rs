@@ -1,5 +1,6 @@
 //! What a Spark will boot next, and the module options that it has booted with.
 
+use crate::config::drop_ins;
 use crate::machine::Machine;
 use crate::units::Release;
 
@@ -32,11 +33,11 @@ impl Machine<'_> {
 
     fn grub_defaults(&self) -> String {
         let mut files = vec!["/etc/default/grub".to_owned()];
-        for name in self.names("/etc/default/grub.d") {
-            if name.ends_with(".cfg") {
-                files.push(format!("/etc/default/grub.d/{name}"));
-            }
-        }
+        files.extend(self.or_gap(drop_ins::in_folder(
+            self.host,
+            "/etc/default/grub.d",
+            ".cfg",
+        )));
         let mut lines = vec![];
         for file in files {
             for line in self.text(&file).lines() {

@@ -7,10 +7,6 @@ use memchr::memmem;
 use crate::machine::{Machine, PciDevice, PciId};
 
 pub(super) const INFINIBAND_CLASS: u16 = 0x0207;
-const CONNECTX_7: PciId = PciId {
-    vendor: 0x15b3,
-    device: 0x1021,
-};
 /// The bridge to the switches is one ConnectX-7 with this many functions.
 const BRIDGE_FUNCTIONS: usize = 4;
 const VPD_MARK: &[u8] = b"SW_MNG";
@@ -79,5 +75,5 @@ impl Machine<'_> {
 }
 
 fn looks_like_bridge(card: &[&PciDevice]) -> bool {
-    card.len() == BRIDGE_FUNCTIONS && card[0].id == CONNECTX_7
+    card.len() == BRIDGE_FUNCTIONS && card[0].id == PciId::CONNECTX_7
 }
