@@ -32,6 +32,9 @@ fn links_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict>
     if details.mig == Some(true) {
         return Some(Verdict::not_applicable("MIG turns NVLink off"));
     }
+    if facts.driver_parameter("NvLinkDisable") == Some("1") {
+        return Some(Verdict::not_applicable("NVreg_NvLinkDisable turns it off"));
+    }
     let is_switched = facts.owns_switches() || facts.gpu_details().any(is_behind_switch);
     // A PCIe card may have no bridge; a soldered GPU has the links that its twins have.
     let twin_has_links = has_twin_with_links(facts, gpu) && (gpu.is_soldered() || is_switched);
@@ -63,9 +66,8 @@ fn links_of(facts: &Facts, gpu: &GpuFacts, details: &Details) -> Option<Verdict>
 
 /// The driver reports no link at all once every one is down, so this goes by the machine's design.
 fn is_built_with_links(facts: &Facts, gpu: &GpuFacts, details: &Details) -> bool {
-    let is_turned_off = facts.driver_parameter("NvLinkDisable") == Some("1")
-        || details.confidential_computing == Some(true);
-    if !gpu.is_soldered() || is_turned_off {
+    // Confidential computing turns NVLink off.
+    if !gpu.is_soldered() || details.confidential_computing == Some(true) {
         return false;
     }
     if facts.nvswitches_on_pci() > 0 {

@@ -101,13 +101,19 @@ fn visibility_of(facts: &Facts, gpu: &GpuFacts) -> Verdict {
     Verdict::fail(evidence, "look for NVRM lines in dmesg").naming(&gpu.address)
 }
 
-/// An odd card beside those that work may be an old one, which their driver does not support.
+/// A card that is older than all the others may be one that their driver does not support. NVIDIA's
+/// device ids rise with each generation.
 fn is_perhaps_for_display(facts: &Facts, gpu: &GpuFacts) -> bool {
-    let mut listed = facts.machine.gpus.iter().filter(|it| it.index.is_some());
+    let own = gpu.pci_id.map(|id| id.device);
+    let mut others = facts
+        .machine
+        .gpus
+        .iter()
+        .filter(|it| it.address != gpu.address);
     gpu.driver.as_deref() != Some("nvidia")
         && facts.can_drive_a_display(&gpu.address)
         && facts.any_gpu_answers()
-        && listed.all(|other| other.pci_id != gpu.pci_id)
+        && others.all(|other| other.pci_id.map(|id| id.device) > own)
 }
 
 fn reset(facts: &Facts) -> Verdict {

@@ -60,7 +60,8 @@ fn lacks_needed_ports(rails: &Siblings, facts: &Facts) -> bool {
 
 /// A card or two may never have been set up, and a host of VMs runs no job of its own.
 fn may_go_without_driver(rails: &Siblings, facts: &Facts) -> bool {
-    let hosts_vms = facts.machine.gpus.iter().all(GpuFacts::is_passed_through);
+    let gpus = &facts.machine.gpus;
+    let hosts_vms = !gpus.is_empty() && gpus.iter().all(GpuFacts::is_passed_through);
     rails.ports().all(|port| port.setup == PortSetup::NoDevice)
         && (rails.cards.len() < FEWEST_RAILS || hosts_vms)
 }

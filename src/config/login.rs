@@ -37,6 +37,8 @@ struct Login<'a> {
     exported: BTreeSet<String>,
     /// After `set -a`.
     exports_all: bool,
+    /// After a `return` that is under a condition, up to the end of its file.
+    may_have_returned: bool,
     script: String,
     sourced: usize,
 }
@@ -48,6 +50,7 @@ pub fn read(files: &BestEffort) -> Vec<LoginVariable> {
         values: ShellVariables::default(),
         exported: BTreeSet::new(),
         exports_all: false,
+        may_have_returned: false,
         script: environment::PAM_FILE.to_owned(),
         sourced: 0,
     };
@@ -76,20 +79,25 @@ pub fn read(files: &BestEffort) -> Vec<LoginVariable> {
 
 impl Login<'_> {
     fn run(&mut self, path: &str) {
+        let caller_may_have_returned = self.may_have_returned;
         for command in shell::commands(&self.files.text(path)) {
             if command.function.is_some() {
                 continue;
             }
-            // After one that is under a condition, the rest of the file is under it too.
-            if command.words[0] == "return" {
-                return;
-            }
-            if command.is_certain {
-                self.command(path, &command);
-            } else if command.words[0] == "unset" {
+            let program = command.words[0].as_str();
+            let is_certain = command.is_certain && !self.may_have_returned;
+            if program == "return" {
+                if command.is_certain {
+                    break;
+                }
+                self.may_have_returned = true;
+            } else if program == "unset" && !is_certain && !has_option(&command.words, 'f') {
                 self.found.retain(|name, _| !command.words.contains(name));
+            } else if command.is_certain {
+                self.command(path, &command);
             }
         }
+        self.may_have_returned = caller_may_have_returned;
     }
 
     fn command(&mut self, file: &str, command: &ShellCommand) {
@@ -200,7 +208,11 @@ impl Login<'_> {
         }
     }
 
-    fn record(&mut self, variable: SystemVariable, visibility: Visibility, is_default: bool) {
+    fn record(&mut self, mut variable: SystemVariable, visibility: Visibility, is_default: bool) {
+        if self.may_have_returned {
+            // It may be set, so it stays, with a value that is not known.
+            variable.value = format!("${}", variable.name);
+        }
         self.values.set(&variable.name, &variable.value);
         let found = LoginVariable {
             variable,

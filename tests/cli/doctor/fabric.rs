@@ -290,3 +290,15 @@ fn imex() {
     );
     diagnose(HGX_H100, "fabric.imex", &[("not_applicable", "", as_it_is)]);
 }
+
+#[test]
+fn links_that_the_driver_was_told_to_leave_down() {
+    diagnose(
+        HGX_H100,
+        "nvlink.links",
+        &[("not_applicable", "NvLinkDisable", |it| {
+            cut_a_link(it);
+            it.set("/proc/driver/nvidia/params", "NvLinkDisable: 1");
+        })],
+    );
+}

@@ -35,6 +35,10 @@ fn visible() {
             ("ok", "2", as_it_is),
             ("fail", LAST, unlist),
             ("warn", "display card", add_display_card),
+            ("fail", "0000:f1:00.0", |it| {
+                add_display_card(it);
+                it.set("/sys/bus/pci/devices/0000:f1:00.0/device", "0x2bb1");
+            }),
             ("fail", "lost", |it| {
                 it.break_nvml(None, Some(1), Effect::GpuLost)
             }),

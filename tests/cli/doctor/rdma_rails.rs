@@ -2,7 +2,7 @@
 
 use super::enter_container;
 use super::rdma_ports::{ETHERNET, FEW_CORES, RAILS, at, board_with, ports, workstation_with};
-use crate::fixtures::platforms::{HGX_B200, HGX_H100};
+use crate::fixtures::platforms::{HGX_B200, HGX_H100, LAPTOP};
 use crate::fixtures::{Devices, Platform};
 use crate::harness::Machine;
 
@@ -191,4 +191,14 @@ fn a_pair_of_cards_that_was_never_set_up_only_warns() {
     let machine = workstation_with(at("0000:f2:00.0 0000:f3:00.0"));
     machine.remove_rdma_devices([0, 1]);
     expect(&machine, "warn");
+}
+
+#[test]
+fn a_machine_without_gpus_is_no_host_of_vms() {
+    let machine = Machine::new(Platform {
+        devices: vec![RAILS].leak(),
+        ..LAPTOP
+    });
+    machine.remove_rdma_devices(0..8);
+    expect(&machine, "fail");
 }

@@ -58,3 +58,17 @@ fn a_file_that_a_login_may_not_name_is_not_missed() {
         );
     }
 }
+
+#[test]
+fn a_guarded_export_may_still_hide_the_line_in_nccl_conf() {
+    let machine = workstation("");
+    machine.set("/etc/nccl.conf", "NCCL_TOPO_FILE=/opt/old.xml");
+    machine.run("doctor").exits(1);
+    let script = "[ -f /opt/t.xml ] || return 0\nexport NCCL_TOPO_FILE=/opt/t.xml";
+    machine.set("/etc/profile.d/site.sh", script);
+    machine.run("doctor").exits(0);
+
+    let script = "export NCCL_TOPO_FILE=/opt/t.xml\n[ -n \"$A\" ] && unset -f NCCL_TOPO_FILE";
+    machine.set("/etc/profile.d/site.sh", script);
+    machine.run("doctor").exits(1).says("/opt/t.xml");
+}
