@@ -49,7 +49,7 @@ impl Dialect {
 }
 
 #[derive(Debug, Clone)]
-pub struct Assignment {
+pub struct KeyValue {
     /// Empty above the first header.
     pub section: String,
     pub name: String,
@@ -59,17 +59,17 @@ pub struct Assignment {
     pub is_indented: bool,
 }
 
-impl Assignment {
+impl KeyValue {
     pub fn source(&self) -> String {
         format!("{}:{}", self.file, self.line)
     }
 }
 
-pub fn read(files: &BestEffort, path: &str, dialect: &Dialect) -> Vec<Assignment> {
+pub fn read(files: &BestEffort, path: &str, dialect: &Dialect) -> Vec<KeyValue> {
     parse(path, &files.text(path), dialect)
 }
 
-pub fn parse(file: &str, mut text: &str, dialect: &Dialect) -> Vec<Assignment> {
+pub fn parse(file: &str, mut text: &str, dialect: &Dialect) -> Vec<KeyValue> {
     if dialect.allows_byte_order_mark {
         text = text.trim_start_matches('\u{feff}');
     }
@@ -83,7 +83,7 @@ pub fn parse(file: &str, mut text: &str, dialect: &Dialect) -> Vec<Assignment> {
         if let Some(header) = line.strip_prefix('[') {
             section = header.split(']').next().unwrap_or_default();
         } else if let Some((name, value)) = line.split_once('=') {
-            assignments.push(Assignment {
+            assignments.push(KeyValue {
                 section: section.to_owned(),
                 name: dialect.name(name).to_owned(),
                 value: dialect.value(value).to_owned(),
@@ -101,7 +101,7 @@ pub fn is_comment(line: &str) -> bool {
 }
 
 /// The value that `name` is given last.
-pub fn last<'a>(assignments: &'a [Assignment], name: &str) -> Option<&'a str> {
+pub fn last<'a>(assignments: &'a [KeyValue], name: &str) -> Option<&'a str> {
     let found = assignments.iter().rfind(|found| found.name == name)?;
     Some(&found.value)
 }

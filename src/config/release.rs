@@ -1,6 +1,6 @@
 //! The name and version of the operating system, from os-release and dgx-release.
 
-use super::key_value::{self, Assignment, Dialect, last};
+use super::key_value::{self, Dialect, KeyValue, last};
 use crate::host::BestEffort;
 
 const QUOTED: Dialect = Dialect {
@@ -26,7 +26,7 @@ pub fn dgx_os(files: &BestEffort) -> Option<String> {
 }
 
 /// The fields of the first of these files that has any text.
-fn read_first(files: &BestEffort, paths: &[&str]) -> Vec<Assignment> {
+fn read_first(files: &BestEffort, paths: &[&str]) -> Vec<KeyValue> {
     for path in paths {
         let text = files.text(path);
         if !text.is_empty() {

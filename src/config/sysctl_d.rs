@@ -1,7 +1,7 @@
 //! The sysctls that are set at boot, from sysctl.d and sysctl.conf.
 
 use super::drop_ins;
-use super::key_value::{self, Assignment, Dialect};
+use super::key_value::{self, Dialect, KeyValue};
 use crate::host::BestEffort;
 
 /// An earlier folder hides a file of the same name in a later one.
@@ -15,7 +15,7 @@ const FOLDERS: [&str; 5] = [
 const MAIN: &str = "/etc/sysctl.conf";
 
 /// In the order that they are applied. The names are as written.
-pub fn read(files: &BestEffort) -> Vec<Assignment> {
+pub fn read(files: &BestEffort) -> Vec<KeyValue> {
     let mut found = vec![];
     for folder in FOLDERS {
         found.extend(files.or_gap(drop_ins::in_folder(files.host, folder, ".conf")));

@@ -1,6 +1,6 @@
 //! What a unit's files say.
 
-use crate::config::key_value::{self, Assignment, Dialect};
+use crate::config::key_value::{self, Dialect, KeyValue};
 
 const UNIT: Dialect = Dialect {
     allows_blank_before_equals: true,
@@ -18,7 +18,7 @@ const START_COMMANDS: [&str; 4] = [
 /// The `Key=value` lines of a unit's file, followed by those of its drop-ins.
 #[derive(Default)]
 pub struct Unit {
-    pub(super) directives: Vec<Assignment>,
+    pub(super) directives: Vec<KeyValue>,
 }
 
 impl Unit {

@@ -5,7 +5,7 @@ mod variables;
 
 use regex_lite::RegexBuilder;
 
-use super::key_value::Assignment;
+use super::key_value::KeyValue;
 use crate::host::BestEffort;
 use profiles::Section;
 use variables::TunedVariables;
@@ -55,7 +55,7 @@ pub fn active_profile(files: &BestEffort) -> ActiveProfile {
     profile
 }
 
-fn expand(section: &Section, option: &Assignment, variables: &TunedVariables) -> PluginOption {
+fn expand(section: &Section, option: &KeyValue, variables: &TunedVariables) -> PluginOption {
     PluginOption {
         plugin: section.plugin().to_owned(),
         name: option.name.clone(),

@@ -1,6 +1,6 @@
 //! Finding TuneD's profiles, and merging them with those that they include.
 
-use crate::config::key_value::{self, Assignment, Dialect};
+use crate::config::key_value::{self, Dialect, KeyValue};
 use crate::host::BestEffort;
 
 /// An earlier folder hides a later one. TuneD has had the folders named `profiles` since 2.23.
@@ -28,7 +28,7 @@ const INHERITED: [&str; 7] = [
 pub(super) struct Section {
     name: String,
     /// One for each name.
-    options: Vec<Assignment>,
+    options: Vec<KeyValue>,
 }
 
 impl Section {
@@ -50,7 +50,7 @@ impl Section {
         priority.unwrap_or(0)
     }
 
-    pub(super) fn plugin_options(&self) -> Vec<&Assignment> {
+    pub(super) fn plugin_options(&self) -> Vec<&KeyValue> {
         let mut options = vec![];
         for option in &self.options {
             let name = option.name.as_str();
@@ -62,7 +62,7 @@ impl Section {
     }
 
     /// An option that is set again keeps its place, which matters to variables.
-    fn set(&mut self, option: Assignment) {
+    fn set(&mut self, option: KeyValue) {
         match self.options.iter_mut().find(|it| it.name == option.name) {
             Some(earlier) => *earlier = option,
             None => self.options.push(option),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::profiles::Section;
-use crate::config::key_value::{self, Assignment, Dialect};
+use crate::config::key_value::{self, Dialect, KeyValue};
 use crate::host::BestEffort;
 
 /// Variables that are made of each other can double in length with each line.
@@ -30,7 +30,7 @@ impl TunedVariables {
         variables
     }
 
-    fn add(&mut self, option: &Assignment) {
+    fn add(&mut self, option: &KeyValue) {
         match self.expand(&option.value) {
             Some(value) => self.0.insert(option.name.clone(), value),
             None => self.0.remove(&option.name),
