@@ -130,6 +130,14 @@ impl Invalid {
         Self::new(format!("unknown {what} `{name}`"), hint)
     }
 
+    /// For a value from the command line, which has no place in a file.
+    pub fn in_argument(mut self, argument: Option<&str>) -> Self {
+        if let Some(argument) = argument {
+            self.message = format!("{argument}: {}", self.message);
+        }
+        self
+    }
+
     pub fn of(self, kind: FailureKind) -> Failure {
         Failure::new(kind, self.message, self.hint)
     }

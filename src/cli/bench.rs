@@ -20,7 +20,7 @@ const PROBE_TIME: Duration = Duration::from_millis(500);
 const PROBE_TIME_IN_ROUND: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
-#[command(mut_arg("profiles", |arg| arg.requires("ab")))]
+#[command(mut_arg("profiles", |arg| arg.requires("ab")), mut_arg("set", |arg| arg.requires("ab")))]
 #[command(mut_arg("only", |arg| arg.requires("ab")), mut_arg("skip", |arg| arg.requires("ab")))]
 pub struct BenchArgs {
     /// Run only these probes

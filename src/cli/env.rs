@@ -29,6 +29,9 @@ pub struct JobArgs {
     /// [default: the active one, else auto]
     #[arg(short, long = "profile", value_name = "NAME|FILE")]
     profiles: Vec<String>,
+    /// Set one key of a profile, on top of the others: gpu.power_limit=200W. Can be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
     /// Use the CPUs and memory near this GPU
     #[arg(long, value_name = "N")]
     gpu: Option<usize>,
@@ -41,7 +44,7 @@ impl JobArgs {
     /// A job that names its profile does not depend on the journal.
     pub fn choose(&self, context: &Context) -> Result<Choice, Failure> {
         let journal = match context.journal() {
-            Err(failure) if !self.profiles.is_empty() => {
+            Err(failure) if !self.profiles.is_empty() || !self.set.is_empty() => {
                 context.warn(format!("{failure}; going on as if no profile were active"));
                 Journal::new(MachineIdentity::default())
             }
@@ -49,6 +52,7 @@ impl JobArgs {
         };
         let selection = Selection {
             profiles: &self.profiles,
+            sets: &self.set,
             ..Selection::default()
         };
         context

@@ -18,6 +18,9 @@ pub enum ProfileCommand {
         /// Layered left to right [default: the active one, else auto]
         #[arg(value_name = "NAME|FILE")]
         profiles: Vec<String>,
+        /// Set one key of a profile, on top of the others: gpu.power_limit=200W. Can be repeated
+        #[arg(long, value_name = "KEY=VALUE")]
+        set: Vec<String>,
     },
     /// Check a profile and all that it extends, without looking at any knob
     Check { file: String },
@@ -30,12 +33,17 @@ pub fn run(context: &Context, command: &ProfileCommand) -> anyhow::Result<Exit> 
         ProfileCommand::List => context.print(&ProfileList {
             profiles: context.library().list()?,
         }),
-        ProfileCommand::Show { profiles } if profiles.is_empty() => {
+        ProfileCommand::Show { profiles, set } if profiles.is_empty() => {
+            let select = Select {
+                set: set.clone(),
+                ..Select::default()
+            };
             let journal = context.journal_for_reading()?;
-            let choice = context.choose(&Select::default(), &journal, Active::Reread)?;
+            let choice = context.choose(&select, &journal, Active::Reread)?;
             context.print(&ProfileShow::new(choice.target))
         }
-        ProfileCommand::Show { profiles } => {
+        ProfileCommand::Show { profiles, set } => {
+            let profiles = &context.library().with_sets(profiles, set);
             context.print(&ProfileShow::new(resolve(context, profiles)?))
         }
         ProfileCommand::Capture => {

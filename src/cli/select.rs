@@ -1,4 +1,4 @@
-//! The options `-p`, `--only` and `--skip`, and the report of a command that takes them.
+//! The options `-p`, `--set`, `--only` and `--skip`, and the report of a command that takes them.
 
 use super::Context;
 use crate::engine::{Row, Status};
@@ -14,6 +14,9 @@ pub struct Select {
     /// [default: the active one, else auto]
     #[arg(short, long = "profile", value_name = "NAME|FILE")]
     pub profiles: Vec<String>,
+    /// Set one key of a profile, on top of the others: gpu.power_limit=200W. Can be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
     /// Only these tuners (cpu, numa, hugepages, sysctl, gpu, env, devices, expect) or settings
     /// (cpu.governor, vm.swappiness)
     #[arg(long, value_name = "X,..", value_delimiter = ',')]
@@ -33,6 +36,7 @@ impl Context<'_> {
     ) -> Result<Choice, Failure> {
         let selection = Selection {
             profiles: &select.profiles,
+            sets: &select.set,
             only: &select.only,
             skip: &select.skip,
         };

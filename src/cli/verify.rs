@@ -5,7 +5,7 @@ use super::{Context, doctor, sources};
 use crate::engine::{self, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::journal::Journal;
-use crate::profile::{Active, Choice, Origin};
+use crate::profile::{Active, Choice, Origin, Sets};
 use crate::report::{Exit, Staleness, View};
 use crate::target::{Setting, Tuner};
 
@@ -74,7 +74,7 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
     }
     let mut settings = report.settings.iter().filter(|row| row.is_setting());
     if settings.any(|row| row.status == Status::Drift) {
-        report.note(explain_drift(context, &journal, choice.origin));
+        report.note(explain_drift(context, &journal, &select));
     }
     Ok(context.print(&report))
 }
@@ -125,12 +125,20 @@ fn was_checked(row: &Row) -> bool {
     row.status != Status::Unsupported && row.status != Status::Excluded
 }
 
-fn explain_drift(context: &Context, journal: &Journal, origin: Origin) -> String {
-    let apply = context.command(if origin == Origin::Named {
-        "apply -p PROFILE"
-    } else {
-        "apply"
-    });
+/// The apply that would set what this verify has checked.
+fn matching_apply(select: &Select) -> String {
+    let mut words = "apply".to_owned();
+    if !select.profiles.is_empty() {
+        words += " -p PROFILE";
+    }
+    if !select.set.is_empty() {
+        words += &format!(" {}", Sets(select.set.clone()));
+    }
+    words
+}
+
+fn explain_drift(context: &Context, journal: &Journal, select: &Select) -> String {
+    let apply = context.command(&matching_apply(select));
     let Some(active) = journal.active() else {
         return format!("No profile has been applied here. To tune: {apply}");
     };

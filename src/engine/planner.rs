@@ -109,6 +109,7 @@ impl<'a> Planner<'a> {
     }
 
     fn refuse_with_hint(&mut self, setting: &Setting, why: Invalid) {
+        let why = why.in_argument(setting.argument.as_deref());
         self.plan
             .refusal
             .get_or_insert(why.at(setting.location.clone()));

@@ -16,11 +16,15 @@ pub enum Directive<'a> {
     Unset,
 }
 
+pub fn is_attribute(key: &str) -> bool {
+    DIRECTIVES.contains(&key) || NOTES.contains(&key)
+}
+
 /// Whether `table` holds attributes, and is not a group of settings.
 pub fn describes_a_setting(table: &DeTable, in_braces: bool) -> bool {
     for (key, item) in table {
         let key: &str = key.get_ref();
-        if DIRECTIVES.contains(&key) || NOTES.contains(&key) {
+        if is_attribute(key) {
             return true;
         }
         // Or `{ atleast = 1 }` would pass as a sysctl that the machine lacks.
@@ -38,6 +42,19 @@ fn is_near_miss(key: &str) -> bool {
         }
     }
     ["min", "max", "floor", "val"].contains(&key)
+}
+
+/// Takes out the tables that describe parts of the setting, like `X925 = { value = "3GHz" }`.
+pub fn take_parts<'a>(table: &mut DeTable<'a>) -> DeTable<'a> {
+    let mut parts = DeTable::new();
+    for (key, item) in std::mem::take(table) {
+        if item.get_ref().is_table() && !is_attribute(key.get_ref()) {
+            parts.insert(key, item);
+        } else {
+            table.insert(key, item);
+        }
+    }
+    parts
 }
 
 /// Puts the table's notes into `rule`, and returns its directive. `span` is the setting's key.

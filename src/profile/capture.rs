@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::syntax::is_integer;
+use super::writing::{dotted, literal, request_attributes};
 use crate::engine::{self, Row, Status};
 use crate::journal::Journal;
 use crate::machine::Machine;
-use crate::target::{Bound, Key, Reach, Rule, Scope, Target, Tuner};
+use crate::target::{Bound, Key, Rule, Scope, Target, Tuner};
 use crate::tuners::{self, PresentHardware, Written};
 
 /// Unless someone has set them, the kernel derives these from the exact amount of memory.
@@ -117,18 +117,7 @@ fn why_not_copied(key: &Key, values: &[String], active: Option<&Target>) -> Opti
 
 fn name_in_section(key: &Key) -> String {
     let name = key.below(key.tuner().name()).unwrap_or(key);
-    let mut parts = vec![];
-    for part in name.split('.') {
-        let is_bare = part
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        parts.push(if is_bare {
-            part.to_owned()
-        } else {
-            quoted(part)
-        });
-    }
-    parts.join(".")
+    dotted(name.split('.'))
 }
 
 /// The right-hand side that gives this rule.
@@ -139,23 +128,9 @@ fn request(rule: &Rule) -> String {
     } else {
         literal(&rule.value)
     };
-    match (rule.bound, rule.reach) {
-        (Bound::AtLeast, _) => format!("{{ at_least = {value} }}"),
-        (Bound::AtMost, _) => format!("{{ at_most = {value} }}"),
-        (Bound::Exactly, Reach::Job) => format!("{{ value = {value}, scope = \"job\" }}"),
-        (Bound::Exactly, Reach::Host) => value,
+    let attributes = request_attributes(rule, &value);
+    if rule.bound == Bound::Exactly && attributes.len() == 1 {
+        return value;
     }
-}
-
-fn literal(text: &str) -> String {
-    if is_integer(text) {
-        text.to_owned()
-    } else {
-        quoted(text)
-    }
-}
-
-/// On one line, whatever the text holds. A JSON string is a TOML string.
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    format!("{{ {} }}", attributes.join(", "))
 }

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::names::keys;
+use super::sets::secrets_beside;
 use super::{Library, Trust};
 use crate::error::Failure;
 use crate::journal::Journal;
@@ -11,10 +12,11 @@ use crate::machine::Machine;
 use crate::target::{Scope, Setting, Target, Tuner};
 use crate::tuners;
 
-/// What was given for `-p`, `--only` and `--skip`.
+/// What was given for `-p`, `--set`, `--only` and `--skip`.
 #[derive(Clone, Copy, Default)]
 pub struct Selection<'a> {
     pub profiles: &'a [String],
+    pub sets: &'a [String],
     pub only: &'a [String],
     pub skip: &'a [String],
 }
@@ -91,6 +93,7 @@ impl Choice {
         let mut asked = target.clone();
         asked.rules.retain(|rule| scope.includes(&rule.key));
         warnings.extend(tuners::warnings(&asked, machine));
+        warnings.extend(secrets_beside(&asked, machine));
         warnings
     }
 }
@@ -104,7 +107,7 @@ impl Library<'_> {
         how: Active,
     ) -> Result<Choice, Failure> {
         let active = journal.active();
-        let (mut target, origin) = self.target(selection.profiles, active, how)?;
+        let (mut target, origin) = self.target(selection, active, how)?;
         let only = keys(selection.only, &target, journal, self.machine)?;
         let skip = keys(selection.skip, &target, journal, self.machine)?;
         for key in &only {
@@ -152,14 +155,15 @@ impl Library<'_> {
 
     fn target(
         &self,
-        profiles: &[String],
+        selection: Selection,
         active: Option<&Target>,
         how: Active,
     ) -> Result<(Target, Origin), Failure> {
         let mut has_own_base = false;
-        for profile in profiles {
+        for profile in selection.profiles {
             has_own_base |= !self.is_overlay(profile)?;
         }
+        let profiles = &self.with_sets(selection.profiles, selection.sets);
         if has_own_base {
             return Ok((self.resolve_named(profiles)?, Origin::Named));
         }
@@ -177,7 +181,10 @@ impl Library<'_> {
     /// The active profile read again, or else the matching one, with any `overlays` on top.
     fn on_top_of(&self, active: Option<&Target>, overlays: &[String]) -> Result<Target, Failure> {
         let mut layers = match active {
-            Some(active) => with_trust(&active.sources, Trust::Remembered),
+            Some(active) => {
+                let sources = self.without_sets_replaced_by(&active.sources, overlays);
+                with_trust(&sources, Trust::Remembered)
+            }
             None => vec![("auto".to_owned(), Trust::Named)],
         };
         layers.retain(|(source, _)| !overlays.contains(source));

@@ -4,12 +4,18 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::source::Source;
-use super::{Layer, Library, Parent, Trust, parse};
+use super::{Layer, Library, Parent, Sets, Trust, parse};
 use crate::error::{Failure, FailureKind};
 use crate::target::{Key, Rule, Target};
 use crate::tuners;
 
 const MOST_LAYERS: usize = 32;
+
+/// One source of a target: what reports call it, and what finds it again.
+struct Resolved {
+    name: String,
+    reference: String,
+}
 
 #[derive(Default)]
 struct Stack {
@@ -46,18 +52,18 @@ impl Library<'_> {
     /// The target that these profiles add up to.
     pub fn resolve(&self, references: &[(String, Trust)]) -> Result<Target, Failure> {
         let mut stack = Stack::default();
-        let mut sources: Vec<Source> = vec![];
+        let mut sources: Vec<Resolved> = vec![];
         for (reference, trust) in references {
-            let source = self.find(reference, None)?;
-            self.stack(&source, *trust, &mut stack)?;
+            let resolved = self.stack_reference(reference, *trust, &mut stack)?;
             // Only a profile's last place counts, so naming an overlay again adds no layer.
-            sources.retain(|earlier| earlier.reference() != source.reference());
-            sources.push(source);
+            sources.retain(|earlier| earlier.reference != resolved.reference);
+            sources.push(resolved);
         }
-        let names: Vec<String> = sources.iter().map(Source::name).collect();
+        let mut names: Vec<&str> = sources.iter().map(|source| &*source.name).collect();
+        names.dedup_by(|a, b| a == b && *a == Sets::NAME);
         Ok(Target {
             profile: names.join("+"),
-            sources: sources.iter().map(Source::reference).collect(),
+            sources: sources.into_iter().map(|source| source.reference).collect(),
             rules: stack.rules.into_values().collect(),
             ..Target::default()
         })
@@ -75,6 +81,28 @@ impl Library<'_> {
             rule.about.private = contents.private;
         }
         Ok(layer)
+    }
+
+    /// What `--set` gave is no file and extends nothing, so it does not count as a layer.
+    fn stack_reference(
+        &self,
+        reference: &str,
+        trust: Trust,
+        stack: &mut Stack,
+    ) -> Result<Resolved, Failure> {
+        if let Some(sets) = Sets::from_source(reference) {
+            self.assignment_of(&sets)?.lay_over(&mut stack.rules);
+            return Ok(Resolved {
+                name: Sets::NAME.to_owned(),
+                reference: reference.to_owned(),
+            });
+        }
+        let source = self.find(reference, None)?;
+        self.stack(&source, trust, stack)?;
+        Ok(Resolved {
+            name: source.name(),
+            reference: source.reference(),
+        })
     }
 
     fn stack(&self, source: &Source, trust: Trust, stack: &mut Stack) -> Result<(), Failure> {
@@ -109,7 +137,7 @@ impl Parent {
 }
 
 /// A layer wins over all below it, however closely they name a GPU, a core or a device.
-fn lay_over(rules: &mut BTreeMap<Key, Rule>, mut layer: Layer) {
+pub(super) fn lay_over(rules: &mut BTreeMap<Key, Rule>, mut layer: Layer) {
     rules.retain(|key, _| !layer.unset.iter().any(|unset| unset.covers(key)));
     for rule in &layer.rules {
         for key in tuners::replaced_by(&rule.key) {

@@ -2,6 +2,8 @@
 //! fits a machine.
 
 mod active;
+mod argument;
+mod assignment;
 mod attributes;
 mod auto;
 mod capture;
@@ -11,9 +13,11 @@ mod matching;
 mod names;
 mod parse;
 mod schema;
+mod sets;
 mod source;
 mod syntax;
 mod text;
+mod writing;
 
 use crate::error::Location;
 use crate::target::{Key, Rule};
@@ -21,11 +25,14 @@ use matching::Match;
 use source::Trust;
 
 pub use active::Sources;
+#[allow(unused_imports)]
+pub use assignment::Assignment;
 pub use auto::Listed;
 pub use capture::capture;
 pub use choice::{Active, Choice, Origin, Selection};
 pub use names::keys;
 pub use schema::schema;
+pub use sets::Sets;
 pub use source::{FOLDER, Library};
 
 /// One profile file, by itself.

@@ -31,6 +31,16 @@ struct Parser<'a> {
 pub fn parse(name: &str, file: String, text: &str, machine: &Machine) -> Result<Layer, Failure> {
     let text = Text::new(file, text);
     let document = DeTable::parse(text.text).map_err(|error| syntax::explain(&text, &error))?;
+    from_document(name, text, document.get_ref(), machine)
+}
+
+/// `text` is what the spans of `document` refer to.
+pub fn from_document(
+    name: &str,
+    text: Text,
+    document: &DeTable,
+    machine: &Machine,
+) -> Result<Layer, Failure> {
     let mut parser = Parser {
         text,
         name,
@@ -38,7 +48,7 @@ pub fn parse(name: &str, file: String, text: &str, machine: &Machine) -> Result<
         layer: Layer::default(),
         seen: BTreeMap::new(),
     };
-    for (key, item) in document.get_ref() {
+    for (key, item) in document {
         parser.top_level(key.get_ref(), &key.span(), item)?;
     }
     Ok(parser.layer)
@@ -134,7 +144,13 @@ impl Parser<'_> {
         let Some(table) = item.get_ref().as_table() else {
             return self.add(rule, item);
         };
-        match attributes::read(&self.text, span, table, &mut rule)? {
+        let mut own = table.clone();
+        if tuners::has_parts(&rule.key) {
+            // TOML has no other way to give one key both a value and parts.
+            let parts = attributes::take_parts(&mut own);
+            self.group(section, path, &parts)?;
+        }
+        match attributes::read(&self.text, span, &own, &mut rule)? {
             Directive::Set { bound, value } => self.add(Rule { bound, ..rule }, value),
             Directive::Unset => {
                 self.layer.unset.push(rule.key);

@@ -22,6 +22,8 @@ pub fn schema() -> Value {
         properties[tuner.name()] = section(tuner);
     }
     let parts = json!({ "type": "object", "additionalProperties": reference("group") });
+    let mut with_parts = attribute_table();
+    with_parts["additionalProperties"] = reference("table");
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "dgx-tune profile",
@@ -32,7 +34,7 @@ pub fn schema() -> Value {
             "value": { "type": ["string", "number", "boolean", "array"] },
             "table": attribute_table(),
             "setting": { "anyOf": [reference("value"), reference("table")] },
-            "group": { "anyOf": [reference("setting"), parts] },
+            "group": { "anyOf": [reference("setting"), parts, with_parts] },
         },
     })
 }

@@ -1,6 +1,7 @@
 //! Advice for text that is not TOML.
 
 use super::text::Text;
+use super::writing::{literal, quoted};
 use crate::error::{Failure, Invalid};
 use crate::tuners::is_secret;
 
@@ -60,21 +61,9 @@ fn toml_key(key: &str) -> String {
 fn toml_value(value: &str) -> String {
     if let Ok(switch) = value.to_lowercase().parse::<bool>() {
         switch.to_string()
-    } else if is_integer(value) {
-        value.to_owned()
     } else {
-        quoted(value)
+        literal(value)
     }
-}
-
-/// Whether TOML would read it as a number that is spelled the same: `007` and `+7` are not.
-pub fn is_integer(text: &str) -> bool {
-    text.parse::<i64>()
-        .is_ok_and(|number| number.to_string() == text)
-}
-
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
 }
 
 #[cfg(test)]

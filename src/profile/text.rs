@@ -44,8 +44,10 @@ impl<'a> Text<'a> {
     }
 
     pub fn written(&self, item: &Item) -> Result<Written, Failure> {
+        // Written as an escape, the character is meant.
+        let is_garbled = self.text[item.span()].contains(char::REPLACEMENT_CHARACTER);
         match item.get_ref() {
-            DeValue::String(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
+            DeValue::String(_) if is_garbled => {
                 Err(self.refuse(item, "this text is not UTF-8", "save the file as UTF-8"))
             }
             DeValue::String(text) => Ok(Written::Text(text.to_string())),

@@ -9,6 +9,7 @@ use super::{Detail, Report, View, fold};
 use crate::engine::{Row, Status};
 use crate::journal::{Entry, Journal, Outcome};
 use crate::knob::Knob;
+use crate::profile::Sets;
 use crate::target::Key;
 
 #[derive(Serialize, JsonSchema)]
@@ -96,6 +97,9 @@ impl Report for JournalStatus {
     fn text(&self, page: &mut Page, _: Detail) {
         if let Some(profile) = &self.profile {
             page.labelled(Tone::Strong, "Active profile:", profile);
+            for sets in Sets::among(&self.sources) {
+                page.line(Tone::Plain, &format!("  with {sets}"));
+            }
             page.line(Tone::Plain, &self.lifetime());
         } else if self.settings.is_empty() {
             page.line(

@@ -113,6 +113,9 @@ pub enum Reach {
 pub struct About {
     pub layer: String,
     pub location: Option<Location>,
+    /// In place of a location, for a rule from the command line: `--set vm.swappiness=10`.
+    #[serde(skip)]
+    pub argument: Option<String>,
     pub why: Option<String>,
     pub cost: Option<String>,
     pub evidence: Option<String>,

@@ -15,6 +15,7 @@ pub struct Setting {
     pub asked: String,
     pub note: Option<String>,
     pub location: Option<Location>,
+    pub argument: Option<String>,
     /// What an earlier version wrote for it. An apply replaces that, but to verify it is no drift.
     pub former: Option<(Knob, Value)>,
 }
@@ -107,6 +108,7 @@ impl Rule {
             required: self.required,
             asked: self.value.clone(),
             location: self.about.location.clone(),
+            argument: self.about.argument.clone(),
             ..Setting::shared(self.key.clone(), request)
         }
     }
@@ -123,6 +125,7 @@ impl Setting {
             asked: String::new(),
             note: None,
             location: None,
+            argument: None,
             former: None,
         }
     }

@@ -149,6 +149,11 @@ fn prefetch(rule: &Rule, inputs: &Inputs) -> Expanded {
     )
 }
 
+/// Whether a core type is a model, like `X925`, and not a kind of core.
+pub(super) fn is_model(core_type: &str) -> bool {
+    core_type.starts_with(char::is_uppercase)
+}
+
 fn max_frequency(rule: &Rule, &Inputs { target, machine }: &Inputs) -> Expanded {
     let cap: Megahertz = rule.value.parse()?;
     let mut settings = vec![];

@@ -103,6 +103,14 @@ pub(super) fn names_of(gpu: &GpuIdentity) -> Vec<String> {
     names
 }
 
+/// Whether `name` could come before `other` among the names of one GPU.
+pub(super) fn may_be_closer(name: &str, other: &str) -> bool {
+    if other.starts_with("GPU-") {
+        return false;
+    }
+    name.starts_with("GPU-") || other.parse::<u32>().is_err()
+}
+
 type ForOneGpu = fn(&Rule, &GpuIdentity, &Machine) -> Result<Setting, Obstacle>;
 
 /// One GPU's obstacle does not stop the others.

@@ -1,7 +1,7 @@
 //! What the reader of a profile asks about a key, whichever section it is in.
 
 use super::field::{self, Field, Form};
-use super::{Written, fields, sysctl, sysctl_policy, variables, yields_to};
+use super::{Written, cpu, fields, gpu, sysctl, sysctl_policy, variables, yields_to};
 use crate::error::Invalid;
 use crate::knob::kinds::twins::Pair;
 use crate::machine::Machine;
@@ -66,6 +66,26 @@ pub fn replaced_by(key: &Key) -> Vec<Key> {
 pub fn narrowable(key: &Key) -> Option<Key> {
     let field = field_of(key)?;
     matches!(field.form, Form::Narrowable(_)).then(|| key_of(key.tuner(), field))
+}
+
+/// Whether there can be rules below `key`, as `hugepages.pools.2MiB` is below `hugepages.pools`.
+pub fn has_parts(key: &Key) -> bool {
+    key.part().is_none() && field_of(key).is_some_and(Field::has_parts)
+}
+
+/// For two parts of one setting: whether `key` could win over `other` in one layer, on some
+/// machine, by being the closer name of a GPU, a core or a device that has both.
+pub fn may_be_closer(key: &Key, other: &Key) -> bool {
+    let Some((part, other_part)) = key.part().zip(other.part()) else {
+        return key.part().is_some();
+    };
+    if key.tuner() == Tuner::Gpu {
+        gpu::may_be_closer(part, other_part)
+    } else if key.tuner() == Tuner::Cpu {
+        cpu::is_model(part) && !cpu::is_model(other_part)
+    } else {
+        true
+    }
 }
 
 /// Whether a list of names at this key switches each of them on.

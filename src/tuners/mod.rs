@@ -27,12 +27,15 @@ use field::{Field, Inputs};
 
 pub use env::{job_variables, variables};
 pub use expect::{PresentHardware, expectations, present_hardware};
-pub use keys::{fixed_keys, is_name_list, is_ordered, key, narrowable, replaced_by, value};
+pub use keys::{
+    fixed_keys, has_parts, is_name_list, is_ordered, key, may_be_closer, narrowable, replaced_by,
+    value,
+};
 pub use rivals::{Rival, rivals};
 pub use secrets::{is_secret, require_publishable};
 pub use spelling::{Switch, Written};
 pub use survey::survey;
-pub use sysctl_policy::settable;
+pub use sysctl_policy::{AREAS as SYSCTL_AREAS, settable};
 pub use variables::{nccl_warning, yields_to};
 
 /// The sections `sysctl` and `env` have none, since they take any name.

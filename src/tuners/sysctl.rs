@@ -178,8 +178,9 @@ fn needed_module(rule: &Rule, machine: &Machine) -> Reading<Option<Name>> {
 pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
     let mut warnings = vec![];
     for rule in target.of(Tuner::Sysctl) {
-        // A stored rule has no location, and its slips were named when it was applied.
-        if rule.about.location.is_some()
+        // A stored rule has no origin, and its slips were named when it was applied.
+        let is_fresh = rule.about.location.is_some() || rule.about.argument.is_some();
+        if is_fresh
             && is_missing(&rule.key, machine)
             && let Some(meant) = likely_meant(&rule.key, &machine.sysctl_names())
         {

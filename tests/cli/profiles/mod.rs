@@ -6,5 +6,6 @@ mod overlays;
 mod platforms;
 mod refusals;
 mod secrets;
+mod set;
 mod spellings;
 mod stale;
