@@ -1,6 +1,7 @@
 //! Runs the real binary on a fixture machine, always under `--root`.
 
 mod fakes;
+mod job;
 mod machine;
 mod others;
 mod report;

@@ -14,11 +14,13 @@ pub struct Snapshot(BTreeMap<String, String>);
 
 impl Snapshot {
     pub fn of(machine: &Machine) -> Self {
-        let gpus = machine.gpus().into_iter();
-        let mut snapshot = Self(
-            gpus.map(|gpu| (gpu.uuid.clone(), format!("{gpu:?}")))
-                .collect(),
-        );
+        let mut snapshot = Self(BTreeMap::new());
+        for mut gpu in machine.gpus() {
+            // A job changes these, and they are no settings.
+            gpu.energy_mj = None;
+            gpu.load = Default::default();
+            snapshot.0.insert(gpu.uuid.clone(), format!("{gpu:?}"));
+        }
         snapshot.add_folder(machine, "");
         snapshot
     }

@@ -12,6 +12,7 @@ use crate::session::{Error, code, get, require, system};
 
 getters! {
     nvmlDeviceGetPowerUsage -> c_uint = |gpu| Some(gpu.load.draw_mw);
+    nvmlDeviceGetTotalEnergyConsumption -> u64 = |gpu| gpu.energy_mj;
     nvmlDeviceGetPerformanceState -> c_uint = |gpu| Some(gpu.load.performance_state);
     nvmlDeviceGetCurrentClocksThrottleReasons -> u64 = |gpu| Some(gpu.load.throttle_reasons);
     nvmlDeviceGetUtilizationRates -> nvmlUtilization_t =

@@ -1,8 +1,9 @@
 //! What every call goes through: initialisation, handles, permission, faults and the log.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::Write;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -196,22 +197,34 @@ fn release_gpus_if_unused() -> Answer<bool> {
 
 /// A survey makes thousands of calls, so the state is parsed again only when its text has changed.
 fn current() -> Answer<Arc<Driver>> {
-    static LAST: Mutex<Option<(Vec<u8>, Arc<Driver>)>> = Mutex::new(None);
-    let text = fs::read(state_path()).map_err(|_| Error::DriverNotLoaded)?;
+    static LAST: Mutex<Option<(String, Arc<Driver>)>> = Mutex::new(None);
+    let text = read_state().map_err(|_| Error::DriverNotLoaded)?;
     let mut last = LAST.lock().expect("a panic aborts the process");
     let (text, state) = match last.take() {
         Some(known) if known.0 == text => known,
-        _ => (text, Arc::new(driver(|driver| driver.clone())?)),
+        _ => {
+            let state = serde_json::from_str(&text).map_err(unusable_state)?;
+            (text, Arc::new(state))
+        }
     };
     *last = Some((text, Arc::clone(&state)));
     Ok(state)
 }
 
+/// Under the lock, since a job may be writing to it.
+fn read_state() -> io::Result<String> {
+    let file = File::open(state_path())?;
+    file.lock_shared()?;
+    io::read_to_string(&file)
+}
+
 fn driver<T>(change: impl FnOnce(&mut Driver) -> T) -> Answer<T> {
-    Driver::update(&state_path(), change).map_err(|error| {
-        eprintln!("fake NVML: {}: {error}", state_path().display());
-        Error::DriverNotLoaded
-    })
+    Driver::update(&state_path(), change).map_err(unusable_state)
+}
+
+fn unusable_state(error: impl Display) -> Error {
+    eprintln!("fake NVML: {}: {error}", state_path().display());
+    Error::DriverNotLoaded
 }
 
 fn log(line: &str) {

@@ -54,6 +54,8 @@ pub struct Gpu {
     pub target_temperature: Option<TargetTemperature>,
     pub slowdown_celsius: Option<u32>,
     pub load: Load,
+    /// Since the driver was loaded. Only a test, or its job, adds to it.
+    pub energy_mj: Option<u64>,
     pub pcie: Option<Pcie>,
     pub c2c: Option<bool>,
     /// Every link that the chip has, wired or not.
