@@ -117,10 +117,10 @@ impl Comparison {
         }
     }
 
-    /// Whether this setting is one of those that are compared.
-    pub(super) fn includes(&self, key: &Key) -> bool {
-        let settings = &self.tuned.settings;
-        settings.iter().any(|setting| setting.key == *key)
+    /// The settings that are compared.
+    pub(super) fn keys(&self) -> Vec<Key> {
+        let settings = self.tuned.settings.iter();
+        settings.map(|setting| setting.key.clone()).collect()
     }
 
     fn settings_of(&self, tuner: Tuner) -> impl Iterator<Item = &Setting> {

@@ -1,20 +1,32 @@
 //! Measuring: built-in probes, A/B rounds, and the statistics that judge them.
 
+mod ab;
 mod comparison;
+mod energy;
+mod failure;
 pub mod probes;
+mod program;
 mod results;
 mod rounds;
+mod sampler;
 mod statistics;
 mod workload;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::units::{Joules, Watts};
+
+pub use ab::{Experiment, Round};
 pub use comparison::Comparison;
+pub use energy::{EnergySource, NoEnergy};
+pub use failure::{JobFailure, JobFault, RoundFailure, SwitchFailure};
+pub use program::Variables;
 pub use results::MetricResult;
-pub use rounds::{Experiment, Round};
+pub use rounds::{Measured, Runner};
+pub use sampler::GpuLoads;
 pub use statistics::Conclusion;
-pub use workload::{Metric, Variables, Workload};
+pub use workload::{Metric, UserCommand, Workload};
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema,
@@ -33,6 +45,17 @@ pub struct Measurement {
     pub better: Better,
     /// What it really ran on, or the peak to hold it against.
     pub detail: Option<String>,
+    #[serde(skip)]
+    pub aspect: Aspect,
+}
+
+/// What a metric tells of, which decides the words of its verdict.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Aspect {
+    #[default]
+    Speed,
+    Energy,
+    Power,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +78,21 @@ impl Measurement {
             unit: unit.to_owned(),
             better,
             detail: None,
+            aspect: Aspect::Speed,
+        }
+    }
+
+    fn energy(energy: Joules) -> Self {
+        Self {
+            aspect: Aspect::Energy,
+            ..Self::new("energy", energy.0, "J", Better::Lower)
+        }
+    }
+
+    fn mean_power(power: Watts) -> Self {
+        Self {
+            aspect: Aspect::Power,
+            ..Self::new("mean_power", power.0, "W", Better::Lower)
         }
     }
 

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::statistics::{self, Estimate};
-use super::{Better, Measurement, Round};
+use super::statistics::{self, Conclusion, Estimate};
+use super::{Aspect, Better, Measurement, Round};
 use crate::target::Tuner;
 
 #[derive(Serialize, JsonSchema)]
@@ -19,6 +19,8 @@ pub struct MetricResult {
     /// None for what exists on one side only, like a pool.
     #[serde(flatten)]
     pub estimate: Option<Estimate>,
+    #[serde(skip)]
+    pub aspect: Aspect,
 }
 
 impl MetricResult {
@@ -37,11 +39,23 @@ impl MetricResult {
         let claims = results.iter().filter(|it| it.is_paired(rounds)).count();
         for result in &mut results {
             if result.is_paired(rounds) {
-                result.estimate =
-                    statistics::estimate(&result.untuned, &result.tuned, result.better, claims);
+                result.estimate = result.judge(claims);
             }
         }
         results
+    }
+
+    fn judge(&self, claims: usize) -> Option<Estimate> {
+        let mut estimate = statistics::estimate(&self.untuned, &self.tuned, self.better, claims)?;
+        let differs = estimate.verdict != Conclusion::NoMeasurableDifference;
+        if differs && self.aspect != Aspect::Speed {
+            estimate.verdict = if estimate.ratio < 1.0 {
+                Conclusion::Lower
+            } else {
+                Conclusion::Higher
+            };
+        }
+        Some(estimate)
     }
 
     /// Whether every round gave a sample. One that is missing would shift the pairs after it.
@@ -70,6 +84,7 @@ fn find_or_add<'a>(
             untuned: vec![],
             tuned: vec![],
             estimate: None,
+            aspect: measurement.aspect,
         });
     }
     &mut results[index]

@@ -19,6 +19,8 @@ const FALSE_CLAIMS: f64 = 0.05;
 pub enum Conclusion {
     Faster,
     Slower,
+    Lower,
+    Higher,
     NoMeasurableDifference,
 }
 

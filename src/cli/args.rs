@@ -126,7 +126,7 @@ pub struct Global {
     color: ColorChoice,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     match text.parse() {
         Ok(seconds @ 0.01..=86400.0) => Ok(Duration::from_secs_f64(seconds)),
         _ => Err("give a number of seconds from 0.01 to 86400"),

@@ -3,12 +3,11 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use regex_lite::Regex;
-
+use super::measuring::Measuring;
 use super::select::Select;
 use super::{Context, bench_ab};
 use crate::bench::probes::{Probe, Probes};
-use crate::bench::{Better, Experiment, Metric, Workload};
+use crate::bench::{Experiment, Workload};
 use crate::error::Invalid;
 use crate::host::{Host, nvml};
 use crate::machine::Machine;
@@ -22,6 +21,7 @@ const PROBE_TIME_IN_ROUND: Duration = Duration::from_millis(200);
 #[derive(clap::Args)]
 #[command(mut_arg("profiles", |arg| arg.requires("ab")), mut_arg("set", |arg| arg.requires("ab")))]
 #[command(mut_arg("only", |arg| arg.requires("ab")), mut_arg("skip", |arg| arg.requires("ab")))]
+#[command(mut_arg("setup", |arg| arg.requires("ab")), mut_arg("timeout", |arg| arg.requires("ab")))]
 pub struct BenchArgs {
     /// Run only these probes
     #[arg(
@@ -47,15 +47,8 @@ pub struct BenchArgs {
     /// Try each tuner by itself
     #[arg(long, requires = "ab")]
     pub each: bool,
-    /// Judge the number in this pattern's first group, in place of CMD's wall time
-    #[arg(long, value_name = "REGEX", requires_all = ["command", "direction"])]
-    metric: Option<Regex>,
-    /// Which way that number is better
-    #[arg(long, value_enum, requires = "metric")]
-    direction: Option<Better>,
-    /// A shell command to run, untimed, after each switch
-    #[arg(long, value_name = "CMD", requires = "ab")]
-    pub setup: Option<String>,
+    #[command(flatten)]
+    pub measuring: Measuring,
     /// Your own command, in place of the probes
     #[arg(last = true, value_name = "CMD", requires = "ab")]
     command: Vec<OsString>,
@@ -95,19 +88,7 @@ pub fn run(context: &Context, args: &BenchArgs) -> anyhow::Result<Exit> {
             PROBE_TIME_IN_ROUND,
         )?)
     } else {
-        Workload::Command {
-            words: &args.command,
-            metric: args.metric(),
-        }
+        args.measuring.workload(&args.command)
     };
     bench_ab::run(context, args, workload)
-}
-
-impl BenchArgs {
-    fn metric(&self) -> Option<Metric> {
-        Some(Metric {
-            pattern: self.metric.clone()?,
-            better: self.direction?,
-        })
-    }
 }

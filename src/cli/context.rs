@@ -74,7 +74,10 @@ impl<'a> Context<'a> {
                 format!("{holder} is changing this machine right now")
             }
             (_, Some(Run::Bench)) | (Activity::InterruptedBench, None) => {
-                format!("a bench was interrupted; the first `{rollback}` undoes only the bench")
+                format!(
+                    "a bench or optimize run was interrupted; \
+                     the first `{rollback}` undoes only that run"
+                )
             }
             (_, Some(run)) => format!("the last {run} run was interrupted; {advice}"),
             (Activity::Interrupted, None) => format!("the last run was interrupted; {advice}"),
@@ -91,7 +94,7 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    /// Nothing is built on top of a bench that was killed.
+    /// Nothing is built on top of a trial that was killed.
     pub fn end_any_bench(&self, journal: &mut Journal) -> Result<(), Failure> {
         engine::end_trial(self.host, journal);
         if journal.trial.is_none() {
@@ -99,7 +102,7 @@ impl<'a> Context<'a> {
         }
         Err(Failure::new(
             FailureKind::Journal,
-            "an interrupted bench could not be undone whole",
+            "an interrupted bench or optimize run could not be undone whole",
             format!("`{}` shows what is left", self.command("rollback")),
         ))
     }

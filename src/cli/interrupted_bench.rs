@@ -1,4 +1,4 @@
-//! The first rollback after a killed bench undoes only that bench.
+//! The first rollback after a killed trial, of `bench --ab` or `optimize`, undoes only that.
 
 use super::Context;
 use super::rollback::report_of;
@@ -30,7 +30,7 @@ pub fn is_idle(journal: &Journal, activity: &Activity) -> bool {
 }
 
 pub fn with_notes(mut report: Settings, active: Option<&Target>) -> Settings {
-    report.note("This undoes only the interrupted bench.");
+    report.note("This undoes only the interrupted bench or optimize run.");
     if let Some(Target { profile, .. }) = active {
         report.note(format!(
             "Profile {profile} stays active; another rollback undoes that."

@@ -13,6 +13,7 @@ mod forget;
 mod generate;
 mod inspect;
 mod interrupted_bench;
+mod measuring;
 mod plan;
 mod profile;
 mod reclaim;
@@ -23,6 +24,7 @@ mod since;
 mod sources;
 mod status;
 mod topo;
+mod trial;
 mod verify;
 
 use anyhow::Context as _;

@@ -57,9 +57,10 @@ pub fn run(context: &Context, args: &RollbackArgs) -> anyhow::Result<Exit> {
         roll_back(context, args, &mut journal)?
     };
     if bench.is_some() {
-        report
-            .notes
-            .insert(0, "The interrupted bench was undone first.".to_owned());
+        report.notes.insert(
+            0,
+            "The interrupted bench or optimize run was undone first.".to_owned(),
+        );
     }
     Ok(context.print(&report))
 }

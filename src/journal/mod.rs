@@ -77,7 +77,7 @@ impl fmt::Display for Run {
     }
 }
 
-/// An A/B bench that has not ended, and the way back to before it.
+/// A bench or optimize run that has not ended, and the way back to before it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     /// The journal's entries from before it.

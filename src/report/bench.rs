@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::page::{Line, Page, Tone};
 use super::{Detail, Report};
-use crate::bench::{Conclusion, Measurements, MetricResult, Round};
+use crate::bench::{Aspect, Better, Conclusion, Measurements, MetricResult, Round};
 
 const PLOT_WIDTH: usize = 40;
 /// For no sample in a column, one, two, and more.
@@ -76,6 +76,11 @@ impl Report for AbReport {
             page.table(&lines);
         }
         page.gap();
+        for metrics in self.metrics.chunk_by(|one, next| one.tuner == next.tuner) {
+            if let Some(sentence) = trade_off(metrics) {
+                page.line(Tone::Strong, &sentence);
+            }
+        }
         page.lines(Tone::Plain, &self.notes);
     }
 }
@@ -93,6 +98,8 @@ fn headline(page: &mut Page, metric: &MetricResult) {
     let (tone, conclusion) = match estimate.verdict {
         Conclusion::Faster => (Tone::Good, "faster"),
         Conclusion::Slower => (Tone::Bad, "slower"),
+        Conclusion::Lower => (Tone::Good, "lower"),
+        Conclusion::Higher => (Tone::Caution, "higher"),
         Conclusion::NoMeasurableDifference => (Tone::Strong, "no measurable difference"),
     };
     let ratio = estimate.ratio;
@@ -102,6 +109,45 @@ fn headline(page: &mut Page, metric: &MetricResult) {
         &format!("{name}: {conclusion}"),
         &format!("(tuned/untuned {ratio:.3}, 95%: {low:.3} to {high:.3})"),
     );
+}
+
+/// Speed, energy and power in one sentence, where a command has all three.
+fn trade_off(metrics: &[MetricResult]) -> Option<String> {
+    let [speed, energy, power] = metrics else {
+        return None;
+    };
+    if energy.aspect != Aspect::Energy {
+        return None;
+    }
+    let side = match speed.tuner {
+        Some(tuner) => format!("With {} alone", tuner.name()),
+        None => "Tuned".to_owned(),
+    };
+    Some(format!(
+        "{side}: {}, {}, {}.",
+        change(speed, "speed")?,
+        change(energy, "energy")?,
+        change(power, "power")?
+    ))
+}
+
+fn change(metric: &MetricResult, what: &str) -> Option<String> {
+    let estimate = metric.estimate?;
+    // Half the time is twice the speed.
+    let is_a_time = metric.aspect == Aspect::Speed && metric.better == Better::Lower;
+    let ratio = if is_a_time {
+        estimate.ratio.recip()
+    } else {
+        estimate.ratio
+    };
+    let percent = 100.0 * (ratio - 1.0).abs();
+    Some(match estimate.verdict {
+        Conclusion::Faster => format!("{percent:.1}% faster"),
+        Conclusion::Slower => format!("{percent:.1}% slower"),
+        Conclusion::Lower => format!("{percent:.1}% less {what}"),
+        Conclusion::Higher => format!("{percent:.1}% more {what}"),
+        Conclusion::NoMeasurableDifference => format!("no measurable difference in {what}"),
+    })
 }
 
 fn hottest_gpu(round: &Round) -> Option<Line> {

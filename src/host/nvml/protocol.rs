@@ -21,6 +21,8 @@ pub enum Call {
     Identity,
     Details,
     Load,
+    /// Millijoules since the driver was loaded, from Volta on.
+    Energy,
     Processes,
     Persistence,
     SetPersistence(bool),

@@ -115,6 +115,9 @@ impl Parent {
             Call::Identity => self.identity(&gpu, index).map(|identity| json!(identity)),
             Call::Details => Ok(json!(Survey::new(self, &gpu).everything())),
             Call::Load => Ok(json!(Survey::new(self, &gpu).load())),
+            Call::Energy => self.json("GetTotalEnergyConsumption", || {
+                gpu.total_energy_consumption()
+            }),
             Call::Processes => self.processes(&gpu).map(|processes| json!(processes)),
             Call::Persistence => self.json("GetPersistenceMode", || gpu.is_in_persistent_mode()),
             Call::SetPersistence(on) => self.json("SetPersistenceMode", || gpu.set_persistent(on)),

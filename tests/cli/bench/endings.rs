@@ -105,7 +105,7 @@ fn a_polite_signal_ends_the_command_and_sets_the_server_up_as_before() {
         let script = format!("echo $$ >pid; kill -{signal} $PPID; exec /bin/sleep 600");
         bench(&machine, &setup, &script)
             .exits(1)
-            .says("a signal stopped the bench");
+            .says("a signal stopped the run");
         machine.assert_is(&before);
         assert_eq!(machine.outside.get("server"), "1 INFO");
         assert!(!std::fs::exists(format!("/proc/{}", machine.outside.get("pid"))).unwrap());
@@ -151,7 +151,9 @@ fn after_a_kill_it_takes_two_rollbacks_to_reach_the_baselines() {
     let before = machine.snapshot();
     kill_in_the_warm_up(&machine);
 
-    machine.run("status").says("a bench was interrupted");
+    machine
+        .run("status")
+        .says("a bench or optimize run was interrupted");
     machine
         .refuses(&format!("{AB} -- /bin/true"))
         .says("rollback");
@@ -258,7 +260,7 @@ fn only_reaches_its_setting_after_a_kill() {
     machine
         .run("rollback --only vm.swappiness")
         .exits(0)
-        .says("The interrupted bench was undone first");
+        .says("The interrupted bench or optimize run was undone first");
     assert_eq!(machine.sysctl("vm.swappiness"), "60");
 }
 
@@ -270,7 +272,7 @@ fn forget_reaches_its_setting_after_a_kill() {
     machine
         .run("rollback --forget --only sysctl")
         .exits(0)
-        .says("bench was undone first")
+        .says("bench or optimize run was undone first")
         .omits("not touched");
     machine.run("rollback").exits(0);
     assert_eq!(machine.sysctl("vm.swappiness"), "10");

@@ -2,5 +2,7 @@
 
 mod ab;
 mod endings;
+mod energy;
+mod failures;
 mod gpu;
 mod plain;

@@ -180,7 +180,7 @@ fn an_open_trial_of_format_1_is_ended_and_then_rolled_back() {
     machine
         .run("status")
         .exits(0)
-        .says("a bench was interrupted");
+        .says("a bench or optimize run was interrupted");
 
     machine
         .run("rollback")
