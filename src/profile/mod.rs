@@ -11,6 +11,7 @@ mod choice;
 mod layers;
 mod matching;
 mod names;
+mod overlay;
 mod parse;
 mod schema;
 mod sets;
@@ -31,6 +32,8 @@ pub use auto::Listed;
 pub use capture::capture;
 pub use choice::{Active, Choice, Origin, Selection};
 pub use names::keys;
+#[allow(unused_imports)]
+pub use overlay::overlay_text;
 pub use schema::schema;
 pub use sets::Sets;
 pub use source::{FOLDER, Library};
