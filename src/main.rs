@@ -6,7 +6,11 @@ mod cli;
 
 mod report;
 
+mod optimize;
+
 mod bench;
+
+mod search;
 
 mod job;
 

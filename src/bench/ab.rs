@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::{
     Comparison, JobFailure, Measured, Measurement, NoEnergy, Progress, RoundFailure, Runner,
-    Workload, statistics,
+    Workload,
 };
 use crate::error::{Failure, FailureKind};
 use crate::host::nvml::Load;
 use crate::journal::Journal;
+use crate::search::paired;
 use crate::target::{Scope, Tuner};
 
 pub struct Experiment<'r, 'a> {
@@ -56,7 +57,7 @@ impl Experiment<'_, '_> {
                 return Err(self.explain_warm_up(comparison, &failure));
             }
             step += 1;
-            for tuned_first in statistics::order(self.rounds.into(), &mut fastrand::Rng::new()) {
+            for tuned_first in paired::order(self.rounds.into(), &mut fastrand::Rng::new()) {
                 for tuned in [tuned_first, !tuned_first] {
                     progress(if tuned { "tuned" } else { "untuned" }, step, total);
                     match self.round(comparison, tuned)? {

@@ -43,7 +43,6 @@ pub struct Measured {
     /// Without the setup, as the energy is.
     pub wall: Duration,
     /// None without `--setup`.
-    #[allow(dead_code, reason = "for optimize")]
     pub setup_time: Option<Duration>,
     pub energy: Result<Joules, NoEnergy>,
     /// Every reachable GPU, in NVML's order.
@@ -59,7 +58,6 @@ impl Measured {
         Some(self.joules()?.over(self.wall))
     }
 
-    #[allow(dead_code, reason = "for optimize")]
     pub fn peak_temperature(&self) -> Option<Celsius> {
         self.gpus
             .iter()

@@ -15,7 +15,6 @@ const BUSY_PERCENT: u32 = 50;
 /// What the samples of one run showed of one GPU.
 #[derive(Debug, Clone)]
 pub struct GpuLoads {
-    #[allow(dead_code, reason = "for optimize")]
     pub index: u32,
     /// Late in the run, or just after a short one.
     pub last: Load,

@@ -1,14 +1,10 @@
 //! From paired samples to a conclusion.
-//!
-//! Rounds come in pairs, one of each side, so that slow drift cancels within a pair. Each pair
-//! gives a log ratio, which is symmetric however skewed the noise is. Student's t does the rest.
-
-use std::f64::consts::FRAC_PI_2;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Better;
+use crate::search::paired::Ratio;
 
 /// The share of runs that may claim a difference where there is none.
 const FALSE_CLAIMS: f64 = 0.05;
@@ -33,34 +29,15 @@ pub struct Estimate {
     pub verdict: Conclusion,
 }
 
-/// For each pair, whether the tuned side goes first: it does in half of them.
-pub fn order(pairs: usize, random: &mut fastrand::Rng) -> Vec<bool> {
-    let odd_one = usize::from(random.bool());
-    let mut order: Vec<bool> = (0..pairs).map(|pair| pair % 2 == odd_one).collect();
-    random.shuffle(&mut order);
-    order
-}
-
 /// `claims` is the number of metrics that share the 5%, so that having many buys no false win.
 pub fn estimate(untuned: &[f64], tuned: &[f64], better: Better, claims: usize) -> Option<Estimate> {
-    let mut logs = vec![];
-    for (tuned, untuned) in tuned.iter().zip(untuned) {
-        logs.push((tuned / untuned).ln());
-    }
-    if logs.len() < 2 || logs.iter().any(|log| !log.is_finite()) {
-        return None;
-    }
-    let pairs = logs.len() as f64;
-    let freedom = logs.len() - 1;
-    let mean = logs.iter().sum::<f64>() / pairs;
-    let variance = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / freedom as f64;
     let confidence = 1.0 - FALSE_CLAIMS / claims as f64;
-    let margin = critical_t(freedom, confidence) * (variance / pairs).sqrt();
+    let Ratio { mean, low, high } = Ratio::of(untuned, tuned, confidence)?;
     let is_better = match better {
-        Better::Higher => mean > 0.0,
-        Better::Lower => mean < 0.0,
+        Better::Higher => mean > 1.0,
+        Better::Lower => mean < 1.0,
     };
-    let verdict = if mean.abs() <= margin {
+    let verdict = if (low..=high).contains(&1.0) {
         Conclusion::NoMeasurableDifference
     } else if is_better {
         Conclusion::Faster
@@ -68,32 +45,10 @@ pub fn estimate(untuned: &[f64], tuned: &[f64], better: Better, claims: usize) -
         Conclusion::Slower
     };
     Some(Estimate {
-        ratio: mean.exp(),
-        interval: ((mean - margin).exp(), (mean + margin).exp()),
+        ratio: mean,
+        interval: (low, high),
         verdict,
     })
-}
-
-/// The t within which `confidence` of the distribution lies.
-///
-/// With t = √ν·tan θ the density is proportional to cos θ to the power ν − 1,
-/// on a finite range. This sums it in slices, until it has that share of the whole.
-fn critical_t(freedom: usize, confidence: f64) -> f64 {
-    const STEPS: usize = 4096;
-    let freedom = freedom as f64;
-    let width = FRAC_PI_2 / STEPS as f64;
-    let mut slices = Vec::with_capacity(STEPS);
-    for step in 0..STEPS {
-        let angle = (step as f64 + 0.5) * width;
-        slices.push(angle.cos().powf(freedom - 1.0));
-    }
-    let mut remaining = confidence * slices.iter().sum::<f64>();
-    let mut steps = 0.0;
-    for slice in slices.into_iter().take_while(|slice| *slice > 0.0) {
-        steps += (remaining / slice).clamp(0.0, 1.0);
-        remaining -= slice;
-    }
-    freedom.sqrt() * (steps * width).tan()
 }
 
 #[cfg(test)]
@@ -102,6 +57,7 @@ mod tests {
 
     use super::*;
     use crate::bench::Experiment;
+    use crate::search::paired::order;
 
     const RUNS: usize = 1000;
 
@@ -147,22 +103,6 @@ mod tests {
 
     fn two_percent_noise(random: &mut Rng, _round: f64) -> f64 {
         1.0 + 0.02 * normal(random)
-    }
-
-    #[test]
-    fn t_matches_the_tables() {
-        for (freedom, confidence, t) in [
-            (1, 0.95, 12.706),
-            (2, 0.95, 4.303),
-            (9, 0.95, 2.262),
-            (9, 0.999, 4.781),
-            (120, 0.99, 2.617),
-        ] {
-            assert!(
-                (critical_t(freedom, confidence) - t).abs() < 0.002,
-                "{freedom} {confidence}"
-            );
-        }
     }
 
     #[test]
@@ -215,11 +155,5 @@ mod tests {
             let found = estimate(&[10.0, 10.1, 9.9], &[20.0, 20.1, 20.1], better, 1).unwrap();
             assert_eq!(found.verdict, expected);
         }
-    }
-
-    #[test]
-    fn each_side_goes_first_equally_often() {
-        let order = order(10, &mut Rng::with_seed(4));
-        assert_eq!(order.into_iter().filter(|first| *first).count(), 5);
     }
 }

@@ -15,6 +15,7 @@ const MANY_RETIRED_PAGES: usize = 60;
 
 /// The bits of NVML's throttle reasons.
 pub mod throttle {
+    pub const IDLE: u64 = 0x01;
     pub const CLOCK_SETTING: u64 = 0x02;
     pub const HARDWARE_SLOWDOWN: u64 = 0x08;
     pub const SOFTWARE_THERMAL: u64 = 0x20;

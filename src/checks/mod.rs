@@ -33,6 +33,7 @@ use serde::Serialize;
 use crate::host::Unreadable;
 
 pub use facts::{ClockCap, Facts};
+pub use gpu::throttle;
 pub use verdict::{Grade, Verdict};
 
 pub const UNREADABLE: &str = "files.readable";

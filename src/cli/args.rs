@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
 use super::{
-    apply, bench, compare, doctor, env, generate, inspect, profile, rollback, run, select, topo,
-    verify,
+    apply, bench, compare, doctor, env, generate, inspect, optimize, profile, rollback, run,
+    select, topo, verify,
 };
 use crate::error::{Failure, FailureKind};
 use crate::host::nvml;
@@ -55,6 +55,8 @@ pub enum Command {
     Run(run::RunArgs),
     /// Measure this machine, or with --ab, whether a profile helps
     Bench(bench::BenchArgs),
+    /// Find the best settings for your own job, and confirm them on fresh runs
+    Optimize(optimize::OptimizeArgs),
     /// Drop the page cache and compact memory, before loading a large model
     Reclaim,
     /// Apply the stored profile again; the unit that --persist installs runs this

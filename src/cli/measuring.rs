@@ -9,7 +9,7 @@ use regex_lite::Regex;
 
 use super::Context;
 use super::args::seconds;
-use crate::bench::{Better, Metric, Runner, UserCommand, Workload};
+use crate::bench::{Better, EnergySource, Metric, Runner, UserCommand, Workload};
 
 /// The command that flattens these has to call its CMD `command`.
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Measuring {
     setup: Option<String>,
     /// End any run of CMD or of --setup that takes longer, and count it as failed
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    pub timeout: Option<Duration>,
+    timeout: Option<Duration>,
 }
 
 impl Measuring {
@@ -51,6 +51,13 @@ impl Measuring {
         runner.job_limit = self.timeout;
         runner.setup_limit = self.timeout;
         runner
+    }
+
+    pub fn energy_source(&self) -> EnergySource {
+        match self.energy_metric {
+            Some(_) => EnergySource::Output,
+            None => EnergySource::Gpus,
+        }
     }
 
     fn metric(&self) -> Option<Metric> {

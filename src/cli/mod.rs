@@ -14,6 +14,7 @@ mod generate;
 mod inspect;
 mod interrupted_bench;
 mod measuring;
+mod optimize;
 mod plan;
 mod profile;
 mod reclaim;
@@ -95,6 +96,7 @@ fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> 
         Command::Env(args) => env::run(&context, &args),
         Command::Run(args) => run::run(&context, &args),
         Command::Bench(args) => bench::run(&context, &args),
+        Command::Optimize(args) => optimize::run(&context, &args),
         Command::Generate(args) => generate::run(&args),
         Command::Reclaim => reclaim::run(&context),
         Command::Boot => boot::run(&context),

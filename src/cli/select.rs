@@ -26,6 +26,13 @@ pub struct Select {
     pub skip: Vec<String>,
 }
 
+impl Select {
+    pub fn is_empty(&self) -> bool {
+        let options = [&self.profiles, &self.set, &self.only, &self.skip];
+        options.iter().all(|option| option.is_empty())
+    }
+}
+
 impl Context<'_> {
     /// For a command that stores or prints the values.
     pub fn choose(

@@ -59,7 +59,6 @@ impl<'a> OpenTrial<'a> {
 }
 
 /// The end of rounds that differed in variables alone, and so took no lock and opened no trial.
-#[allow(dead_code, reason = "for optimize")]
 pub fn end_without_switches(context: &Context, runner: &mut Runner, usual: &Variables) -> TrialEnd {
     let was_stopped = runner.is_stopped();
     wind_down(context, runner, None, usual);

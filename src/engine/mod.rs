@@ -32,6 +32,7 @@ mod examples;
 
 pub use goal::Intent;
 pub use planner::Plan;
+pub use preview::Movement;
 pub use row::{Row, Status};
 pub use transaction::{Ending, OnFailure, Reconciled, apply, undo};
 pub use trial::{end_trial, try_out};

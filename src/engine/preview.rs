@@ -3,8 +3,31 @@
 use super::change::{Action, Change};
 use super::{Plan, Row, Status, judge, observe};
 use crate::host::Host;
+use crate::knob::{Knob, Value};
+
+/// A knob that a plan takes from one value to another.
+pub struct Movement<'a> {
+    pub knob: &'a Knob,
+    pub now: &'a Value,
+    pub wanted: &'a Value,
+}
 
 impl Plan {
+    /// Without the companions, which only follow.
+    pub fn movements(&self) -> Vec<Movement<'_>> {
+        let mut movements = vec![];
+        for Change { seen, .. } in self.work() {
+            if seen.differs() && !seen.cause.companion {
+                movements.push(Movement {
+                    knob: &seen.knob,
+                    now: &seen.now,
+                    wanted: &seen.wanted,
+                });
+            }
+        }
+        movements
+    }
+
     /// What carrying it out would change, as `drift`.
     pub fn preview(&self, host: &Host) -> Vec<Row> {
         let mut rows = vec![];

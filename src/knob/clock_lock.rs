@@ -70,6 +70,12 @@ pub fn effect(host: &Host, gpu: &GpuIdentity, value: &Value) -> Option<Effect> {
     )))
 }
 
+/// In MHz. Without a lock of ours, the unit's holds, and without either there is no ceiling.
+pub fn ceiling(ours: &Value, theirs: Option<UnitLock>) -> u64 {
+    let range = ours.parse().or(theirs.map(|lock| lock.range));
+    range.map_or(u64::MAX, |range: ClockRange| range.max.0.into())
+}
+
 pub fn caveat(theirs: Option<UnitLock>) -> String {
     match theirs {
         Some(UnitLock { unit, range }) => {

@@ -52,6 +52,11 @@ pub trait Kind {
         Bytes(0)
     }
 
+    /// For a cap: how high `value` lets the hardware go, in the kind's own unit.
+    fn ceiling(&self, _host: &Host, _value: &Value) -> Option<u64> {
+        None
+    }
+
     // Where the undo is not exact.
 
     /// What a plan must say beforehand about undoing a write over `now`.

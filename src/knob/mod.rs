@@ -75,7 +75,7 @@ pub use attribute::{CPU, THP};
 pub use clock_lock::ClockRange;
 pub use fault::Fault;
 pub use interface::Lookup;
-pub use kind::{Clue, Effect, Kind, Lifetime, OurFile, ReadBack, Stage};
+pub use kind::{Activation, Clue, Effect, Kind, Lifetime, OurFile, ReadBack, Stage};
 pub use kinds::file::ManagedFile;
 pub use kinds::gpu::GpuKnob;
 pub use kinds::pool::Pool;

@@ -39,6 +39,14 @@ pub enum Unreachable {
     Broken(String),
 }
 
+impl Unreachable {
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::Absent(why) | Self::Hidden(why) | Self::Broken(why) => why,
+        }
+    }
+}
+
 impl<'a> GpuList<'a> {
     fn new(on_bus: Vec<&'a PciDevice>, answers: &'a [Result<GpuIdentity, Error>]) -> Self {
         let identified: Vec<&GpuIdentity> = answers.iter().flatten().collect();

@@ -27,7 +27,6 @@ impl Assignment {
     }
 
     /// `base` with this as its last overlay. Its name and its sources stay as they are.
-    #[allow(dead_code)]
     pub fn on_top_of(&self, base: &Target) -> Target {
         let mut rules = BTreeMap::new();
         for rule in &base.rules {

@@ -26,13 +26,11 @@ use matching::Match;
 use source::Trust;
 
 pub use active::Sources;
-#[allow(unused_imports)]
 pub use assignment::Assignment;
 pub use auto::Listed;
 pub use capture::capture;
 pub use choice::{Active, Choice, Origin, Selection};
 pub use names::keys;
-#[allow(unused_imports)]
 pub use overlay::overlay_text;
 pub use schema::schema;
 pub use sets::Sets;

@@ -11,7 +11,6 @@ type Tables<'a> = BTreeMap<(Tuner, Vec<&'a str>), Vec<String>>;
 
 /// It reads back as the same rules and unset keys. A key that is both set and unset is only set,
 /// which comes to the same.
-#[allow(dead_code)]
 pub fn overlay_text(description: &str, assignment: &Assignment) -> String {
     let mut tables = Tables::new();
     for key in &assignment.unset {

@@ -12,7 +12,7 @@ const PLOT_WIDTH: usize = 40;
 const DOTS: [char; 4] = [' ', '·', '•', '●'];
 
 /// Three significant digits, or all of a larger number's.
-fn figure(value: f64, unit: &str) -> String {
+pub fn figure(value: f64, unit: &str) -> String {
     let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 9.0) as usize;
     format!("{value:.decimals$} {unit}").trim_end().to_owned()
 }
@@ -178,7 +178,7 @@ fn plot(metric: &MetricResult) -> Vec<String> {
     lines
 }
 
-fn median(samples: &[f64]) -> Option<f64> {
+pub fn median(samples: &[f64]) -> Option<f64> {
     if samples.is_empty() {
         return None;
     }

@@ -54,6 +54,13 @@ impl Console {
         })
     }
 
+    /// A line on stderr that says how the work goes. It is no part of any report.
+    pub fn tell(&self, line: &str) {
+        if self.detail > Detail::Quiet {
+            writeln!(io::stderr(), "{line}").ok();
+        }
+    }
+
     /// A bar on stderr, if that is a terminal. It clears itself when dropped.
     pub fn progress(&self) -> impl Fn(&str, usize, usize) + use<> {
         let bar = if self.detail == Detail::Quiet {

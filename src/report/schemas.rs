@@ -5,8 +5,8 @@ use schemars::{JsonSchema, Schema};
 
 use super::{
     AbReport, Captured, CpuBind, Diagnosis, Envelope, Environment, FleetReport, Inspection,
-    JournalStatus, Netplan, Probed, ProfileCheck, ProfileList, ProfileShow, Reclaimed, Settings,
-    TopologyReport,
+    JournalStatus, Netplan, Optimized, Probed, ProfileCheck, ProfileList, ProfileShow, Reclaimed,
+    Settings, TopologyReport,
 };
 use crate::error::Failure;
 
@@ -61,5 +61,6 @@ pub fn schemas() -> Vec<(&'static str, Schema)> {
         of::<Environment>("env"),
         of::<Probed>("bench"),
         of::<AbReport>("bench-ab"),
+        of::<Optimized>("optimize"),
     ]
 }

@@ -36,7 +36,7 @@ pub use secrets::{is_secret, require_publishable};
 pub use spelling::{Switch, Written};
 pub use survey::survey;
 pub use sysctl_policy::{AREAS as SYSCTL_AREAS, settable};
-pub use variables::{nccl_warning, yields_to};
+pub use variables::{ENROOT, changes_numerics, nccl_warning, yields_to};
 
 /// The sections `sysctl` and `env` have none, since they take any name.
 pub fn fields(tuner: Tuner) -> &'static [Field] {

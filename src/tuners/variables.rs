@@ -51,6 +51,17 @@ const LOAD_CODE: &str = "\
     *_ASKPASS GIT_SSH* GIT_EXEC_PATH GIT_CONFIG* CUDA_INJECTION*_PATH NVTX_INJECTION*_PATH \
     NCCL_IBVERBS_LIB";
 
+/// With these, a library rounds differently, or may pick a kernel that does.
+const NUMERICS: &str = "\
+    *TF32* *FP16* *BF16* *FP8* *FP4* *AUTOTUNE* *TUNABLEOP* *FAST_MATH* *FPMATH* *PRECISION* \
+    *DETERMINISTIC* *QUANT* CUBLAS_EMULAT* CUBLAS_WORKSPACE_CONFIG TORCH_CUDNN_* \
+    TORCH_BLAS_PREFER_* TF_ENABLE_ONEDNN_OPTS MKL_CBWR XLA_FLAGS *ATTENTION_BACKEND \
+    *FLASH_ATTENTION *CACHE_TYPE GGML_CUDA_FORCE_*";
+
+pub fn changes_numerics(name: &str) -> bool {
+    is_among(NUMERICS, name)
+}
+
 fn is_among(patterns: &str, name: &str) -> bool {
     patterns
         .split_whitespace()

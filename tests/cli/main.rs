@@ -16,6 +16,7 @@ mod expect;
 mod fake_driver;
 mod inventory;
 mod jobs;
+mod optimize;
 mod profiles;
 mod reports;
 mod source;

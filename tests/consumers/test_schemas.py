@@ -34,6 +34,7 @@ COMMANDS = [
     ("settings", "rollback"),
     ("bench", "bench --probe bandwidth --buffer 4MiB"),
     ("bench-ab", "bench --ab -p ./site.toml --rounds 6 -- true"),
+    ("optimize", "optimize --try env.A=1,2 --runs 8 -- true"),
     ("topo-netplan", "topo --netplan"),
 ]
 

@@ -162,6 +162,14 @@ impl Kind for Gpu {
         Ok(shortfall)
     }
 
+    fn ceiling(&self, host: &Host, value: &Value) -> Option<u64> {
+        match self.what {
+            GpuKnob::PowerLimit | GpuKnob::TargetTemperature => value.parse(),
+            GpuKnob::LockedClocks => Some(clock_lock::ceiling(value, self.lock_of_unit(host))),
+            GpuKnob::Persistence | GpuKnob::ComputeMode => None,
+        }
+    }
+
     fn caveat(&self, host: &Host, now: &Value) -> Option<String> {
         if self.is_lock() {
             return Some(clock_lock::caveat(self.lock_of_unit(host)));

@@ -51,6 +51,10 @@ impl Kind for MaxFrequency {
         value.show_as(Megahertz::from_khz)
     }
 
+    fn ceiling(&self, _host: &Host, value: &Value) -> Option<u64> {
+        value.parse()
+    }
+
     fn caveat(&self, _host: &Host, _now: &Value) -> Option<String> {
         Some("undo writes back the limit seen now, which heat may have lowered".to_owned())
     }

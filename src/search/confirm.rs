@@ -1,0 +1,144 @@
+//! The one candidate against the reference, in fresh pairs.
+
+use fastrand::Rng;
+use statrs::statistics::{Data, Median};
+
+use super::explore::Proposal;
+use super::logbook::{Halt, Logbook, Phase, RunCost};
+use super::paired::{self, Ratio};
+use super::schedule::FEWEST_PAIRS;
+use super::space::{Configuration, Factor};
+
+pub const CONFIDENCE: f64 = 0.95;
+/// A run is a stall if it lies so many standard deviations above the median of its side.
+const STALL: f64 = 2.5;
+/// Of a normal distribution.
+const DEVIATION_PER_MEDIAN_DEVIATION: f64 = 1.48;
+/// Stalls that come more often than one run in so many belong to the configuration.
+const RUNS_PER_STALL: usize = 6;
+
+pub fn run_pairs(
+    logbook: &mut Logbook,
+    factors: &[Factor],
+    Proposal { candidate, pairs }: &Proposal,
+    random: &mut Rng,
+) -> Result<(), Halt> {
+    if *pairs < FEWEST_PAIRS {
+        return Err(Halt::OutOfRuns);
+    }
+    let reference = Configuration::reference(factors);
+    for is_candidate_first in paired::order(*pairs, random) {
+        let mut sides = [&reference, candidate];
+        if is_candidate_first {
+            sides.reverse();
+        }
+        for side in sides {
+            logbook.run(side, Phase::Confirmation)?;
+        }
+    }
+    Ok(())
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Confirmation {
+    /// Those in which both runs passed.
+    pub pairs: usize,
+    pub cost: Contrast,
+    pub energy: Option<Contrast>,
+}
+
+/// The candidate over the reference, in one measure.
+#[derive(Debug, Clone, Copy)]
+pub struct Contrast {
+    pub ratio: Ratio,
+    /// How many runs were trimmed for the ratio.
+    pub stalls: usize,
+    /// With the stalls as they were.
+    is_lower_in_total: bool,
+}
+
+impl Confirmation {
+    /// None if too few pairs have passed.
+    pub fn of(logbook: &Logbook) -> Option<Self> {
+        let mut runs = vec![];
+        runs.extend(
+            logbook
+                .runs
+                .iter()
+                .filter(|run| run.phase == Phase::Confirmation),
+        );
+        let mut references = vec![];
+        let mut candidates = vec![];
+        for pair in runs.chunks_exact_mut(2) {
+            pair.sort_by_key(|run| !run.configuration.is_reference());
+            if let Some(reference) = pair[0].sample
+                && let Some(candidate) = pair[1].sample
+            {
+                references.push(reference);
+                candidates.push(candidate);
+            }
+        }
+        if references.len() < FEWEST_PAIRS {
+            return None;
+        }
+        Some(Self {
+            pairs: references.len(),
+            cost: Contrast::of(&references, &candidates, |sample| Some(sample.cost))?,
+            energy: Contrast::of(&references, &candidates, |sample| sample.joules),
+        })
+    }
+}
+
+impl Contrast {
+    fn of(
+        references: &[RunCost],
+        candidates: &[RunCost],
+        measure: fn(&RunCost) -> Option<f64>,
+    ) -> Option<Self> {
+        let mut reference: Vec<f64> = references.iter().map(measure).collect::<Option<_>>()?;
+        let mut candidate: Vec<f64> = candidates.iter().map(measure).collect::<Option<_>>()?;
+        let is_lower_in_total = candidate.iter().sum::<f64>() < reference.iter().sum();
+        let deviation = deviation([&reference, &candidate]);
+        let stalls =
+            trim_stalls(&mut reference, deviation) + trim_stalls(&mut candidate, deviation);
+        Some(Self {
+            ratio: Ratio::of(&reference, &candidate, CONFIDENCE)?,
+            stalls,
+            is_lower_in_total,
+        })
+    }
+
+    pub fn shows_gain(&self) -> bool {
+        self.ratio.high < 1.0 && self.is_lower_in_total
+    }
+}
+
+/// The standard deviation of a run's logarithm, in a way that stalls do not move.
+fn deviation(sides: [&[f64]; 2]) -> f64 {
+    let mut distances = vec![];
+    for side in sides {
+        let middle = median(side);
+        distances.extend(side.iter().map(|run| (run / middle).ln().abs()));
+    }
+    DEVIATION_PER_MEDIAN_DEVIATION * median(&distances)
+}
+
+/// One stall would widen the interval enough to hide a gain of several percent.
+fn trim_stalls(side: &mut [f64], deviation: f64) -> usize {
+    let mut slowest_first = side.to_vec();
+    slowest_first.sort_by(|a, b| b.total_cmp(a));
+    let slowest_kept = slowest_first[side.len() / RUNS_PER_STALL];
+    let ceiling = slowest_kept.max(median(side) * (STALL * deviation).exp());
+    let mut stalls = 0;
+    for run in side {
+        if *run > ceiling {
+            *run = ceiling;
+            stalls += 1;
+        }
+    }
+    stalls
+}
+
+pub fn median(values: &[f64]) -> f64 {
+    Data::new(values.to_vec()).median()
+}
