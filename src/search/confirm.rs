@@ -15,7 +15,7 @@ const STALL: f64 = 2.5;
 /// Of a normal distribution.
 const DEVIATION_PER_MEDIAN_DEVIATION: f64 = 1.48;
 /// Stalls that come more often than one run in so many belong to the configuration.
-const RUNS_PER_STALL: usize = 6;
+const RUNS_PER_STALL: usize = 4;
 
 pub fn run_pairs(
     logbook: &mut Logbook,

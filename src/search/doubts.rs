@@ -9,6 +9,8 @@ use super::space::{Configuration, Level, PRESENT, Space};
 /// A level that is behind by so many standard deviations is not run again, unless later runs
 /// speak for it. That is how a harmful setting is dropped.
 const BEATEN: f64 = 3.5;
+/// A smaller loss stays in the search, since it may turn into a gain beside other settings.
+const GROSS_LOSS: f64 = 0.12;
 /// A few draws understate a doubt, so none is taken to be less than this share of the scatter.
 const LEAST_DOUBT: f64 = 0.2;
 /// The share of its gain that is lost if the best turns out too slow, and the next best is taken.
@@ -58,7 +60,7 @@ impl Doubts {
                 let prospect = outlook.of(&rival);
                 let lead = Margin::over(outlook, &prospect, &own);
                 let mut worth = lead.closeness();
-                let mut is_open = !lead.is_lost();
+                let mut is_open = !lead.is_lost() || lead.mean > -GROSS_LOSS;
                 if let Some(room) = Margin::to_limit(outlook, &prospect) {
                     let stake = lead.mean.max(0.0);
                     doubts.add(&rival, &reference, stake * room.closeness() / room.spread);

@@ -63,6 +63,7 @@ impl<'a> Explorer<'a> {
             }
             let mut outlook = self.look(logbook, DRAWS_FOR_A_RUN);
             if schedule::pairs_to_confirm(self.space(), &outlook, &self.best, logbook).is_some() {
+                self.time.reconsider(&mut self.random);
                 outlook = self.look(logbook, DRAWS_FOR_A_DECISION);
                 let pairs = schedule::pairs_to_confirm(self.space(), &outlook, &self.best, logbook);
                 if let Some(pairs) = pairs {

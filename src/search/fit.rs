@@ -1,11 +1,41 @@
 //! The runs as a set of sizes explains them, and how that changes with the size of one column.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 
 use super::prior::Size;
 
 /// The runs in which a column is not 0, and its value in each.
 pub type Entries = [(usize, f64)];
+
+/// Enough of a fit to say how likely it makes the runs.
+pub struct Solution {
+    factors: Cholesky<f64, Dyn>,
+    surprise: DVector<f64>,
+    /// A logarithm.
+    pub score: f64,
+}
+
+impl Solution {
+    /// `left` is what the sizes' means leave of the costs.
+    pub fn new(covariance: DMatrix<f64>, left: &DVector<f64>) -> Self {
+        let factors = covariance
+            .cholesky()
+            .expect("the scatter keeps the covariance positive");
+        let surprise = factors.solve(left);
+        Self {
+            score: -0.5 * (factors.ln_determinant() + surprise.dot(left)),
+            factors,
+            surprise,
+        }
+    }
+
+    pub fn into_fit(self) -> Fit {
+        Fit {
+            precision: self.factors.inverse(),
+            surprise: self.surprise,
+        }
+    }
+}
 
 pub struct Fit {
     /// The inverse of the runs' covariance.

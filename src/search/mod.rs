@@ -35,18 +35,6 @@ pub use findings::{Resolution, SearchFindings};
 pub use logbook::{Phase, RunCost, Stopped};
 pub use space::{Configuration, Factor, Order, Tweak};
 
-pub fn p(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::var("P")
-            .unwrap_or_default()
-            .split(',')
-            .filter_map(|s| s.split_once('='))
-            .map(|(a, b)| (a.to_owned(), b.parse().unwrap()))
-            .collect()
-    });
-    ALL.iter().find(|(n, _)| n == name).map_or(default, |x| x.1)
-}
-
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Objective {
     Speed,

@@ -5,19 +5,24 @@
 //! integrated out. So each run informs on every setting, and a stall is not taken for an effect.
 
 use fastrand::Rng;
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
+use statrs::function::gamma::ln_gamma;
 
 use super::belief::{Belief, Draw};
-use super::fit::{Fit, dot};
+use super::fit::{Fit, Solution, dot};
 use super::noise::{Noise, normal};
 use super::prior::{PriorGroup, Size};
 use super::space::Configuration;
 use super::terms::{Family, Term};
 
 /// With many settings there are thousands of pairs, and each sweep takes only some of them.
-const MOST_PAIRS_IN_A_SWEEP: usize = 300;
+const MOST_PAIRS_IN_A_SWEEP: usize = 150;
+const MOST_TRIPLES_IN_A_SWEEP: usize = 30;
 const SWEEPS_PER_NOISE: usize = 4;
+const COOLING_STAGES: u32 = 10;
+const DRAWS_TO_SETTLE: usize = 32;
 
+#[derive(Clone)]
 pub struct Model<'a> {
     terms: &'a [Term],
     /// One for each family, and then that of the mishaps.
@@ -29,6 +34,7 @@ pub struct Model<'a> {
     noise: Noise,
 }
 
+#[derive(Clone)]
 struct Column {
     entries: Vec<(usize, f64)>,
     group: usize,
@@ -86,7 +92,8 @@ impl<'a> Model<'a> {
         while draws.len() < count {
             let mut fit = self.resample_noise(random);
             for _ in 0..SWEEPS_PER_NOISE {
-                self.sweep(&mut fit, random);
+                self.sweep_mishaps(&mut fit, random);
+                self.sweep_terms(&mut fit, random);
                 draws.push(self.draw(&fit, random));
                 scatters += self.noise.scatter;
             }
@@ -107,78 +114,131 @@ impl<'a> Model<'a> {
         size
     }
 
-    /// One Metropolis step. Fitting afresh also clears the rounding errors of the sweeps.
+    /// Fitting afresh also clears the rounding errors of the sweeps.
+    fn fit(&self) -> Fit {
+        self.solve(self.noise).into_fit()
+    }
+
+    /// One Metropolis step.
     fn resample_noise(&mut self, random: &mut Rng) -> Fit {
+        let present = self.solve(self.noise);
+        let noise = self.noise.nudged(random);
+        let nudged = self.solve(noise);
+        if random.f64() < (nudged.score - present.score).exp() {
+            self.noise = noise;
+            return nudged.into_fit();
+        }
+        present.into_fit()
+    }
+
+    fn solve(&self, noise: Noise) -> Solution {
         let runs = self.costs.len();
-        let mut explained = DMatrix::zeros(runs, runs);
+        let mut covariance = noise.covariance(runs);
         let mut left = DVector::from_column_slice(&self.costs).add_scalar(-self.costs[0]);
         for column in self.columns.iter().filter(|column| column.size != 0) {
             let Size { mean, spread } = self.size_of(column);
             for &(run, value) in &column.entries {
                 left[run] -= mean * value;
-                let with_run = &mut explained.as_mut_slice()[run * runs..];
+                let with_run = &mut covariance.as_mut_slice()[run * runs..];
                 for &(other, other_value) in &column.entries {
                     with_run[other] += spread * spread * value * other_value;
                 }
             }
         }
-        let mut accepted = None;
-        let mut bar = f64::NEG_INFINITY;
-        for noise in [self.noise, self.noise.nudged(random)] {
-            let Some(factors) = (noise.covariance(runs) + &explained).cholesky() else {
-                continue;
-            };
-            let surprise = factors.solve(&left);
-            let score = noise.prior() - 0.5 * (factors.ln_determinant() + surprise.dot(&left));
-            if score > bar {
-                bar = score + random.f64().max(f64::MIN_POSITIVE).ln();
-                self.noise = noise;
-                accepted = Some((factors, surprise));
+        let mut solution = Solution::new(covariance, &left);
+        solution.score += noise.prior();
+        solution
+    }
+
+    /// A quiet job can trap the sampler in calling a real effect a row of mishaps. This starts
+    /// afresh, without mishaps and with a noise that falls slowly, and keeps the likelier result.
+    pub fn reconsider(&mut self, random: &mut Rng) {
+        let mut fresh = self.clone();
+        let mut fit = fresh.fit();
+        for index in 0..fresh.columns.len() {
+            fresh.resize(index, 0, &mut fit);
+        }
+        let excess = (Noise::USUAL.scatter / self.noise.scatter).max(1.0);
+        for stage in (0..COOLING_STAGES).rev() {
+            let heat = excess.powf(f64::from(stage) / f64::from(COOLING_STAGES - 1));
+            fresh.noise.scatter = self.noise.scatter * heat;
+            let mut fit = fresh.fit();
+            for _ in 0..SWEEPS_PER_NOISE {
+                fresh.sweep_terms(&mut fit, random);
             }
         }
-        let (factors, surprise) = accepted.expect("the scatter keeps the covariance positive");
-        Fit {
-            precision: factors.inverse(),
-            surprise,
+        fresh.sample(DRAWS_TO_SETTLE, random);
+        if fresh.plausibility() > self.plausibility() {
+            *self = fresh;
         }
     }
 
-    fn sweep(&mut self, fit: &mut Fit, random: &mut Rng) {
-        let first_pair = self.terms.partition_point(|term| !term.family.is_pair());
-        let pairs = self.terms.len() - first_pair;
-        for index in (0..first_pair).chain(self.terms.len()..self.columns.len()) {
+    /// The logarithm of the present state's probability, but for a constant.
+    fn plausibility(&self) -> f64 {
+        let mut score = self.solve(self.noise).score;
+        for group in &self.groups {
+            for &(_, count) in &group.sizes {
+                score += ln_gamma(count);
+            }
+        }
+        score
+    }
+
+    fn sweep_mishaps(&mut self, fit: &mut Fit, random: &mut Rng) {
+        for index in self.terms.len()..self.columns.len() {
             self.resample_size(index, fit, random);
         }
-        let stride = pairs.div_ceil(MOST_PAIRS_IN_A_SWEEP).max(1);
-        for pair in (random.usize(..stride)..pairs).step_by(stride) {
-            self.resample_size(first_pair + pair, fit, random);
+    }
+
+    fn sweep_terms(&mut self, fit: &mut Fit, random: &mut Rng) {
+        let mut first = 0;
+        for members in self.terms.chunk_by(|one, next| one.family == next.family) {
+            let most = match members[0].family {
+                Family::Single | Family::Shape => members.len(),
+                Family::Both | Family::Either => MOST_PAIRS_IN_A_SWEEP,
+                Family::AllOfThree | Family::AnyOfThree => MOST_TRIPLES_IN_A_SWEEP,
+            };
+            let stride = members.len().div_ceil(most);
+            for member in (random.usize(..stride)..members.len()).step_by(stride) {
+                self.resample_size(first + member, fit, random);
+            }
+            first += members.len();
         }
     }
 
     fn resample_size(&mut self, index: usize, fit: &mut Fit, random: &mut Rng) {
-        let column = &mut self.columns[index];
-        let sizes = &mut self.groups[column.group].sizes;
-        let (old, count) = &mut sizes[column.size];
-        let old = *old;
-        *count -= 1.0;
-        let evidence = fit.evidence(&column.entries).without(old);
-
+        let column = &self.columns[index];
+        let evidence = fit.evidence(&column.entries).without(self.size_of(column));
         // The highest score, after Gumbel's noise is added to each, is a draw by their odds.
         let mut chosen = column.size;
         let mut top = f64::NEG_INFINITY;
-        for (choice, &(size, count)) in sizes.iter().enumerate() {
-            let score = evidence.score(size) + (count / -random.f64().ln()).ln();
+        for (choice, &(size, count)) in self.groups[column.group].sizes.iter().enumerate() {
+            let others = if choice == column.size {
+                count - 1.0
+            } else {
+                count
+            };
+            let score = evidence.score(size) + (others / -random.f64().ln()).ln();
             if score > top {
                 top = score;
                 chosen = choice;
             }
         }
-        let (new, count) = &mut sizes[chosen];
-        *count += 1.0;
-        if chosen != column.size {
-            column.size = chosen;
-            fit.resize(&column.entries, old, *new);
+        self.resize(index, chosen, fit);
+    }
+
+    fn resize(&mut self, index: usize, choice: usize, fit: &mut Fit) {
+        let column = &mut self.columns[index];
+        if choice == column.size {
+            return;
         }
+        let sizes = &mut self.groups[column.group].sizes;
+        let (old, count) = sizes[column.size];
+        sizes[column.size] = (old, count - 1.0);
+        let (new, count) = sizes[choice];
+        sizes[choice] = (new, count + 1.0);
+        column.size = choice;
+        fit.resize(&column.entries, old, new);
     }
 
     /// Draws weights from their prior, and corrects them by what the runs show (Matheron's rule).

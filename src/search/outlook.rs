@@ -45,7 +45,7 @@ impl Outlook<'_> {
     }
 
     pub fn price(&self) -> f64 {
-        (PRICE_PER_SCATTER * self.scatter()).clamp(LOWEST_PRICE, super::p("price", HIGHEST_PRICE))
+        (PRICE_PER_SCATTER * self.scatter()).clamp(LOWEST_PRICE, HIGHEST_PRICE)
     }
 
     pub fn of(&self, configuration: &Configuration) -> Prospect {
@@ -80,7 +80,7 @@ impl Outlook<'_> {
             return gain;
         };
         let excess = ((slowdown - limit) / FAR_BEYOND).clamp(0.0, 1.0);
-        gain - excess * (gain.max(0.0) * super::p("pen", LOSS_PER_GAIN) + FAR_BEYOND)
+        gain - excess * (gain.max(0.0) * LOSS_PER_GAIN + FAR_BEYOND)
     }
 
     /// The best that can be reached from the best of `starts`, one setting at a time. A start that

@@ -31,6 +31,7 @@ impl Size {
 ///
 /// Each size has a count, as if so many members had been seen to have it. The real members add to
 /// the counts, so a job with several small gains is expected to have more.
+#[derive(Clone)]
 pub struct PriorGroup {
     pub sizes: Vec<(Size, f64)>,
 }
@@ -38,12 +39,12 @@ pub struct PriorGroup {
 impl PriorGroup {
     /// Where a family has many `members`, each is the less likely to matter.
     pub fn of_terms(family: Family, members: usize) -> Self {
-        let members = members as f64;
+        let members = members.max(1) as f64;
         let sizes = match family {
             Family::Single => vec![
-                (NONE, super::p("s0", 2.5)),
-                (SMALL_GAIN, super::p("sg", 0.4)),
-                (SMALL_LOSS, super::p("sh", 0.3)),
+                (NONE, 2.5),
+                (SMALL_GAIN, 0.4),
+                (SMALL_LOSS, 0.3),
                 (MEDIUM, 0.6),
                 (LARGE, 0.2),
                 (HUGE, 0.03),
@@ -54,16 +55,11 @@ impl PriorGroup {
                 (MEDIUM, 0.7),
                 (LARGE, 0.5),
             ],
-            Family::Both => vec![
-                (NONE, super::p("p0", 2.0) * members),
-                (MEDIUM, 0.9),
-                (LARGE, 0.15),
-            ],
-            Family::Either => vec![
-                (NONE, super::p("e0", 2.0) * members),
-                (MEDIUM, 0.6),
-                (LARGE, 0.1),
-            ],
+            Family::Both => vec![(NONE, 2.0 * members), (MEDIUM, 0.9), (LARGE, 0.15)],
+            Family::Either => vec![(NONE, 2.0 * members), (MEDIUM, 0.6), (LARGE, 0.1)],
+            Family::AllOfThree | Family::AnyOfThree => {
+                vec![(NONE, 2.0 * members), (MEDIUM, 0.15), (LARGE, 0.03)]
+            }
         };
         Self { sizes }
     }

@@ -12,7 +12,7 @@ use super::space::{Configuration, Space};
 
 pub const FEWEST_PAIRS: usize = 3;
 /// What is kept for the confirmation at the least, unless the whole budget is small.
-const RESERVED_PAIRS: usize = 6;
+const RESERVED_PAIRS: usize = 8;
 /// For a search that has nothing left to learn, and a gain that is plain.
 const AMPLE_PAIRS: usize = 10;
 /// A few runs can agree by chance, so these shares of the budget always go to the search.
@@ -52,7 +52,7 @@ pub fn pairs_to_confirm(
         return Some(if is_plain { fewer } else { pairs });
     }
     // Two more runs of the search win back about this much of the regret.
-    let of_search = regret / done * super::p("k", 1.0);
+    let of_search = regret / done;
     let of_pair = with_all - worth(&prospect, scatter, pairs - 1);
     (of_pair > of_search).then_some(pairs)
 }

@@ -1,6 +1,6 @@
 //! The ways in which settings may change a job's cost. The model finds which of them do.
 
-use super::space::{Configuration, Factor, Level, Order, all_tweaks};
+use super::space::{Configuration, Factor, Level, Order, Tweak, all_tweaks};
 
 /// Terms of one family are expected to be alike, in how often they matter and how much.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -9,24 +9,31 @@ pub enum Family {
     Single,
     /// A bend or a jump that many values of one setting share.
     Shape,
-    /// Two settings together.
+    /// Two settings that act only together.
     Both,
-    /// Either of two settings, where the second adds nothing to the first.
+    /// Two settings of which one is enough.
     Either,
+    AllOfThree,
+    AnyOfThree,
 }
 
 impl Family {
-    pub const ALL: [Self; 4] = [Self::Single, Self::Shape, Self::Both, Self::Either];
-
-    pub fn is_pair(self) -> bool {
-        matches!(self, Self::Both | Self::Either)
-    }
+    pub const ALL: [Self; 6] = [
+        Self::Single,
+        Self::Shape,
+        Self::Both,
+        Self::Either,
+        Self::AllOfThree,
+        Self::AnyOfThree,
+    ];
 }
+
+/// With more values than this, there are too many triples for any budget to tell apart.
+const MOST_VALUES_FOR_TRIPLES: usize = 16;
 
 /// A term is 0 at the reference, and at most 1.
 pub struct Term {
     pub family: Family,
-    /// Two for a pair, and else one.
     parts: Vec<Part>,
 }
 
@@ -38,43 +45,45 @@ struct Part {
 
 impl Term {
     pub fn at(&self, configuration: &Configuration) -> f64 {
-        let first = self.parts[0].at(configuration);
+        let values = self.parts.iter().map(|part| part.at(configuration));
         match self.family {
-            Family::Single | Family::Shape => first,
-            Family::Both => first * self.parts[1].at(configuration),
-            Family::Either => first.max(self.parts[1].at(configuration)),
+            Family::Single | Family::Shape | Family::Both | Family::AllOfThree => values.product(),
+            Family::Either | Family::AnyOfThree => values.fold(0.0, f64::max),
         }
     }
 }
 
-/// The pairs come last.
+/// In the order of their families.
 pub fn terms(factors: &[Factor]) -> Vec<Term> {
     let mut terms = vec![];
-    for tweak in all_tweaks(factors) {
-        let levels = factors[tweak.factor].levels;
-        let parts = vec![Part::only(tweak.factor, levels, tweak.level)];
-        let family = Family::Single;
-        terms.push(Term { family, parts });
-    }
-    for (index, factor) in factors.iter().enumerate() {
-        for part in shapes(index, factor) {
-            let family = Family::Shape;
-            let parts = vec![part];
+    for family in Family::ALL {
+        let members = match family {
+            Family::Single => singles(factors),
+            Family::Shape => all_shapes(factors),
+            Family::Both | Family::Either => combinations(factors, 2),
+            Family::AllOfThree | Family::AnyOfThree => triples(factors),
+        };
+        for parts in members {
             terms.push(Term { family, parts });
         }
     }
-    let sides = sides_of_pairs(factors);
-    for (index, first) in sides.iter().enumerate() {
-        for second in &sides[..index] {
-            if first.factor != second.factor {
-                for family in [Family::Both, Family::Either] {
-                    let parts = vec![first.clone(), second.clone()];
-                    terms.push(Term { family, parts });
-                }
-            }
-        }
-    }
     terms
+}
+
+fn singles(factors: &[Factor]) -> Vec<Vec<Part>> {
+    let mut singles = vec![];
+    for Tweak { factor, level } in all_tweaks(factors) {
+        singles.push(vec![Part::only(factor, factors[factor].levels, level)]);
+    }
+    singles
+}
+
+fn all_shapes(factors: &[Factor]) -> Vec<Vec<Part>> {
+    let mut all = vec![];
+    for (index, factor) in factors.iter().enumerate() {
+        all.extend(shapes(index, factor).into_iter().map(|shape| vec![shape]));
+    }
+    all
 }
 
 fn shapes(index: usize, factor: &Factor) -> Vec<Part> {
@@ -103,17 +112,32 @@ fn shapes(index: usize, factor: &Factor) -> Vec<Part> {
     shapes
 }
 
-fn sides_of_pairs(factors: &[Factor]) -> Vec<Part> {
-    let mut sides = vec![];
+fn triples(factors: &[Factor]) -> Vec<Vec<Part>> {
+    if all_tweaks(factors).len() > MOST_VALUES_FOR_TRIPLES {
+        return vec![];
+    }
+    combinations(factors, 3)
+}
+
+/// Each way to take values of so many different settings. A cap stands for the lower ones too.
+fn combinations(factors: &[Factor], count: usize) -> Vec<Vec<Part>> {
+    if count == 0 {
+        return vec![vec![]];
+    }
+    let mut all = vec![];
     for (index, &Factor { levels, order }) in factors.iter().enumerate() {
-        for level in 1..levels {
-            sides.push(match order {
-                Order::Caps => Part::jump(index, levels, level),
-                Order::Sorted | Order::Unordered => Part::only(index, levels, level),
-            });
+        for earlier in combinations(&factors[..index], count - 1) {
+            for level in 1..levels {
+                let mut parts = earlier.clone();
+                parts.push(match order {
+                    Order::Caps => Part::jump(index, levels, level),
+                    Order::Sorted | Order::Unordered => Part::only(index, levels, level),
+                });
+                all.push(parts);
+            }
         }
     }
-    sides
+    all
 }
 
 impl Part {

@@ -1,4 +1,4 @@
-"""Invented jobs. A gain is the logarithm of a speed-up, and level 0 is a setting's present value."""
+"""Invented jobs. A gain is the logarithm of a speed-up, and level 0 is the present value."""
 
 import math
 from collections.abc import Callable, Sequence
