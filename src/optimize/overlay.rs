@@ -14,7 +14,7 @@ pub fn overlay(
     let tweaks = chosen.tweaks();
     let why = match tweaks.len() {
         1 => measurement.to_owned(),
-        count => format!("with all {count} changes of this file: {measurement}"),
+        _ => format!("with the other changes of this file: {measurement}"),
     };
     let mut assignment = Assignment::default();
     for tweak in tweaks {

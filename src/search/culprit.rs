@@ -3,8 +3,8 @@
 use super::logbook::{Halt, Logbook, Phase};
 use super::space::{Configuration, Space, Tweak};
 
-/// A job that fails so often in a row with nothing changed is broken, and not merely unreliable.
-const TRIES_OF_REFERENCE: usize = 3;
+/// A job that fails so often with nothing changed is broken, and not merely unreliable.
+pub const TRIES_OF_REFERENCE: usize = 3;
 
 /// Looks into the last run, which failed. None if it seems to have failed by chance.
 pub fn find(space: Space, logbook: &mut Logbook) -> Result<Option<Vec<Tweak>>, Halt> {

@@ -5,11 +5,12 @@ use serde::Serialize;
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
 use super::confirm::{Confirmation, median};
+use super::culprit::{self, TRIES_OF_REFERENCE};
 use super::logbook::{Halt, Logbook, Phase};
 use super::outlook::Outlook;
 use super::schedule::{FEWEST_PAIRS, detectable_gain};
 use super::space::{Configuration, Order, PRESENT, Space, Tweak, all_tweaks};
-use super::{Objective, culprit};
+use super::Objective;
 
 /// A setting is called harmful if it costs this much in nearly all draws.
 const LEAST_HARM: f64 = 0.005;
@@ -119,13 +120,18 @@ impl SearchFindings {
     }
 
     fn judge(&self, candidate: &Configuration, outlook: &Outlook, logbook: &Logbook) -> Resolution {
-        let mut failures = [0, 0];
+        let mut of_reference = 0;
+        let mut of_candidate = 0;
         for run in &logbook.runs {
-            if run.phase == Phase::Confirmation && run.sample.is_none() {
-                failures[usize::from(run.configuration == *candidate)] += 1;
+            if run.phase != Phase::Confirmation || run.sample.is_some() {
+                continue;
+            }
+            if run.configuration == *candidate {
+                of_candidate += 1;
+            } else {
+                of_reference += 1;
             }
         }
-        let [of_reference, of_candidate] = failures;
         let may_be_the_cause = !self.suspects.is_empty() || of_candidate > 2 * (of_reference + 1);
         if of_candidate > 0 && may_be_the_cause {
             return Resolution::CandidateFailed;
@@ -133,6 +139,9 @@ impl SearchFindings {
         let Some(Confirmation { cost, energy, .. }) = self.confirmation else {
             return Resolution::JobBroken;
         };
+        if of_reference >= TRIES_OF_REFERENCE {
+            return Resolution::JobBroken;
+        }
         let judged = match outlook.goal {
             Objective::Speed => Some(cost),
             Objective::Energy { .. } => energy,

@@ -101,6 +101,17 @@ fn a_job_that_breaks_for_good_blames_no_setting_and_is_no_result() {
 }
 
 #[test]
+fn a_job_that_breaks_late_in_the_confirmation_is_no_result() {
+    let machine = workstation("");
+    write_job(
+        &machine,
+        r#"echo >>met; [ $(wc -l <met) -le 34 ] || exit 9; [ -z "$A" ] || rate=1200"#,
+    );
+    let report = search(&machine, "--try env.A=1 --runs 40");
+    assert_eq!(report.exits(1).json["outcome"], "job_broken");
+}
+
+#[test]
 fn a_candidate_that_fails_in_the_confirmation_is_not_chosen() {
     let machine = workstation("");
     write_job(
