@@ -21,6 +21,8 @@ pub struct Experiment<'r, 'a> {
     pub scope: &'r Scope,
     /// Of each side.
     pub rounds: u16,
+    /// The `optimize` command that searches the same settings.
+    pub search: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -161,8 +163,7 @@ impl Experiment<'_, '_> {
     }
 
     fn how_to_find_the_setting(&self) -> String {
-        let command = self.runner.host.hints().own("optimize -- CMD");
-        format!("find the setting that breaks it with `{command}`")
+        format!("find the setting that breaks it with `{}`", self.search)
     }
 }
 

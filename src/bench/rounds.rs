@@ -29,7 +29,7 @@ pub struct Runner<'a> {
     pub setup_limit: Option<Duration>,
     /// Whether a run without joules makes going on pointless.
     pub needs_energy: bool,
-    pub(super) host: &'a Host,
+    host: &'a Host,
     machine: &'a Machine<'a>,
     stop: Arc<AtomicBool>,
     has_set_up: bool,

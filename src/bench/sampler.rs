@@ -9,8 +9,8 @@ use crate::units::Celsius;
 /// The gap between samples grows with the run, so a short job is seen and a long one left alone.
 const SHORTEST_GAP: Duration = Duration::from_millis(100);
 const LONGEST_GAP: Duration = Duration::from_secs(1);
-/// Doctor's test for a full load also asks for P0, which many cards leave for compute work.
-const BUSY_PERCENT: u32 = 50;
+/// Even a light load takes a GPU off its idle clock.
+const BUSY_PERCENT: u32 = 10;
 
 /// What the samples of one run showed of one GPU.
 #[derive(Debug, Clone)]

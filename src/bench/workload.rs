@@ -60,7 +60,8 @@ fn find(option: &'static str, pattern: &Regex, output: &str) -> Result<f64, JobF
         return Err(JobFault::NoMatch(option));
     };
     match text.parse::<f64>() {
-        Ok(number) if number.is_finite() && number > 0.0 => Ok(number),
+        // Beyond these, a ratio of two of them could overflow.
+        Ok(number @ 1e-100..=1e100) => Ok(number),
         _ => Err(JobFault::NotANumber(option, text.to_owned())),
     }
 }

@@ -56,6 +56,7 @@ pub fn run(context: &Context, args: &BenchArgs, workload: Workload) -> anyhow::R
         journal: &mut trial.journal,
         scope,
         rounds: args.rounds,
+        search: context.command(&format!("optimize{} -- CMD", args.select.words())),
     };
     let rounds = experiment.run(&comparisons, &console.progress());
     if let Ok(rounds) = &rounds {

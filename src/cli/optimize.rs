@@ -1,7 +1,7 @@
 //! `dgx-tune optimize`: a search for one job's best settings, as one trial that is taken back.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 
@@ -9,14 +9,15 @@ use super::Context;
 use super::measuring::Measuring;
 use super::select::Select;
 use super::trial::{self, OpenTrial, TrialEnd};
-use crate::bench::Runner;
+use crate::bench::{JobFailure, RoundFailure, Runner};
 use crate::error::{Failure, FailureKind};
 use crate::host::{Destination, cause, shell_word};
 use crate::journal::Journal;
-use crate::optimize::{self, Driver, Menu, Try, Wish};
-use crate::profile::Active;
+use crate::optimize::{Driver, Keep, Menu, Try, Wish};
+use crate::profile::{Active, Sets};
 use crate::report::{Exit, Optimized, SearchGoal, SearchProgress};
 use crate::search::Objective;
+use crate::target::Scope;
 
 const USUAL_MAX_SLOWDOWN: f64 = 0.05;
 
@@ -63,8 +64,8 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(context: &Context, args: &OptimizeArgs) -> anyhow::Result<Exit> {
     let goal = args.objective()?;
-    let file = args.file_to_save()?;
     let mut journal = context.journal()?;
+    let file = args.file_to_save(&journal)?;
     let mut trial = None;
     if args.wants_ladder()
         || wishes(context, args, &journal)?
@@ -121,23 +122,19 @@ pub fn run(context: &Context, args: &OptimizeArgs) -> anyhow::Result<Exit> {
     report.stopped_by(failure);
     report.note_energy(args.measuring.energy_source());
     report.notes.push(end.note());
-    if let Some(file) = &file {
-        if let Some(chosen) = findings.confirmed() {
-            let text = optimize::overlay(
-                &menu,
-                chosen,
-                &args.description(context),
-                &report.measurement(),
-            );
-            report.save_to(&file.path, file.write(&text));
-        } else {
-            let path = file.path.display();
-            report
-                .notes
-                .push(format!("Nothing was confirmed, so {path} was not written."));
-        }
+    if let Some(chosen) = findings.confirmed() {
+        let measurement = report.measurement();
+        let keep = Keep::new(&menu, chosen, &measurement, context.machine, &journal);
+        let description = format!("{}: {measurement}", args.description(context));
+        let file = file.as_ref().map(|file| (file, description));
+        report.keep(&keep, file, &context.host.hints());
+    } else if let Some(path) = &args.save {
+        let note = format!(
+            "Nothing was confirmed, so {} was not written.",
+            path.display()
+        );
+        report.notes.push(note);
     }
-    report.advise(&context.host.hints(), journal.active().is_some());
     Ok(end.exit(context.print(&report)))
 }
 
@@ -166,6 +163,7 @@ fn menu(context: &Context, args: &OptimizeArgs, journal: &Journal) -> Result<Men
         context.warn_all(wish.warnings(context.machine));
         menu.add(&wish, context.machine, journal)?;
     }
+    context.warn_all(menu.warnings());
     if args.wants_ladder() {
         Menu::require_gpus(context.machine)?;
     } else {
@@ -182,15 +180,45 @@ fn prepare(
     runner: &mut Runner,
     menu: &mut Menu,
 ) -> Result<(), Failure> {
-    let warm_up = Driver::warm_up(runner, menu)?;
+    let warm_up = match Driver::warm_up(runner, menu) {
+        Ok(measured) => measured,
+        Err(RoundFailure::Job(job)) => return Err(failed_as_it_is(context, journal, &job)),
+        Err(failure) => return Err(failure.into()),
+    };
     if args.wants_ladder() {
-        menu.add_ladder(&context.library(), journal, &warm_up.gpus)?;
+        let mut scope = Scope::default();
+        if !args.select.is_empty() {
+            scope = context.choose(&args.select, journal, Active::Reread)?.scope;
+        }
+        menu.add_ladder(&context.library(), journal, &scope, &warm_up.gpus)?;
         menu.require_searchable()?;
     }
     menu.require_known_caps(context.machine, journal, &warm_up.gpus)?;
     let each = warm_up.wall + warm_up.setup_time.unwrap_or_default();
     SearchProgress::announce(context.console, menu, args.runs.into(), each);
     Ok(())
+}
+
+/// A search needs a reference that works, and the active profile may be what breaks it.
+fn failed_as_it_is(context: &Context, journal: &Journal, job: &JobFailure) -> Failure {
+    let message = format!("on the machine as it is, {}", job.message());
+    let mut hint = job.untuned_hint();
+    if let Some(active) = journal.active() {
+        let mut select = Select::default();
+        for source in &active.sources {
+            match Sets::from_source(source) {
+                Some(Sets(arguments)) => select.set.extend(arguments),
+                None => select.profiles.push(source.clone()),
+            }
+        }
+        hint = format!(
+            "if profile {} may be the cause, run `{}` and then `{}`; otherwise {hint}",
+            active.profile,
+            context.command("rollback"),
+            context.command(&format!("optimize{} -- CMD", select.words()))
+        );
+    }
+    Failure::new(FailureKind::Command, message, hint)
 }
 
 fn end(context: &Context, trial: Option<OpenTrial>, runner: &mut Runner, menu: &Menu) -> TrialEnd {
@@ -220,10 +248,26 @@ impl OptimizeArgs {
     }
 
     /// A place that cannot be written is refused now, and not after an hour of runs.
-    fn file_to_save(&self) -> Result<Option<Destination>, Failure> {
+    fn file_to_save(&self, journal: &Journal) -> Result<Option<Destination>, Failure> {
         let Some(path) = &self.save else {
             return Ok(None);
         };
+        let mut sources = journal
+            .active()
+            .into_iter()
+            .flat_map(|active| &active.sources);
+        if let Ok(real) = path.canonicalize()
+            && sources.any(|source| Path::new(source).canonicalize().is_ok_and(|it| it == real))
+        {
+            return Err(Failure::new(
+                FailureKind::Usage,
+                format!(
+                    "the active profile reads {}, and would lose what it holds",
+                    path.display()
+                ),
+                "save to another file, and apply that on top",
+            ));
+        }
         match Destination::open(path) {
             Ok(file) => Ok(Some(file)),
             Err(error) => Err(Failure::new(

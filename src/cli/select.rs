@@ -3,6 +3,7 @@
 use super::Context;
 use crate::engine::{Row, Status};
 use crate::error::Failure;
+use crate::host::shell_word;
 use crate::journal::Journal;
 use crate::profile::{Active, Choice, Selection};
 use crate::report::{Settings, View};
@@ -27,6 +28,22 @@ pub struct Select {
 }
 
 impl Select {
+    /// The same options for another command, each with a space before it.
+    pub fn words(&self) -> String {
+        let mut words = String::new();
+        for (flag, values) in [
+            ("-p", &self.profiles),
+            ("--set", &self.set),
+            ("--only", &self.only),
+            ("--skip", &self.skip),
+        ] {
+            for value in values {
+                words += &format!(" {flag} {}", shell_word(value));
+            }
+        }
+        words
+    }
+
     pub fn is_empty(&self) -> bool {
         let options = [&self.profiles, &self.set, &self.only, &self.skip];
         options.iter().all(|option| option.is_empty())

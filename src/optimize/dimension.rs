@@ -110,20 +110,6 @@ impl Spelling {
         spellings
     }
 
-    /// What follows `--set` to give `key` this value.
-    pub fn argument(&self, key: &Key) -> String {
-        let value = match self {
-            Self::Plain(value) if value.starts_with(['{', '[']) => {
-                toml::Value::from(&**value).to_string()
-            }
-            Self::Plain(value) => value.clone(),
-            Self::AtLeast { at_least } => format!("{{ at_least = \"{at_least}\" }}"),
-            Self::AtMost { at_most } => format!("{{ at_most = \"{at_most}\" }}"),
-            Self::Unset { .. } => "{ unset = true }".to_owned(),
-        };
-        format!("{key}={value}")
-    }
-
     fn of(rule: &Rule) -> Self {
         // People write 200W, where reports have 200 W.
         let value = match rule.key.tuner() {

@@ -61,9 +61,9 @@ pub type Watcher<'a> = &'a dyn Fn(usize, Phase, Duration);
 
 impl<'a, 'b> Driver<'a, 'b> {
     /// The run that comes on top of the budget. It sets the time limits, unless the user has.
-    pub fn warm_up(runner: &mut Runner, menu: &Menu) -> Result<Measured, Failure> {
+    pub fn warm_up(runner: &mut Runner, menu: &Menu) -> Result<Measured, RoundFailure> {
         if runner.job_limit.is_some() {
-            return Ok(runner.run(&menu.usual)?);
+            return runner.run(&menu.usual);
         }
         runner.job_limit = Some(LIMIT_OF_WARM_UP);
         runner.setup_limit = Some(LIMIT_OF_WARM_UP);
@@ -178,7 +178,12 @@ impl<'a, 'b> Driver<'a, 'b> {
         let scope = scope_of(keys);
         let plan = Plan::for_settings(self.host, journal, settings, &scope, Intent::Apply);
         require_below_caps(self.host, &plan).map_err(SwitchFailure::Write)?;
-        self.runner.switch(journal, settings, &scope, keys)
+        let mut switched = self.runner.switch(journal, settings, &scope, keys);
+        // The usual advice, --skip, does nothing beside --try.
+        if let Err(SwitchFailure::Write(failure)) = &mut switched {
+            "leave that setting out of the search".clone_into(&mut failure.hint);
+        }
+        switched
     }
 
     /// A run counts only if its settings have held to its end. Otherwise a GPU that ignores its

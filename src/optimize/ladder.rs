@@ -11,16 +11,19 @@ use crate::knob::kinds::gpu::Gpu;
 use crate::knob::{GpuKnob, Knob, Name, Value};
 use crate::machine::Machine;
 use crate::profile::Library;
-use crate::target::Key;
+use crate::target::{Key, Scope};
 use crate::units::{Megahertz, Milliwatts};
 
-const RUNGS: u32 = 10;
+/// In percent of the way down. A job that is bound by the clock can afford only the first few.
+const RUNGS: [u32; 12] = [4, 8, 14, 20, 28, 36, 46, 56, 66, 76, 88, 100];
 /// The lowest clock cap, as a share of the clock without one. Few jobs gain from less.
 const LOWEST_CLOCK: f64 = 0.5;
 /// Below this share of its highest clock, a GPU that is not busy is simply idle.
 const IDLE_CLOCK: f64 = 0.4;
 /// No GPU is known to run a job below this share unless it is held there. A GB10 has 76% to 83%.
 const HELD_CLOCK: f64 = 0.75;
+/// A GPU runs a little below its cap: a GB10 at 2171 MHz, for one of 2200.
+const AT_CAP: f64 = 0.95;
 const CLOCK_STEP: Megahertz = Megahertz(10);
 const POWER_STEP: Milliwatts = Milliwatts(5000);
 
@@ -31,16 +34,20 @@ impl Menu {
         &mut self,
         library: &Library,
         journal: &Journal,
+        scope: &Scope,
         loads: &[GpuLoads],
     ) -> Result<(), Failure> {
         let machine = library.machine;
-        let mut caps = Caps::of_clock(machine, journal, loads);
-        if let Err(failure) = require_no_unknown_cap(machine, journal, loads) {
-            caps = Some(Caps::of_power(machine).ok_or(failure)?);
+        let mut of_clock = Caps::of_clock(machine, journal, loads);
+        let mut of_power = Caps::of_power(machine);
+        of_clock.take_if(|caps| !scope.includes(&Key::new(caps.what.key())));
+        of_power.take_if(|caps| !scope.includes(&Key::new(caps.what.key())));
+        if of_power.is_some() && require_no_unknown_cap(machine, journal, loads).is_err() {
+            of_clock = None;
         }
-        let Some(caps) = caps.or_else(|| Caps::of_power(machine)) else {
+        let Some(caps) = of_clock.or(of_power) else {
             return Err(no_caps(
-                "its GPUs have neither clocks nor power limits to cap",
+                "its GPUs have no clock or power limit that is within reach",
             ));
         };
         let key = Key::new(caps.what.key());
@@ -70,7 +77,8 @@ impl Menu {
         journal: &Journal,
         loads: &[GpuLoads],
     ) -> Result<(), Failure> {
-        if self.hidden_loss().is_none() {
+        let mut keys = self.dimensions.iter().map(|dimension| &dimension.key);
+        if !keys.any(|key| key.field() == GpuKnob::LockedClocks.key()) {
             return Ok(());
         }
         require_no_unknown_cap(machine, journal, loads)
@@ -120,11 +128,11 @@ impl Caps {
     }
 }
 
-/// Evenly from just below `top` down to `bottom`, in whole steps.
+/// From just below `top` down to `bottom`, in whole steps.
 fn rungs(top: u32, bottom: u32, step: u32) -> Vec<u32> {
     let mut rungs = vec![];
-    for rung in 1..=RUNGS {
-        let exact = top - top.saturating_sub(bottom) * rung / RUNGS;
+    for rung in RUNGS {
+        let exact = top - top.saturating_sub(bottom) * rung / 100;
         let rounded = (exact / step * step).max(bottom.next_multiple_of(step));
         if rounded < top && !rungs.contains(&rounded) {
             rungs.push(rounded);
@@ -167,11 +175,12 @@ fn require_no_unknown_cap(
     journal: &Journal,
     loads: &[GpuLoads],
 ) -> Result<(), Failure> {
+    require_a_working_gpu(machine, loads)?;
     for gpu in machine.gpus().into_iter().flatten() {
-        if known_cap(machine, journal, gpu).is_none()
-            && let Ok(highest) = machine.ask(gpu, Call::MaxClock)
+        if let Ok(highest) = machine.ask(gpu, Call::MaxClock)
             && let Some(load) = working_load(gpu, highest, loads)
             && let Some(clock) = load.clock_mhz
+            && known_cap(machine, journal, gpu).is_none_or(|known| share(clock, known) < AT_CAP)
             && is_held(load, share(clock, highest))
         {
             let set = format!(
@@ -191,6 +200,21 @@ fn require_no_unknown_cap(
         }
     }
     Ok(())
+}
+
+fn require_a_working_gpu(machine: &Machine, loads: &[GpuLoads]) -> Result<(), Failure> {
+    for gpu in machine.gpus().into_iter().flatten() {
+        if let Ok(highest) = machine.ask(gpu, Call::MaxClock)
+            && working_load(gpu, highest, loads).is_some()
+        {
+            return Ok(());
+        }
+    }
+    Err(Failure::new(
+        FailureKind::Command,
+        "no GPU was seen working in the first run, so a cap that was set by hand would not show",
+        "use a job that keeps a GPU busy for some seconds",
+    ))
 }
 
 fn is_held(load: &Load, share: f64) -> bool {
@@ -221,7 +245,7 @@ mod tests {
     fn rungs_stay_below_the_top_and_not_below_the_bottom() {
         assert_eq!(
             rungs(300, 100, 5),
-            [280, 260, 240, 220, 200, 180, 160, 140, 120, 100]
+            [290, 280, 270, 260, 240, 225, 205, 185, 165, 145, 120, 100]
         );
         assert_eq!(rungs(112, 98, 5), [110, 105, 100]);
         assert!(rungs(100, 100, 5).is_empty() && rungs(100, 150, 5).is_empty());

@@ -11,6 +11,7 @@ use super::wishes::{Wish, WishKind};
 use crate::bench::Variables;
 use crate::error::{Failure, FailureKind};
 use crate::journal::Journal;
+use crate::knob::Activation;
 use crate::machine::Machine;
 use crate::profile::Assignment;
 use crate::search::{Factor, Tweak};
@@ -142,6 +143,26 @@ impl Menu {
             spellings.extend(self.alternative(tweak).spellings());
         }
         spellings
+    }
+
+    /// For what `--try` has named, although a job that we start does not meet it.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = vec![];
+        for dimension in &self.dimensions {
+            let settings = dimension.alternatives[0].settings.iter();
+            for knob in settings.filter_map(Setting::knob) {
+                let activation = knob.behaviour().activation;
+                if matches!(activation, Activation::NextLogin | Activation::NextBoot) {
+                    warnings.push(format!(
+                        "{} takes effect only {}, so the search sees nothing of it \
+                         unless the job or --setup brings that about",
+                        dimension.key,
+                        activation.words()
+                    ));
+                }
+            }
+        }
+        warnings
     }
 
     pub fn hidden_loss(&self) -> Option<&'static str> {

@@ -2,14 +2,14 @@
 
 mod dimension;
 mod driver;
+mod keep;
 mod ladder;
 mod menu;
-mod overlay;
 mod vetting;
 mod wishes;
 
 pub use dimension::Spelling;
 pub use driver::{Driver, TriedRun};
+pub use keep::Keep;
 pub use menu::{LeftOut, Menu};
-pub use overlay::overlay;
 pub use wishes::{Try, Wish};

@@ -28,7 +28,7 @@ impl Sets {
             .collect()
     }
 
-    pub(super) fn from_source(source: &str) -> Option<Self> {
+    pub fn from_source(source: &str) -> Option<Self> {
         let list = source.strip_prefix(FLAG)?;
         serde_json::from_str(list).ok().map(Self)
     }

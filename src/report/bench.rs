@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::page::{Line, Page, Tone};
 use super::{Detail, Report};
 use crate::bench::{Aspect, Better, Conclusion, Measurements, MetricResult, Round};
+use crate::search::paired::median;
 
 const PLOT_WIDTH: usize = 40;
 /// For no sample in a column, one, two, and more.
@@ -165,9 +166,10 @@ fn plot(metric: &MetricResult) -> Vec<String> {
     let axis = Axis::around(metric);
     let mut lines = vec![];
     for (side, samples) in [("untuned", &metric.untuned), ("tuned", &metric.tuned)] {
-        let summary = match median(samples) {
-            Some(median) => format!("median {}", figure(median, &metric.unit)),
-            None => "none".to_owned(),
+        let summary = if samples.is_empty() {
+            "none".to_owned()
+        } else {
+            format!("median {}", figure(median(samples), &metric.unit))
         };
         lines.push(format!("{side:8}│{}│ {summary}", axis.strip(samples)));
     }
@@ -176,17 +178,6 @@ fn plot(metric: &MetricResult) -> Vec<String> {
     let half = PLOT_WIDTH / 2;
     lines.push(format!("{:9}{low:<half$}{high:>half$}", ""));
     lines
-}
-
-pub fn median(samples: &[f64]) -> Option<f64> {
-    if samples.is_empty() {
-        return None;
-    }
-    let mut sorted = samples.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    let upper = sorted[sorted.len() / 2];
-    let lower = sorted[(sorted.len() - 1) / 2];
-    Some(upper.midpoint(lower))
 }
 
 struct Axis {

@@ -1,17 +1,18 @@
 //! The one candidate against the reference, in fresh pairs.
 
 use fastrand::Rng;
-use statrs::statistics::{Data, Median};
 
+use super::Objective;
 use super::explore::Proposal;
 use super::logbook::{Halt, Logbook, Phase, RunCost};
-use super::paired::{self, Ratio};
+use super::paired::{self, Ratio, median};
 use super::schedule::FEWEST_PAIRS;
 use super::space::{Configuration, Factor};
 
 pub const CONFIDENCE: f64 = 0.95;
 /// A run is a stall if it lies so many standard deviations above the median of its side.
 const STALL: f64 = 2.5;
+const LEAST_STALL: f64 = 0.01;
 /// Of a normal distribution.
 const DEVIATION_PER_MEDIAN_DEVIATION: f64 = 1.48;
 /// Stalls that come more often than one run in so many belong to the configuration.
@@ -53,11 +54,19 @@ pub struct Contrast {
     pub ratio: Ratio,
     /// How many runs were trimmed for the ratio.
     pub stalls: usize,
-    /// With the stalls as they were.
-    is_lower_in_total: bool,
+    /// The ratio of the totals, with the stalls as they were.
+    pub untrimmed: f64,
 }
 
 impl Confirmation {
+    /// The measure that the goal is about.
+    pub fn judged(&self, goal: Objective) -> Option<Contrast> {
+        match goal {
+            Objective::Speed => Some(self.cost),
+            Objective::Energy { .. } => self.energy,
+        }
+    }
+
     /// None if too few pairs have passed.
     pub fn of(logbook: &Logbook) -> Option<Self> {
         let mut runs = vec![];
@@ -97,19 +106,21 @@ impl Contrast {
     ) -> Option<Self> {
         let mut reference: Vec<f64> = references.iter().map(measure).collect::<Option<_>>()?;
         let mut candidate: Vec<f64> = candidates.iter().map(measure).collect::<Option<_>>()?;
-        let is_lower_in_total = candidate.iter().sum::<f64>() < reference.iter().sum();
+        let untrimmed = candidate.iter().sum::<f64>() / reference.iter().sum::<f64>();
         let deviation = deviation([&reference, &candidate]);
-        let stalls =
-            trim_stalls(&mut reference, deviation) + trim_stalls(&mut candidate, deviation);
+        let of_reference = Stalls::of(&reference, deviation);
+        let of_candidate = Stalls::of(&candidate, deviation);
+        let stalls = of_reference.trim(&mut reference, &of_candidate)
+            + of_candidate.trim(&mut candidate, &of_reference);
         Some(Self {
             ratio: Ratio::of(&reference, &candidate, CONFIDENCE)?,
             stalls,
-            is_lower_in_total,
+            untrimmed,
         })
     }
 
     pub fn shows_gain(&self) -> bool {
-        self.ratio.high < 1.0 && self.is_lower_in_total
+        self.ratio.high < 1.0 && self.untrimmed < 1.0
     }
 }
 
@@ -123,22 +134,28 @@ fn deviation(sides: [&[f64]; 2]) -> f64 {
     DEVIATION_PER_MEDIAN_DEVIATION * median(&distances)
 }
 
-/// One stall would widen the interval enough to hide a gain of several percent.
-fn trim_stalls(side: &mut [f64], deviation: f64) -> usize {
-    let mut slowest_first = side.to_vec();
-    slowest_first.sort_by(|a, b| b.total_cmp(a));
-    let slowest_kept = slowest_first[side.len() / RUNS_PER_STALL];
-    let ceiling = slowest_kept.max(median(side) * (STALL * deviation).exp());
-    let mut stalls = 0;
-    for run in side {
-        if *run > ceiling {
-            *run = ceiling;
-            stalls += 1;
-        }
-    }
-    stalls
+/// The runs of one side that are far slower than the rest of it.
+struct Stalls {
+    above: f64,
+    count: usize,
 }
 
-pub fn median(values: &[f64]) -> f64 {
-    Data::new(values.to_vec()).median()
+impl Stalls {
+    fn of(side: &[f64], deviation: f64) -> Self {
+        let above = median(side) * (STALL * deviation).max(LEAST_STALL).exp();
+        let count = side.iter().filter(|&&run| run > above).count();
+        Self { above, count }
+    }
+
+    /// One stall would widen the interval enough to hide a gain of several percent. Stalls that
+    /// come more often on one side belong to its settings, and stay.
+    fn trim(&self, side: &mut [f64], other: &Self) -> usize {
+        if self.count > other.count + 1 || self.count > side.len() / RUNS_PER_STALL {
+            return 0;
+        }
+        for run in side {
+            *run = run.min(self.above);
+        }
+        self.count
+    }
 }

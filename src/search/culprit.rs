@@ -1,43 +1,86 @@
 //! From a run that failed to the fewest changes that make the job fail.
 
+use statrs::distribution::{Discrete, Hypergeometric};
+
 use super::logbook::{Halt, Logbook, Phase};
 use super::space::{Configuration, Space, Tweak};
 
 /// A job that fails so often with nothing changed is broken, and not merely unreliable.
 pub const TRIES_OF_REFERENCE: usize = 3;
 
+/// A change is blamed for failures that come only at times if chance is less likely than this.
+const CHANCE: f64 = 0.02;
+const FEWEST_INTERMITTENT: usize = 4;
+
 /// Looks into the last run, which failed. None if it seems to have failed by chance.
 pub fn find(space: Space, logbook: &mut Logbook) -> Result<Option<Vec<Tweak>>, Halt> {
     let failed = logbook.failed();
     let earlier = unexplained(space, &failed).len() - 1;
     let mut tweaks = failed[failed.len() - 1].tweaks();
-    let mut inquiry = Inquiry { space, logbook };
+    let mut bisection = Bisection { space, logbook };
     if tweaks.is_empty() {
-        inquiry.require_working_reference()?;
+        require_working_reference(space, bisection.logbook)?;
         return Ok(None);
     }
 
-    tweaks.sort_by_key(|&tweak| inquiry.passes_with(&[tweak]));
+    tweaks.sort_by_key(|&tweak| bisection.passes_with(&[tweak]));
     // Where chance is likely, one run spares a search for what is not there.
-    let is_doubtful = earlier > 0 || inquiry.passes_with(&tweaks[..1]) > 0;
-    if is_doubtful && !inquiry.fails(&tweaks)? {
+    let is_doubtful = earlier > 0 || bisection.passes_with(&tweaks[..1]) > 0;
+    if is_doubtful && !bisection.fails(&tweaks)? {
         return Ok(None);
     }
-    let Some(mut culprit) = inquiry.narrow(tweaks)? else {
+    let Some(mut culprit) = bisection.narrow(tweaks)? else {
         return Ok(None);
     };
     culprit.sort();
 
-    let has_passed = inquiry.passes_with(&culprit) > 0;
-    let needed = 2 + usize::from(earlier > 0) + usize::from(has_passed);
-    while inquiry.failures_with(&culprit) < needed {
-        if !inquiry.fails(&culprit)? {
+    // A passing outage fails a few runs in a row, so the last proof comes after a good run.
+    require_working_reference(space, bisection.logbook)?;
+    let failed = unexplained(space, &bisection.logbook.failed());
+    let is_unreliable = earlier > 0 || failed.iter().any(|run| run.is_reference());
+    let has_passed = bisection.passes_with(&culprit) > 0;
+    // Chance makes a long list look needed more easily than a short one.
+    let needed =
+        1 + culprit.len().min(3) + 2 * usize::from(is_unreliable) + usize::from(has_passed);
+    loop {
+        if !bisection.fails(&culprit)? {
             return Ok(None);
         }
+        if bisection.failures_with(&culprit) >= needed {
+            return Ok(Some(culprit));
+        }
     }
-    // A full disk fails every run, whatever its settings.
-    inquiry.require_working_reference()?;
-    Ok(Some(culprit))
+}
+
+/// A full disk fails every run, whatever its settings.
+pub fn require_working_reference(space: Space, logbook: &mut Logbook) -> Result<(), Halt> {
+    let reference = Configuration::reference(space.factors);
+    for _ in 0..TRIES_OF_REFERENCE {
+        if logbook.run(&reference, Phase::Diagnosis)? {
+            return Ok(());
+        }
+    }
+    Err(Halt::Broken)
+}
+
+/// The one change that was in every failed run, if that is too many to be chance. A bisection
+/// misses it if the job also passes with it. Earlier culprits of several changes may be its work.
+pub fn intermittent(space: Space, logbook: &Logbook) -> Option<Tweak> {
+    let mut failed = logbook.failed();
+    let sure: Vec<&Vec<Tweak>> = space.culprits.iter().filter(|it| it.len() == 1).collect();
+    failed.retain(|run| !sure.iter().any(|culprit| run.takes(culprit)));
+    if failed.len() < FEWEST_INTERMITTENT {
+        return None;
+    }
+    let [tweak] = common_tweaks(&failed)[..] else {
+        return None;
+    };
+    let passed = logbook.passed();
+    let passes = passed.iter().filter(|run| run.takes(&[tweak])).count() as u64;
+    let failures = failed.len() as u64;
+    let runs = failures + passed.len() as u64;
+    let by_chance = Hypergeometric::new(runs, failures + passes, failures).ok()?;
+    (by_chance.pmf(failures) < CHANCE).then_some(tweak)
 }
 
 /// The failed runs that no culprit accounts for.
@@ -57,12 +100,12 @@ pub fn common_tweaks(runs: &[&Configuration]) -> Vec<Tweak> {
     tweaks
 }
 
-struct Inquiry<'a, 'b> {
+struct Bisection<'a, 'b> {
     space: Space<'a>,
     logbook: &'a mut Logbook<'b>,
 }
 
-impl Inquiry<'_, '_> {
+impl Bisection<'_, '_> {
     /// Bisects for the shortest beginning of `suspects` that still fails. Its last tweak is needed,
     /// and if the tweaks found so far do not fail by themselves, so is another one before it.
     fn narrow(&mut self, mut suspects: Vec<Tweak>) -> Result<Option<Vec<Tweak>>, Halt> {
@@ -93,15 +136,6 @@ impl Inquiry<'_, '_> {
                 return Ok(None);
             }
         }
-    }
-
-    fn require_working_reference(&mut self) -> Result<(), Halt> {
-        for _ in 0..TRIES_OF_REFERENCE {
-            if !self.fails(&[])? {
-                return Ok(());
-            }
-        }
-        Err(Halt::Broken)
     }
 
     fn fails(&mut self, tweaks: &[Tweak]) -> Result<bool, Halt> {

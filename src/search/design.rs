@@ -1,14 +1,14 @@
 //! Which configuration to run next: the one that does most to settle what is still in doubt.
 //!
-//! For that, the belief is taken as a Gaussian one, in which it is known beforehand how much a run
+//! For that, the posterior is taken as Gaussian, so that it is known beforehand how much a run
 //! will narrow each difference.
 
 use fastrand::Rng;
 use nalgebra::DMatrix;
 
 use super::doubts::Doubts;
+use super::forecast::Forecast;
 use super::logbook::Logbook;
-use super::outlook::Outlook;
 use super::space::{Configuration, Space};
 use super::terms::{Family, Term};
 
@@ -39,18 +39,18 @@ pub struct Design<'a> {
 impl<'a> Design<'a> {
     pub fn new(
         space: Space<'a>,
-        outlook: &Outlook<'a>,
+        forecast: &Forecast<'a>,
         best: &Configuration,
         logbook: &Logbook,
     ) -> Self {
         let runs = logbook.passed();
-        let doubts = Doubts::about(space, outlook, best, &runs);
-        let terms = likely_terms(outlook);
+        let doubts = Doubts::about(space, forecast, best, &runs);
+        let terms = likely_terms(forecast);
         let past = values(&terms, runs.iter().copied());
         let ones = values(&terms, doubts.all.iter().map(|doubt| &doubt.one));
         let others = values(&terms, doubts.all.iter().map(|doubt| &doubt.other));
         let differences = ones - others;
-        let noise = outlook.time.noise.covariance(runs.len() + 1);
+        let noise = forecast.time.noise.covariance(runs.len() + 1);
         let covariance = &past * past.transpose() + noise.view((0, 0), (runs.len(), runs.len()));
         let factors = covariance
             .cholesky()
@@ -133,13 +133,13 @@ impl<'a> Design<'a> {
     }
 }
 
-fn likely_terms<'a>(outlook: &Outlook<'a>) -> Vec<(&'a Term, f64)> {
+fn likely_terms<'a>(forecast: &Forecast<'a>) -> Vec<(&'a Term, f64)> {
     let mut likely = vec![];
-    for (term, square) in outlook
+    for (term, square) in forecast
         .time
         .terms
         .iter()
-        .zip(outlook.time.squared_weights())
+        .zip(forecast.time.squared_weights())
     {
         let mut size = square.sqrt();
         if term.family == Family::Single {

@@ -3,7 +3,7 @@
 use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
 use statrs::statistics::Statistics;
 
-use super::outlook::{Outlook, Prospect};
+use super::forecast::{Forecast, Prospect};
 use super::space::{Configuration, Level, PRESENT, Space};
 
 /// A level that is behind by so many standard deviations is not run again, unless later runs
@@ -39,7 +39,7 @@ struct Margin {
 impl Doubts {
     pub fn about(
         space: Space,
-        outlook: &Outlook,
+        forecast: &Forecast,
         best: &Configuration,
         passed: &[&Configuration],
     ) -> Self {
@@ -47,9 +47,9 @@ impl Doubts {
             all: vec![],
             open_levels: vec![],
         };
-        let own = outlook.of(best);
+        let own = forecast.of(best);
         let reference = Configuration::reference(space.factors);
-        if let Some(room) = Margin::to_limit(outlook, &own) {
+        if let Some(room) = Margin::to_limit(forecast, &own) {
             let stake = LOSS_OF_BEST * own.value();
             doubts.add(best, &reference, stake * room.closeness() / room.spread);
         }
@@ -57,11 +57,11 @@ impl Doubts {
         for factor in 0..space.factors.len() {
             let mut open = vec![best.level(factor)];
             for rival in space.neighbours(best, factor) {
-                let prospect = outlook.of(&rival);
-                let lead = Margin::over(outlook, &prospect, &own);
+                let prospect = forecast.of(&rival);
+                let lead = Margin::over(forecast, &prospect, &own);
                 let mut worth = lead.closeness();
                 let mut is_open = !lead.is_lost() || lead.mean > -GROSS_LOSS;
-                if let Some(room) = Margin::to_limit(outlook, &prospect) {
+                if let Some(room) = Margin::to_limit(forecast, &prospect) {
                     let stake = lead.mean.max(0.0);
                     doubts.add(&rival, &reference, stake * room.closeness() / room.spread);
                     worth *= Normal::standard().cdf(room.mean / room.spread);
@@ -94,27 +94,27 @@ impl Doubts {
 }
 
 impl Margin {
-    fn of(outlook: &Outlook, draws: &[f64]) -> Self {
+    fn of(forecast: &Forecast, draws: &[f64]) -> Self {
         Self {
             mean: draws.mean(),
             spread: draws
                 .std_dev()
-                .hypot(LEAST_DOUBT * outlook.time.noise.scatter),
+                .hypot(LEAST_DOUBT * forecast.time.noise.scatter),
         }
     }
 
-    fn over(outlook: &Outlook, one: &Prospect, other: &Prospect) -> Self {
+    fn over(forecast: &Forecast, one: &Prospect, other: &Prospect) -> Self {
         let mut leads = vec![];
         for (one, other) in one.gains.iter().zip(&other.gains) {
             leads.push(one - other);
         }
-        Self::of(outlook, &leads)
+        Self::of(forecast, &leads)
     }
 
     /// None if there is no limit.
-    fn to_limit(outlook: &Outlook, prospect: &Prospect) -> Option<Self> {
-        let limit = outlook.goal.limit()?;
-        let slowdown = Self::of(outlook, &prospect.slowdowns);
+    fn to_limit(forecast: &Forecast, prospect: &Prospect) -> Option<Self> {
+        let limit = forecast.goal.limit()?;
+        let slowdown = Self::of(forecast, &prospect.slowdowns);
         Some(Self {
             mean: limit - slowdown.mean,
             ..slowdown

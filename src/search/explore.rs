@@ -3,9 +3,9 @@
 use fastrand::Rng;
 
 use super::design::Design;
+use super::forecast::Forecast;
 use super::logbook::{Halt, Logbook, Phase};
 use super::model::Model;
-use super::outlook::Outlook;
 use super::space::{Configuration, Factor, Space, Tweak};
 use super::terms::Term;
 use super::{Objective, culprit, schedule};
@@ -56,31 +56,41 @@ impl<'a> Explorer<'a> {
     pub fn explore(&mut self, logbook: &mut Logbook) -> Result<Option<Proposal>, Halt> {
         let mut next = Configuration::reference(self.factors);
         loop {
-            if !logbook.run(&next, Phase::Search)?
-                && let Some(culprit) = culprit::find(self.space(), logbook)?
-            {
-                self.culprits.push(culprit);
+            if !logbook.run(&next, Phase::Search)? {
+                self.look_for_culprit(logbook)?;
             }
-            let mut outlook = self.look(logbook, DRAWS_FOR_A_RUN);
-            if schedule::pairs_to_confirm(self.space(), &outlook, &self.best, logbook).is_some() {
+            let mut forecast = self.look(logbook, DRAWS_FOR_A_RUN);
+            if schedule::pairs_to_confirm(self.space(), &forecast, &self.best, logbook).is_some() {
                 self.time.reconsider(&mut self.random);
-                outlook = self.look(logbook, DRAWS_FOR_A_DECISION);
-                let pairs = schedule::pairs_to_confirm(self.space(), &outlook, &self.best, logbook);
+                forecast = self.look(logbook, DRAWS_FOR_A_DECISION);
+                let pairs =
+                    schedule::pairs_to_confirm(self.space(), &forecast, &self.best, logbook);
                 if let Some(pairs) = pairs {
                     return Ok(self.propose(pairs));
                 }
             }
             let mut random = self.random.fork();
-            next = Design::new(self.space(), &outlook, &self.best, logbook).next(&mut random);
+            next = Design::new(self.space(), &forecast, &self.best, logbook).next(&mut random);
         }
     }
 
     /// What all the runs say. None if no run has passed.
-    pub fn final_outlook(&mut self, logbook: &Logbook) -> Option<Outlook<'a>> {
+    pub fn final_forecast(&mut self, logbook: &Logbook) -> Option<Forecast<'a>> {
         if logbook.passed().is_empty() {
             return None;
         }
         Some(self.look(logbook, DRAWS_FOR_A_DECISION))
+    }
+
+    fn look_for_culprit(&mut self, logbook: &mut Logbook) -> Result<(), Halt> {
+        if let Some(tweak) = culprit::intermittent(self.space(), logbook) {
+            culprit::require_working_reference(self.space(), logbook)?;
+            self.culprits.retain(|culprit| !culprit.contains(&tweak));
+            self.culprits.push(vec![tweak]);
+        } else if let Some(culprit) = culprit::find(self.space(), logbook)? {
+            self.culprits.push(culprit);
+        }
+        Ok(())
     }
 
     fn propose(&self, pairs: usize) -> Option<Proposal> {
@@ -93,7 +103,7 @@ impl<'a> Explorer<'a> {
         })
     }
 
-    fn look(&mut self, logbook: &Logbook, draws: usize) -> Outlook<'a> {
+    fn look(&mut self, logbook: &Logbook, draws: usize) -> Forecast<'a> {
         for run in &logbook.runs[self.learnt..] {
             let Some(sample) = run.sample else {
                 continue;
@@ -109,14 +119,14 @@ impl<'a> Explorer<'a> {
             Objective::Speed => None,
             Objective::Energy { .. } => Some(self.power.sample(draws, &mut self.random)),
         };
-        let outlook = Outlook {
+        let forecast = Forecast {
             goal: self.goal,
             time: self.time.sample(draws, &mut self.random),
             power,
         };
         let mut starts = logbook.passed();
         starts.push(&self.best);
-        self.best = outlook.best(self.space(), &starts);
-        outlook
+        self.best = forecast.best(self.space(), &starts);
+        forecast
     }
 }

@@ -4,13 +4,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
-use super::confirm::{Confirmation, median};
+use super::Objective;
+use super::confirm::Confirmation;
 use super::culprit::{self, TRIES_OF_REFERENCE};
+use super::forecast::Forecast;
 use super::logbook::{Halt, Logbook, Phase};
-use super::outlook::Outlook;
+use super::paired::median;
 use super::schedule::{FEWEST_PAIRS, detectable_gain};
 use super::space::{Configuration, Order, PRESENT, Space, Tweak, all_tweaks};
-use super::Objective;
 
 /// A setting is called harmful if it costs this much in nearly all draws.
 const LEAST_HARM: f64 = 0.005;
@@ -20,6 +21,10 @@ const GROSS_HARM: f64 = 0.08;
 const DOUBT_OF_GROSS_HARM: f64 = 0.2;
 /// The model's own noise must not refuse a cap that lies right at the limit.
 const SLACK: f64 = 0.002;
+/// A stall or two by chance move a plain mean by less than this.
+const SLACK_WITH_STALLS: f64 = 0.025;
+/// So many failed runs that all had one change are reason enough not to choose it.
+const FAILURES_OF_A_SUSPECT: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -74,7 +79,7 @@ impl SearchFindings {
 
     pub(super) fn of(
         space: Space,
-        outlook: Option<&Outlook>,
+        forecast: Option<&Forecast>,
         logbook: &Logbook,
         candidate: Option<Configuration>,
         halt: Option<Halt>,
@@ -96,30 +101,39 @@ impl SearchFindings {
             suspects: culprit::common_tweaks(&unexplained),
             untried: space.untried(&logbook.passed()),
         };
-        let Some(outlook) = outlook else {
+        let Some(forecast) = forecast else {
             return findings;
         };
-        let best = outlook.best(space, &logbook.passed());
+        let best = forecast.best(space, &logbook.passed());
         if halt.is_some() {
             if findings.candidate.is_none() && !best.is_reference() {
                 findings.candidate = Some(best.clone());
             }
         } else if let Some(candidate) = &findings.candidate {
             findings.confirmation = Confirmation::of(logbook);
-            findings.resolution = findings.judge(candidate, outlook, logbook);
+            findings.resolution = findings.judge(candidate, forecast, logbook);
         }
         if halt.is_none() && findings.resolution != Resolution::Confirmed {
-            let missed = findings.largest_missed(space, outlook, logbook, &best);
-            findings.could_have_missed = Some(match outlook.goal {
+            let missed = findings.largest_missed(space, forecast, logbook, &best);
+            findings.could_have_missed = Some(match forecast.goal {
                 Objective::Speed => missed.exp() - 1.0,
                 Objective::Energy { .. } => 1.0 - (-missed).exp(),
             });
         }
-        findings.harms = harms(space, outlook, findings.candidate.as_ref().unwrap_or(&best));
+        findings.harms = harms(
+            space,
+            forecast,
+            findings.candidate.as_ref().unwrap_or(&best),
+        );
         findings
     }
 
-    fn judge(&self, candidate: &Configuration, outlook: &Outlook, logbook: &Logbook) -> Resolution {
+    fn judge(
+        &self,
+        candidate: &Configuration,
+        forecast: &Forecast,
+        logbook: &Logbook,
+    ) -> Resolution {
         let mut of_reference = 0;
         let mut of_candidate = 0;
         for run in &logbook.runs {
@@ -133,26 +147,28 @@ impl SearchFindings {
             }
         }
         let may_be_the_cause = !self.suspects.is_empty() || of_candidate > 2 * (of_reference + 1);
-        if of_candidate > 0 && may_be_the_cause {
+        let has_suspect = self.suspects.iter().any(|&tweak| candidate.takes(&[tweak]));
+        let is_suspect = has_suspect && self.unexplained >= FAILURES_OF_A_SUSPECT;
+        if is_suspect || (of_candidate > 0 && may_be_the_cause) {
             return Resolution::CandidateFailed;
         }
-        let Some(Confirmation { cost, energy, .. }) = self.confirmation else {
+        let Some(confirmation) = self.confirmation else {
             return Resolution::JobBroken;
         };
         if of_reference >= TRIES_OF_REFERENCE {
             return Resolution::JobBroken;
         }
-        let judged = match outlook.goal {
-            Objective::Speed => Some(cost),
-            Objective::Energy { .. } => energy,
-        };
+        let judged = confirmation.judged(forecast.goal);
         if !judged.is_some_and(|contrast| contrast.shows_gain()) {
             return Resolution::NotConfirmed;
         }
         // The pairs alone are too few to place a slowdown near the limit, so all runs count here.
-        if let Some(limit) = outlook.goal.limit() {
-            let in_all_runs = outlook.of(candidate).slowdowns.mean();
-            if in_all_runs > limit + SLACK || cost.ratio.low.ln() > limit {
+        if let Some(limit) = forecast.goal.limit() {
+            let in_all_runs = forecast.of(candidate).slowdowns.mean();
+            if in_all_runs > limit + SLACK
+                || confirmation.cost.ratio.low.ln() > limit
+                || plain_slowdown(logbook, candidate) > limit + SLACK_WITH_STALLS
+            {
                 return Resolution::TooSlow;
             }
         }
@@ -163,7 +179,7 @@ impl SearchFindings {
     fn largest_missed(
         &self,
         space: Space,
-        outlook: &Outlook,
+        forecast: &Forecast,
         logbook: &Logbook,
         best: &Configuration,
     ) -> f64 {
@@ -171,29 +187,49 @@ impl SearchFindings {
             Some(confirmation) => confirmation.pairs,
             None => (logbook.runs.len() / 4).max(FEWEST_PAIRS),
         };
-        let mut tops = outlook.regrets(space, best);
-        for (top, gain) in tops.iter_mut().zip(outlook.of(best).gains) {
+        let mut tops = forecast.regrets(space, best);
+        for (top, gain) in tops.iter_mut().zip(forecast.of(best).gains) {
             *top += gain;
         }
-        let in_doubt = Data::new(tops).quantile(0.95);
-        in_doubt.max(detectable_gain(outlook.scatter(), pairs) + outlook.price())
+        let mut in_doubt = Data::new(tops).quantile(0.95);
+        if self.resolution == Resolution::NotConfirmed
+            && let Some(contrast) = self.confirmation.and_then(|it| it.judged(forecast.goal))
+        {
+            in_doubt = in_doubt.max(-contrast.ratio.low.ln());
+        }
+        in_doubt.max(detectable_gain(forecast.scatter(), pairs) + forecast.price())
     }
 }
 
+/// The logarithm of the mean time with `candidate` over that without, with every stall in it.
+fn plain_slowdown(logbook: &Logbook, candidate: &Configuration) -> f64 {
+    let mut with = vec![];
+    let mut without = vec![];
+    for run in &logbook.runs {
+        let cost = run.sample.map(|sample| sample.cost);
+        if run.configuration == *candidate {
+            with.extend(cost);
+        } else if run.configuration.is_reference() {
+            without.extend(cost);
+        }
+    }
+    (with.mean() / without.mean()).ln()
+}
+
 /// The worst first. That a cap costs speed is no news where the goal is energy.
-fn harms(space: Space, outlook: &Outlook, best: &Configuration) -> Vec<Harm> {
+fn harms(space: Space, forecast: &Forecast, best: &Configuration) -> Vec<Harm> {
     let mut harms = vec![];
     for tweak in all_tweaks(space.factors) {
         let alone = Configuration::of(space.factors, &[tweak]);
         let is_cap = space.factors[tweak.factor].order == Order::Caps;
-        let is_expected = is_cap && outlook.goal != Objective::Speed;
+        let is_expected = is_cap && forecast.goal != Objective::Speed;
         if best.takes(&[tweak]) || !space.allows(&alone) || is_expected {
             continue;
         }
         // Most runs were near the best, so that is where a harm is known most surely.
-        let by_itself = outlook.time_or_energy(&alone);
-        let mut beside_best = outlook.time_or_energy(&best.with(tweak.factor, tweak.level));
-        let without = outlook.time_or_energy(&best.with(tweak.factor, PRESENT));
+        let by_itself = forecast.time_or_energy(&alone);
+        let mut beside_best = forecast.time_or_energy(&best.with(tweak.factor, tweak.level));
+        let without = forecast.time_or_energy(&best.with(tweak.factor, PRESENT));
         for (effect, without) in beside_best.iter_mut().zip(without) {
             *effect -= without;
         }

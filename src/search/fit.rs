@@ -10,7 +10,7 @@ pub type Entries = [(usize, f64)];
 /// Enough of a fit to say how likely it makes the runs.
 pub struct Solution {
     factors: Cholesky<f64, Dyn>,
-    surprise: DVector<f64>,
+    weighted_residuals: DVector<f64>,
     /// A logarithm.
     pub score: f64,
 }
@@ -21,18 +21,18 @@ impl Solution {
         let factors = covariance
             .cholesky()
             .expect("the scatter keeps the covariance positive");
-        let surprise = factors.solve(left);
+        let weighted_residuals = factors.solve(left);
         Self {
-            score: -0.5 * (factors.ln_determinant() + surprise.dot(left)),
+            score: -0.5 * (factors.ln_determinant() + weighted_residuals.dot(left)),
             factors,
-            surprise,
+            weighted_residuals,
         }
     }
 
     pub fn into_fit(self) -> Fit {
         Fit {
             precision: self.factors.inverse(),
-            surprise: self.surprise,
+            weighted_residuals: self.weighted_residuals,
         }
     }
 }
@@ -41,19 +41,19 @@ pub struct Fit {
     /// The inverse of the runs' covariance.
     pub precision: DMatrix<f64>,
     /// The precision times what the sizes' means leave of the costs.
-    pub surprise: DVector<f64>,
+    pub weighted_residuals: DVector<f64>,
 }
 
-/// What the runs say of one column's weight: it is near `pull / information`.
+/// What the runs say of one column's weight: it is near `projection / information`.
 #[derive(Clone, Copy)]
 pub struct WeightEvidence {
     information: f64,
-    pull: f64,
+    projection: f64,
 }
 
 impl Fit {
     pub fn evidence(&self, entries: &Entries) -> WeightEvidence {
-        let runs = self.surprise.len();
+        let runs = self.weighted_residuals.len();
         let precision = self.precision.as_slice();
         let mut information = 0.0;
         for &(run, value) in entries {
@@ -61,21 +61,26 @@ impl Fit {
         }
         WeightEvidence {
             information,
-            pull: dot(entries, self.surprise.as_slice()),
+            projection: dot(entries, self.weighted_residuals.as_slice()),
         }
     }
 
     /// Sherman and Morrison's formula saves a new inverse.
     pub fn resize(&mut self, entries: &Entries, old: Size, new: Size) {
-        let mut direction = DVector::zeros(self.surprise.len());
+        let mut direction = DVector::zeros(self.weighted_residuals.len());
         for &(run, value) in entries {
             direction.axpy(value, &self.precision.column(run), 1.0);
         }
-        self.surprise.axpy(old.mean - new.mean, &direction, 1.0);
-        let WeightEvidence { information, pull } = self.evidence(entries);
+        self.weighted_residuals
+            .axpy(old.mean - new.mean, &direction, 1.0);
+        let WeightEvidence {
+            information,
+            projection,
+        } = self.evidence(entries);
         let change = new.spread.powi(2) - old.spread.powi(2);
         let scale = -change / (1.0 + change * information);
-        self.surprise.axpy(scale * pull, &direction, 1.0);
+        self.weighted_residuals
+            .axpy(scale * projection, &direction, 1.0);
         self.precision.ger(scale, &direction, &direction, 1.0);
     }
 }
@@ -87,17 +92,20 @@ impl WeightEvidence {
         let information = self.information / left;
         Self {
             information,
-            pull: self.pull / left + size.mean * information,
+            projection: self.projection / left + size.mean * information,
         }
     }
 
     /// The logarithm of how much likelier the runs are with the column at this size than without.
     pub fn score(self, Size { mean, spread }: Size) -> f64 {
-        let Self { information, pull } = self;
+        let Self {
+            information,
+            projection,
+        } = self;
         let variance = spread * spread;
         let widening = 1.0 + variance * information;
-        let of_mean = mean * pull - 0.5 * mean * mean * information;
-        let of_spread = variance * (pull - mean * information).powi(2) / widening;
+        let of_mean = mean * projection - 0.5 * mean * mean * information;
+        let of_spread = variance * (projection - mean * information).powi(2) / widening;
         of_mean + 0.5 * (of_spread - widening.ln())
     }
 }

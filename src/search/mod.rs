@@ -5,7 +5,6 @@
 //! searching is worth less than more proof, the best configuration meets the reference in fresh
 //! pairs, which alone decide whether a gain is claimed.
 
-mod belief;
 mod confirm;
 mod culprit;
 mod design;
@@ -13,11 +12,12 @@ mod doubts;
 mod explore;
 mod findings;
 mod fit;
+mod forecast;
 mod logbook;
 mod model;
 mod noise;
-mod outlook;
 pub mod paired;
+mod posterior;
 mod prior;
 mod schedule;
 mod space;
@@ -75,10 +75,10 @@ pub fn search(
         }
     }
     let halt: Option<Halt> = ending.err();
-    let outlook = explorer.final_outlook(&logbook);
+    let forecast = explorer.final_forecast(&logbook);
     SearchFindings::of(
         explorer.space(),
-        outlook.as_ref(),
+        forecast.as_ref(),
         &logbook,
         candidate,
         halt,

@@ -1,16 +1,16 @@
 //! From the runs so far to what each setting may be worth.
 //!
-//! The logarithm of a run's cost is a sum of terms, noise, and perhaps a mishap. Each term has one
-//! of a few sizes, and a Gibbs sampler walks over the choices of size, with the terms' weights
+//! The logarithm of a run's cost is a sum of terms, noise, and perhaps an outlier. Each term has
+//! one of a few sizes, and a Gibbs sampler walks over the choices of size, with the terms' weights
 //! integrated out. So each run informs on every setting, and a stall is not taken for an effect.
 
 use fastrand::Rng;
 use nalgebra::DVector;
 use statrs::function::gamma::ln_gamma;
 
-use super::belief::{Belief, Draw};
 use super::fit::{Fit, Solution, dot};
 use super::noise::{Noise, normal};
+use super::posterior::{Draw, Posterior};
 use super::prior::{PriorGroup, Size};
 use super::space::Configuration;
 use super::terms::{Family, Term};
@@ -25,9 +25,9 @@ const DRAWS_TO_SETTLE: usize = 32;
 #[derive(Clone)]
 pub struct Model<'a> {
     terms: &'a [Term],
-    /// One for each family, and then that of the mishaps.
+    /// One for each family, and then that of the outliers.
     groups: Vec<PriorGroup>,
-    /// One for each term, and then one for each run's mishap.
+    /// One for each term, and then one for each run's outlier.
     columns: Vec<Column>,
     /// As logarithms.
     costs: Vec<f64>,
@@ -49,7 +49,7 @@ impl<'a> Model<'a> {
             let members = terms.iter().filter(|term| term.family == family).count();
             groups.push(PriorGroup::of_terms(family, members));
         }
-        groups.push(PriorGroup::of_mishaps());
+        groups.push(PriorGroup::of_outliers());
         let mut model = Self {
             terms,
             groups,
@@ -86,13 +86,13 @@ impl<'a> Model<'a> {
     }
 
     /// Goes on from where the last call ended, so a few draws after each run are enough.
-    pub fn sample(&mut self, count: usize, random: &mut Rng) -> Belief<'a> {
+    pub fn sample(&mut self, count: usize, random: &mut Rng) -> Posterior<'a> {
         let mut draws = vec![];
         let mut scatters = 0.0;
         while draws.len() < count {
             let mut fit = self.resample_noise(random);
             for _ in 0..SWEEPS_PER_NOISE {
-                self.sweep_mishaps(&mut fit, random);
+                self.sweep_outliers(&mut fit, random);
                 self.sweep_terms(&mut fit, random);
                 draws.push(self.draw(&fit, random));
                 scatters += self.noise.scatter;
@@ -102,7 +102,7 @@ impl<'a> Model<'a> {
             scatter: scatters / draws.len() as f64,
             drift: self.noise.drift,
         };
-        Belief {
+        Posterior {
             terms: self.terms,
             draws,
             noise,
@@ -150,8 +150,8 @@ impl<'a> Model<'a> {
         solution
     }
 
-    /// A quiet job can trap the sampler in calling a real effect a row of mishaps. This starts
-    /// afresh, without mishaps and with a noise that falls slowly, and keeps the likelier result.
+    /// A quiet job can trap the sampler in calling a real effect a row of outliers. This starts
+    /// afresh, without outliers and with a noise that falls slowly, and keeps the likelier result.
     pub fn reconsider(&mut self, random: &mut Rng) {
         let mut fresh = self.clone();
         let mut fit = fresh.fit();
@@ -184,7 +184,7 @@ impl<'a> Model<'a> {
         score
     }
 
-    fn sweep_mishaps(&mut self, fit: &mut Fit, random: &mut Rng) {
+    fn sweep_outliers(&mut self, fit: &mut Fit, random: &mut Rng) {
         for index in self.terms.len()..self.columns.len() {
             self.resample_size(index, fit, random);
         }
@@ -254,7 +254,7 @@ impl<'a> Model<'a> {
                 weights.push((index, weight));
             }
         }
-        let correction = &fit.surprise - &fit.precision * imagined;
+        let correction = &fit.weighted_residuals - &fit.precision * imagined;
         weights.retain(|(index, _)| *index < self.terms.len());
         for (index, weight) in &mut weights {
             let column = &self.columns[*index];

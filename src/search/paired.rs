@@ -5,7 +5,7 @@
 
 use fastrand::Rng;
 use statrs::distribution::{ContinuousCDF, StudentsT};
-use statrs::statistics::Statistics;
+use statrs::statistics::{Data, Median, Statistics};
 
 /// For each pair, whether the changed side goes first: it does in half of them.
 pub fn order(pairs: usize, random: &mut Rng) -> Vec<bool> {
@@ -48,6 +48,11 @@ impl Ratio {
 pub fn critical_t(pairs: usize, confidence: f64) -> f64 {
     let distribution = StudentsT::new(0.0, 1.0, pairs as f64 - 1.0).expect("there are two pairs");
     distribution.inverse_cdf(confidence.midpoint(1.0))
+}
+
+/// NaN if there are no values.
+pub fn median(values: &[f64]) -> f64 {
+    Data::new(values.to_vec()).median()
 }
 
 #[cfg(test)]

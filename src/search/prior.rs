@@ -65,7 +65,7 @@ impl PriorGroup {
     }
 
     /// A run may stall, or be wild for no known reason.
-    pub fn of_mishaps() -> Self {
+    pub fn of_outliers() -> Self {
         Self {
             sizes: vec![(NONE, 50.0), (STALL, 1.5), (WILD, 0.3), (HUGE, 0.03)],
         }

@@ -5,8 +5,8 @@ use statrs::distribution::{ContinuousCDF, Normal};
 use statrs::statistics::Statistics;
 
 use super::confirm::CONFIDENCE;
+use super::forecast::{Forecast, Prospect};
 use super::logbook::Logbook;
-use super::outlook::{Outlook, Prospect};
 use super::paired::critical_t;
 use super::space::{Configuration, Space};
 
@@ -19,14 +19,14 @@ const AMPLE_PAIRS: usize = 10;
 const SEARCH_AT_LEAST: f64 = 0.3;
 const SEARCH_BEFORE_GIVING_UP: f64 = 0.5;
 /// A gain that is not worth another run.
-const TRIFLE: f64 = 0.0002;
+const NEGLIGIBLE_GAIN: f64 = 0.0002;
 /// Drift and trimmed stalls add this much to the scatter of a pair.
 const ROUGHNESS: f64 = 1.15;
 
 /// How many pairs `best` is to get. None while the search should go on.
 pub fn pairs_to_confirm(
     space: Space,
-    outlook: &Outlook,
+    forecast: &Forecast,
     best: &Configuration,
     logbook: &Logbook,
 ) -> Option<usize> {
@@ -42,13 +42,13 @@ pub fn pairs_to_confirm(
         return None;
     }
 
-    let prospect = outlook.of(best);
-    let scatter = outlook.scatter();
-    let regret = outlook.regrets(space, best).mean();
+    let prospect = forecast.of(best);
+    let scatter = forecast.scatter();
+    let regret = forecast.regrets(space, best).mean();
     let with_all = worth(&prospect, scatter, pairs);
-    if spent >= SEARCH_BEFORE_GIVING_UP && regret < TRIFLE {
+    if spent >= SEARCH_BEFORE_GIVING_UP && regret < NEGLIGIBLE_GAIN {
         let fewer = pairs.min(AMPLE_PAIRS);
-        let is_plain = with_all - worth(&prospect, scatter, fewer) < TRIFLE;
+        let is_plain = with_all - worth(&prospect, scatter, fewer) < NEGLIGIBLE_GAIN;
         return Some(if is_plain { fewer } else { pairs });
     }
     // Two more runs of the search win back about this much of the regret.
@@ -62,7 +62,7 @@ fn worth(prospect: &Prospect, scatter: f64, pairs: usize) -> f64 {
     let test = PairedTest::new(scatter, pairs);
     let mut sum = 0.0;
     for (gain, value) in prospect.gains.iter().zip(&prospect.values) {
-        sum += value * Normal::standard().cdf((gain - test.bar) / test.blur);
+        sum += value * Normal::standard().cdf((gain - test.bar) / test.standard_error);
     }
     sum / prospect.gains.len() as f64
 }
@@ -70,14 +70,14 @@ fn worth(prospect: &Prospect, scatter: f64, pairs: usize) -> f64 {
 /// The gain that so many pairs show nine times in ten, as a logarithm.
 pub fn detectable_gain(scatter: f64, pairs: usize) -> f64 {
     let test = PairedTest::new(scatter, pairs);
-    test.bar + test.blur * Normal::standard().inverse_cdf(0.9)
+    test.bar + test.standard_error * Normal::standard().inverse_cdf(0.9)
 }
 
 /// The confirmation, in a normal approximation.
 struct PairedTest {
     /// The gain that it shows half of the time.
     bar: f64,
-    blur: f64,
+    standard_error: f64,
 }
 
 impl PairedTest {
@@ -87,7 +87,7 @@ impl PairedTest {
         let error = ROUGHNESS * scatter * (2.0 / pairs).sqrt();
         Self {
             bar: t * error,
-            blur: error * (1.0 + t * t / (2.0 * (pairs - 1.0))).sqrt(),
+            standard_error: error * (1.0 + t * t / (2.0 * (pairs - 1.0))).sqrt(),
         }
     }
 }

@@ -84,7 +84,7 @@ pub fn key(path: &[&str]) -> Result<Key, Invalid> {
         );
         return Err(Invalid::new(
             message,
-            "remove it from the profile, and set it in the job that needs it",
+            "leave it out, and set it in the job that needs it",
         ));
     }
     if is_among(SHELLS_OWN, &name) {

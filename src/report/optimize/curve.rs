@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::optimize::{Menu, TriedRun};
-use crate::report::bench::{figure, median};
+use crate::report::bench::figure;
 use crate::report::page::{Line, Page, Tone};
+use crate::search::paired::median;
 use crate::search::{Configuration, Order, Tweak};
 use crate::target::Key;
 use crate::units::{Celsius, Joules, Watts};
@@ -109,7 +110,7 @@ impl Curve {
         page.table(&lines);
         page.line(
             Tone::Faint,
-            "Each row has the medians of its runs, so a row of few runs is rough.",
+            "Each row has the medians and the peak of its runs, so a row of few runs is rough.",
         );
     }
 }
@@ -117,6 +118,9 @@ impl Curve {
 impl Point {
     /// None without runs.
     fn of(runs: &[&TriedRun]) -> Option<Self> {
+        if runs.is_empty() {
+            return None;
+        }
         let mut costs = vec![];
         let mut watts = vec![];
         let mut joules = vec![];
@@ -129,9 +133,9 @@ impl Point {
             value: None,
             chosen: false,
             runs: runs.len(),
-            speed: median(&costs)?.recip(),
-            mean_watts: Watts(median(&watts)?),
-            joules: Joules(median(&joules)?),
+            speed: median(&costs).recip(),
+            mean_watts: Watts(median(&watts)),
+            joules: Joules(median(&joules)),
             peak_celsius: runs.iter().filter_map(|run| run.peak_celsius).max(),
         })
     }

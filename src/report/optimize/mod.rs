@@ -2,11 +2,10 @@
 
 mod curve;
 mod progress;
+mod proof;
 mod text;
 
 use std::collections::BTreeMap;
-use std::io;
-use std::path::Path;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -16,11 +15,12 @@ use super::page::Page;
 use super::{Detail, Exit, Report};
 use crate::bench::EnergySource;
 use crate::error::{Failure, FailureKind};
-use crate::host::{Hints, cause, shell_word};
-use crate::optimize::{LeftOut, Menu, Spelling, TriedRun};
-use crate::search::{Confirmation, Contrast, Objective, Resolution, SearchFindings, Tweak};
+use crate::host::{Destination, Hints, cause};
+use crate::optimize::{Keep, LeftOut, Menu, Spelling, TriedRun};
+use crate::search::{Objective, Resolution, SearchFindings, Tweak};
 use crate::target::Key;
 use curve::Curve;
+use proof::Proof;
 
 pub use progress::SearchProgress;
 
@@ -71,30 +71,6 @@ pub struct Optimized {
     failure: Option<Failure>,
 }
 
-/// The candidate against the machine as it is, in fresh pairs of runs.
-#[derive(Serialize, JsonSchema)]
-struct Proof {
-    confirmed: bool,
-    pairs: usize,
-    /// The share of speed that is gained, or of energy that is saved, as the goal has it.
-    gain: f64,
-    /// It holds the true gain 95 times in 100.
-    interval: (f64, f64),
-    /// The time, or with `--metric` the time for a unit of work.
-    time: Change,
-    energy: Option<Change>,
-}
-
-/// With the candidate over without it.
-#[derive(Clone, Copy, Serialize, JsonSchema)]
-#[schemars(rename = "RatioOfPairs")]
-struct Change {
-    ratio: f64,
-    interval: (f64, f64),
-    /// How many runs were far slower than the rest of their side, and were trimmed.
-    stalls: usize,
-}
-
 #[derive(Serialize, JsonSchema)]
 struct Harmful {
     settings: Spellings,
@@ -106,6 +82,9 @@ struct Harmful {
 struct Culprit {
     /// The job fails with all of these together.
     settings: Spellings,
+    /// How many runs had them, and how many of those failed.
+    runs: usize,
+    failed_runs: usize,
     failure: Option<String>,
 }
 
@@ -181,16 +160,24 @@ impl Optimized {
     }
 
     fn add_culprit(&mut self, menu: &Menu, tweaks: &[Tweak]) {
-        let mut runs = self
+        let mut culprit = Culprit {
+            settings: menu.spellings(tweaks),
+            runs: 0,
+            failed_runs: 0,
+            failure: None,
+        };
+        for run in self
             .runs
             .iter()
-            .filter(|run| run.configuration.takes(tweaks));
-        self.culprits.push(Culprit {
-            settings: menu.spellings(tweaks),
-            failure: runs
-                .rfind(|run| run.failure.is_some())
-                .and_then(|run| run.failure.clone()),
-        });
+            .filter(|run| run.configuration.takes(tweaks))
+        {
+            culprit.runs += 1;
+            if run.failure.is_some() {
+                culprit.failed_runs += 1;
+                culprit.failure.clone_from(&run.failure);
+            }
+        }
+        self.culprits.push(culprit);
     }
 
     fn add_untried(&mut self, menu: &Menu, tweak: Tweak) {
@@ -218,6 +205,8 @@ impl Optimized {
                 format!("the job keeps failing with nothing changed: {last}"),
                 "make it pass every time first",
             )),
+            // The runs have gone into naming a culprit, which is a result.
+            Resolution::OutOfRuns if !self.culprits.is_empty() => None,
             Resolution::OutOfRuns => Some(Failure::new(
                 FailureKind::Command,
                 format!("failed runs have left too few for a confirmation; the last: {last}"),
@@ -251,87 +240,31 @@ impl Optimized {
         }
     }
 
-    pub fn save_to(&mut self, path: &Path, written: io::Result<()>) {
-        let path = path.display();
-        match written {
-            Ok(()) => self.saved = Some(path.to_string()),
-            Err(error) => {
-                let message = format!("cannot save to {path}: {}", cause(&error));
-                let hint = "keep the result with the command that the report gives";
-                self.failure = Some(Failure::new(FailureKind::Io, message, hint));
+    /// Writes the overlay if there is a file for it, and says how to keep the result.
+    pub fn keep(&mut self, keep: &Keep, file: Option<(&Destination, String)>, hints: &Hints) {
+        let mut saved = None;
+        if let Some((file, description)) = file {
+            let path = file.path.display();
+            match file.write(&keep.overlay(&description)) {
+                Ok(()) => {
+                    self.saved = Some(path.to_string());
+                    saved = Some(file.path.as_path());
+                }
+                Err(error) => {
+                    let message = format!("cannot save to {path}: {}", cause(&error));
+                    let hint = "keep the result with the command that the report gives";
+                    self.failure = Some(Failure::new(FailureKind::Io, message, hint));
+                }
             }
         }
-    }
-
-    /// Says how to keep what was chosen.
-    pub fn advise(&mut self, hints: &Hints, has_active_profile: bool) {
-        if self.chosen.is_empty() {
-            return;
+        for name in &keep.own_variables {
+            let note = format!("Your own {name} wins over a profile, so change or unset that.");
+            self.notes.push(note);
         }
-        let mut command = "apply".to_owned();
-        if let Some(file) = &self.saved {
-            // Without a slash, it could be taken for the name of a profile.
-            let file = Path::new(".").join(file);
-            command += &format!(" -p {}", shell_word(&file.to_string_lossy()));
-        } else {
-            for (key, spelling) in &self.chosen {
-                command += &format!(" --set {}", shell_word(&spelling.argument(key)));
-            }
+        if let Some(apply) = keep.apply(saved) {
+            self.notes
+                .push(format!("Keep the result with: {}", hints.own(&apply)));
         }
-        // An overlay alone would bring the rest of the matching profile, which was not measured.
-        if !has_active_profile {
-            let keys: Vec<&str> = self.chosen.keys().map(|key| &**key).collect();
-            command += &format!(" --only {}", shell_word(&keys.join(",")));
-        }
-        for name in self.chosen.keys().filter_map(|key| key.below("env")) {
-            if std::env::var_os(name).is_some() {
-                self.notes.push(format!(
-                    "Your own {name} wins over a profile's, so change or unset that."
-                ));
-            }
-        }
-        self.notes
-            .push(format!("Keep the result with: {}", hints.own(&command)));
-    }
-}
-
-impl Proof {
-    fn of(goal: SearchGoal, confirmation: Confirmation, confirmed: bool) -> Self {
-        let time = Change::of(confirmation.cost);
-        let energy = confirmation.energy.map(Change::of);
-        let (gain, interval) = match (goal, energy) {
-            (SearchGoal::Energy, Some(energy)) => energy.as_saving(),
-            (SearchGoal::Energy, None) | (SearchGoal::Speed, _) => time.as_speed_gain(),
-        };
-        Self {
-            confirmed,
-            pairs: confirmation.pairs,
-            gain,
-            interval,
-            time,
-            energy,
-        }
-    }
-}
-
-impl Change {
-    fn of(Contrast { ratio, stalls, .. }: Contrast) -> Self {
-        Self {
-            ratio: ratio.mean,
-            interval: (ratio.low, ratio.high),
-            stalls,
-        }
-    }
-
-    fn as_saving(self) -> (f64, (f64, f64)) {
-        let (low, high) = self.interval;
-        (1.0 - self.ratio, (1.0 - high, 1.0 - low))
-    }
-
-    /// Half the time is twice the speed.
-    fn as_speed_gain(self) -> (f64, (f64, f64)) {
-        let (low, high) = self.interval;
-        (1.0 / self.ratio - 1.0, (1.0 / high - 1.0, 1.0 / low - 1.0))
     }
 }
 

@@ -29,7 +29,7 @@ impl<'a> SearchProgress<'a> {
              will take about {}. Ctrl-C stops it and shows what was learned.",
             each.as_secs_f64(),
             plural(settings),
-            HumanDuration(each.mul_f64(budget as f64))
+            rounded(each.mul_f64(budget as f64))
         ));
     }
 
@@ -50,7 +50,7 @@ impl<'a> SearchProgress<'a> {
         };
         if done > 0 {
             let left = so_far.mul_f64((budget - done) as f64 / done as f64);
-            state += &format!(", about {} left", HumanDuration(left));
+            state += &format!(", about {} left", rounded(left));
         }
         (self.bar)(&state, done, budget);
         if !io::stderr().is_terminal() && done > 0 && done.is_multiple_of(budget.div_ceil(LINES)) {
@@ -58,4 +58,8 @@ impl<'a> SearchProgress<'a> {
                 .tell(&format!("{done} of {budget} runs: {state}"));
         }
     }
+}
+
+fn rounded(time: Duration) -> HumanDuration {
+    HumanDuration(time.max(Duration::from_secs(1)))
 }

@@ -1,6 +1,7 @@
 //! A search's result in words.
 
-use super::{Change, Optimized, Proof, SearchGoal, Spellings};
+use super::proof::Proof;
+use super::{Optimized, SearchGoal, Spellings};
 use crate::optimize::TriedRun;
 use crate::report::Detail;
 use crate::report::bench::figure;
@@ -50,7 +51,18 @@ impl Optimized {
         if self.goal == SearchGoal::Energy {
             parts.push(phrase(time.as_saving(), "less time", "more time"));
         }
-        format!("{}, in {pairs} fresh pairs of runs", parts.join(" and "))
+        let mut line = format!("{}, in {pairs} fresh pairs of runs", parts.join(" and "));
+        for (measure, ratio) in [("time", Some(time)), ("energy", energy.as_ref())] {
+            if let Some(ratio) = ratio
+                && ratio.stalls > 0
+            {
+                let runs = format!("{} stalled run{}", ratio.stalls, plural(ratio.stalls));
+                let change = 100.0 * (ratio.untrimmed - 1.0);
+                line +=
+                    &format!("; without trimming {runs}, the {measure} changes by {change:+.1}%");
+            }
+        }
+        line
     }
 
     fn heading(&self) -> String {
@@ -85,7 +97,7 @@ impl Optimized {
                 self.nothing_found(page, &format!("This candidate is too slow: {measurement}."));
             }
             Resolution::CandidateFailed => {
-                self.nothing_found(page, "The job failed with this candidate.")
+                self.nothing_found(page, "This candidate may be why runs failed.")
             }
             Resolution::Stopped | Resolution::OutOfRuns | Resolution::JobBroken => {
                 let so_far = if self.candidate.is_empty() {
@@ -110,7 +122,10 @@ impl Optimized {
         }
         if let Some(missed) = self.could_have_missed {
             let missed = percent(missed);
-            let sentence = format!("These runs could have missed a gain of up to {missed}.");
+            let sentence = format!(
+                "Among the values that were tried, these runs could have missed a gain of up to \
+                 {missed}."
+            );
             page.line(Tone::Plain, &sentence);
         }
     }
@@ -120,18 +135,7 @@ impl Optimized {
     }
 
     fn qualify(&self, page: &mut Page, proof: &Proof) {
-        let Change {
-            interval: (_, slowest),
-            stalls,
-            ..
-        } = proof.time;
-        if stalls > 0 {
-            let sentence = format!(
-                "These figures have {stalls} stalled run{} trimmed.",
-                plural(stalls)
-            );
-            page.line(Tone::Faint, &sentence);
-        }
+        let (_, slowest) = proof.time.interval;
         if proof.confirmed && self.max_slowdown.is_some_and(|limit| slowest - 1.0 > limit) {
             let sentence = "All the runs together put it within the limit, \
                             but these pairs alone cannot show that.";
@@ -141,7 +145,12 @@ impl Optimized {
 
     fn write_troubles(&self, page: &mut Page) {
         for culprit in &self.culprits {
-            page.labelled(Tone::Bad, "The job fails with", &listed(&culprit.settings));
+            let settings = listed(&culprit.settings);
+            let text = format!(
+                "{settings}, in {} of {} runs.",
+                culprit.failed_runs, culprit.runs
+            );
+            page.labelled(Tone::Bad, "The job fails with", &text);
             if let Some(failure) = &culprit.failure {
                 page.line(Tone::Faint, &format!("  {failure}"));
             }

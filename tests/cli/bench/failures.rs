@@ -6,7 +6,7 @@ use crate::harness::{Machine, Run, workstation};
 
 const PROFILE: &str = "[sysctl]\nvm.swappiness = 10\n[env]\nMODEL_CACHE = '/data'";
 const BY_ITSELF: &str = "make it pass by itself first";
-const OPTIMIZE: &str = "optimize -- CMD";
+const OPTIMIZE: &str = "optimize -p test.toml -- CMD";
 
 /// Runs an A/B of a shell script, which has to fail and leave the machine as it was.
 #[track_caller]

@@ -38,25 +38,25 @@ fn a_spark_gets_the_lowest_clock_within_the_limit_and_its_curve() {
     let machine = busy_spark();
     let report = search(&machine, &format!("{ENERGY} --save cap.toml"));
     let json = &report.exits(0).json;
-    assert_eq!(json["chosen"], json!({"gpu.locked_clocks": "1920MHz"}));
-    assert!((json["confirmation"]["gain"].as_f64().unwrap() - 0.2).abs() < 1e-9);
-    assert_eq!(json["curve"]["points"].as_array().unwrap().len(), 11);
-    assert_eq!(json["curve"]["points"][10]["value"], "1200MHz");
+    assert_eq!(json["chosen"], json!({"gpu.locked_clocks": "1960MHz"}));
+    assert!((json["confirmation"]["gain"].as_f64().unwrap() - 440.0 / 2400.0).abs() < 1e-9);
+    assert_eq!(json["curve"]["points"].as_array().unwrap().len(), 13);
+    assert_eq!(json["curve"]["points"][12]["value"], "1200MHz");
 
     let run = text(&machine, ENERGY);
-    run.says("Confirmed: 20.0% less energy")
-        .says("1.9% more time")
+    run.says("Confirmed: 18.3% less energy")
+        .says("1.7% more time")
         .says("not the wall's");
     let chosen = run
         .stdout
         .lines()
         .find(|line| line.ends_with("← chosen"))
         .unwrap();
-    for cell in ["1920MHz", "98.1%", " W ", "96.0 J", "64 C"] {
+    for cell in ["1960MHz", "98.3%", " W ", "98.0 J", "65 C"] {
         assert!(chosen.replace('°', "").contains(cell), "{chosen}");
     }
     machine.run("apply -p cap.toml").exits(0);
-    assert_eq!(machine.gpus()[0].locked_clocks_mhz, Some((0, 1920)));
+    assert_eq!(machine.gpus()[0].locked_clocks_mhz, Some((0, 1960)));
 }
 
 #[test]
@@ -64,8 +64,9 @@ fn the_limit_decides_the_cap() {
     let machine = busy_spark();
     for (limit, chosen) in [
         ("0.1%", json!({})),
-        ("1%", json!({"gpu.locked_clocks": "2160MHz"})),
-        ("30%", json!({"gpu.locked_clocks": "1680MHz"})),
+        ("0.3%", json!({"gpu.locked_clocks": "2350MHz"})),
+        ("1.1%", json!({"gpu.locked_clocks": "2160MHz"})),
+        ("30%", json!({"gpu.locked_clocks": "1720MHz"})),
     ] {
         let report = search(&machine, &format!("{ENERGY} --max-slowdown {limit}"));
         assert_eq!(report.exits(0).json["chosen"], chosen, "{limit}");
@@ -116,4 +117,34 @@ fn a_gpu_that_ignores_its_lock_stops_the_search() {
     search(&machine, ENERGY)
         .exits(1)
         .says("it runs at 2400 MHz, above the cap");
+}
+
+#[test]
+fn a_cap_under_which_the_job_often_stalls_is_too_slow() {
+    let machine = workstation("");
+    write_job(
+        &machine,
+        r#"[ -n "$CAP" ] || { echo used=100; exit 0; }
+           echo used=70; echo >>met; [ $(($(wc -l <met) % 5)) != 0 ] || rate=600"#,
+    );
+    let report = search(
+        &machine,
+        r"--goal energy --try env.CAP=1 --energy-metric used=(\d+)",
+    );
+    assert_eq!(report.exits(0).json["chosen"], json!({}));
+}
+
+#[test]
+fn the_ladder_keeps_to_only_and_skip_and_what_is_kept_lasts() {
+    let machine = workstation("").with_energy_counters();
+    write_job(&machine, "gpu_use $(gpu_get limit_mw)");
+    text(&machine, &format!("{ENERGY} --skip gpu"))
+        .exits(1)
+        .says("no cap to try");
+    let run = text(&machine, &format!("{ENERGY} --only gpu.power_limit"));
+    let (_, keep) = run.exits(0).stdout.split_once(" apply ").unwrap();
+    machine.run(&format!("apply {}", keep.trim())).exits(0);
+    machine.run("verify").exits(0);
+    let power = machine.gpus()[0].power.unwrap();
+    assert_eq!(power.limit_mw, power.min_mw);
 }

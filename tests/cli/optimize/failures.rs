@@ -125,3 +125,57 @@ fn a_candidate_that_fails_in_the_confirmation_is_not_chosen() {
     assert_eq!(report.exits(0).json["outcome"], "candidate_failed");
     assert_eq!(report.json["chosen"], json!({}));
 }
+
+#[test]
+fn a_setting_that_fails_only_at_times_is_named_and_not_chosen() {
+    let machine = workstation("");
+    write_job(
+        &machine,
+        r#"rate=$((1000 + ${A:-0}00 + ${D:-0}00))
+           [ -z "$D" ] || { echo >>met; [ $(($(wc -l <met) % 2)) = 0 ] || exit 1; }"#,
+    );
+    let report = search(&machine, &SWITCHES.replace("40", "60"));
+    let json = &report.exits(0).json;
+    assert_eq!(json["culprits"][0]["settings"], json!({"env.D": "1"}));
+    assert_eq!(json["chosen"], json!({"env.A": "1"}));
+}
+
+#[test]
+fn a_job_that_the_active_profile_breaks_is_led_to_its_culprit() {
+    let machine = workstation("sysctl.vm.swappiness = 7\nenv.A = 1");
+    write_job(&machine, "[ $(knob swappiness) != 7 ] || exit 3");
+    let bench = machine.run("bench --ab -p test.toml --skip cpu -- /bin/sh job");
+    bench
+        .exits(1)
+        .says("optimize -p test.toml --skip cpu -- CMD");
+    machine.run("apply -p test.toml").exits(0);
+    text(&machine, "")
+        .exits(1)
+        .says("rollback` and then")
+        .says("test.toml -- CMD");
+    machine.run("rollback").exits(0);
+    text(&machine, "-p test.toml").says("The job fails with vm.swappiness = 7");
+}
+
+#[test]
+fn a_passing_outage_blames_no_setting() {
+    for last in [4, 5, 6] {
+        let machine = workstation("");
+        let outage = format!("[ $run -lt 3 ] || [ $run -gt {last} ] || exit 1");
+        write_job(
+            &machine,
+            &format!("echo >>met; run=$(wc -l <met); {outage}"),
+        );
+        let report = search(&machine, "--try env.A=1");
+        assert_eq!(report.json["culprits"], json!([]), "{last}");
+    }
+}
+
+#[test]
+fn a_number_too_large_to_reckon_with_fails_its_run() {
+    let machine = workstation("");
+    write_job(&machine, &format!("rate=1{}", "0".repeat(300)));
+    text(&machine, "--try env.A=1")
+        .exits(1)
+        .says("--metric picked");
+}

@@ -133,5 +133,31 @@ fn restarts_numerics_and_memory_are_tried_only_when_named() {
         assert!(reason(&report, key).contains(why), "{key}: {}", report.json);
         let named = search(&machine, &format!("--try {key}={value} --runs 8"));
         assert_eq!(named.exits(0).json["searched"], json!([key]));
+        assert_eq!(
+            named.json["warnings"].to_string().contains("next login"),
+            why.contains("login")
+        );
     }
+}
+
+#[test]
+fn a_low_cap_by_hand_is_not_taken_for_an_idle_gpu() {
+    for (busy, message) in [(40, "capped by hand"), (0, "no GPU was seen working")] {
+        let machine = busy_spark();
+        machine.change_gpu(0, |gpu| {
+            gpu.locked_clocks_mhz = Some((0, 1100));
+            gpu.load.busy_percent = busy;
+        });
+        text(&machine, LADDER).exits(1).says(message);
+        assert_eq!(machine.gpu_writes(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_cap_by_hand_is_seen_below_that_of_a_unit() {
+    let machine = busy_spark();
+    machine.enable_unit("cap.service", "ExecStart=/usr/bin/nvidia-smi -lgc 0,2300");
+    machine.change_gpu(0, |gpu| gpu.locked_clocks_mhz = Some((0, 1500)));
+    text(&machine, LADDER).exits(1).says("capped by hand");
+    assert_eq!(machine.gpu_writes(), [""; 0]);
 }

@@ -129,7 +129,12 @@ fn a_harmful_setting_of_the_active_profile_is_turned_off() {
     let report = search(&machine, "--save best.toml");
     let chosen = json!({"vm.vfs_cache_pressure": {"unset": true}});
     assert_eq!(report.exits(0).json["chosen"], chosen);
-    machine.run("apply -p best.toml").exits(0);
+    let keep = "apply -p ./best.toml --only vm.vfs_cache_pressure";
+    report.says(keep);
+    machine.run(keep).exits(0);
+    text(&machine, "--save best.toml")
+        .exits(2)
+        .says("the active profile reads best.toml");
     assert_eq!(machine.sysctl("vm.vfs_cache_pressure"), "100");
     assert_eq!(machine.sysctl("vm.swappiness"), "10");
 }
@@ -167,4 +172,17 @@ fn variables_alone_take_no_lock_and_win_over_the_inherited_ones() {
     assert_eq!(report.json["not_tried"][0]["value"], "4");
     assert!(met(&machine).iter().any(|line| line.ends_with(" $(c)")));
     assert_eq!(machine.steps(), [""; 0]);
+}
+
+#[test]
+fn a_variable_for_jobs_is_kept_for_jobs_and_its_other_name_is_pointed_out() {
+    let machine = workstation("env.PYTORCH_CUDA_ALLOC_CONF = { value = 'a:1', scope = 'job' }");
+    write_job(
+        &machine,
+        r#"[ -z "$PYTORCH_CUDA_ALLOC_CONF" ] || rate=1100"#,
+    );
+    let mut command = machine.command(&arguments("-p test.toml"));
+    Run::of(command.env("PYTORCH_ALLOC_CONF", "b:2"))
+        .says(r#"={ value = "a:1", scope = "job" }'"#)
+        .says("Your own PYTORCH_ALLOC_CONF wins");
 }

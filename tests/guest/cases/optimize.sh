@@ -3,8 +3,8 @@
 planted_job() {
   install -m 666 /dev/null met
   cat >job <<'END'
-read -r swappiness </proc/sys/vm/swappiness
-read -r pressure </proc/sys/vm/vfs_cache_pressure
+swappiness=$(cat /proc/sys/vm/swappiness)
+pressure=$(cat /proc/sys/vm/vfs_cache_pressure)
 read -r pages </sys/kernel/mm/transparent_hugepage/enabled
 echo "$(id -u) $swappiness" >>met
 [ "$pressure" != 50 ] || { echo planted failure; exit 3; }
@@ -27,7 +27,7 @@ test_a_planted_gain_and_a_planted_failure() {
   [[ $(sort -u met) == $'65534 33\n65534 60' ]] || fail "it met: $(<met)"
   unchanged
 
-  expect 0 dgx-tune apply -p ./best.toml --only hugepages.transparent,vm.swappiness
+  expect 0 dgx-tune apply -p ./best.toml --only hugepages.transparent
   holds never "$THP/enabled"
   holds 60 vm.swappiness
   rolls_back_exactly

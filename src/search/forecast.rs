@@ -3,7 +3,7 @@
 use statrs::statistics::Statistics;
 
 use super::Objective;
-use super::belief::Belief;
+use super::posterior::Posterior;
 use super::space::{Configuration, Space};
 
 /// What a change has to earn, as a share of the scatter and within bounds. Chance alone makes many
@@ -15,11 +15,11 @@ const HIGHEST_PRICE: f64 = 0.0035;
 const FAR_BEYOND: f64 = 0.01;
 const LOSS_PER_GAIN: f64 = 1.5;
 
-pub struct Outlook<'a> {
+pub struct Forecast<'a> {
     pub goal: Objective,
-    pub time: Belief<'a>,
+    pub time: Posterior<'a>,
     /// Of energy over time, which has a noise of its own. Only for the energy goal.
-    pub power: Option<Belief<'a>>,
+    pub power: Option<Posterior<'a>>,
 }
 
 /// One configuration against the reference, in each draw. All are differences of logarithms.
@@ -37,7 +37,7 @@ impl Prospect {
     }
 }
 
-impl Outlook<'_> {
+impl Forecast<'_> {
     /// From run to run, in what the goal measures.
     pub fn scatter(&self) -> f64 {
         let of_power = self.power.as_ref().map_or(0.0, |power| power.noise.scatter);
@@ -79,7 +79,9 @@ impl Outlook<'_> {
         let Some(limit) = self.goal.limit() else {
             return gain;
         };
-        let excess = ((slowdown - limit) / FAR_BEYOND).clamp(0.0, 1.0);
+        // A quiet job shows even a slight excess, and the confirmation would then refuse it.
+        let far = FAR_BEYOND.min(self.time.noise.scatter / 2.0);
+        let excess = ((slowdown - limit) / far).clamp(0.0, 1.0);
         gain - excess * (gain.max(0.0) * LOSS_PER_GAIN + FAR_BEYOND)
     }
 

@@ -10,13 +10,13 @@ pub struct Draw {
     pub weights: Vec<(usize, f64)>,
 }
 
-pub struct Belief<'a> {
+pub struct Posterior<'a> {
     pub terms: &'a [Term],
     pub draws: Vec<Draw>,
     pub noise: Noise,
 }
 
-impl Belief<'_> {
+impl Posterior<'_> {
     /// In each draw, the logarithm of its cost over the reference's.
     pub fn effects(&self, configuration: &Configuration) -> Vec<f64> {
         let mut effects = vec![];
