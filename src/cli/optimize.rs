@@ -151,6 +151,13 @@ fn wishes(context: &Context, args: &OptimizeArgs, journal: &Journal) -> Result<V
     Ok(Wish::of_profile(&choice))
 }
 
+fn scope(context: &Context, args: &OptimizeArgs, journal: &Journal) -> Result<Scope, Failure> {
+    if args.select.is_empty() {
+        return Ok(Scope::default());
+    }
+    Ok(context.choose(&args.select, journal, Active::Reread)?.scope)
+}
+
 fn menu(context: &Context, args: &OptimizeArgs, journal: &Journal) -> Result<Menu, Failure> {
     if !args.tries.is_empty() && !args.select.is_empty() {
         context.warn(
@@ -165,7 +172,7 @@ fn menu(context: &Context, args: &OptimizeArgs, journal: &Journal) -> Result<Men
     }
     context.warn_all(menu.warnings());
     if args.wants_ladder() {
-        Menu::require_gpus(context.machine)?;
+        Menu::require_ladder(context.machine, &scope(context, args, journal)?)?;
     } else {
         menu.require_searchable()?;
     }
@@ -186,10 +193,7 @@ fn prepare(
         Err(failure) => return Err(failure.into()),
     };
     if args.wants_ladder() {
-        let mut scope = Scope::default();
-        if !args.select.is_empty() {
-            scope = context.choose(&args.select, journal, Active::Reread)?.scope;
-        }
+        let scope = scope(context, args, journal)?;
         menu.add_ladder(&context.library(), journal, &scope, &warm_up.gpus)?;
         menu.require_searchable()?;
     }

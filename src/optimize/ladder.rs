@@ -61,7 +61,15 @@ impl Menu {
     }
 
     /// Fails before the first run, where it is plain that there will be no ladder.
-    pub fn require_gpus(machine: &Machine) -> Result<(), Failure> {
+    pub fn require_ladder(machine: &Machine, scope: &Scope) -> Result<(), Failure> {
+        let caps = [GpuKnob::LockedClocks, GpuKnob::PowerLimit];
+        if !caps.iter().any(|cap| scope.includes(&Key::new(cap.key()))) {
+            return Err(Failure::new(
+                FailureKind::Usage,
+                "--goal energy tries GPU caps, and --only or --skip leaves those out",
+                "add --only gpu.locked_clocks, or name what to try with --try",
+            ));
+        }
         for gpu in machine.gpus() {
             if let Err(unreachable) = gpu {
                 return Err(no_caps(unreachable.reason()));
@@ -180,7 +188,7 @@ fn require_no_unknown_cap(
         if let Ok(highest) = machine.ask(gpu, Call::MaxClock)
             && let Some(load) = working_load(gpu, highest, loads)
             && let Some(clock) = load.clock_mhz
-            && known_cap(machine, journal, gpu).is_none_or(|known| share(clock, known) < AT_CAP)
+            && !is_explained(load, clock, known_cap(machine, journal, gpu))
             && is_held(load, share(clock, highest))
         {
             let set = format!(
@@ -215,6 +223,13 @@ fn require_a_working_gpu(machine: &Machine, loads: &[GpuLoads]) -> Result<(), Fa
         "no GPU was seen working in the first run, so a cap that was set by hand would not show",
         "use a job that keeps a GPU busy for some seconds",
     ))
+}
+
+/// Under a cap that is known, the driver's clock setting tells nothing.
+fn is_explained(load: &Load, clock: Megahertz, known: Option<Megahertz>) -> bool {
+    let reasons = load.throttle_reasons.unwrap_or(0);
+    let is_throttled = reasons & !(throttle::IDLE | throttle::CLOCK_SETTING) != 0;
+    known.is_some_and(|known| is_throttled || share(clock, known) >= AT_CAP)
 }
 
 fn is_held(load: &Load, share: f64) -> bool {

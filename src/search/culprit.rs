@@ -10,6 +10,7 @@ pub const TRIES_OF_REFERENCE: usize = 3;
 
 /// A change is blamed for failures that come only at times if chance is less likely than this.
 const CHANCE: f64 = 0.02;
+const TRIES_ALONE: usize = 3;
 const FEWEST_INTERMITTENT: usize = 4;
 
 /// Looks into the last run, which failed. None if it seems to have failed by chance.
@@ -53,7 +54,7 @@ pub fn find(space: Space, logbook: &mut Logbook) -> Result<Option<Vec<Tweak>>, H
 }
 
 /// A full disk fails every run, whatever its settings.
-pub fn require_working_reference(space: Space, logbook: &mut Logbook) -> Result<(), Halt> {
+fn require_working_reference(space: Space, logbook: &mut Logbook) -> Result<(), Halt> {
     let reference = Configuration::reference(space.factors);
     for _ in 0..TRIES_OF_REFERENCE {
         if logbook.run(&reference, Phase::Diagnosis)? {
@@ -65,7 +66,22 @@ pub fn require_working_reference(space: Space, logbook: &mut Logbook) -> Result<
 
 /// The one change that was in every failed run, if that is too many to be chance. A bisection
 /// misses it if the job also passes with it. Earlier culprits of several changes may be its work.
-pub fn intermittent(space: Space, logbook: &Logbook) -> Option<Tweak> {
+pub fn intermittent(space: Space, logbook: &mut Logbook) -> Result<Option<Tweak>, Halt> {
+    let Some(tweak) = in_every_failure(space, logbook) else {
+        return Ok(None);
+    };
+    require_working_reference(space, logbook)?;
+    // It is in every failure too if it fails only with one of several partners.
+    let alone = Configuration::of(space.factors, &[tweak]);
+    for _ in 0..TRIES_ALONE {
+        if !logbook.run(&alone, Phase::Diagnosis)? {
+            return Ok(Some(tweak));
+        }
+    }
+    Ok(None)
+}
+
+fn in_every_failure(space: Space, logbook: &Logbook) -> Option<Tweak> {
     let mut failed = logbook.failed();
     let sure: Vec<&Vec<Tweak>> = space.culprits.iter().filter(|it| it.len() == 1).collect();
     failed.retain(|run| !sure.iter().any(|culprit| run.takes(culprit)));

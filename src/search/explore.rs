@@ -83,8 +83,7 @@ impl<'a> Explorer<'a> {
     }
 
     fn look_for_culprit(&mut self, logbook: &mut Logbook) -> Result<(), Halt> {
-        if let Some(tweak) = culprit::intermittent(self.space(), logbook) {
-            culprit::require_working_reference(self.space(), logbook)?;
+        if let Some(tweak) = culprit::intermittent(self.space(), logbook)? {
             self.culprits.retain(|culprit| !culprit.contains(&tweak));
             self.culprits.push(vec![tweak]);
         } else if let Some(culprit) = culprit::find(self.space(), logbook)? {

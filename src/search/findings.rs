@@ -21,7 +21,7 @@ const GROSS_HARM: f64 = 0.08;
 const DOUBT_OF_GROSS_HARM: f64 = 0.2;
 /// The model's own noise must not refuse a cap that lies right at the limit.
 const SLACK: f64 = 0.002;
-/// A stall or two by chance move a plain mean by less than this.
+/// Room for the noise of a plain mean, and for a stall or two of a tenth.
 const SLACK_WITH_STALLS: f64 = 0.025;
 /// So many failed runs that all had one change are reason enough not to choose it.
 const FAILURES_OF_A_SUSPECT: usize = 3;

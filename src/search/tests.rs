@@ -113,3 +113,13 @@ fn a_small_gain_is_found_beside_huge_effects() {
     });
     assert_eq!(findings.confirmed().unwrap().tweaks(), on(&[0, 2]));
 }
+
+#[test]
+fn a_gain_that_fails_only_with_one_of_several_partners_is_not_blamed_alone() {
+    let (findings, _) = simulate(&switches(8), 60, |configuration, _| {
+        let fails = (1..4).any(|partner| configuration.takes(&on(&[0, partner])));
+        (!fails).then_some(times(configuration, &[0], 0.9))
+    });
+    assert!(findings.culprits.iter().all(|culprit| culprit.len() == 2));
+    assert!(findings.confirmed().unwrap().takes(&on(&[0])));
+}

@@ -8,6 +8,8 @@ use crate::report::bench::figure;
 use crate::report::page::{Line, Page, Tone, plural};
 use crate::search::{Phase, Resolution};
 
+const TOO_SLOW: &str = "This candidate is too slow in some or all of its runs.";
+
 impl Optimized {
     pub(super) fn write(&self, page: &mut Page, detail: Detail) {
         page.line(Tone::Strong, &self.heading());
@@ -94,7 +96,10 @@ impl Optimized {
                 );
             }
             Resolution::TooSlow => {
-                self.nothing_found(page, &format!("This candidate is too slow: {measurement}."));
+                self.nothing_found(
+                    page,
+                    &format!("{TOO_SLOW} The pairs alone gave {measurement}."),
+                );
             }
             Resolution::CandidateFailed => {
                 self.nothing_found(page, "This candidate may be why runs failed.")
@@ -135,6 +140,11 @@ impl Optimized {
     }
 
     fn qualify(&self, page: &mut Page, proof: &Proof) {
+        let (least_gain, _) = proof.interval;
+        if self.outcome == Resolution::NotConfirmed && least_gain > 0.0 {
+            let sentence = "With its stalls, it gained nothing. If those were chance, run again.";
+            page.line(Tone::Plain, sentence);
+        }
         let (_, slowest) = proof.time.interval;
         if proof.confirmed && self.max_slowdown.is_some_and(|limit| slowest - 1.0 > limit) {
             let sentence = "All the runs together put it within the limit, \

@@ -139,8 +139,8 @@ fn the_ladder_keeps_to_only_and_skip_and_what_is_kept_lasts() {
     let machine = workstation("").with_energy_counters();
     write_job(&machine, "gpu_use $(gpu_get limit_mw)");
     text(&machine, &format!("{ENERGY} --skip gpu"))
-        .exits(1)
-        .says("no cap to try");
+        .exits(2)
+        .says("leaves those out");
     let run = text(&machine, &format!("{ENERGY} --only gpu.power_limit"));
     let (_, keep) = run.exits(0).stdout.split_once(" apply ").unwrap();
     machine.run(&format!("apply {}", keep.trim())).exits(0);

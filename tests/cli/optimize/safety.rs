@@ -161,3 +161,16 @@ fn a_cap_by_hand_is_seen_below_that_of_a_unit() {
     text(&machine, LADDER).exits(1).says("capped by hand");
     assert_eq!(machine.gpu_writes(), [""; 0]);
 }
+
+#[test]
+fn a_gpu_that_its_power_limit_holds_below_a_known_cap_is_searched() {
+    let machine = busy_spark();
+    machine
+        .run("apply --set gpu.locked_clocks=2300MHz")
+        .exits(0);
+    machine.change_gpu(0, |gpu| {
+        gpu.clock_mhz = 2100;
+        gpu.load.throttle_reasons = 6;
+    });
+    text(&machine, LADDER).exits(0);
+}
