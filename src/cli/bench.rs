@@ -88,7 +88,7 @@ pub fn run(context: &Context, args: &BenchArgs) -> anyhow::Result<Exit> {
             PROBE_TIME_IN_ROUND,
         )?)
     } else {
-        args.measuring.workload(&args.command)
+        Workload::Command(args.measuring.command(&args.command))
     };
     bench_ab::run(context, args, workload)
 }

@@ -9,7 +9,7 @@ use regex_lite::Regex;
 
 use super::Context;
 use super::args::seconds;
-use crate::bench::{Better, EnergySource, Metric, Runner, UserCommand, Workload};
+use crate::bench::{Better, Metric, Runner, UserCommand, Workload};
 
 /// The command that flattens these has to call its CMD `command`.
 #[derive(clap::Args)]
@@ -32,12 +32,12 @@ pub struct Measuring {
 }
 
 impl Measuring {
-    pub fn workload<'a>(&self, words: &'a [OsString]) -> Workload<'a> {
-        Workload::Command(UserCommand {
+    pub fn command<'a>(&self, words: &'a [OsString]) -> UserCommand<'a> {
+        UserCommand {
             words,
             metric: self.metric(),
             energy_metric: self.energy_metric.clone(),
-        })
+        }
     }
 
     pub fn runner<'a>(
@@ -51,13 +51,6 @@ impl Measuring {
         runner.job_limit = self.timeout;
         runner.setup_limit = self.timeout;
         runner
-    }
-
-    pub fn energy_source(&self) -> EnergySource {
-        match self.energy_metric {
-            Some(_) => EnergySource::Output,
-            None => EnergySource::Gpus,
-        }
     }
 
     fn metric(&self) -> Option<Metric> {

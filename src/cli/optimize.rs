@@ -9,7 +9,7 @@ use super::Context;
 use super::measuring::Measuring;
 use super::select::Select;
 use super::trial::{self, OpenTrial, TrialEnd};
-use crate::bench::{JobFailure, RoundFailure, Runner};
+use crate::bench::{JobFailure, RoundFailure, Runner, Workload};
 use crate::error::{Failure, FailureKind};
 use crate::host::{Destination, cause, shell_word};
 use crate::journal::Journal;
@@ -90,7 +90,9 @@ pub fn run(context: &Context, args: &OptimizeArgs) -> anyhow::Result<Exit> {
     };
     let mut menu = menu(context, args, &journal)?;
 
-    let workload = args.measuring.workload(&args.command);
+    let command = args.measuring.command(&args.command);
+    let energy_source = command.energy_source();
+    let workload = Workload::Command(command);
     let mut runner = args.measuring.runner(context, workload, stop);
     runner.needs_energy = args.goal == SearchGoal::Energy;
     if let Err(failure) = prepare(context, args, &journal, &mut runner, &mut menu) {
@@ -120,7 +122,7 @@ pub fn run(context: &Context, args: &OptimizeArgs) -> anyhow::Result<Exit> {
 
     let mut report = Optimized::new(context.machine.summary(), goal, &menu, &findings, runs);
     report.stopped_by(failure);
-    report.note_energy(args.measuring.energy_source());
+    report.note_energy(energy_source);
     report.notes.push(end.note());
     if let Some(chosen) = findings.confirmed() {
         let measurement = report.measurement();

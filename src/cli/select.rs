@@ -83,7 +83,7 @@ impl Context<'_> {
         }
         for key in scope.skip.iter().filter(|key| scope.asks_for(key)) {
             let mut row = Row::bare(key, Status::Excluded);
-            if target.rules.iter().any(|rule| key.covers(&rule.key)) {
+            if target.has_rule_under(key) {
                 row = row.with_detail(format!(
                     "left as an earlier apply set it; `rollback --only {key}` undoes that"
                 ));

@@ -9,7 +9,7 @@ use crate::host::shell_word;
 use crate::journal::Journal;
 use crate::knob::GpuKnob;
 use crate::machine::Machine;
-use crate::profile::{Assignment, overlay_text};
+use crate::profile::{Assignment, overlay_text, quoted};
 use crate::search::Configuration;
 use crate::target::{About, Key, Reach, Rule, Tuner};
 use crate::tuners;
@@ -47,10 +47,10 @@ impl Keep {
             rule.about.why = Some(why.clone());
             rule.about.evidence = Some("measured".to_owned());
         }
-        let active = journal.active().map_or(&[][..], |active| &active.rules);
+        let active = journal.active();
         assignment
             .unset
-            .retain(|key| active.iter().any(|rule| key.covers(&rule.key)));
+            .retain(|key| active.is_some_and(|active| active.has_rule_under(key)));
         let sets_a_gpu = assignment
             .rules
             .iter()
@@ -104,10 +104,6 @@ impl Keep {
             Spelling::Unset { .. } => "{ unset = true }".to_owned(),
         }
     }
-}
-
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
 }
 
 fn lacks_persistence(machine: &Machine) -> bool {

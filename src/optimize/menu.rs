@@ -191,12 +191,8 @@ impl Menu {
 
 /// What we have not set ourselves cannot be turned off.
 fn turned_off(vetter: &Vetter, key: &Key) -> Result<Vetted, Rejection> {
-    let mut rules = vetter
-        .journal
-        .active()
-        .into_iter()
-        .flat_map(|active| &active.rules);
-    if !rules.any(|rule| key.covers(&rule.key)) {
+    let active = vetter.journal.active();
+    if !active.is_some_and(|active| active.has_rule_under(key)) {
         return Err(Rejection::Present);
     }
     let mut wish = Wish::new(key.clone(), WishKind::Switch);

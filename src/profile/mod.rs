@@ -35,6 +35,7 @@ pub use overlay::overlay_text;
 pub use schema::schema;
 pub use sets::Sets;
 pub use source::{FOLDER, Library};
+pub use writing::quoted;
 
 /// One profile file, by itself.
 #[derive(Debug, Default)]

@@ -50,7 +50,7 @@ impl Forecast<'_> {
 
     pub fn of(&self, configuration: &Configuration) -> Prospect {
         let slowdowns = self.time.effects(configuration);
-        let costs = self.time_or_energy(configuration);
+        let costs = self.with_power(slowdowns.clone(), configuration);
         let gains: Vec<f64> = costs.iter().map(|cost| -cost).collect();
         let price = self.price() * configuration.tweaks().len() as f64;
         let mut values = vec![];
@@ -66,7 +66,11 @@ impl Forecast<'_> {
 
     /// In each draw, the logarithm of what the goal measures, over the reference's.
     pub fn time_or_energy(&self, configuration: &Configuration) -> Vec<f64> {
-        let mut effects = self.time.effects(configuration);
+        self.with_power(self.time.effects(configuration), configuration)
+    }
+
+    /// Turns effects on the time into effects on the energy, if that is the goal.
+    fn with_power(&self, mut effects: Vec<f64>, configuration: &Configuration) -> Vec<f64> {
         if let Some(power) = &self.power {
             for (effect, of_power) in effects.iter_mut().zip(power.effects(configuration)) {
                 *effect += of_power;

@@ -28,7 +28,7 @@ mod tests;
 use fastrand::Rng;
 
 use explore::Explorer;
-use logbook::{Halt, Logbook, RunJob};
+use logbook::{Logbook, RunJob};
 
 pub use confirm::{Confirmation, Contrast};
 pub use findings::{Resolution, SearchFindings};
@@ -74,13 +74,12 @@ pub fn search(
             ending = Err(halt);
         }
     }
-    let halt: Option<Halt> = ending.err();
     let forecast = explorer.final_forecast(&logbook);
     SearchFindings::of(
         explorer.space(),
         forecast.as_ref(),
         &logbook,
         candidate,
-        halt,
+        ending.err(),
     )
 }

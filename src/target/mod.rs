@@ -158,6 +158,11 @@ impl Target {
             .is_some_and(|own| serde_json::json!(own) == serde_json::json!(other))
     }
 
+    /// Whether it has a rule for `key`, or for a part of that.
+    pub fn has_rule_under(&self, key: &Key) -> bool {
+        self.rules.iter().any(|rule| key.covers(&rule.key))
+    }
+
     pub fn rule(&self, key: &str) -> Option<&Rule> {
         self.rules.iter().find(|rule| &*rule.key == key)
     }
