@@ -1,6 +1,6 @@
 //! The program that tests name with the hidden `--stand-in`, in place of all that is no file.
 //!
-//! It is run as `PROGRAM --root=DIR WORDS...`, with the words that `actions.rs` gives.
+//! It is run as `PROGRAM --root=DIR WORDS...`, with the words that `actions/` gives.
 //!
 //! - In place of a program, it prints and exits as that program would.
 //! - In place of a system call, it prints `{"Ok": RESULT}` or `{"Err": ERRNO}`, and exits 0.

@@ -1,10 +1,11 @@
 //! All that is no file: programs, mounts and ioctls.
 //!
-//! Each is one method here, which passes its words to `run_program`, `change` or `query`. Those
-//! three are the door, where tests put a stand-in (`tree/stand_in.rs`).
+//! Each is one method in this folder, which passes its words to `run_program`, `change` or `query`.
+//! Those three are the door, where tests put a stand-in (`tree/stand_in.rs`).
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 
 use nix::errno::Errno;
@@ -18,7 +19,8 @@ use crate::units::Bytes;
 
 impl Host {
     pub fn load_module(&self, name: &str) -> io::Result<()> {
-        self.run_program("modprobe", &["--", name])
+        self.run_program("modprobe", &["--", name])?;
+        Ok(())
     }
 
     /// Open to all like /dev/shm: any user can take from the pool through mmap anyway.
@@ -70,8 +72,9 @@ impl Host {
 
 /// The door.
 impl Host {
-    /// Runs one of the system's programs to its end. If it fails, its stderr is the error.
-    fn run_program(&self, program: &str, arguments: &[&str]) -> io::Result<()> {
+    /// Runs one of the system's programs to its end, and gives its stdout. If it fails, its stderr
+    /// is the error.
+    fn run_program(&self, program: &str, arguments: &[&str]) -> io::Result<Vec<u8>> {
         let started = match self.executor() {
             Executor::Machine => run_system_program(program, arguments),
             Executor::StandIn(stand_in) => stand_in.run(&[&[program], arguments].concat()),
@@ -81,9 +84,13 @@ impl Host {
             io::Error::other(format!("cannot run {program}: {}", cause(&error)))
         })?;
         if output.status.success() {
-            return Ok(());
+            return Ok(output.stdout);
         }
         let complaint = String::from_utf8_lossy(&output.stderr);
+        if complaint.trim().is_empty() {
+            let status = output.status;
+            return Err(io::Error::other(format!("{program} ended with {status}")));
+        }
         Err(io::Error::other(complaint.trim()))
     }
 
@@ -115,6 +122,9 @@ fn run_system_program(program: &str, arguments: &[&str]) -> io::Result<Output> {
         .env_clear()
         .env("PATH", "/usr/sbin:/sbin:/usr/bin:/bin")
         .stdin(Stdio::null())
+        .current_dir("/")
+        // Ctrl-C then reaches only us, and we stop between two writes.
+        .process_group(0)
         .output()
 }
 
