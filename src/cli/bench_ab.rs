@@ -1,12 +1,16 @@
 //! `dgx-tune bench --ab`: untuned against tuned, as one trial that is always taken back.
 
+use std::collections::BTreeSet;
+
 use super::bench::BenchArgs;
 use super::trial::OpenTrial;
 use super::{Context, apply};
 use crate::bench::{Comparison, Experiment, MetricResult, Workload};
+use crate::journal::Journal;
+use crate::knob::Knob;
 use crate::profile::Active;
 use crate::report::{AbReport, Exit};
-use crate::target::Tuner;
+use crate::target::{Key, Scope, Setting, Tuner};
 
 pub fn run(context: &Context, args: &BenchArgs, workload: Workload) -> anyhow::Result<Exit> {
     let Context {
@@ -24,6 +28,13 @@ pub fn run(context: &Context, args: &BenchArgs, workload: Workload) -> anyhow::R
     apply::require_writable_kernel(context, &choice)?;
     context.warn_all(choice.warnings(machine));
     choice.scope.skip.push(Tuner::Boot.into());
+    let mut notes = vec![];
+    for key in keys_that_need_a_restart(&choice.settings(machine), journal, &choice.scope) {
+        notes.push(format!(
+            "{key} needs a restart, so it was the same on both sides."
+        ));
+        choice.scope.skip.push(key);
+    }
 
     let scope = &choice.scope;
     let whole = Comparison::whole(journal, &choice.target, scope, choice.settings(machine))?;
@@ -33,7 +44,6 @@ pub fn run(context: &Context, args: &BenchArgs, workload: Workload) -> anyhow::R
     context.warn_all(warning);
     trial.may_end_a_lock = warning.is_some();
     let (changing, idle) = whole.tuners(host, journal, &plan);
-    let mut notes = vec![];
     let mut comparisons = vec![];
     if changing.is_empty() {
         notes.push("This profile changes nothing here, so both sides were the same.".to_owned());
@@ -75,4 +85,23 @@ pub fn run(context: &Context, args: &BenchArgs, workload: Workload) -> anyhow::R
         rounds,
         notes,
     })))
+}
+
+fn keys_that_need_a_restart(
+    settings: &[Setting],
+    journal: &Journal,
+    scope: &Scope,
+) -> BTreeSet<Key> {
+    let mut keys = BTreeSet::new();
+    for setting in settings {
+        if setting.knob().is_some_and(Knob::needs_restart) {
+            keys.insert(setting.key.clone());
+        }
+    }
+    for (knob, entry) in &journal.entries {
+        if knob.needs_restart() && scope.includes(&entry.cause.key) {
+            keys.insert(entry.cause.key.clone());
+        }
+    }
+    keys
 }

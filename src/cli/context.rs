@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::Context as _;
 use nix::unistd::geteuid;
 
+use super::restarts;
 use crate::engine::{self, Row};
 use crate::error::{Failure, FailureKind};
 use crate::host::{self, Host};
@@ -29,7 +30,10 @@ impl<'a> Context<'a> {
     }
 
     pub fn report(&self, view: View, rows: Vec<Row>) -> Settings {
-        Settings::new(self.machine.summary(), view, rows)
+        let advice = restarts::advice(&self.host.hints(), &rows);
+        let mut report = Settings::new(self.machine.summary(), view, rows);
+        report.notes = advice;
+        report
     }
 
     pub fn print(&self, report: &impl Report) -> Exit {

@@ -18,6 +18,7 @@ mod optimize;
 mod plan;
 mod profile;
 mod reclaim;
+mod restarts;
 mod rollback;
 mod run;
 mod select;

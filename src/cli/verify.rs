@@ -7,7 +7,7 @@ use crate::error::{Failure, FailureKind};
 use crate::journal::Journal;
 use crate::profile::{Active, Choice, Origin, Sets};
 use crate::report::{Exit, Staleness, View};
-use crate::target::{Setting, Tuner};
+use crate::target::{Scope, Tuner};
 
 #[derive(clap::Args)]
 #[command(mut_group("HealthArgs", |group| group.requires("health")))]
@@ -97,28 +97,26 @@ fn rows(context: &Context, choice: &Choice, journal: &Journal) -> Vec<Row> {
             ));
         }
     }
-    rows.extend(leftovers(context, choice, journal, &settings));
+    if let Some(scope) = scope_of_leftovers(choice, journal) {
+        rows.extend(engine::leftovers(context.host, journal, &settings, &scope));
+        engine::add_lingering(context.host, &scope, &mut rows);
+    }
     rows
 }
 
-fn leftovers(
-    context: &Context,
-    choice: &Choice,
-    journal: &Journal,
-    wanted: &[Setting],
-) -> Vec<Row> {
+fn scope_of_leftovers(choice: &Choice, journal: &Journal) -> Option<Scope> {
     let mut scope = choice.scope.clone();
     if let Some(active) = journal.active() {
         // Against another profile than the active one, the active one's settings are no leftovers.
         if active.hash() != choice.target.hash() {
-            return vec![];
+            return None;
         }
         // Only a stored target says whether there should be a boot unit.
         if active.boot != choice.target.boot {
             scope.skip.push(Tuner::Boot.into());
         }
     }
-    engine::leftovers(context.host, journal, wanted, &scope)
+    Some(scope)
 }
 
 fn was_checked(row: &Row) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::ownership::first_value;
 use crate::journal::{Cause, Journal, Replaced};
-use crate::knob::{Knob, Value};
+use crate::knob::{Knob, OurFile, Value};
 use crate::target::{Key, Scope, Setting};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -105,10 +105,11 @@ impl<'a> Wanted<'a> {
         returns
     }
 
-    /// Our files that neither a setting nor the journal knows. One may have outlived its journal.
-    pub fn possible_strays(&self, journal: &Journal) -> Vec<(Knob, Key)> {
+    /// Those of our files that neither a setting nor the journal knows. One may have outlived its
+    /// journal.
+    pub fn possible_strays(&self, journal: &Journal, ours: Vec<OurFile>) -> Vec<(Knob, Key)> {
         let mut files = vec![];
-        for file in Knob::files() {
+        for file in ours {
             let key = Key::new(file.setting);
             if !journal.entries.contains_key(&file.knob) && self.lets_go_of(&file.knob, &key) {
                 files.push((file.knob, key));

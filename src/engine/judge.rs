@@ -3,7 +3,7 @@
 use super::change::{Action, Change};
 use super::observation::{AfterWrite, NotSettable, Observation};
 use super::{Row, Status};
-use crate::knob::{Effect, Fault, ReadBack, Value};
+use crate::knob::{Awaited, Effect, Fault, ReadBack, Value};
 use crate::target::{Obstacle, Setting};
 
 #[cfg(test)]
@@ -18,6 +18,8 @@ pub(super) enum Judgement {
     Different,
     /// It reads right, and has no effect.
     Ineffective(String),
+    /// It reads right, and takes effect on a restart.
+    Awaits(Awaited),
     /// We wrote it, and the hardware cannot show it.
     Unverifiable(String),
     Unknown(String),
@@ -32,6 +34,7 @@ pub(super) fn value(seen: &Observation, effect: &Result<Option<Effect>, Fault>) 
         Ok(Some(Effect::Lapsed(why) | Effect::Overruled(why))) => {
             return Judgement::Ineffective(why.clone());
         }
+        Ok(Some(Effect::Awaits(awaited))) => return Judgement::Awaits(awaited.clone()),
         Ok(Some(Effect::Limited(why))) => Some(why.clone()),
         Ok(None) => None,
     };
@@ -54,6 +57,7 @@ impl Judgement {
             Self::Limited(why) => seen.row(Status::Ok).with_detail(why),
             Self::Different => seen.row(Status::Drift).with_detail(seen.note.clone()),
             Self::Ineffective(why) => seen.row(Status::Drift).with_detail(why),
+            Self::Awaits(awaited) => seen.row(Status::AwaitsRestart).awaiting(awaited),
             Self::Unverifiable(why) => Row {
                 actual: None,
                 ..seen.row(Status::Unverifiable).with_detail(why)

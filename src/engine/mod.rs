@@ -4,6 +4,7 @@
 //! baseline. Apply, a change of profile, rollback and the boot run differ only in what is wanted.
 
 // These read or write the machine.
+mod lingering;
 mod neighbours;
 mod observe;
 mod plan;
@@ -31,6 +32,7 @@ mod row;
 mod examples;
 
 pub use goal::Intent;
+pub use lingering::add_lingering;
 pub use planner::Plan;
 pub use preview::Movement;
 pub use row::{Row, Status};

@@ -35,7 +35,7 @@ impl<'a> Observer<'a> {
                 snapshot.returns.push(self.returning(back));
             }
         }
-        for (knob, key) in wanted.possible_strays(self.journal) {
+        for (knob, key) in wanted.possible_strays(self.journal, Knob::files(self.host)) {
             snapshot.files.push(PossibleStray {
                 note: Forgotten::of(self.host, &knob),
                 seen: self.knob(&knob, Cause::setting(&key), &Value::Absent),
@@ -235,7 +235,18 @@ pub(super) fn effect(host: &Host, seen: &Observation) -> Result<Option<Effect>, 
     if seen.differs() {
         return Ok(None);
     }
-    seen.knob.effect(host, &seen.wanted)
+    effect_of(host, &seen.knob, &seen.wanted)
+}
+
+/// A restart is awaited only if it would help.
+fn effect_of(host: &Host, knob: &Knob, value: &Value) -> Result<Option<Effect>, Fault> {
+    let effect = knob.effect(host, value)?;
+    if matches!(effect, None | Some(Effect::Limited(_)))
+        && let Some(awaited) = knob.awaits(host, value)?
+    {
+        return Ok(Some(Effect::Awaits(awaited)));
+    }
+    Ok(effect)
 }
 
 /// Reads a knob again, once all writes are done.
@@ -257,7 +268,7 @@ pub(super) fn after_write(
         after.left_after_undo = knob.left_after_undo(host, value);
     }
     if action.is_for_a_setting() && knob.holds(value, &seen.wanted) {
-        after.effect = knob.effect(host, &seen.wanted);
+        after.effect = effect_of(host, knob, &seen.wanted);
     }
     if change.is_work() && knob.holds(value, &seen.baseline) {
         after.needs_witness = knob.inherits_from().is_some()

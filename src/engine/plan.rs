@@ -19,12 +19,10 @@ impl Plan {
         intent: Intent,
     ) -> Self {
         let observer = Observer { host, journal };
-        Self::decide(
-            observer,
-            observer.snapshot(settings, scope),
-            settings,
-            intent,
-        )
+        let snapshot = observer.snapshot(settings, scope);
+        let mut plan = Self::decide(observer, snapshot, settings, intent);
+        plan.find_earlier_files(host, scope);
+        plan
     }
 
     /// Brings back the values that one apply replaced.
@@ -35,7 +33,9 @@ impl Plan {
         intent: Intent,
     ) -> Self {
         let observer = Observer { host, journal };
-        Self::decide(observer, observer.snapshot_of(replaced), &[], intent)
+        let mut plan = Self::decide(observer, observer.snapshot_of(replaced), &[], intent);
+        plan.find_earlier_files(host, &Scope::default());
+        plan
     }
 
     fn decide(

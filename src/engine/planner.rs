@@ -10,7 +10,7 @@ use super::observation::{
 };
 use super::{Row, Status, judge, ownership};
 use crate::error::{Failure, Invalid};
-use crate::journal::{Entry, Journal};
+use crate::journal::{EarlierFile, Entry, Journal};
 use crate::knob::Knob;
 use crate::target::{Key, Obstacle, Setting};
 
@@ -22,6 +22,8 @@ pub struct Plan {
     pub(super) settled: Vec<Row>,
     /// Entries whose knob is never put back, or no longer exists.
     pub(super) dropped: Vec<Knob>,
+    /// Our files from before, with which something may still be running.
+    pub(super) earlier_files: Vec<EarlierFile>,
     /// The first reason not to start.
     pub refusal: Option<Failure>,
 }

@@ -37,6 +37,7 @@ impl Plan {
             }
         }
         rows.extend(self.settled.iter().cloned());
+        self.preview_lingering(host, &mut rows);
         rows
     }
 
@@ -51,8 +52,11 @@ impl Plan {
 fn preview(host: &Host, Change { seen, action, .. }: &Change) -> Option<Row> {
     match action {
         Action::Leave | Action::Set | Action::Renew | Action::Repeat => {
-            let row = judge::value(seen, &observe::effect(host, seen)).row(seen);
+            let mut row = judge::value(seen, &observe::effect(host, seen)).row(seen);
             if seen.differs() {
+                if let Ok(Some(awaited)) = seen.knob.awaits(host, &seen.wanted) {
+                    row.add_awaited(awaited);
+                }
                 return Some(row.with_detail(seen.knob.caveat(host, &seen.now)));
             }
             Some(row)

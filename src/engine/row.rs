@@ -1,9 +1,11 @@
 //! What a run found or did, one knob a row.
 
-use schemars::JsonSchema;
-use serde::Serialize;
+use std::collections::BTreeSet;
 
-use crate::knob::{Knob, Value};
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
+use crate::knob::{Awaited, Knob, Restart, Value};
 use crate::target::{Expectation, Fulfilment, Key, Tuner};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -13,6 +15,8 @@ pub enum Status {
     Restored,
     /// Changed by an apply that then failed and put it back.
     Undone,
+    /// Written or put back, and not in force until something restarts.
+    AwaitsRestart,
     Drift,
     Ok,
     Unverifiable,
@@ -34,6 +38,7 @@ impl Status {
             Self::Changed => "changed",
             Self::Restored => "restored",
             Self::Undone => "undone",
+            Self::AwaitsRestart => "awaits_restart",
             Self::Drift => "drift",
             Self::Ok => "ok",
             Self::Unverifiable => "unverifiable",
@@ -80,6 +85,10 @@ pub struct Row {
     pub detail: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub required: bool,
+    /// What has to restart: `the machine`, `systemd`, or units. In a preview, what would have to.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty", serialize_with = "names")]
+    #[schemars(with = "Vec<String>")]
+    pub restart: BTreeSet<Restart>,
     /// The instance as text reports give it.
     #[serde(skip)]
     pub place: Option<String>,
@@ -92,6 +101,10 @@ pub struct Row {
     /// The line of the detail that says where someone's edit was kept.
     #[serde(skip)]
     pub copy: Option<String>,
+}
+
+fn names<S: Serializer>(restarts: &BTreeSet<Restart>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(restarts.iter().map(Restart::to_string))
 }
 
 impl From<Expectation> for Row {
@@ -130,6 +143,7 @@ impl Row {
             previous: None,
             detail: None,
             required: false,
+            restart: BTreeSet::new(),
             place: None,
             left_out: vec![],
             knob: None,
@@ -161,6 +175,19 @@ impl Row {
             self.add_detail(line);
         }
         self
+    }
+
+    pub(super) fn awaiting(mut self, awaited: Awaited) -> Self {
+        self.add_awaited(awaited);
+        self
+    }
+
+    pub(super) fn add_awaited(&mut self, Awaited { restart, why }: Awaited) {
+        let line = format!("{why} until {restart} restarts");
+        if !self.detail.iter().any(|detail| detail.contains(&line)) {
+            self.add_detail(line);
+        }
+        self.restart.insert(restart);
     }
 
     pub(super) fn add_detail(&mut self, line: String) {

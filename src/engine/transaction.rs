@@ -187,6 +187,7 @@ fn conclude<'a>(host: &Host, journal: &mut Journal, plan: &'a Plan, writes: Writ
         let restored = write::late_heirs(host, journal, &change.seen);
         results.rows.extend(restored);
     }
+    plan.report_lingering(host, &mut results.rows);
     record::update_witnesses(journal);
     record::drop_stale_companions(journal, &results.stale_companions);
     results
@@ -261,6 +262,7 @@ fn after_undo(mut rows: Vec<Row>, mut not_undone: Vec<Row>) -> Vec<Row> {
         } else {
             row.status = Status::Undone;
             row.detail = None;
+            row.restart.clear();
         }
     }
     for row in not_undone {

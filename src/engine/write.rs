@@ -29,6 +29,7 @@ enum OnError {
 
 /// Writes stage by stage, for as long as `go_on` agrees.
 pub(super) fn plan(host: &Host, plan: &Plan, go_on: &dyn Fn(&Writes) -> bool) -> Writes {
+    plan.note_earlier_files(host);
     let mut order = vec![];
     for change in plan.changes.values() {
         if change.action != Action::Leave && change.action != Action::RecordOnly {

@@ -13,6 +13,8 @@ use xattr::FileExt;
 
 use super::{Host, is_missing};
 
+const DRAFT_ENDING: &str = ".dgx-tune-new";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owner {
     pub uid: u32,
@@ -61,7 +63,7 @@ fn split(path: &str) -> (&str, &str) {
 
 /// Always the same name, so that the next run finds what a killed one left.
 fn draft_name(name: &str) -> String {
-    format!(".{name}.dgx-tune-new")
+    format!(".{name}{DRAFT_ENDING}")
 }
 
 impl Host {
@@ -131,6 +133,15 @@ impl Host {
         for place in places.iter().flatten() {
             let (folder, name) = split(place);
             self.remove(&format!("{folder}/{}", draft_name(name))).ok();
+        }
+    }
+
+    /// Removes what killed runs left in a folder, whichever files they were for.
+    pub fn discard_drafts_in(&self, folder: &str) {
+        for name in self.list(folder).unwrap_or_default() {
+            if name.starts_with('.') && name.ends_with(DRAFT_ENDING) {
+                self.remove(&format!("{folder}/{name}")).ok();
+            }
         }
     }
 

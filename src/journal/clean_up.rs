@@ -8,6 +8,7 @@ use super::Journal;
 use super::forget::{Forgotten, NOTES};
 use super::store::PATH;
 use super::upgrade::UP_TO_DATE;
+use crate::config::systemd;
 use crate::error::Failure;
 use crate::host::{Host, STATE};
 use crate::knob::{BACKUPS, Knob, ManagedFile, Receipt};
@@ -23,9 +24,11 @@ impl Journal {
 
     /// For a journal that is on disk as it is here.
     pub fn clean_up(&mut self, host: &Host) {
-        for file in Knob::files() {
-            host.discard_draft(file.path);
+        for file in Knob::files(host) {
+            host.discard_draft(&file.path);
         }
+        // A link that was to mask a unit leaves no other sign of which unit that was.
+        host.discard_drafts_in(systemd::LOCAL_UNITS);
         host.discard_draft(PATH);
         host.discard_draft(Program::Copy.path());
         self.clear_notes(host);
@@ -53,9 +56,12 @@ impl Journal {
         for content in self.contents() {
             needed.insert(content.sha256.to_string());
         }
-        for file in Knob::files() {
-            if self.entries.contains_key(&file.knob) || Forgotten::of(host, &file.knob).is_some() {
-                needed.insert(Receipt::name(file.path));
+        for path in self.entries.keys().filter_map(Knob::path_on_disk) {
+            needed.insert(Receipt::name(&path));
+        }
+        for file in Knob::files(host) {
+            if Forgotten::of(host, &file.knob).is_some() {
+                needed.insert(Receipt::name(&file.path));
             }
         }
         if self.depends_on_release() {

@@ -74,7 +74,7 @@ impl Journal {
                 count += 1;
             }
         }
-        for OurFile { knob, setting, .. } in Knob::files() {
+        for OurFile { knob, setting, .. } in Knob::files(host) {
             if Key::new(setting).is_within(keys) && Forgotten::of(host, &knob).is_some() {
                 Forgotten::ToKeep.write(host, &knob)?;
             }
@@ -92,7 +92,7 @@ impl Journal {
         if self.trial.is_some() {
             return;
         }
-        for OurFile { knob, .. } in Knob::files() {
+        for OurFile { knob, .. } in Knob::files(host) {
             let has_note = Forgotten::of(host, &knob).is_some();
             if has_note && (self.entries.contains_key(&knob) || is_absent(host, &knob)) {
                 for note in Forgotten::ALL {
@@ -150,7 +150,7 @@ fn note_our_files(host: &Host) -> Result<(), Failure> {
         .and_then(|bytes| parse(&bytes).ok());
     for OurFile {
         knob, has_header, ..
-    } in Knob::files()
+    } in Knob::files(host)
     {
         let needs_note = match &journal {
             Some(journal) => journal.entries.contains_key(&knob),

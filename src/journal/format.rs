@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use super::{Cause, Entry, Journal, Outcome, Replaced};
 use crate::knob::kinds::unknown::Unknown;
 use crate::knob::{Knob, Value};
-use crate::target::Key;
+use crate::target::{Key, Rule};
 
 pub const NEWEST: u32 = 2;
 
@@ -62,7 +62,7 @@ impl Journal {
             let mut rules = step.target.rules.iter();
             if !step.unknown.is_empty()
                 || !step.target.unknown.is_empty()
-                || rules.any(|rule| rule.precedence > 0 || !rule.unknown.is_empty())
+                || rules.any(Rule::needs_format_2)
             {
                 return true;
             }

@@ -1,6 +1,7 @@
 //! What we changed and what was there before: the stored format, its lock and its durable writes.
 
 mod clean_up;
+mod earlier;
 mod edits;
 mod entry;
 mod forget;
@@ -21,6 +22,7 @@ use crate::knob::{Knob, Lifetime, Name};
 use crate::machine::MachineIdentity;
 use crate::target::stored::UnknownFields;
 
+pub use earlier::EarlierFile;
 pub use edits::{copy_path, keep_copy};
 pub use entry::{Cause, Entry, Outcome, Replaced};
 pub use forget::{Forgotten, set_aside};

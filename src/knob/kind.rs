@@ -5,13 +5,14 @@ use std::fmt::{self, Display};
 
 use super::fault::ErrnoPolicy;
 use super::interface::Interface;
-use super::{Fault, Knob, Value};
+use super::kinds::folder::Folder;
+use super::{Awaited, Fault, Knob, Value, WholeFile};
 use crate::host::{Host, Reading};
 use crate::units::Bytes;
 
 /// The first four methods are required. The defaults of the others describe a knob that stands
 /// alone, takes effect as it reads, and is undone exactly by writing back what it held. A kind that
-/// writes a file to disk also needs the methods under "For files".
+/// owns a file on disk uses a [`WholeFile`], and also needs `files`.
 pub trait Kind {
     fn label(&self) -> Label;
     fn behaviour(&self) -> Behaviour;
@@ -44,6 +45,23 @@ pub trait Kind {
 
     /// Why a knob that holds `value` may still not do what was asked.
     fn effect(&self, _host: &Host, _value: &Value) -> Result<Option<Effect>, Fault> {
+        Ok(None)
+    }
+
+    /// What has to restart before `value` is in force, judged by what is running now. A plan asks
+    /// this before the write.
+    fn awaits(&self, _host: &Host, _value: &Value) -> Result<Option<Awaited>, Fault> {
+        Ok(None)
+    }
+
+    /// What still runs with a part of our `earlier` file, and would lose that on a restart once the
+    /// knob holds `later`.
+    fn lingers(
+        &self,
+        _host: &Host,
+        _earlier: &Value,
+        _later: &Value,
+    ) -> Result<Option<Awaited>, Fault> {
         Ok(None)
     }
 
@@ -88,18 +106,24 @@ pub trait Kind {
 
     /// When `value` is written, relative to other knobs.
     fn stage(&self, _value: &Value) -> Stage {
-        Stage::Main
+        match self.behaviour().lifetime {
+            Lifetime::Persistent { .. } => Stage::Files,
+            Lifetime::UntilReboot | Lifetime::Unknown => Stage::Main,
+        }
     }
 
     /// The knobs that a write over `now` may change as well. Some of them may not exist.
     fn companions(&self, _host: &Host, _now: &Value) -> Reading<Vec<Knob>> {
-        Ok(vec![])
+        match self.behaviour().lifetime {
+            Lifetime::Persistent { path } => Folder::above(&path),
+            Lifetime::UntilReboot | Lifetime::Unknown => Ok(vec![]),
+        }
     }
 
     /// Whether a companion that we never changed has to keep the value `theirs`, while an undo
     /// takes this knob from `now` to `wanted`.
     fn preserves_companion(&self, _now: &Value, _wanted: &Value, _theirs: &Value) -> bool {
-        true
+        self.behaviour().lifetime == Lifetime::UntilReboot
     }
 
     /// Another knob, and the value of it under which this one cannot take `value`.
@@ -158,9 +182,25 @@ pub trait Kind {
         vec![]
     }
 
-    /// Whether `value` has our header or markers, however it came to be there.
-    fn bears_our_mark(&self, _value: &Value) -> bool {
+    /// For a kind with a file for each unit: the places on this machine where one may be.
+    fn files_on(_host: &Host) -> Reading<Vec<OurFile>>
+    where
+        Self: Sized,
+    {
+        Ok(vec![])
+    }
+
+    /// For such a kind: whether `path` is the folder of one of those files, or lies above them.
+    fn has_folder(_path: &str) -> bool
+    where
+        Self: Sized,
+    {
         false
+    }
+
+    /// Whether `value` has our header or markers, however it came to be there.
+    fn bears_our_mark(&self, value: &Value) -> bool {
+        WholeFile::has_header(value)
     }
 
     /// What else would show that `now` is ours, in a file that has no room for a mark.
@@ -245,6 +285,7 @@ pub enum Activation {
     /// For programs and containers that start afterwards.
     NextProgram,
     NextLogin,
+    ServiceRestart,
     NextBoot,
 }
 
@@ -254,6 +295,7 @@ impl Activation {
             Self::Immediate => "at once",
             Self::NextProgram => "from the next start of a program",
             Self::NextLogin => "from the next login",
+            Self::ServiceRestart => "from the next start of its service",
             Self::NextBoot => "from the next boot",
         }
     }
@@ -287,13 +329,15 @@ pub enum Effect {
     Overruled(String),
     /// It holds, within a limit that is not ours to move.
     Limited(String),
+    /// The engine makes this of the answer to [`Kind::awaits`].
+    Awaits(Awaited),
 }
 
 pub struct OurFile {
     pub knob: Knob,
-    pub path: &'static str,
+    pub path: String,
     /// The key of the setting that writes it.
-    pub setting: &'static str,
+    pub setting: String,
     /// Whether a header shows that it is ours, once the journal has gone.
     pub has_header: bool,
 }

@@ -9,8 +9,10 @@ mod namespace;
 mod plain_file;
 mod receipt;
 mod registry;
+mod restart;
 mod sysctl_key;
 mod value;
+mod whole_file;
 
 pub mod kinds {
     pub mod boost;
@@ -80,8 +82,10 @@ pub use kinds::file::ManagedFile;
 pub use kinds::gpu::GpuKnob;
 pub use kinds::pool::Pool;
 pub use receipt::{BACKUPS, Receipt};
+pub use restart::{Awaited, Restart};
 pub use sysctl_key::{Syntax, SysctlKey};
 pub use value::{Content, Name, Value};
+pub use whole_file::WholeFile;
 
 /// What follows from the answers of a knob's kind.
 impl Knob {
@@ -100,6 +104,14 @@ impl Knob {
 
     pub fn is_persistent(&self) -> bool {
         self.path_on_disk().is_some()
+    }
+
+    /// Whether a write has no effect until a service or the machine restarts.
+    pub fn needs_restart(&self) -> bool {
+        match self.behaviour().activation {
+            Activation::ServiceRestart | Activation::NextBoot => true,
+            Activation::Immediate | Activation::NextProgram | Activation::NextLogin => false,
+        }
     }
 
     pub fn is_write_only(&self) -> bool {

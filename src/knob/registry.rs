@@ -40,12 +40,27 @@ macro_rules! define_knob {
         }
 
         impl Knob {
-            /// Every file that can be ours, in whole or in part.
-            pub fn files() -> Vec<OurFile> {
+            /// The files that can be ours, in whole or in part, and have one path on all machines.
+            pub fn fixed_files() -> Vec<OurFile> {
                 let mut files = vec![];
                 $(files.extend(kinds::$old_file::$old::files());)*
                 $(files.extend(kinds::$new_file::$new::files());)*
                 files
+            }
+
+            /// Every file that can be ours on this machine. A folder that cannot be listed hides
+            /// only files that the journal does not know.
+            pub fn files(host: &crate::host::Host) -> Vec<OurFile> {
+                let mut files = Self::fixed_files();
+                $(files.extend(kinds::$old_file::$old::files_on(host).unwrap_or_default());)*
+                $(files.extend(kinds::$new_file::$new::files_on(host).unwrap_or_default());)*
+                files
+            }
+
+            /// Whether `path` is a folder of files whose paths differ between machines.
+            fn is_folder_of_a_kind(path: &str) -> bool {
+                $(kinds::$old_file::$old::has_folder(path))||*
+                    $(|| kinds::$new_file::$new::has_folder(path))*
             }
 
             /// The oldest journal format that can hold it.

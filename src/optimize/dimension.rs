@@ -112,16 +112,10 @@ impl Spelling {
 
     fn of(rule: &Rule) -> Self {
         // People write 200W, where reports have 200 W.
-        let value = match rule.key.tuner() {
-            Tuner::Gpu | Tuner::Cpu => rule.value.replace(' ', ""),
-            Tuner::Numa
-            | Tuner::Hugepages
-            | Tuner::Sysctl
-            | Tuner::Env
-            | Tuner::Devices
-            | Tuner::Expect
-            | Tuner::Boot => rule.value.clone(),
-        };
+        let mut value = rule.value.clone();
+        if [Tuner::Gpu, Tuner::Cpu].contains(&rule.key.tuner()) {
+            value = value.replace(' ', "");
+        }
         match rule.bound {
             Bound::Exactly => Self::Plain(value),
             Bound::AtLeast => Self::AtLeast { at_least: value },

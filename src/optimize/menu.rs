@@ -152,7 +152,7 @@ impl Menu {
             let settings = dimension.alternatives[0].settings.iter();
             for knob in settings.filter_map(Setting::knob) {
                 let activation = knob.behaviour().activation;
-                if matches!(activation, Activation::NextLogin | Activation::NextBoot) {
+                if activation == Activation::NextLogin {
                     warnings.push(format!(
                         "{} takes effect only {}, so the search sees nothing of it \
                          unless the job or --setup brings that about",

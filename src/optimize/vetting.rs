@@ -174,13 +174,16 @@ impl Vetter<'_> {
                 "switching it would end the GPU's other settings",
             ));
         }
+        let activation = knob.behaviour().activation;
+        if knob.needs_restart() {
+            let why = format!("it takes effect only {}", activation.words());
+            return Err(impossible(key, &why));
+        }
         if kind == WishKind::Named {
             return Ok(());
         }
-        match knob.behaviour().activation {
-            Activation::Immediate | Activation::NextProgram => {}
-            Activation::NextLogin => return Err(unless_named("needs a new login")),
-            Activation::NextBoot => return Err(unless_named("needs a reboot")),
+        if activation == Activation::NextLogin {
+            return Err(unless_named("needs a new login"));
         }
         let is_unified = self.machine.has_unified_memory() != Ok(false);
         let reserves_more = RESERVES.contains(&&**key) && wanted.numbers() > now.numbers();

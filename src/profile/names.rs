@@ -93,9 +93,9 @@ fn as_in_a_profile(name: &str, machine: &Machine) -> Result<Key, Invalid> {
     }
 }
 
-/// Sysctls and variables can have any name, so their spelling alone proves nothing.
+/// Sysctls, variables and some others can have any name, so their spelling alone proves nothing.
 fn names_something(key: &Key, known: &[Key], machine: &Machine) -> bool {
-    if key.tuner() != Tuner::Sysctl && key.tuner() != Tuner::Env {
+    if !tuners::fields(key.tuner()).is_empty() {
         return true;
     }
     known.iter().any(|known| key.covers(known))

@@ -56,7 +56,7 @@ fn section(tuner: Tuner) -> Value {
         keys.insert(field.name.to_owned(), schema);
     }
     let other_keys = match tuner {
-        Tuner::Sysctl => reference("group"),
+        Tuner::Sysctl | Tuner::Cmdline | Tuner::Modprobe | Tuner::Services => reference("group"),
         Tuner::Env => reference("setting"),
         Tuner::Gpu => json!({
             "description": "One GPU or model",
@@ -68,6 +68,8 @@ fn section(tuner: Tuner) -> Value {
         | Tuner::Numa
         | Tuner::Hugepages
         | Tuner::Devices
+        | Tuner::Memory
+        | Tuner::Systemd
         | Tuner::Expect
         | Tuner::Boot => json!(false),
     };

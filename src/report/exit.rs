@@ -58,7 +58,8 @@ impl Exit {
         match row.status {
             Status::Unsupported if strict || row.required => Self::Fault,
             Status::Unverifiable if strict => Self::Fault,
-            Status::Drift
+            Status::AwaitsRestart
+            | Status::Drift
             | Status::Failed
             | Status::Conflict
             | Status::Pending

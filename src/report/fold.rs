@@ -65,7 +65,11 @@ fn tone(status: Status) -> Tone {
     match status {
         Status::Ok | Status::Changed | Status::Restored => Tone::Good,
         Status::Unsupported | Status::Excluded | Status::Kept | Status::Unverifiable => Tone::Faint,
-        Status::Drift | Status::Undone | Status::Pending | Status::Unknown => Tone::Caution,
+        Status::AwaitsRestart
+        | Status::Drift
+        | Status::Undone
+        | Status::Pending
+        | Status::Unknown => Tone::Caution,
         Status::Conflict | Status::Failed | Status::Refused => Tone::Bad,
     }
 }

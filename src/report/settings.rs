@@ -10,6 +10,7 @@ use super::page::{Page, Tone};
 use super::{Detail, Exit, Findings, Report, fold};
 use crate::engine::{Row, Status};
 use crate::error::Failure;
+use crate::knob::Restart;
 use crate::profile::Origin;
 use crate::tuners::Rival;
 
@@ -46,6 +47,8 @@ impl View {
             "to change"
         } else if row.status == Status::Ok && !self.is_check() {
             "already right"
+        } else if row.status == Status::AwaitsRestart {
+            "waiting for a restart"
         } else {
             row.status.name()
         }
@@ -68,6 +71,9 @@ pub struct Settings {
     pub staleness: Option<Staleness>,
     /// In a preview, whether it would.
     pub changed: bool,
+    /// Whether something is not in force until the machine restarts. In a preview, whether it would
+    /// not be.
+    pub reboot_required: bool,
     pub settings: Vec<Row>,
     pub rivals: Vec<Rival>,
     pub notes: Vec<String>,
@@ -99,6 +105,9 @@ impl Settings {
         } else {
             rows.iter().any(|row| row.previous.is_some())
         };
+        let reboot_required = rows
+            .iter()
+            .any(|row| row.restart.contains(&Restart::Machine));
         Self {
             machine,
             profile: None,
@@ -106,6 +115,7 @@ impl Settings {
             profile_hash: None,
             staleness: None,
             changed,
+            reboot_required,
             settings: rows,
             rivals: vec![],
             notes: vec![],
@@ -127,8 +137,9 @@ impl Settings {
         if self.view.is_planned(row) {
             return Exit::Fine;
         }
-        // Only verify judges the machine. The others report a missed expectation, and still tune.
-        if !row.is_setting() && row.status == Status::Drift && !self.view.is_check() {
+        // Only verify judges the machine. To the others, neither of these is a fault of the run.
+        let is_missed_expectation = !row.is_setting() && row.status == Status::Drift;
+        if (is_missed_expectation || row.status == Status::AwaitsRestart) && !self.view.is_check() {
             return Exit::Fine;
         }
         let strict = self.view == View::Check { strict: true };

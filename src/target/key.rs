@@ -19,6 +19,11 @@ pub enum Tuner {
     Gpu,
     Env,
     Devices,
+    Memory,
+    Cmdline,
+    Modprobe,
+    Services,
+    Systemd,
     /// What the machine must have. It is only read.
     Expect,
     /// The unit that `--persist` installs. It has no section in profiles.
@@ -26,7 +31,7 @@ pub enum Tuner {
 }
 
 impl Tuner {
-    pub const SECTIONS: [Self; 8] = [
+    pub const SECTIONS: [Self; 13] = [
         Self::Cpu,
         Self::Numa,
         Self::Hugepages,
@@ -34,6 +39,11 @@ impl Tuner {
         Self::Gpu,
         Self::Env,
         Self::Devices,
+        Self::Memory,
+        Self::Cmdline,
+        Self::Modprobe,
+        Self::Services,
+        Self::Systemd,
         Self::Expect,
     ];
 
@@ -46,6 +56,11 @@ impl Tuner {
             Self::Gpu => "gpu",
             Self::Env => "env",
             Self::Devices => "devices",
+            Self::Memory => "memory",
+            Self::Cmdline => "cmdline",
+            Self::Modprobe => "modprobe",
+            Self::Services => "services",
+            Self::Systemd => "systemd",
             Self::Expect => "expect",
             Self::Boot => "boot",
         }
@@ -119,10 +134,15 @@ impl Key {
 
     /// The key of the file that this setting shares with others.
     pub fn shared_file(&self) -> Option<Self> {
-        [ManagedFile::Env.setting(), ManagedFile::Limits.setting()]
-            .into_iter()
-            .find(|file| self.below(file).is_some())
-            .map(Self::new)
+        let parts: Vec<&str> = self.0.split('.').collect();
+        match parts[..] {
+            [file @ ("env" | "cmdline" | "modprobe" | "systemd"), _, ..] => Some(Self::new(file)),
+            ["devices", "limits", _, ..] => Some(Self::new(ManagedFile::Limits.setting())),
+            ["memory", "protect", ..] => Some(Self::new("memory.floor")),
+            ["services", _, "enabled"] => None,
+            ["services", unit, _, ..] => Some(Self::new(format!("services.{unit}"))),
+            _ => None,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod boot_program;
 mod expectation;
+mod first_release;
 mod key;
 mod setting;
 pub mod stored;

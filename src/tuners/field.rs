@@ -1,5 +1,6 @@
 //! One key of a profile's section: its help, its parser, and the settings that it comes to.
 
+use super::Written;
 use super::expect::Reader;
 use crate::error::Invalid;
 use crate::machine::Machine;
@@ -45,6 +46,16 @@ pub enum Expand {
     Never,
     /// It has no knob: it is an expectation, which is held against what this reads.
     Read(Reader),
+}
+
+/// A section that has no list of fields, since its names are the kernel's or systemd's.
+pub struct OpenSection {
+    /// The key for a path, or for the start of one, as `--only` takes it.
+    pub key: fn(&[&str]) -> Result<Key, Invalid>,
+    /// The canonical spelling of a value.
+    pub value: fn(&Key, &Written) -> Result<String, Invalid>,
+    /// Whether a key takes `at_least` and `at_most`.
+    pub is_ordered: fn(&Key) -> bool,
 }
 
 /// All that a tuner may look at.

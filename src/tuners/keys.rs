@@ -1,7 +1,7 @@
 //! What the reader of a profile asks about a key, whichever section it is in.
 
 use super::field::{self, Field, Form};
-use super::{Written, cpu, fields, gpu, sysctl, sysctl_policy, variables, yields_to};
+use super::{Written, cpu, fields, gpu, open_section, sysctl, sysctl_policy, variables, yields_to};
 use crate::error::Invalid;
 use crate::knob::kinds::twins::Pair;
 use crate::machine::Machine;
@@ -17,6 +17,9 @@ pub fn key(section: Tuner, path: &[&str], machine: &Machine) -> Result<Key, Inva
     }
     if section == Tuner::Env {
         return variables::key(path);
+    }
+    if let Some(open) = open_section(section) {
+        return (open.key)(path);
     }
     let fields = fields(section);
     // `[gpu.0] power_limit` is `gpu.power_limit.0`.
@@ -36,6 +39,8 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
         sysctl::value(key, written)
     } else if section == Tuner::Env {
         variables::value(key, written)
+    } else if let Some(open) = open_section(section) {
+        (open.value)(key, written)
     } else {
         field::value(fields(section), key, &written.to_string())
     }
@@ -45,6 +50,9 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
 pub fn is_ordered(key: &Key, value: &str) -> bool {
     if key.tuner() == Tuner::Sysctl {
         return sysctl::is_ordered(key, value);
+    }
+    if let Some(open) = open_section(key.tuner()) {
+        return (open.is_ordered)(key);
     }
     field_of(key).is_some_and(|field| field.ordered)
 }
@@ -115,7 +123,20 @@ pub(super) fn is_known(rule: &Rule) -> bool {
         Tuner::Sysctl => sysctl_policy::AREAS.contains(&path[0]),
         Tuner::Env => path.len() == 2,
         Tuner::Expect | Tuner::Boot => false,
-        Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Gpu | Tuner::Devices => {
+        Tuner::Cmdline | Tuner::Modprobe | Tuner::Services => {
+            let written = Written::Text(rule.value.clone());
+            open_section(section).is_some_and(|open| {
+                (open.key)(&path[1..]).is_ok_and(|key| key == rule.key)
+                    && (open.value)(&rule.key, &written).is_ok()
+            })
+        }
+        Tuner::Cpu
+        | Tuner::Numa
+        | Tuner::Hugepages
+        | Tuner::Gpu
+        | Tuner::Devices
+        | Tuner::Memory
+        | Tuner::Systemd => {
             let fields = fields(section);
             field::key(section, fields, &path[1..]).is_ok_and(|key| key == rule.key)
                 && field::value(fields, &rule.key, &rule.value).is_ok()

@@ -3,6 +3,7 @@
 //! A tuner describes. It does not write, and it does not know about the journal.
 
 mod boot;
+mod cmdline;
 mod cpu;
 mod devices;
 mod env;
@@ -12,18 +13,22 @@ mod gpu;
 mod hugepages;
 mod keys;
 mod limits;
+mod memory;
+mod modprobe;
 mod numa;
 mod rivals;
 mod secrets;
+mod services;
 mod spelling;
 mod survey;
 mod sysctl;
 mod sysctl_policy;
+mod systemd;
 mod variables;
 
 use crate::machine::Machine;
 use crate::target::{Obstacle, Rule, Scope, Setting, Target, Tuner};
-use field::{Field, Inputs};
+use field::{Field, Inputs, OpenSection};
 
 pub use env::{job_variables, variables};
 pub use expect::{PresentHardware, expectations, present_hardware};
@@ -38,7 +43,7 @@ pub use survey::survey;
 pub use sysctl_policy::{AREAS as SYSCTL_AREAS, settable};
 pub use variables::{ENROOT, changes_numerics, nccl_warning, yields_to};
 
-/// The sections `sysctl` and `env` have none, since they take any name.
+/// A section that takes any name has none.
 pub fn fields(tuner: Tuner) -> &'static [Field] {
     match tuner {
         Tuner::Cpu => cpu::FIELDS,
@@ -46,8 +51,22 @@ pub fn fields(tuner: Tuner) -> &'static [Field] {
         Tuner::Hugepages => hugepages::FIELDS,
         Tuner::Gpu => gpu::FIELDS,
         Tuner::Devices => devices::FIELDS,
+        Tuner::Memory => memory::FIELDS,
+        Tuner::Systemd => systemd::FIELDS,
         Tuner::Expect => expect::FIELDS,
         Tuner::Sysctl | Tuner::Env | Tuner::Boot => &[],
+        Tuner::Cmdline | Tuner::Modprobe | Tuner::Services => &[],
+    }
+}
+
+fn open_section(tuner: Tuner) -> Option<OpenSection> {
+    match tuner {
+        Tuner::Cmdline => Some(cmdline::SECTION),
+        Tuner::Modprobe => Some(modprobe::SECTION),
+        Tuner::Services => Some(services::SECTION),
+        Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Gpu | Tuner::Devices => None,
+        Tuner::Memory | Tuner::Systemd | Tuner::Expect => None,
+        Tuner::Sysctl | Tuner::Env | Tuner::Boot => None,
     }
 }
 
@@ -74,10 +93,17 @@ pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Settin
             Tuner::Sysctl => sysctl::settings(&inputs),
             Tuner::Env => env::settings(&inputs),
             Tuner::Boot => boot::settings(&inputs),
+            Tuner::Cmdline => cmdline::settings(&inputs),
+            Tuner::Modprobe => modprobe::settings(&inputs),
+            Tuner::Services => services::settings(&inputs),
             Tuner::Expect => vec![],
-            Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Gpu | Tuner::Devices => {
-                field::settings(tuner, fields(tuner), &inputs)
-            }
+            Tuner::Cpu
+            | Tuner::Numa
+            | Tuner::Hugepages
+            | Tuner::Gpu
+            | Tuner::Devices
+            | Tuner::Memory
+            | Tuner::Systemd => field::settings(tuner, fields(tuner), &inputs),
         });
     }
     for rule in &unknown {
@@ -95,6 +121,9 @@ fn is_needed(tuner: Tuner, target: &Target, scope: &Scope) -> bool {
         Tuner::Expect => false,
         // Their rules share files, so one outside the scope still has its part in a file within it.
         Tuner::Env | Tuner::Devices => target.of(tuner).next().is_some(),
+        Tuner::Memory | Tuner::Cmdline | Tuner::Modprobe | Tuner::Services | Tuner::Systemd => {
+            scope.touches(tuner) && target.of(tuner).next().is_some()
+        }
         Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Sysctl | Tuner::Gpu => {
             target.of(tuner).any(|rule| scope.includes(&rule.key))
         }

@@ -15,6 +15,9 @@ pub use in_use::{Service, Start, services_in_use};
 pub use memlock::memlock;
 pub use unit::Unit;
 
+/// Where an administrator's own units and drop-ins go.
+pub const LOCAL_UNITS: &str = "/etc/systemd/system";
+
 /// An earlier folder hides a file of the same name in a later one.
 const MANAGER_FOLDERS: [&str; 4] = [
     "/etc/systemd",

@@ -1,23 +1,12 @@
-//! A file or link under /etc that is ours as a whole.
-
-use std::io;
+//! The files and links under /etc for variables, the limits of logins, and our boot units.
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::Folder;
 use super::nccl_block::NcclBlock;
 use crate::config::limits::{self, Limit};
-use crate::host::Host;
-use crate::host::{Access, Reading, decode, if_present};
-use crate::knob::fault::{ErrnoPolicy, Fault};
-use crate::knob::kind::{Activation, Behaviour, Kind, Label, Lifetime, ReadBack};
-use crate::knob::namespace::require_host_path;
-use crate::knob::{Clue, Content, Effect, Knob, OurFile, Receipt, Stage, Value, plain_file};
-
-const HEADER: &str =
-    "# Written by dgx-tune, and removed by its rollback. Change the profile, not this file.\n";
-/// The part of the header by which it is still known after an edit.
-const MARK: &str = "Written by dgx-tune";
+use crate::host::{Host, decode};
+use crate::knob::kind::{Activation, Behaviour, Kind, Label};
+use crate::knob::{Clue, Effect, Fault, Knob, OurFile, Stage, Value, WholeFile};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct File {
@@ -83,9 +72,11 @@ impl ManagedFile {
 
     /// The file's value when it holds `lines`.
     pub fn value(self, lines: &str) -> Value {
-        let header = if self.has_header() { HEADER } else { "" };
-        let text = format!("{header}{lines}");
-        Value::File(Content::new(text.as_bytes(), Some(Access::PUBLIC)))
+        if self.has_header() {
+            WholeFile::value(lines)
+        } else {
+            WholeFile::bare_value(lines)
+        }
     }
 
     /// The env file stays bare, for readers that know no comments.
@@ -120,51 +111,15 @@ impl Kind for File {
     }
 
     fn behaviour(&self) -> Behaviour {
-        Behaviour {
-            lifetime: Lifetime::Persistent {
-                path: self.file.path().to_owned(),
-            },
-            read_back: ReadBack::Exact,
-            activation: self.activation(),
-            equality: Value::satisfies,
-            errno: ErrnoPolicy::Strict,
-        }
+        self.whole().behaviour(self.activation())
     }
 
-    /// A link in the file's place is a value like any other: it is saved, and never followed.
     fn read(&self, host: &Host) -> Result<Value, Fault> {
-        let path = self.file.path();
-        require_host_path(host, path)?;
-        self.require_same_folder(host)?;
-        if let Ok(link) = host.link(path) {
-            return Ok(Value::Link { link });
-        }
-        match plain_file::read(host, path).map_err(|error| self.fault(error))? {
-            Some((bytes, access)) => Ok(Value::File(Content::new(&bytes, Some(access)))),
-            None => Ok(Value::Absent),
-        }
+        self.whole().read(host)
     }
 
     fn write(&self, host: &Host, value: &Value) -> Result<(), Fault> {
-        let path = self.file.path();
-        let place = self.real_path(host)?;
-        if place != path && *value != Value::Absent {
-            Receipt {
-                place,
-                ..Receipt::default()
-            }
-            .write(host, path)?;
-        }
-        let written = match value {
-            Value::Absent => host.remove(path),
-            Value::Link { link } => host.replace_link(path, link),
-            Value::File(content) => {
-                let access = content.access.unwrap_or(Access::PUBLIC);
-                host.replace(path, plain_file::bytes_of(content)?, access)
-            }
-            Value::Text(_) | Value::Uncertain => return Err(Fault::wrong_type()),
-        };
-        written.map_err(|error| self.fault(error))
+        self.whole().write(host, value)
     }
 
     fn effect(&self, host: &Host, value: &Value) -> Result<Option<Effect>, Fault> {
@@ -188,29 +143,17 @@ impl Kind for File {
         }
     }
 
-    fn companions(&self, _host: &Host, _now: &Value) -> Reading<Vec<Knob>> {
-        Folder::above(self.file.path())
-    }
-
-    fn preserves_companion(&self, _now: &Value, _wanted: &Value, _theirs: &Value) -> bool {
-        false
-    }
-
     fn files() -> Vec<OurFile> {
         let mut files = vec![];
         for file in ManagedFile::ALL {
             files.push(OurFile {
                 knob: file.knob(),
-                path: file.path(),
-                setting: file.setting(),
+                path: file.path().to_owned(),
+                setting: file.setting().to_owned(),
                 has_header: file.has_header(),
             });
         }
         files
-    }
-
-    fn bears_our_mark(&self, value: &Value) -> bool {
-        decode(value.bytes()).contains(MARK)
     }
 
     fn clues(&self, now: &Value) -> Vec<Clue> {
@@ -245,30 +188,8 @@ impl File {
         }
     }
 
-    fn fault(&self, error: io::Error) -> Fault {
-        self.behaviour().errno.fault(self.file.path(), &error)
-    }
-
-    /// The path without any link above the file.
-    fn real_path(&self, host: &Host) -> Result<String, Fault> {
-        host.resolve_folder_of(self.file.path())
-            .map_err(|error| self.fault(error))
-    }
-
-    /// A link above the file may have been pointed elsewhere since we wrote through it.
-    fn require_same_folder(&self, host: &Host) -> Result<(), Fault> {
-        let Some(receipt) = Receipt::read(host, self.file.path())? else {
-            return Ok(());
-        };
-        let old = host
-            .resolve_folder_of(&receipt.place)
-            .unwrap_or(receipt.place);
-        if old == self.real_path(host)? || if_present(&old, host.link_metadata(&old))?.is_none() {
-            return Ok(());
-        }
-        Err(Fault::Failed(format!(
-            "our file is still at {old}, where a link used to lead; point it back, or remove that"
-        )))
+    fn whole(&self) -> WholeFile {
+        WholeFile::at(self.file.path())
     }
 }
 

@@ -25,8 +25,11 @@ impl TryFrom<String> for FolderPath {
     type Error = Invalid;
 
     fn try_from(path: String) -> Result<Self, Invalid> {
-        for file in Knob::files() {
-            if paths_above(file.path).any(|folder| folder == path) {
+        if Knob::is_folder_of_a_kind(&path) {
+            return Ok(Self(path));
+        }
+        for file in Knob::fixed_files() {
+            if paths_above(&file.path).any(|folder| folder == path) {
                 return Ok(Self(path));
             }
         }
@@ -43,7 +46,7 @@ fn paths_above(file: &str) -> impl Iterator<Item = &str> {
 
 impl Folder {
     /// It refuses a folder that the journal could store but would never read back.
-    pub(super) fn above(file: &str) -> Reading<Vec<Knob>> {
+    pub(in crate::knob) fn above(file: &str) -> Reading<Vec<Knob>> {
         let mut folders = vec![];
         for path in paths_above(file) {
             let Ok(path) = FolderPath::try_from(path.to_owned()) else {
@@ -56,15 +59,6 @@ impl Folder {
 
     fn path(&self) -> &str {
         &self.path.0
-    }
-
-    /// What a killed run left in the folder would keep it from being removed.
-    fn discard_drafts(&self, host: &Host) {
-        for file in Knob::files() {
-            if file.path.starts_with(self.path()) {
-                host.discard_draft(file.path);
-            }
-        }
     }
 }
 
@@ -95,7 +89,8 @@ impl Kind for Folder {
 
     fn write(&self, host: &Host, value: &Value) -> Result<(), Fault> {
         let written = if *value == Value::Absent {
-            self.discard_drafts(host);
+            // What a killed run left in the folder would keep it from being removed.
+            host.discard_drafts_in(self.path());
             host.remove_folder(self.path())
         } else {
             host.make_folder(self.path(), 0o755)
@@ -106,6 +101,10 @@ impl Kind for Folder {
     fn stage(&self, _value: &Value) -> Stage {
         Stage::Folders(Reverse(self.path().matches('/').count()))
     }
+
+    fn companions(&self, _host: &Host, _now: &Value) -> Reading<Vec<Knob>> {
+        Ok(vec![])
+    }
 }
 
 #[cfg(test)]
@@ -115,6 +114,6 @@ mod tests {
     #[test]
     fn only_folders_that_a_journal_can_name_become_knobs() {
         assert_eq!(Folder::above("/etc/dgx-tune/env").unwrap().len(), 2);
-        assert!(Folder::above("/etc/systemd/system/a.service.d/limits.conf").is_err());
+        assert!(Folder::above("/etc/cron.d/job").is_err());
     }
 }

@@ -7,14 +7,13 @@ use std::os::unix::fs::MetadataExt;
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::Folder;
 use crate::config::nccl::{END, NcclConf};
 use crate::host::Host;
-use crate::host::{Access, Reading, decode};
+use crate::host::{Access, decode};
 use crate::knob::fault::{ErrnoPolicy, Fault};
 use crate::knob::kind::{Activation, Behaviour, Kind, Label, Lifetime, ReadBack};
 use crate::knob::namespace::require_host_path;
-use crate::knob::{Content, Effect, Knob, OurFile, Receipt, Stage, Value, plain_file};
+use crate::knob::{Content, Effect, OurFile, Receipt, Value, plain_file};
 
 const PATH: &str = NcclConf::PATH;
 const READABLE_BY_ALL: u32 = 0o004;
@@ -117,23 +116,11 @@ impl Kind for NcclBlock {
         Ok(None)
     }
 
-    fn stage(&self, _value: &Value) -> Stage {
-        Stage::Files
-    }
-
-    fn companions(&self, _host: &Host, _now: &Value) -> Reading<Vec<Knob>> {
-        Folder::above(PATH)
-    }
-
-    fn preserves_companion(&self, _now: &Value, _wanted: &Value, _theirs: &Value) -> bool {
-        false
-    }
-
     fn files() -> Vec<OurFile> {
         vec![OurFile {
             knob: Self {}.into(),
-            path: PATH,
-            setting: "env",
+            path: PATH.to_owned(),
+            setting: "env".to_owned(),
             has_header: false,
         }]
     }

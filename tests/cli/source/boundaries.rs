@@ -5,7 +5,8 @@ use std::path::Path;
 use super::lines_under;
 
 /// The files of `engine/` that may read or write the machine.
-const ENGINE_IO: [&str; 9] = [
+const ENGINE_IO: [&str; 10] = [
+    "lingering",
     "neighbours",
     "observe",
     "plan",

@@ -1,0 +1,117 @@
+//! What goes on running with a file of ours after we have changed or removed it: the kernel with a
+//! boot parameter, or a service with a limit.
+
+use super::ownership::Ownership;
+use super::{Plan, Row, Status};
+use crate::host::Host;
+use crate::journal::EarlierFile;
+use crate::knob::{Awaited, Fault, Value};
+use crate::target::Scope;
+
+/// Those that earlier runs have noted.
+pub(super) fn noted(host: &Host, scope: &Scope) -> Vec<EarlierFile> {
+    let mut files = EarlierFile::all(host);
+    files.retain(|file| scope.includes(&file.key));
+    files
+}
+
+impl Plan {
+    /// Adds the files of ours that the plan itself replaces.
+    pub(super) fn find_earlier_files(&mut self, host: &Host, scope: &Scope) {
+        let mut files = noted(host, scope);
+        for change in self.work() {
+            let seen = &change.seen;
+            let is_ours = match seen.owner {
+                Ownership::Us | Ownership::Stray | Ownership::Edited => true,
+                Ownership::Machine | Ownership::Other | Ownership::Doubtful => false,
+            };
+            let is_replaced = seen.differs() && seen.knob.bears_our_mark(&seen.now);
+            if is_ours && is_replaced && seen.knob.needs_restart() {
+                files.push(EarlierFile::new(&seen.knob, &seen.cause.key, &seen.now));
+            }
+        }
+        self.earlier_files = files;
+    }
+
+    /// Comes before the first write, so that a run that is killed loses no note.
+    pub(super) fn note_earlier_files(&self, host: &Host) {
+        for file in &self.earlier_files {
+            if self.will_linger(host, file) != Ok(None) {
+                file.save(host);
+            }
+        }
+    }
+
+    pub(super) fn preview_lingering(&self, host: &Host, rows: &mut Vec<Row>) {
+        for file in &self.earlier_files {
+            report(rows, file, self.will_linger(host, file));
+        }
+    }
+
+    /// Comes after the last write.
+    pub(super) fn report_lingering(&self, host: &Host, rows: &mut Vec<Row>) {
+        for file in &self.earlier_files {
+            let lingering = lingers(host, file);
+            if lingering == Ok(None) {
+                file.remove(host);
+            }
+            report(rows, file, lingering);
+        }
+    }
+
+    fn will_linger(&self, host: &Host, file: &EarlierFile) -> Result<Option<Awaited>, Fault> {
+        match self.changes.get(&file.knob) {
+            Some(change) => file.knob.lingers(host, &file.value(), &change.seen.wanted),
+            None => lingers(host, file),
+        }
+    }
+}
+
+/// For verify: adds what still runs with an earlier file to the rows of the settings.
+pub fn add_lingering(host: &Host, scope: &Scope, rows: &mut Vec<Row>) {
+    for file in noted(host, scope) {
+        report(rows, &file, lingers(host, &file));
+    }
+}
+
+fn lingers(host: &Host, file: &EarlierFile) -> Result<Option<Awaited>, Fault> {
+    let now = file.knob.read(host)?;
+    file.knob.lingers(host, &file.value(), &now)
+}
+
+/// A row that already tells of a fault, or of a change to come, keeps its status.
+fn report(rows: &mut Vec<Row>, file: &EarlierFile, lingering: Result<Option<Awaited>, Fault>) {
+    let Some(lingering) = lingering.transpose() else {
+        return;
+    };
+    let row = row_of(rows, file);
+    let is_fine = matches!(row.status, Status::Ok | Status::Changed | Status::Restored);
+    let status = match lingering {
+        Ok(awaited) => {
+            row.add_awaited(awaited);
+            Status::AwaitsRestart
+        }
+        Err(fault) => {
+            row.add_detail(fault.to_string());
+            Status::Unknown
+        }
+    };
+    if is_fine {
+        row.status = status;
+    }
+}
+
+fn row_of<'a>(rows: &'a mut Vec<Row>, file: &EarlierFile) -> &'a mut Row {
+    let found = rows
+        .iter()
+        .position(|row| row.knob.as_ref() == Some(&file.knob));
+    if let Some(index) = found {
+        return &mut rows[index];
+    }
+    rows.push(Row {
+        wanted: None,
+        ..Row::of(&file.key, &file.knob, &Value::Absent, Status::Ok)
+    });
+    let last = rows.len() - 1;
+    &mut rows[last]
+}

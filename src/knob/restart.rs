@@ -1,0 +1,31 @@
+//! What has to restart before a change is in force. dgx-tune says so, and restarts nothing.
+
+use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Restart {
+    Machine,
+    /// The service manager itself, which has to read its own settings again.
+    Systemd,
+    /// A unit whose files have changed, so that systemd has to be reloaded first.
+    ChangedUnit(String),
+    Unit(String),
+}
+
+/// A change that is written, and not yet in force.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Awaited {
+    pub restart: Restart,
+    /// How what is running differs. Reports add "until … restarts".
+    pub why: String,
+}
+
+impl fmt::Display for Restart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Machine => f.write_str("the machine"),
+            Self::Systemd => f.write_str("systemd"),
+            Self::ChangedUnit(unit) | Self::Unit(unit) => f.write_str(unit),
+        }
+    }
+}
