@@ -15,12 +15,18 @@ HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("LAB_CACHE", Path.home() / ".cache/dgx-tune-lab"))
 
 GUEST_PACKAGES = """base-files base-passwd bash busybox-static coreutils dash diffutils dpkg
-    e2fsprogs findutils grep jq kmod libc-bin libgcc-s1 mawk mount procps sed strace
-    systemd systemd-sysv tar tuned udev util-linux""".split()
+    dbus e2fsprogs earlyoom findutils grep grub2-common gzip initramfs-tools irqbalance jq kmod
+    libc-bin libgcc-s1 mawk mount nfs-kernel-server nvme-cli openssh-client openssh-server
+    pciutils procps sed strace systemd systemd-sysv tar tuned udev util-linux zstd""".split()
+ARCH_PACKAGES = {"arm64": [], "amd64": ["grub-pc-bin"]}
 BOOT_MODULES = """virtio_pci virtio_blk crc32c_generic ext4 9pnet_virtio 9p cpufreq-dt
     cpufreq_ondemand cpufreq_powersave cpufreq_conservative cpufreq_userspace""".split()
 KEPT_MODULES = """crypto lib fs/ext4 fs/fuse drivers/block drivers/net/dummy.ko*
-    net/ipv4/tcp_bbr.ko* net/sched/sch_fq.ko*""".split()
+    drivers/nvme/host/nvme.ko* fs/nfs fs/nfsd net/ipv4/tcp_bbr.ko* net/sched/sch_*
+    net/sunrpc/sunrpc.ko*""".split()
+# The generators would slow every boot, and the moduli would fill the tests' small disk.
+DROPPED_FILES = """etc/ssh/moduli lib/systemd/system-generators/nfs-server-generator
+    lib/systemd/system-generators/rpc-pipefs-generator""".split()
 # The initramfs loads every driver that the guest needs, and these are most of an emulated boot.
 MASKED_UNITS = """getty.target systemd-udev-trigger.service systemd-hwdb-update.service
     systemd-logind.service systemd-journal-catalog-update.service ldconfig.service
@@ -40,9 +46,24 @@ def apt_sources() -> list[Path]:
     return [sources] if sources.exists() and "bookworm" in sources.read_text() else []
 
 
+def prepare_services(root: Path) -> None:
+    """What the packages' scripts would have made, short of enabling a service."""
+    with (root / "etc/passwd").open("a") as users:
+        users.write("sshd:*:101:65534::/run/sshd:/usr/sbin/nologin\n")
+        users.write("_rpc:*:102:65534::/run/rpcbind:/usr/sbin/nologin\n")
+    # PAM has no configuration here.
+    settings = (root / "usr/share/openssh/sshd_config").read_text()
+    (root / "etc/ssh/sshd_config").write_text(settings.replace("UsePAM yes", "UsePAM no"))
+    (root / "var/lib/nfs").mkdir(exist_ok=True)
+    (root / "var/lib/nfs/etab").touch()
+    (root / "usr/bin/which").symlink_to("../../bin/busybox")
+    for name in DROPPED_FILES:
+        (root / name).unlink()
+
+
 def extract_root(arch: str, root: Path) -> str:
     """Unpack Debian's packages, running none of their scripts; return the kernel release."""
-    packages = ",".join([*GUEST_PACKAGES, f"linux-image-6.12-{arch}"])
+    packages = ",".join([*GUEST_PACKAGES, *ARCH_PACKAGES[arch], f"linux-image-6.12-{arch}"])
     mode = "root" if os.geteuid() == 0 else "chrootless"
     run("mmdebstrap", f"--mode={mode}", "--variant=extract", f"--architectures={arch}",
         f"--include={packages}", "bookworm", root, *apt_sources())
@@ -55,6 +76,7 @@ def extract_root(arch: str, root: Path) -> str:
         (root / folder).mkdir(parents=True, exist_ok=True)
     shutil.rmtree(root / "var/run", ignore_errors=True)
     (root / "var/run").symlink_to("/run")
+    prepare_services(root)
     shutil.copy(HERE / "guest/run", root / "sbin/lab-run")
     shutil.copy(HERE / "guest/lab.service", root / "etc/systemd/system")
     for unit in MASKED_UNITS:
@@ -86,8 +108,13 @@ def pack_initramfs(root: Path, release: str, image: Path) -> None:
 def prune_modules(root: Path, release: str) -> None:
     modules = root / "lib/modules" / release / "kernel"
     kept = [path for pattern in KEPT_MODULES for path in modules.glob(pattern)]
+    needed = set()
+    for line in (modules.parent / "modules.dep").read_text().splitlines():
+        group = [modules.parent / name for name in line.replace(":", " ").split()]
+        if any(group[0].is_relative_to(path) for path in kept):
+            needed.update(group)
     for module in modules.rglob("*.ko*"):
-        if not any(module.is_relative_to(path) for path in kept):
+        if module not in needed:
             module.unlink()
     run("depmod", "-b", root, release)
 
@@ -106,7 +133,7 @@ def build_image(arch: str) -> Path:
             root = image / "root"
             image.mkdir()
             release = extract_root(arch, root)
-            shutil.move(root / f"boot/vmlinuz-{release}", image / "kernel")
+            shutil.copy(root / f"boot/vmlinuz-{release}", image / "kernel")
             pack_initramfs(root, release, image)
             prune_modules(root, release)
             # Under fakeroot the files belong to root in the guest, whoever unpacked them.
