@@ -31,7 +31,7 @@ pub enum Lookup {
     At(Knob),
     /// An interface of the same name has our value: ours may have come back under a new index.
     PerhapsAt(Knob),
-    /// Its interface no longer exists, and neither does our value.
+    /// Its interface or device no longer exists, and neither does our value.
     Gone,
 }
 
@@ -47,6 +47,9 @@ impl Knob {
     }
 
     fn trace(&self, host: &Host, ours: Option<&Value>) -> Option<Lookup> {
+        if self.has_vanished(host) {
+            return Some(Lookup::Gone);
+        }
         let interface = self.interface()?;
         if !host.shares(Namespace::Network) {
             return None;

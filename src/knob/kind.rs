@@ -102,6 +102,12 @@ pub trait Kind {
         None
     }
 
+    /// Whether the object that we changed has certainly gone, and our value with it. Its journal
+    /// entry is then dropped. The knobs of network interfaces answer through [`Kind::interface`].
+    fn has_vanished(&self, _host: &Host) -> bool {
+        false
+    }
+
     // How it is coupled to other knobs.
 
     /// When `value` is written, relative to other knobs.

@@ -95,7 +95,11 @@ impl Host {
     }
 
     /// Makes a system call that changes the machine. `words` describe it to a stand-in.
-    fn change(&self, words: &[&str], call: impl FnOnce() -> nix::Result<()>) -> io::Result<()> {
+    fn change<T: DeserializeOwned>(
+        &self,
+        words: &[&str],
+        call: impl FnOnce() -> nix::Result<T>,
+    ) -> io::Result<T> {
         match self.executor() {
             Executor::Machine => Ok(call()?),
             Executor::StandIn(stand_in) => stand_in.system_call(words),
