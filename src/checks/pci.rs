@@ -77,7 +77,7 @@ fn acs(facts: &Facts) -> Verdict {
                 "ACS is on at {count} switch ports, such as {first}, \
                  so peer traffic goes through the CPU"
             ),
-            "turn it off in the BIOS, or boot with pci=disable_acs_redir=pci:0:0",
+            acs_advice(facts),
         )
         .naming(first);
     }
@@ -86,4 +86,14 @@ fn acs(facts: &Facts) -> Verdict {
             .with_next_step("run it with sudo");
     }
     Verdict::ok("off at the switch ports above the GPUs")
+}
+
+/// Under lockdown, the kernel lets no program write the register.
+fn acs_advice(facts: &Facts) -> &'static str {
+    match facts.machine.security.lockdown.as_deref() {
+        None | Some("none") => {
+            "run `sudo dgx-tune apply --set devices.acs_redirect=false`, or turn it off in the BIOS"
+        }
+        Some(_) => "turn it off in the BIOS, or boot with pci=disable_acs_redir=pci:0:0",
+    }
 }

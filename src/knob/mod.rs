@@ -1,5 +1,6 @@
 //! A knob is one thing that can be set and put back. Each kind of knob is a file in `kinds/`.
 
+mod acs;
 mod attribute;
 mod clock_lock;
 mod fault;
@@ -15,6 +16,7 @@ mod value;
 mod whole_file;
 
 pub mod kinds {
+    pub mod acs_redirect;
     pub mod boost;
     pub mod energy_preference;
     pub mod file;
@@ -28,7 +30,9 @@ pub mod kinds {
     pub mod module;
     pub mod mtu;
     pub mod nccl_block;
+    pub mod nfs_read_ahead;
     pub mod no_turbo;
+    pub mod nvme_coalescing;
     pub mod pci_power;
     pub mod pool;
     pub mod prefetcher;
@@ -70,9 +74,13 @@ registry::define_knob! {
     }
     // A new kind goes at the end of this list.
     format_2 {
+        acs_redirect::AcsRedirect,
+        nvme_coalescing::NvmeCoalescing,
+        nfs_read_ahead::NfsReadAhead,
     }
 }
 
+pub use acs::Acs;
 pub use attribute::{CPU, THP};
 pub use clock_lock::ClockRange;
 pub use fault::Fault;

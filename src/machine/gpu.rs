@@ -4,12 +4,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Machine, PciDevice};
 use crate::host::nvml::{Call, Error, ErrorCause, GpuIdentity};
-
-/// Whether this driver keeps a device for a VM. vfio-pci has variants, such as
-/// `nvgrace_gpu_vfio_pci`.
-pub(super) fn passes_through(driver: &str) -> bool {
-    driver.contains("vfio") || driver == "pci-stub" || driver == "pciback"
-}
+use crate::host::passes_through;
 
 #[derive(Default)]
 pub(super) struct GpuList<'a> {

@@ -5,10 +5,9 @@ use std::str::FromStr;
 
 use super::{Machine, once};
 use crate::error::Invalid;
-use crate::host::Reading;
+use crate::host::{PCI_DEVICES, Reading};
 use crate::knob::Name;
 
-const DEVICES: &str = "/sys/bus/pci/devices";
 const NVIDIA: u16 = 0x10de;
 const MELLANOX: u16 = 0x15b3;
 const DISPLAY_CLASS: u16 = 0x03;
@@ -125,7 +124,7 @@ impl PciDevice {
     }
 
     pub fn file(&self, name: &str) -> String {
-        format!("{DEVICES}/{}/{name}", self.address)
+        format!("{PCI_DEVICES}/{}/{name}", self.address)
     }
 }
 
@@ -136,7 +135,7 @@ impl Machine<'_> {
 
     fn read_pci_devices(&self) -> Reading<Vec<PciDevice>> {
         let mut devices = vec![];
-        for name in self.host.list(DEVICES)? {
+        for name in self.host.list(PCI_DEVICES)? {
             // A device can leave the bus while it is being listed.
             if let Some(address) = Name::new(&name)
                 && let Some(vendor) = self.pci_number(&address, "vendor")?
@@ -152,7 +151,7 @@ impl Machine<'_> {
 
     /// The four hex digits after `0x`: all of an id, and a class without its programming interface.
     fn pci_number(&self, address: &str, file: &str) -> Reading<Option<u16>> {
-        let path = format!("{DEVICES}/{address}/{file}");
+        let path = format!("{PCI_DEVICES}/{address}/{file}");
         let text = self.host.text(&path)?.unwrap_or_default();
         Ok(text.get(2..6).and_then(four_hex_digits))
     }
@@ -164,7 +163,7 @@ impl Machine<'_> {
 
     /// From the host bridge (`pci0000:00`) down to the device's own port.
     pub fn bridges_above(&self, device: &PciDevice) -> Vec<String> {
-        let link = format!("{DEVICES}/{}", device.address);
+        let link = format!("{PCI_DEVICES}/{}", device.address);
         let path = self.host.link(&link).unwrap_or_default();
         let mut parts: Vec<String> = path
             .split('/')

@@ -2,8 +2,11 @@
 
 use super::Machine;
 use super::gaps::non_empty;
-use crate::host::{BOOT_ID, Reading};
+use crate::host::{BOOT_ID, Reading, if_present};
 use crate::knob::Name;
+
+/// SMBIOS's record of the firmware. Only root can read it.
+const FIRMWARE_RECORD: &str = "/sys/firmware/dmi/entries/0-0/raw";
 
 /// Tells one machine from its clone, and one boot from the next.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -30,6 +33,24 @@ impl Machine<'_> {
             return Some(format!("{vendor} {name}"));
         }
         Some(name)
+    }
+
+    /// For a guard. Unlike [`Machine::hypervisor`], it fails if it cannot read the firmware's word,
+    /// which on arm64 is the only sign of a VM with unknown DMI strings.
+    pub fn is_virtual(&self) -> Reading<bool> {
+        const CHARACTERISTICS: usize = 0x13;
+        const VIRTUAL_MACHINE: u8 = 1 << 4;
+        if self.hypervisor().is_some() {
+            return Ok(true);
+        }
+        self.dmi("sys_vendor")?;
+        self.dmi("product_name")?;
+        let record = self.host.read_bytes(FIRMWARE_RECORD);
+        let mut record = if_present(FIRMWARE_RECORD, record)?.unwrap_or_default();
+        // The second byte is the length of the fields, after which come strings.
+        record.truncate(record.get(1).copied().unwrap_or(0).into());
+        let bits = record.get(CHARACTERISTICS).copied().unwrap_or(0);
+        Ok(bits & VIRTUAL_MACHINE != 0)
     }
 
     pub fn identity(&self) -> Reading<MachineIdentity> {

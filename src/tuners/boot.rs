@@ -7,7 +7,7 @@ use crate::config::systemd;
 use crate::host::STATE;
 use crate::host::nvml::Deadlines;
 use crate::knob::{ManagedFile, Value};
-use crate::target::{Program, Request, Setting, Tuner};
+use crate::target::{Program, Request, Setting, Target, Tuner};
 
 /// Units that set the same knobs, or that a knob needs.
 const VENDORS: [&str; 5] = [
@@ -16,6 +16,19 @@ const VENDORS: [&str; 5] = [
     "nvidia-disable-numa-balancing.service",
     "sku-customizations.service",
     "ondemand.service",
+];
+/// The same, for a profile that has this key. The unit of any other profile does not name them,
+/// so that it stays as earlier versions wrote it.
+const VENDORS_BY_KEY: [(&str, &str); 5] = [
+    ("devices.acs_redirect", "nvidia-acs-disable.service"),
+    // The names under which guides have people install NVIDIA's script.
+    ("devices.acs_redirect", "disable-acs.service"),
+    ("devices.acs_redirect", "acs-disable.service"),
+    (
+        "devices.nvme_interrupt_coalescing",
+        "nvidia-nvme-interrupt-coalescing.service",
+    ),
+    ("devices.nfs_read_ahead", "remote-fs.target"),
 ];
 const WORKLOADS: [&str; 4] = [
     "docker.service",
@@ -43,7 +56,7 @@ pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
     let after_us = [WORKLOADS, END_OF_BOOT].concat();
     let mut early = vec![];
     let mut late = vec![];
-    for unit in VENDORS {
+    for unit in units_to_wait_for(target) {
         match systemd::starts_after(machine.host, unit, &after_us) {
             Ok(true) => late.push(unit),
             Ok(false) => early.push(unit),
@@ -80,6 +93,16 @@ pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
         .iter()
         .flat_map(|unit| unit.settings(program))
         .collect()
+}
+
+fn units_to_wait_for(target: &Target) -> Vec<&'static str> {
+    let mut units = VENDORS.to_vec();
+    for (key, unit) in VENDORS_BY_KEY {
+        if target.rule(key).is_some() {
+            units.push(unit);
+        }
+    }
+    units
 }
 
 struct BootUnit {

@@ -4,6 +4,7 @@ use super::field::{Expand, Expanded, Field, Form, Inputs};
 use super::hugepages::PageSize;
 use super::limits;
 use super::spelling::{Count, Switch, canonical, one_of};
+use super::{acs, storage};
 use crate::error::Invalid;
 use crate::knob::kinds::hugetlbfs::Hugetlbfs;
 use crate::knob::kinds::module::Module;
@@ -40,6 +41,30 @@ pub const FIELDS: &[Field] = &[
         parse: parse_read_ahead,
         ordered: true,
         settings: Expand::EachRule(read_ahead),
+    },
+    Field {
+        name: "nvme_interrupt_coalescing",
+        help: "Whether NVMe controllers wait up to 100 µs to raise one interrupt for 8 requests.",
+        form: Form::Single,
+        parse: canonical::<Switch>,
+        ordered: false,
+        settings: Expand::EachRule(storage::nvme_coalescing),
+    },
+    Field {
+        name: "nfs_read_ahead",
+        help: "How far the kernel reads ahead on each mounted NFS share.",
+        form: Form::Single,
+        parse: parse_read_ahead,
+        ordered: true,
+        settings: Expand::EachRule(storage::nfs_read_ahead),
+    },
+    Field {
+        name: "acs_redirect",
+        help: "Whether PCIe ports send traffic between devices through the IOMMU. Not in a VM.",
+        form: Form::Single,
+        parse: canonical::<Switch>,
+        ordered: false,
+        settings: Expand::EachRule(acs::redirect),
     },
     Field {
         name: "rdma_mtu",

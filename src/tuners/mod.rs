@@ -2,6 +2,7 @@
 //!
 //! A tuner describes. It does not write, and it does not know about the journal.
 
+mod acs;
 mod boot;
 mod cmdline;
 mod cpu;
@@ -20,6 +21,7 @@ mod rivals;
 mod secrets;
 mod services;
 mod spelling;
+mod storage;
 mod survey;
 mod sysctl;
 mod sysctl_policy;

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use crate::config::numa_status::NumaStatus;
 use crate::host::nvml::{Call, Details, Error, ErrorCause, GpuIdentity, Load};
-use crate::machine::gpu::passes_through;
+use crate::host::passes_through;
 use crate::machine::{Machine, PciDevice, PciId};
 use crate::units::Megahertz;
 

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::config::lockdown;
 use crate::machine::Machine;
 
 const SECURE_BOOT: &str =
@@ -23,7 +24,7 @@ impl Machine<'_> {
     pub(super) fn security(&self) -> Security {
         Security {
             secure_boot: self.secure_boot(),
-            lockdown: self.lockdown(),
+            lockdown: self.or_gap(lockdown::mode(self.host)),
             access_control: self.access_control(),
             aslr: self.value("/proc/sys/kernel/randomize_va_space"),
             dmesg_restricted: self
@@ -36,14 +37,6 @@ impl Machine<'_> {
         let bytes = self.host.read_bytes(SECURE_BOOT).ok()?;
         // Four bytes of attributes come before the value.
         Some(*bytes.get(4)? == 1)
-    }
-
-    /// The file reads `none [integrity] confidentiality`.
-    fn lockdown(&self) -> Option<String> {
-        let modes = self.text("/sys/kernel/security/lockdown");
-        let (_, rest) = modes.split_once('[')?;
-        let (chosen, _) = rest.split_once(']')?;
-        Some(chosen.to_owned())
     }
 
     fn access_control(&self) -> Option<String> {

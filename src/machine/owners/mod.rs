@@ -14,7 +14,17 @@ use crate::config::systemd::{self, Service, UnitFolders};
 use crate::knob::{GpuKnob, ManagedFile, SysctlKey};
 
 /// Units known by name, with the key and value that each sets.
-const VENDOR_UNITS: [(&str, &str, &str); 4] = [
+const VENDOR_UNITS: [(&str, &str, &str); 6] = [
+    (
+        "nvidia-acs-disable.service",
+        "devices.acs_redirect",
+        "false",
+    ),
+    (
+        "nvidia-nvme-interrupt-coalescing.service",
+        "devices.nvme_interrupt_coalescing",
+        "true",
+    ),
     ("nv-cpu-governor.service", "cpu.governor", "performance"),
     ("ondemand.service", "cpu.governor", "ondemand"),
     (

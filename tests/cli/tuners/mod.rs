@@ -1,8 +1,10 @@
 //! What each section of a profile does to the machine.
 
+mod acs;
 mod clusters;
 mod cold_gpu;
 mod cpu;
+mod device_units;
 mod devices;
 mod env;
 mod gpu;
@@ -13,4 +15,5 @@ mod memory;
 mod rival_tuned;
 mod rival_units;
 mod rivals;
+mod storage;
 mod sysctl;

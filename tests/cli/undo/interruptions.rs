@@ -10,7 +10,7 @@ use crate::harness::{EVERY_TUNER, JOURNAL, Machine, NCCL_CONF, Run, workstation}
 const NEXT: &str = "[sysctl]\nvm.swappiness = 1\nvm.dirty_ratio = 40\n[env]\nNCCL_DEBUG = 'INFO'";
 
 /// Kills `command` at each of its steps in turn, after the commands in `setup`.
-fn sweep(machine: &Machine, setup: &[&str], command: &str) {
+pub fn sweep(machine: &Machine, setup: &[&str], command: &str) {
     sweep_with_clean_up(machine, setup, command, || {});
 }
 

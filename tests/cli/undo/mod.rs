@@ -5,7 +5,7 @@ mod edits;
 mod exactness;
 mod forgetting;
 mod interfaces;
-mod interruptions;
+pub mod interruptions;
 mod journal;
 mod meddling;
 mod newer_journal;

@@ -8,6 +8,7 @@
 
 mod knobs;
 mod log;
+mod pci;
 mod rules;
 mod steps;
 

@@ -3,6 +3,7 @@
 //! It changes only the tree. Whatever changes something is a step of the fake kernel, `run WORDS`.
 
 mod log;
+mod nvme;
 mod rules;
 
 use std::os::unix::process::CommandExt;
@@ -37,6 +38,9 @@ fn main() -> ExitCode {
         ["is-mount-point", path] => as_system_call(kernel.is_mount_point(path)),
         ["if_nametoindex", name] => as_system_call(kernel.interface_index(name)),
         ["if_indextoname", index] => as_system_call(kernel.interface_name(index)),
+        ["nvme-get-feature", controller, feature] => {
+            as_system_call(kernel.get_nvme_feature(controller, feature))
+        }
         _ => {
             kernel.step(&words);
             change(&kernel, &words)
@@ -49,6 +53,9 @@ fn change(kernel: &Kernel, words: &[&str]) -> ExitCode {
         ["modprobe", "--", name] => as_program(kernel.modprobe(name)),
         ["mount", "hugetlbfs", path, options] => as_system_call(kernel.mount(path, options)),
         ["umount", path] => as_system_call(kernel.umount(path)),
+        ["nvme-set-feature", controller, feature, value] => {
+            as_system_call(kernel.set_nvme_feature(controller, feature, value))
+        }
         ["sync"] => as_system_call(Ok(())),
         _ => panic!("the stand-in does not know {words:?}"),
     }
