@@ -15,7 +15,8 @@ const COST: &str = "gives up isolation: devices can then reach each other past t
 
 pub fn redirect(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expanded {
     let Switch(on) = rule.value.parse()?;
-    if machine.is_virtual()? {
+    let is_virtual = machine.is_virtual();
+    if is_virtual == Ok(true) {
         return Err(Obstacle::refused(
             "this is a virtual machine, whose devices need ACS as the hypervisor has set it",
             format!("set it on bare metal only; here, use --skip {}", rule.key),
@@ -33,6 +34,8 @@ pub fn redirect(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expanded {
             Err(unreadable) => settings.push(rule.blocked(unreadable)),
         }
     }
+    // Only now, since the ports tell an ordinary user more plainly that it takes root.
+    is_virtual?;
     if settings.is_empty() {
         return Err(Obstacle::unsupported("no PCIe port has ACS redirect"));
     }

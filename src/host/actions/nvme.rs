@@ -23,6 +23,7 @@ struct AdminCommand {
     opcode: u8,
     flags: u8,
     reserved: u16,
+    /// Zero, as in the driver's own commands for a feature of the whole controller.
     namespace: u32,
     dwords_2_and_3: [u32; 2],
     metadata: u64,

@@ -136,6 +136,8 @@ fn a_virtual_machine_is_refused() {
     machine.write("/sys/firmware/dmi/entries/0-0/raw", record);
     let run = machine.refuses("apply -p test.toml");
     run.says("virtual machine");
+    let blind = machine.json_without_access("/sys/firmware/dmi", "plan -p test.toml");
+    blind.has(KEY, "unknown");
 }
 
 #[test]
@@ -203,7 +205,7 @@ fn what_cannot_be_read_is_unknown() {
     machine.write(&config(PORT), [0xff; 4096]);
     machine.run("verify").exits(2).says("does not answer");
     let rollback = machine.json("rollback");
-    assert_eq!(rollback.exits(1).instances(KEY, "unknown"), [PORT]);
+    assert_eq!(rollback.exits(2).instances(KEY, "unknown"), [PORT]);
 }
 
 #[test]

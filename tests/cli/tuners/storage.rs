@@ -100,12 +100,9 @@ fn a_controller_that_is_resetting_is_unknown_and_not_forgotten() {
     let before = machine.snapshot();
     machine.run("apply -p test.toml").exits(0);
     machine.set(STATE, "resetting");
-    for (command, code) in [("verify", 2), ("rollback", 1)] {
+    for command in ["verify", "rollback"] {
         let report = machine.json(command);
-        report
-            .exits(code)
-            .has(COALESCING, "unknown")
-            .says("resetting");
+        report.exits(2).has(COALESCING, "unknown").says("resetting");
     }
     machine.set(STATE, "live");
     machine.run("rollback").exits(0);
@@ -189,8 +186,8 @@ fn a_share_that_is_only_out_of_sight_is_not_forgotten() {
 fn no_share_is_unsupported_and_no_mount_table_is_unknown() {
     let machine = shares("'15MiB'");
     machine.drop_lines(MOUNTINFO, "4");
-    let verify = machine.json("verify -p test.toml");
-    verify.exits(0).has(READ_AHEAD, "unsupported");
+    let plan = machine.json("plan -p test.toml");
+    plan.exits(0).has(READ_AHEAD, "unsupported");
     machine.remove(MOUNTINFO);
     let verify = machine.json("verify -p test.toml");
     verify.exits(2).has(READ_AHEAD, "unknown");

@@ -12,9 +12,10 @@ test_acs_is_refused_in_a_vm() {
 
 controller_is_live() { grep -qs live /sys/class/nvme/nvme0/state; }
 
-# The distinct commands for feature 8 that the driver has been given since the last call.
+# The distinct commands for feature 8 that the driver has been given since the last call. Where
+# nvme-cli names all namespaces, we name none, as the driver does.
 feature_commands() {
-  sed -nE '/fid=0x8/ { s/.*nvme_setup_cmd: //; s/cmdid=[0-9]+//; p }' $TRACING/trace | sort -u
+  sed -nE '/fid=0x8/ { s/.*nsid=[0-9]+, //; p }' $TRACING/trace | sort -u
   : >$TRACING/trace
 }
 
@@ -25,8 +26,8 @@ test_nvme_commands_are_those_of_nvme_cli() {
   mount -t tracefs tracefs $TRACING
   put 1 $TRACING/events/nvme/nvme_setup_cmd/enable
   remember
-  expect 0 nvme get-feature /dev/nvme0 -n 0 -f 8
-  expect 1 nvme set-feature /dev/nvme0 -n 0 -f 8 -v 0x107
+  expect 0 nvme get-feature /dev/nvme0 -f 8
+  expect 1 nvme set-feature /dev/nvme0 -f 8 -v 0x107
   feature_commands >theirs
   grep 'nvme_admin_set_features fid=0x8, sv=0x0, cdw11=0x107' theirs
 
@@ -51,6 +52,7 @@ serve() {
   modprobe nfsd
   mount -t nfsd nfsd /proc/fs/nfsd
   mount -t tmpfs tmpfs /srv/export
+  touch /etc/exports
   exportfs -o rw,fsid=0,insecure,no_root_squash 127.0.0.1:/srv/export
   rpc.mountd -N 2 -N 3
   rpc.nfsd -N 3 1
