@@ -86,6 +86,7 @@ test_nfs_read_ahead() {
 
   # Any call on a share would now wait for ever.
   ip link set lo down
+  expect 137 timeout -s KILL 1 stat -f /srv/share
   expect 0 timeout -s KILL 60 dgx-tune verify
   expect 0 timeout -s KILL 60 dgx-tune rollback
   ip link set lo up
