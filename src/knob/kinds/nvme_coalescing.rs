@@ -80,7 +80,7 @@ impl NvmeCoalescing {
 
     fn require_controller(&self, host: &Host) -> Result<String, Fault> {
         self.controller(host)?
-            .ok_or_else(|| Fault::Missing("the drive is not there".to_owned()))
+            .ok_or_else(|| Fault::Missing("the NVMe driver does not have the drive".to_owned()))
     }
 }
 
@@ -156,8 +156,12 @@ impl Kind for NvmeCoalescing {
         }
     }
 
-    /// The driver resets a controller before it uses it again, and that clears our value.
+    /// A drive that was pulled has lost our value. One that is only unbound may still have it.
     fn has_vanished(&self, host: &Host) -> bool {
-        self.controller(host) == Ok(None) && host.exists(PCI_DEVICES) == Ok(true)
+        if let Ok(Some(present)) = Self::at(host, &self.address) {
+            return present != *self;
+        }
+        let device = format!("{PCI_DEVICES}/{}", self.address);
+        host.exists(&device) == Ok(false) && host.exists(PCI_DEVICES) == Ok(true)
     }
 }

@@ -89,7 +89,10 @@ fn a_drive_that_was_replaced_or_pulled_is_forgotten() {
 
     let machine = drive(false, 0x107);
     machine.run("apply -p test.toml").exits(0);
+    // While it is only unbound, it may come back.
     machine.remove(CONTROLLERS);
+    machine.json("rollback").exits(1).has(COALESCING, "pending");
+    machine.remove("/sys/bus/pci/devices/0004:01:00.0");
     machine.run("rollback").exits(0);
     assert!(!machine.has(JOURNAL));
 }
