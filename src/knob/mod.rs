@@ -12,6 +12,7 @@ mod receipt;
 mod registry;
 mod restart;
 mod sysctl_key;
+mod sysctl_pattern;
 mod value;
 mod whole_file;
 
@@ -92,6 +93,7 @@ pub use kinds::pool::Pool;
 pub use receipt::{BACKUPS, Receipt};
 pub use restart::{Awaited, Restart};
 pub use sysctl_key::{Syntax, SysctlKey};
+pub use sysctl_pattern::SysctlPattern;
 pub use value::{Content, Name, Value};
 pub use whole_file::WholeFile;
 

@@ -26,7 +26,7 @@ pub struct PerInterface<'a> {
     pub setting: &'a str,
 }
 
-fn swap_separators(text: &str) -> String {
+pub(super) fn swap_separators(text: &str) -> String {
     let mut swapped = String::with_capacity(text.len());
     for character in text.chars() {
         swapped.push(match character {
@@ -36,6 +36,20 @@ fn swap_separators(text: &str) -> String {
         });
     }
     swapped
+}
+
+/// As in sysctl.d, the first separator says which of the two divides the names.
+pub(super) fn dotted(text: &str) -> String {
+    let text = text.trim();
+    let text = text.strip_prefix("/proc/sys/").unwrap_or(text);
+    let slashed = text
+        .find(['.', '/'])
+        .is_some_and(|at| text[at..].starts_with('/'));
+    if slashed {
+        swap_separators(text)
+    } else {
+        text.to_owned()
+    }
 }
 
 impl SysctlKey {
@@ -118,15 +132,7 @@ impl FromStr for SysctlKey {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let text = text.trim();
         let text = text.strip_prefix("/proc/sys/").unwrap_or(text);
-        // As in sysctl.d, the first separator says which of the two divides the names.
-        let slashed = text
-            .find(['.', '/'])
-            .is_some_and(|at| text[at..].starts_with('/'));
-        let key = if slashed {
-            swap_separators(text)
-        } else {
-            text.to_owned()
-        };
+        let key = dotted(text);
         let path = swap_separators(&key);
         let example = "write it like vm.swappiness or \"net/ipv4/conf/eth0.100/arp_ignore\"";
         if path.split('/').any(|part| Name::new(part).is_none()) {

@@ -34,6 +34,7 @@ pub fn capture(machine: &Machine, journal: &Journal, hardware: &PresentHardware)
             }
         }
     }
+    unsurveyed.sort_by_key(|rule| rule.pattern_rank());
     let unsupported = unsupported_rows(machine, journal);
     for rule in &unsurveyed {
         // TOML cannot give one key both a value and parts.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::names::keys;
+use super::names::require_whole_patterns;
 use super::sets::secrets_beside;
 use super::{Library, Trust};
 use crate::error::Failure;
@@ -111,6 +112,7 @@ impl Library<'_> {
         let only = keys(selection.only, &target, journal, self.machine)?;
         let skip = keys(selection.skip, &target, journal, self.machine)?;
         for key in &only {
+            require_whole_patterns(key, &target)?;
             // A stored target has dropped the rules of what it excludes.
             if origin == Origin::Stored && target.excluded.iter().any(|out| out.overlaps(key)) {
                 return self.choose(selection, journal, Active::Reread);

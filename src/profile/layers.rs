@@ -154,9 +154,11 @@ pub(super) fn lay_over(rules: &mut BTreeMap<Key, Rule>, mut layer: Layer) {
             rule.precedence = precedence_over_parts(rules, &whole);
         }
     }
+    tuners::rank_patterns(&mut layer.rules, rules);
     for rule in layer.rules {
         rules.insert(rule.key.clone(), rule);
     }
+    tuners::keep_unset_keys(rules, &layer.unset);
 }
 
 /// One more than that of any rule for a part of `whole`.

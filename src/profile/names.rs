@@ -130,3 +130,18 @@ fn require_separable(key: &Key, target: &Target, journal: &Journal) -> Result<()
         format!("name {whole}, or give {key} a rule of its own"),
     ))
 }
+
+/// A target holds a pattern whole or not at all, so `--only` cannot ask for some of its matches.
+pub fn require_whole_patterns(key: &Key, target: &Target) -> Result<(), Failure> {
+    if target.rule(key).is_some() {
+        return Ok(());
+    }
+    let Some(pattern) = tuners::pattern_around(key, &target.rules) else {
+        return Ok(());
+    };
+    Err(Failure::new(
+        FailureKind::Usage,
+        format!("{pattern} is one setting, so --only cannot pick {key} out of it"),
+        format!("name {pattern}, or give {key} a rule of its own"),
+    ))
+}

@@ -98,7 +98,8 @@ impl Shown {
 }
 
 impl ProfileShow {
-    pub fn new(target: Target) -> Self {
+    pub fn new(mut target: Target) -> Self {
+        target.rules.sort_by_key(Rule::pattern_rank);
         let mut settings: Vec<Shown> = target.rules.into_iter().map(Shown::of).collect();
         settings.sort_by_key(|shown| shown.tuner);
         Self {

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::knob::ManagedFile;
+use crate::knob::{ManagedFile, SysctlPattern};
 
 use crate::knob::kinds::twins::Pair;
 
@@ -115,7 +115,23 @@ impl Key {
         self == other || Pair::of(self).is_some_and(|pair| Pair::of(other) == Some(pair))
     }
 
+    /// Whether it is a pattern for sysctls, like `net.ipv4.conf.*.rp_filter`.
+    pub fn is_pattern(&self) -> bool {
+        SysctlPattern::is_pattern(&self.0) && self.tuner() == Tuner::Sysctl
+    }
+
+    pub fn pattern(&self) -> Option<SysctlPattern> {
+        if !self.is_pattern() {
+            return None;
+        }
+        self.0.parse().ok()
+    }
+
     pub fn covers(&self, other: &Self) -> bool {
+        if let Some(pattern) = self.pattern() {
+            let mut twins = Pair::of(other).into_iter().flat_map(Pair::names);
+            return pattern.covers(other) || twins.any(|twin| pattern.covers(twin));
+        }
         self.0 == other.tuner().name() || other.below(&self.0).is_some() || self.is_same_knob(other)
     }
 

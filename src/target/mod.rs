@@ -61,7 +61,7 @@ pub struct Rule {
     pub required: bool,
     #[serde(rename = "scope", default, skip_serializing_if = "is_default")]
     pub reach: Reach,
-    /// Of two rules that reach one GPU, core or device, the higher one is from the later layer.
+    /// Of two rules that reach one GPU, core, device or sysctl, the higher is the later one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub precedence: u32,
     #[serde(flatten)]
@@ -83,6 +83,11 @@ impl Rule {
             unknown: UnknownFields::new(),
             about,
         }
+    }
+
+    /// Sorts sysctl patterns after the other rules, and as a profile needs them: the winner last.
+    pub fn pattern_rank(&self) -> Option<u32> {
+        self.key.is_pattern().then_some(self.precedence)
     }
 
     /// Whether it changes the machine, unlike an expectation.

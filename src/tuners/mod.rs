@@ -24,6 +24,7 @@ mod spelling;
 mod storage;
 mod survey;
 mod sysctl;
+mod sysctl_patterns;
 mod sysctl_policy;
 mod systemd;
 mod variables;
@@ -42,6 +43,7 @@ pub use rivals::{Rival, rivals};
 pub use secrets::{is_secret, require_publishable};
 pub use spelling::{Switch, Written};
 pub use survey::survey;
+pub use sysctl_patterns::{keep_unset_keys, pattern_around, rank_patterns};
 pub use sysctl_policy::{AREAS as SYSCTL_AREAS, settable};
 pub use variables::{ENROOT, changes_numerics, nccl_warning, yields_to};
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::gpu::{KEEP, names_of, power_limit};
-use super::{Written, is_secret};
+use super::{Written, is_secret, sysctl_patterns};
 use crate::config::nccl::NcclConf;
 use crate::host::nvml::GpuIdentity;
 use crate::knob::{GpuKnob, Value};
@@ -22,7 +22,10 @@ pub struct Rival {
 }
 
 pub fn rivals(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Rival> {
+    let sysctls = sysctl_patterns::resolve(target, machine);
     let mut rules: Vec<&Rule> = target.rules.iter().collect();
+    rules.retain(|rule| rule.key.tuner() != Tuner::Sysctl);
+    rules.extend(&sysctls.rules);
     rules.retain(|rule| scope.includes(&rule.key));
     let mut rivals = vec![];
     for claim in machine.claims() {

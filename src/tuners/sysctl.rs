@@ -2,13 +2,14 @@
 
 use super::field::{Expanded, Inputs, or_blocked};
 use super::spelling::{Switch, Written};
-use super::sysctl_policy::settable;
+use super::sysctl_patterns;
+use super::sysctl_policy::{settable, settable_pattern};
 use crate::error::{Invalid, nearest};
 use crate::host::Reading;
 use crate::knob::kinds::module::Module;
 use crate::knob::kinds::sysctl::Sysctl;
 use crate::knob::kinds::twins::{Pair, Twins};
-use crate::knob::{Name, Syntax, SysctlKey, Value};
+use crate::knob::{Name, Syntax, SysctlKey, SysctlPattern, Value};
 use crate::machine::{Machine, ModuleState};
 use crate::target::{Key, Obstacle, Rule, Setting, Target, Tuner};
 use crate::units::IdSet;
@@ -17,6 +18,8 @@ use crate::units::IdSet;
 const LONGEST: usize = 4095;
 /// The one key that takes `on` and `off` as they are.
 const TAKES_WORDS: &str = "kernel.printk_devkmsg";
+/// Exempts a key from the patterns that match it.
+pub const KEEP: &str = "keep";
 
 pub fn key(path: &[&str], machine: &Machine) -> Result<Key, Invalid> {
     let mut parts: Vec<String> = path.iter().map(|part| (*part).to_owned()).collect();
@@ -26,7 +29,11 @@ pub fn key(path: &[&str], machine: &Machine) -> Result<Key, Invalid> {
             *part = part.replace('.', "/");
         }
     }
-    let key = settable(&parts.join("."))?;
+    let text = parts.join(".");
+    if SysctlPattern::is_pattern(&text) {
+        return Ok(Key::new(settable_pattern(&text)?.to_string()));
+    }
+    let key = settable(&text)?;
     if key.name() != "vm.nr_hugepages" {
         return Ok(Key::new(key.name()));
     }
@@ -50,6 +57,9 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
             "remove line breaks and control characters",
         ));
     }
+    if means_keep(key, &text) {
+        return Ok(KEEP.to_owned());
+    }
     match syntax(key) {
         Syntax::Ranges => Ok(text.parse::<IdSet>()?.to_string()),
         Syntax::Mask if IdSet::from_mask(&text).is_none() => Err(Invalid::new(
@@ -63,6 +73,15 @@ pub fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
             Ok(value)
         }
     }
+}
+
+pub fn is_kept(rule: &Rule) -> bool {
+    means_keep(&rule.key, &rule.value)
+}
+
+/// A machine may well be called `keep`.
+fn means_keep(key: &Key, value: &str) -> bool {
+    value.eq_ignore_ascii_case(KEEP) && syntax(key) != Syntax::Text
 }
 
 /// Spells switches and numbers as the kernel prints them, and leaves other text as it is.
@@ -131,8 +150,9 @@ fn syntax(key: &Key) -> Syntax {
 }
 
 pub fn settings(inputs: &Inputs) -> Vec<Setting> {
-    let mut settings = vec![];
-    for rule in inputs.target.of(Tuner::Sysctl) {
+    let sysctls = sysctl_patterns::resolve(inputs.target, inputs.machine);
+    let mut settings = sysctls.blocked;
+    for rule in &sysctls.rules {
         settings.extend(or_blocked(rule, expand(rule, inputs)));
     }
     settings
@@ -181,6 +201,7 @@ pub fn warnings(target: &Target, machine: &Machine) -> Vec<String> {
         // A stored rule has no origin, and its slips were named when it was applied.
         let is_fresh = rule.about.location.is_some() || rule.about.argument.is_some();
         if is_fresh
+            && !rule.key.is_pattern()
             && is_missing(&rule.key, machine)
             && let Some(meant) = likely_meant(&rule.key, &machine.sysctl_names())
         {

@@ -3,7 +3,7 @@
 use wildmatch::WildMatch;
 
 use crate::error::Invalid;
-use crate::knob::SysctlKey;
+use crate::knob::{SysctlKey, SysctlPattern};
 
 pub const AREAS: [&str; 10] = [
     "abi", "crypto", "debug", "dev", "fs", "kernel", "net", "sunrpc", "user", "vm",
@@ -103,20 +103,31 @@ const REFUSED: [(&str, &[&str]); 11] = [
 
 pub fn settable(text: &str) -> Result<SysctlKey, Invalid> {
     let key: SysctlKey = text.parse()?;
-    let name = key.to_string();
+    require_allowed(&key.to_string())?;
+    Ok(key)
+}
+
+/// This refuses only a pattern that plainly means refused keys. Each match is checked again.
+pub fn settable_pattern(text: &str) -> Result<SysctlPattern, Invalid> {
+    let pattern: SysctlPattern = text.parse()?;
+    require_allowed(&pattern.to_string())?;
+    Ok(pattern)
+}
+
+fn require_allowed(name: &str) -> Result<(), Invalid> {
     let area = name.split('.').next().unwrap_or_default();
     if !AREAS.contains(&area) {
         return Err(Invalid::unknown("part of /proc/sys", area, &AREAS));
     }
     for (why, patterns) in REFUSED {
-        if patterns.iter().any(|pattern| matches(pattern, &name)) {
+        if patterns.iter().any(|pattern| matches(pattern, name)) {
             return Err(Invalid::new(
-                format!("{key} is refused: it {why}"),
+                format!("{name} is refused: it {why}"),
                 "remove it from the profile; if you need it, set it yourself with sysctl",
             ));
         }
     }
-    Ok(key)
+    Ok(())
 }
 
 /// Most patterns are plain names, which are much cheaper to compare as they are.

@@ -17,3 +17,4 @@ mod rival_units;
 mod rivals;
 mod storage;
 mod sysctl;
+mod sysctl_patterns;
