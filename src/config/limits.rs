@@ -13,7 +13,7 @@ pub const DEFAULT_MEMLOCK: LimitValue = LimitValue::Count(8192);
 /// Accounts below this are the system's, not people's.
 const FIRST_UID: u32 = 1000;
 
-/// A number of files, or of KiB.
+/// A number of files, processes or logins, or of KiB.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LimitValue {
     Count(u64),
@@ -162,9 +162,27 @@ fn parse(file: &str, text: &str) -> Vec<Limit> {
 
 /// How much memory a process may lock, in KiB. `process` is a pid, or `self`.
 pub fn memlock_of(host: &Host, process: &str, side: SoftOrHard) -> Reading<Option<LimitValue>> {
+    Ok(match limit_of(host, process, "Max locked memory", side)? {
+        Some(LimitValue::Count(bytes)) => Some(LimitValue::Count(bytes / 1024)),
+        unlimited_or_none => unlimited_or_none,
+    })
+}
+
+/// How many processes init may have, which is also what a login starts from.
+pub fn nproc_of_init(host: &Host, side: SoftOrHard) -> Reading<LimitValue> {
+    limit_of(host, "1", "Max processes", side)?
+        .ok_or_else(|| Unreadable::because("/proc/1/limits", "it gives no limit on processes"))
+}
+
+fn limit_of(
+    host: &Host,
+    process: &str,
+    row: &str,
+    side: SoftOrHard,
+) -> Reading<Option<LimitValue>> {
     let path = format!("/proc/{process}/limits");
     match host.text(&path)? {
-        Some(table) => Ok(memlock_in(&table, side)),
+        Some(table) => Ok(limit_in(&table, row, side)),
         None if host.can_hide_processes() => {
             Err(Unreadable::because(&path, "this /proc hides that process"))
         }
@@ -173,18 +191,13 @@ pub fn memlock_of(host: &Host, process: &str, side: SoftOrHard) -> Reading<Optio
 }
 
 /// procfs's `Limits` needs all sixteen rows, and a tree may hold only this one.
-fn memlock_in(table: &str, side: SoftOrHard) -> Option<LimitValue> {
-    let row = table
-        .lines()
-        .find_map(|line| line.strip_prefix("Max locked memory"))?;
+fn limit_in(table: &str, name: &str, side: SoftOrHard) -> Option<LimitValue> {
+    let row = table.lines().find_map(|line| line.strip_prefix(name))?;
     let column = match side {
         SoftOrHard::Soft => 0,
         SoftOrHard::Hard => 1,
     };
-    match LimitValue::parse(row.split_whitespace().nth(column)?)? {
-        LimitValue::Count(bytes) => Some(LimitValue::Count(bytes / 1024)),
-        LimitValue::Unlimited => Some(LimitValue::Unlimited),
-    }
+    LimitValue::parse(row.split_whitespace().nth(column)?)
 }
 
 /// A later line that changes what `file` sets: pam_limits takes the last line for a domain.

@@ -84,7 +84,7 @@ pub const FIELDS: &[Field] = &[
     },
     Field {
         name: "limits",
-        help: "The memlock and nofile limits of new logins.",
+        help: "The limits of new logins: memlock, nofile, stack, nproc, core, rss and maxlogins.",
         form: Form::Table(limits::parse_item, "{ memlock = \"unlimited\" }"),
         parse: limits::parse_value,
         ordered: true,

@@ -14,9 +14,24 @@ const SOFT_NOFILE: LimitValue = LimitValue::Count(1024);
 const HARD_NOFILE: LimitValue = LimitValue::Count(524_288);
 /// The kernel's since Linux 5.16, in KiB.
 const MEMLOCK: LimitValue = LimitValue::Count(8192);
+/// The kernel's, in KiB. The hard limits of both are unlimited.
+const SOFT_STACK: LimitValue = LimitValue::Count(8192);
+const SOFT_CORE: LimitValue = LimitValue::Count(0);
+
+const ITEMS: [&str; 7] = [
+    "memlock",
+    "nofile",
+    "stack",
+    "nproc",
+    "core",
+    "rss",
+    "maxlogins",
+];
+/// Below these, a login may fail, or have no room for the command that mends it.
+const LEAST: [(&str, u64); 3] = [("stack", 1024), ("nproc", 256), ("maxlogins", 4)];
 
 pub fn parse_item(text: &str) -> Result<String, Invalid> {
-    one_of("a limit", text, &["memlock", "nofile"])
+    one_of("a limit", text, &ITEMS)
 }
 
 pub fn parse_value(text: &str) -> Result<String, Invalid> {
@@ -31,7 +46,7 @@ fn limit_value(text: &str) -> Result<LimitValue, Invalid> {
         Ok(Count(count)) => Ok(LimitValue::Count(count)),
         Err(invalid) => Err(Invalid::new(
             invalid.message,
-            "write \"unlimited\", or a number of files or of KiB",
+            "write \"unlimited\", or a plain number, which is in KiB for a size",
         )),
     }
 }
@@ -70,8 +85,14 @@ fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Obstacle>
             return Err(Obstacle::refused(message, format!("use at most {most}")));
         }
     }
+    if rule.bound != Bound::AtLeast {
+        require_usable(item, asked)?;
+    }
     let mut theirs = limits::read(machine.host)?;
     theirs.retain(|line| !ManagedFile::is_ours(&line.file));
+    if item == "maxlogins" {
+        return maxlogins_line(asked, rule.bound, &theirs);
+    }
 
     let mut lines = String::new();
     for domain in ["*", "root"] {
@@ -83,6 +104,44 @@ fn lines(item: &str, rule: &Rule, machine: &Machine) -> Result<String, Obstacle>
         }
     }
     Ok(lines)
+}
+
+/// Fails for a limit that would lock people out, or that would limit nothing.
+fn require_usable(item: &str, asked: LimitValue) -> Result<(), Invalid> {
+    if item == "rss" && asked != LimitValue::Unlimited {
+        return Err(Invalid::new(
+            "Linux does not enforce a limit on rss",
+            "use \"unlimited\", and limit memory with MemoryMax= on user.slice",
+        ));
+    }
+    for (name, least) in LEAST {
+        if name == item && asked < LimitValue::Count(least) {
+            let message = format!("with {item} at {asked}, people could be locked out");
+            return Err(Invalid::new(message, format!("use at least {least}")));
+        }
+    }
+    Ok(())
+}
+
+/// pam_limits has one number of logins, neither soft nor hard, and never holds root to it.
+fn maxlogins_line(asked: LimitValue, bound: Bound, theirs: &[Limit]) -> Result<String, Obstacle> {
+    if let Some(line) = theirs.iter().find(|line| line.item == "maxsyslogins") {
+        let source = line.source();
+        return Err(Obstacle::refused(
+            format!("{source} sets maxsyslogins, and pam_limits cannot keep that beside maxlogins"),
+            "remove one of the two",
+        ));
+    }
+    let configured = theirs
+        .iter()
+        .rfind(|line| line.domain == "*" && line.item == "maxlogins");
+    let without_us = configured.map_or(LimitValue::Unlimited, |line| line.amount);
+    let amount = match bound {
+        Bound::Exactly => asked,
+        Bound::AtLeast => asked.max(without_us),
+        Bound::AtMost => asked.min(without_us),
+    };
+    Ok(format!("* - maxlogins {amount}\n"))
 }
 
 /// What one line of ours has to say; none where a login is better off without it.
@@ -105,6 +164,14 @@ fn amount(
     let default = match (item, side) {
         ("nofile", SoftOrHard::Soft) => SOFT_NOFILE,
         ("nofile", SoftOrHard::Hard) => HARD_NOFILE,
+        ("stack", SoftOrHard::Soft) => SOFT_STACK,
+        ("core", SoftOrHard::Soft) => SOFT_CORE,
+        ("stack" | "core" | "rss", _) => LimitValue::Unlimited,
+        // The default follows the amount of memory, so the file never repeats it.
+        ("nproc", _) => {
+            let of_init = limits::nproc_of_init(machine.host, side)?;
+            return Ok((pick(asked, of_init) == asked).then_some(asked));
+        }
         _ => match limits::memlock_of(machine.host, "1", side)? {
             // Ubuntu's pam_limits hands down init's limit, and Debian's does not. A floor may
             // lower neither.

@@ -12,6 +12,7 @@ mod gpu_owners;
 mod gpu_settings;
 mod limits;
 mod memory;
+mod more_limits;
 mod rival_tuned;
 mod rival_units;
 mod rivals;
