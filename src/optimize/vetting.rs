@@ -186,7 +186,8 @@ impl Vetter<'_> {
             return Err(unless_named("needs a new login"));
         }
         let is_unified = self.machine.has_unified_memory() != Ok(false);
-        let reserves_more = RESERVES.contains(&&**key) && wanted.numbers() > now.numbers();
+        let reserves_more =
+            RESERVES.contains(&&*knob.label().name) && wanted.numbers() > now.numbers();
         if knob.memory(wanted) > knob.memory(now) || (is_unified && reserves_more) {
             return Err(unless_named("sets memory aside"));
         }
