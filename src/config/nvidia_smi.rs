@@ -9,6 +9,7 @@ use crate::host::nvml::GpuIdentity;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SmiOption {
     LockedClocks,
+    MemoryClocks,
     PowerLimit,
     Persistence,
 }
@@ -17,6 +18,7 @@ impl SmiOption {
     fn of(option: &str) -> Option<Self> {
         match option {
             "-lgc" | "--lock-gpu-clocks" => Some(Self::LockedClocks),
+            "-lmc" | "--lock-memory-clocks" => Some(Self::MemoryClocks),
             "-pl" | "--power-limit" => Some(Self::PowerLimit),
             "-pm" | "--persistence-mode" => Some(Self::Persistence),
             _ => None,

@@ -21,16 +21,52 @@ pub const HIDDEN_LOSS: &str = "the driver cannot show a GPU clock lock, \
      and none could be read from a unit; \
      if someone has set one by hand, this ends it, and nothing puts it back";
 
+#[derive(Clone, Copy)]
+pub enum Clock {
+    Graphics,
+    Memory,
+}
+
+impl Clock {
+    fn option(self) -> SmiOption {
+        match self {
+            Self::Graphics => SmiOption::LockedClocks,
+            Self::Memory => SmiOption::MemoryClocks,
+        }
+    }
+
+    fn read(self) -> Call {
+        match self {
+            Self::Graphics => Call::Clock,
+            Self::Memory => Call::MemoryClock,
+        }
+    }
+
+    fn lock(self, min: Megahertz, max: Megahertz) -> Call {
+        match self {
+            Self::Graphics => Call::LockClocks(min, max),
+            Self::Memory => Call::LockMemoryClock(min, max),
+        }
+    }
+
+    fn unlock(self) -> Call {
+        match self {
+            Self::Graphics => Call::UnlockClocks,
+            Self::Memory => Call::UnlockMemoryClock,
+        }
+    }
+}
+
 pub struct UnitLock {
     pub unit: String,
     pub range: ClockRange,
 }
 
 /// The lowest lock that a unit sets on this GPU. People set one to stop sudden power-offs.
-pub fn of_unit(host: &Host, gpu: &GpuIdentity) -> Option<UnitLock> {
+pub fn of_unit(host: &Host, gpu: &GpuIdentity, clock: Clock) -> Option<UnitLock> {
     let mut locks = vec![];
     for call in nvidia_smi::calls(host) {
-        if call.setting == SmiOption::LockedClocks
+        if call.setting == clock.option()
             && call.reaches(gpu)
             && let Some(range) = ClockRange::from_nvidia_smi(&call.value)
         {
@@ -42,25 +78,25 @@ pub fn of_unit(host: &Host, gpu: &GpuIdentity) -> Option<UnitLock> {
 }
 
 /// No lock of ours goes above a unit's, and taking ours away puts the unit's back.
-pub fn call_for(host: &Host, gpu: &GpuIdentity, value: &Value) -> Call {
+pub fn call_for(host: &Host, gpu: &GpuIdentity, clock: Clock, value: &Value) -> Call {
     let ours = value.parse::<ClockRange>();
-    let theirs = of_unit(host, gpu).map(|lock| lock.range);
+    let theirs = of_unit(host, gpu, clock).map(|lock| lock.range);
     match (ours, theirs) {
         (Some(ours), Some(theirs)) if ours.max >= theirs.max => {
-            Call::LockClocks(ours.min.clamp(theirs.min, theirs.max), theirs.max)
+            clock.lock(ours.min.clamp(theirs.min, theirs.max), theirs.max)
         }
-        (Some(range), _) | (None, Some(range)) => Call::LockClocks(range.min, range.max),
-        (None, None) => Call::UnlockClocks,
+        (Some(range), _) | (None, Some(range)) => clock.lock(range.min, range.max),
+        (None, None) => clock.unlock(),
     }
 }
 
-pub fn effect(host: &Host, gpu: &GpuIdentity, value: &Value) -> Option<Effect> {
+pub fn effect(host: &Host, gpu: &GpuIdentity, clock: Clock, value: &Value) -> Option<Effect> {
     let ours: ClockRange = value.parse()?;
-    let clock: Megahertz = host.nvml.ask(gpu.index, Call::Clock).ok()?;
-    if clock.0 > ours.max.0.saturating_add(CLOCK_STEP) {
-        return Some(Effect::Lapsed(format!("it runs at {clock}, above the cap")));
+    let now: Megahertz = host.nvml.ask(gpu.index, clock.read()).ok()?;
+    if now.0 > ours.max.0.saturating_add(CLOCK_STEP) {
+        return Some(Effect::Lapsed(format!("it runs at {now}, above the cap")));
     }
-    let UnitLock { unit, range } = of_unit(host, gpu)?;
+    let UnitLock { unit, range } = of_unit(host, gpu, clock)?;
     if range.max >= ours.max {
         return None;
     }

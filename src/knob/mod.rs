@@ -28,6 +28,7 @@ pub mod kinds {
     pub mod hugetlbfs;
     pub mod idle_state;
     pub mod max_frequency;
+    pub mod memory_lock;
     pub mod module;
     pub mod mtu;
     pub mod nccl_block;
@@ -43,6 +44,7 @@ pub mod kinds {
     pub mod thp_mode;
     pub mod twins;
     pub mod unknown;
+    pub mod workload_profiles;
 }
 
 // Within a stage, what goes back is written first, and then what is set, each in the order of these
@@ -78,6 +80,8 @@ registry::define_knob! {
         acs_redirect::AcsRedirect,
         nvme_coalescing::NvmeCoalescing,
         nfs_read_ahead::NfsReadAhead,
+        memory_lock::MemoryLock,
+        workload_profiles::WorkloadProfiles,
     }
 }
 

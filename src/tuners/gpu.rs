@@ -5,13 +5,15 @@ use std::str::FromStr;
 
 use super::field::{Expand, Expanded, Field, Form, Inputs, Parser};
 use super::spelling::{Switch, canonical, one_of, share};
+use super::{gpu_clocks, gpu_workload};
 use crate::error::Invalid;
 use crate::host::nvml::{Call, GpuIdentity, PowerRange};
 use crate::knob::kinds::gpu::{COMPUTE_MODES, Gpu};
-use crate::knob::{ClockRange, GpuKnob, Name, Value};
+use crate::knob::kinds::workload_profiles::ProfileNames;
+use crate::knob::{GpuKnob, Name, Value};
 use crate::machine::{Machine, PciId, Unreachable};
 use crate::target::{Bound, Obstacle, Rule, Setting, Target, Tuner};
-use crate::units::{Celsius, Megahertz, Milliwatts, Percent};
+use crate::units::{Celsius, Milliwatts, Percent};
 
 /// Exempts one GPU from a setting for all.
 pub(super) const KEEP: &str = "keep";
@@ -35,11 +37,27 @@ pub const FIELDS: &[Field] = &[
     },
     Field {
         name: "locked_clocks",
-        help: "A cap on a GPU's graphics clock, or a range for it.",
+        help: "A cap on a GPU's graphics clock, a range for it, or max to hold it at its highest.",
         form: Form::Narrowable(parse_gpus),
-        parse: |text| keep_or(text, canonical::<ClockRange>),
+        parse: |text| keep_or(text, gpu_clocks::parse),
         ordered: false,
-        settings: Expand::EachRule(|rule, inputs| each_gpu(rule, inputs, locked_clocks)),
+        settings: Expand::EachRule(|rule, inputs| each_gpu(rule, inputs, gpu_clocks::graphics)),
+    },
+    Field {
+        name: "memory_clocks",
+        help: "A cap on a GPU's memory clock, a range for it, or max to hold it at its highest.",
+        form: Form::Narrowable(parse_gpus),
+        parse: |text| keep_or(text, gpu_clocks::parse),
+        ordered: false,
+        settings: Expand::EachRule(|rule, inputs| each_gpu(rule, inputs, gpu_clocks::memory)),
+    },
+    Field {
+        name: "workload_profiles",
+        help: "The workload power profiles to request of a GPU, such as max_q, or none.",
+        form: Form::Narrowable(parse_gpus),
+        parse: |text| keep_or(text, canonical::<ProfileNames>),
+        ordered: false,
+        settings: Expand::EachRule(|rule, inputs| each_gpu(rule, inputs, gpu_workload::profiles)),
     },
     Field {
         name: "compute_mode",
@@ -140,14 +158,21 @@ fn each_gpu(rule: &Rule, inputs: &Inputs, for_one: ForOneGpu) -> Expanded {
     Ok(settings)
 }
 
-fn knob(gpu: &GpuIdentity, what: GpuKnob) -> Result<Gpu, Obstacle> {
-    match Name::new(&gpu.uuid) {
-        Some(uuid) => Ok(Gpu { uuid, what }),
-        None => Err(Obstacle::Unknown(format!("GPU {} has no UUID", gpu.index))),
-    }
+pub(super) fn knob(gpu: &GpuIdentity, what: GpuKnob) -> Result<Gpu, Obstacle> {
+    let uuid = uuid_of(gpu)?;
+    Ok(Gpu { uuid, what })
 }
 
-fn out_of_range(gpu: &GpuIdentity, accepts: &str, asked: impl Display, hint: &str) -> Obstacle {
+pub(super) fn uuid_of(gpu: &GpuIdentity) -> Result<Name, Obstacle> {
+    Name::new(&gpu.uuid).ok_or_else(|| Obstacle::Unknown(format!("GPU {} has no UUID", gpu.index)))
+}
+
+pub(super) fn out_of_range(
+    gpu: &GpuIdentity,
+    accepts: &str,
+    asked: impl Display,
+    hint: &str,
+) -> Obstacle {
     let GpuIdentity { index, name, .. } = gpu;
     let message =
         format!("GPU {index} ({name}) accepts {accepts}, but the profile asks for {asked}");
@@ -183,22 +208,6 @@ pub(super) fn power_limit(
         return Err(out_of_range(gpu, &format!("{min} to {max}"), limit, &hint));
     }
     Ok(rule.set(knob(gpu, GpuKnob::PowerLimit)?, Value::new(limit.0)))
-}
-
-fn locked_clocks(rule: &Rule, gpu: &GpuIdentity, machine: &Machine) -> Result<Setting, Obstacle> {
-    let range: ClockRange = rule.value.parse()?;
-    if let Ok(top) = machine.ask::<Megahertz>(gpu, Call::MaxClock)
-        && top < range.max
-    {
-        let hint = format!("use locked_clocks = \"{top}\" or less");
-        return Err(out_of_range(
-            gpu,
-            &format!("clocks up to {top}"),
-            range,
-            &hint,
-        ));
-    }
-    Ok(rule.set(knob(gpu, GpuKnob::LockedClocks)?, Value::new(range)))
 }
 
 fn parse_compute_mode(text: &str) -> Result<String, Invalid> {

@@ -11,6 +11,8 @@ mod env;
 mod expect;
 mod field;
 mod gpu;
+mod gpu_clocks;
+mod gpu_workload;
 mod hugepages;
 mod keys;
 mod limits;

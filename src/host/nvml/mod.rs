@@ -10,6 +10,7 @@ mod query;
 mod raw;
 mod survey;
 mod worker;
+mod workload;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -29,6 +30,7 @@ pub use fabric::{FabricFault, FabricRegistration, FabricState};
 pub use protocol::{Call, GpuIdentity, GpuProcess, PowerRange};
 pub use query::Query;
 pub use worker::serve;
+pub use workload::{CurrentProfiles, ProfileConflicts, ProfileMask};
 
 /// One hang may be one sick GPU. A second is the driver, and each further try costs a deadline.
 const MOST_HANGS: usize = 2;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::details::Details;
 use super::error::Error;
 use super::query::FailedQuery;
+use super::workload::ProfileMask;
 use crate::units::{Bytes, Celsius, Megahertz, Milliwatts};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,6 +35,15 @@ pub enum Call {
     MaxClock,
     LockClocks(Megahertz, Megahertz),
     UnlockClocks,
+    MemoryClock,
+    MaxMemoryClock,
+    CanLockMemoryClock,
+    LockMemoryClock(Megahertz, Megahertz),
+    UnlockMemoryClock,
+    CurrentProfiles,
+    ProfileConflicts,
+    RequestProfiles(ProfileMask),
+    ClearProfiles(ProfileMask),
     ComputeMode,
     SetComputeMode(u32),
     MigEnabled,

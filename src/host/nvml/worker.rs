@@ -18,6 +18,7 @@ use super::details::Versions;
 use super::error::Error;
 use super::protocol::{Call, GpuIdentity, GpuProcess, Message, PowerRange, Question};
 use super::survey::Survey;
+use super::{raw, workload};
 use crate::host::trust::{NamedCode, open_named};
 use crate::units::{Bytes, Milliwatts};
 
@@ -143,6 +144,31 @@ impl Parent {
             Call::UnlockClocks => {
                 self.json("ResetGpuLockedClocks", || gpu.reset_gpu_locked_clocks())
             }
+            Call::MemoryClock => self.json("GetClockInfo", || gpu.clock_info(Clock::Memory)),
+            Call::MaxMemoryClock => {
+                self.json("GetMaxClockInfo", || gpu.max_clock_info(Clock::Memory))
+            }
+            Call::CanLockMemoryClock => self.can_lock_memory_clock(&gpu).map(|can| json!(can)),
+            Call::LockMemoryClock(min, max) => self.json("SetMemoryLockedClocks", || {
+                gpu.set_mem_locked_clocks(min.0, max.0)
+            }),
+            Call::UnlockMemoryClock => {
+                self.json("ResetMemoryLockedClocks", || gpu.reset_mem_locked_clocks())
+            }
+            Call::CurrentProfiles => self.json("WorkloadPowerProfileGetCurrentProfiles", || {
+                workload::current(&gpu)
+            }),
+            Call::ProfileConflicts => self.json("WorkloadPowerProfileGetProfilesInfo", || {
+                workload::conflicts(&gpu)
+            }),
+            Call::RequestProfiles(mask) => self
+                .json("WorkloadPowerProfileSetRequestedProfiles", || {
+                    workload::request(&gpu, mask)
+                }),
+            Call::ClearProfiles(mask) => self
+                .json("WorkloadPowerProfileClearRequestedProfiles", || {
+                    workload::clear(&gpu, mask)
+                }),
             Call::ComputeMode => self.json("GetComputeMode", || Ok(gpu.compute_mode()?.as_c())),
             Call::SetComputeMode(mode) => self.json("SetComputeMode", || {
                 gpu.set_compute_mode(ComputeMode::try_from(mode)?)
@@ -159,6 +185,23 @@ impl Parent {
                 gpu.set_temperature_threshold(AcousticCurr, degrees)
             }),
         }
+    }
+
+    /// Only the newest drivers say so. The lock came with Ampere, and Hopper has only a deferred
+    /// one, which needs a reset of the GPU.
+    fn can_lock_memory_clock(&self, gpu: &Device) -> Result<bool, Error> {
+        const FIELD_MCLK_SWITCH_TYPE: u32 = 298;
+        const SWITCHES_AT_RUN_TIME: u64 = 2;
+        const AMPERE: i32 = 8;
+        const HOPPER: i32 = 9;
+        let switch = self.device("GetFieldValues", || {
+            raw::field(gpu, FIELD_MCLK_SWITCH_TYPE, 0)
+        });
+        if let Ok(switch) = switch {
+            return Ok(switch == SWITCHES_AT_RUN_TIME);
+        }
+        let chip = self.device("GetCudaComputeCapability", || gpu.cuda_compute_capability())?;
+        Ok(chip.major >= AMPERE && chip.major != HOPPER)
     }
 
     fn threshold(&self, gpu: &Device, which: TemperatureThreshold) -> Result<Value, Error> {

@@ -2,13 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::memory_lock::MemoryLock;
+use super::workload_profiles::WorkloadProfiles;
 use crate::config::numa_status::NumaStatus;
 use crate::host::nvml::{self, Call, GpuIdentity, PowerRange};
 use crate::host::{Host, Reading};
 use crate::knob::attribute::CLOCK_LAG;
+use crate::knob::clock_lock::{self, Clock};
 use crate::knob::fault::{ErrnoPolicy, Fault};
 use crate::knob::kind::{Activation, Behaviour, Kind, Label, Lifetime, ReadBack};
-use crate::knob::{Effect, Knob, Name, Stage, Value, clock_lock};
+use crate::knob::{Effect, Knob, Name, Stage, Value};
 use crate::units::{Celsius, Milliwatts};
 
 /// NVML's numbers. Its 1, one thread for each GPU, is long gone.
@@ -107,7 +110,7 @@ impl Kind for Gpu {
             GpuKnob::PowerLimit => Call::SetPowerLimit(Milliwatts(number?)),
             GpuKnob::ComputeMode => Call::SetComputeMode(number?),
             GpuKnob::TargetTemperature => Call::SetTargetTemperature(Celsius(number?)),
-            GpuKnob::LockedClocks => clock_lock::call_for(host, gpu, value),
+            GpuKnob::LockedClocks => clock_lock::call_for(host, gpu, Clock::Graphics, value),
         };
         host.nvml.ask::<()>(gpu.index, call)?;
         if self.is_lock() {
@@ -138,7 +141,9 @@ impl Kind for Gpu {
         if now == wanted || !self.is_persistence_off(wanted) {
             return None;
         }
-        let theirs = self.lock_of_unit(host)?;
+        let theirs = self
+            .lock_of_unit(host)
+            .or_else(|| self.memory_lock().lock_of_unit(host))?;
         Some(format!(
             "without persistence, the GPU would lose the clock cap that {} sets",
             theirs.unit
@@ -152,14 +157,10 @@ impl Kind for Gpu {
         let shortfall = match self.what {
             GpuKnob::Persistence => return Ok(None),
             GpuKnob::PowerLimit => lower_enforced_limit(host, gpu, value),
-            GpuKnob::LockedClocks => clock_lock::effect(host, gpu, value),
+            GpuKnob::LockedClocks => clock_lock::effect(host, gpu, Clock::Graphics, value),
             GpuKnob::ComputeMode | GpuKnob::TargetTemperature => None,
         };
-        if shortfall.is_none() && host.nvml.ask(gpu.index, Call::Persistence) == Ok(false) {
-            let why = "persistence is off, so it lasts only until the GPU's last program exits";
-            return Ok(Some(Effect::Limited(why.to_owned())));
-        }
-        Ok(shortfall)
+        Ok(shortfall.or_else(|| without_persistence(host, gpu)))
     }
 
     fn ceiling(&self, host: &Host, value: &Value) -> Option<u64> {
@@ -217,15 +218,27 @@ impl Kind for Gpu {
         }
     }
 
-    fn companions(&self, _host: &Host, _now: &Value) -> Reading<Vec<Knob>> {
-        Ok(self.wipes(&Value::new(0)))
+    /// The later kinds take a journal to format 2, so they are recorded only if there is a value to
+    /// save. A memory lock has none that can be read.
+    fn companions(&self, host: &Host, _now: &Value) -> Reading<Vec<Knob>> {
+        if self.what != GpuKnob::Persistence {
+            return Ok(vec![]);
+        }
+        let mut knobs = Vec::from(NEED_PERSISTENCE.map(|what| self.sibling(what)));
+        if self.workload_profiles().has_requests(host) {
+            knobs.push(self.workload_profiles().into());
+        }
+        Ok(knobs)
     }
 
     fn wipes(&self, value: &Value) -> Vec<Knob> {
         if !self.is_persistence_off(value) {
             return vec![];
         }
-        NEED_PERSISTENCE.map(|what| self.sibling(what)).into()
+        let mut knobs = Vec::from(NEED_PERSISTENCE.map(|what| self.sibling(what)));
+        knobs.push(self.memory_lock().into());
+        knobs.push(self.workload_profiles().into());
+        knobs
     }
 
     fn wiped_by(&self) -> Option<(Knob, Value)> {
@@ -252,6 +265,23 @@ impl Kind for Gpu {
 }
 
 impl Gpu {
+    pub(super) fn persistence(uuid: &Name) -> Self {
+        Self {
+            uuid: uuid.clone(),
+            what: GpuKnob::Persistence,
+        }
+    }
+
+    fn memory_lock(&self) -> MemoryLock {
+        let uuid = self.uuid.clone();
+        MemoryLock { uuid }
+    }
+
+    fn workload_profiles(&self) -> WorkloadProfiles {
+        let uuid = self.uuid.clone();
+        WorkloadProfiles { uuid }
+    }
+
     fn read_back(&self) -> ReadBack {
         if self.is_lock() {
             ReadBack::WriteOnly {
@@ -276,7 +306,7 @@ impl Gpu {
     }
 
     fn lock_of_unit(&self, host: &Host) -> Option<clock_lock::UnitLock> {
-        clock_lock::of_unit(host, self.find(host)?)
+        clock_lock::of_unit(host, self.find(host)?, Clock::Graphics)
     }
 
     fn is_persistence_on(&self, value: &Value) -> bool {
@@ -286,6 +316,14 @@ impl Gpu {
     fn is_persistence_off(&self, value: &Value) -> bool {
         self.what == GpuKnob::Persistence && value.text() == Some("0")
     }
+}
+
+pub(super) fn without_persistence(host: &Host, gpu: &GpuIdentity) -> Option<Effect> {
+    if host.nvml.ask(gpu.index, Call::Persistence) != Ok(false) {
+        return None;
+    }
+    let why = "persistence is off, so it lasts only until the GPU's last program exits";
+    Some(Effect::Limited(why.to_owned()))
 }
 
 fn show_compute_mode(value: &Value) -> String {

@@ -11,6 +11,7 @@ use crate::config::nccl::NcclConf;
 use crate::config::nvidia_smi::{self, GpuSelection, SmiOption};
 use crate::config::sysctl_d;
 use crate::config::systemd::{self, Service, UnitFolders};
+use crate::knob::kinds::memory_lock::MemoryLock;
 use crate::knob::{GpuKnob, ManagedFile, SysctlKey};
 
 /// Units known by name, with the key and value that each sets.
@@ -122,14 +123,15 @@ impl Machine<'_> {
             }
         }
         for call in nvidia_smi::calls_of(self.host, services) {
-            let knob = match call.setting {
-                SmiOption::LockedClocks => GpuKnob::LockedClocks,
-                SmiOption::PowerLimit => GpuKnob::PowerLimit,
-                SmiOption::Persistence => GpuKnob::Persistence,
+            let key = match call.setting {
+                SmiOption::LockedClocks => GpuKnob::LockedClocks.key(),
+                SmiOption::MemoryClocks => MemoryLock::KEY,
+                SmiOption::PowerLimit => GpuKnob::PowerLimit.key(),
+                SmiOption::Persistence => GpuKnob::Persistence.key(),
             };
             claims.push(Claim {
                 gpus: call.gpus,
-                ..Claim::new(knob.key(), call.value, call.unit)
+                ..Claim::new(key, call.value, call.unit)
             });
         }
         claims

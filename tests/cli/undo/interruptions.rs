@@ -6,6 +6,7 @@ use nix::sys::signal::Signal;
 
 use crate::fixtures::platforms::{LAPTOP, SPARK};
 use crate::harness::{EVERY_TUNER, JOURNAL, Machine, NCCL_CONF, Run, workstation};
+use crate::nvml::{MemoryClock, WorkloadProfiles};
 
 const NEXT: &str = "[sysctl]\nvm.swappiness = 1\nvm.dirty_ratio = 40\n[env]\nNCCL_DEBUG = 'INFO'";
 
@@ -98,6 +99,29 @@ fn installing_the_boot_unit_can_be_killed_anywhere() {
 #[test]
 fn a_governor_and_its_energy_preference_can_be_killed_anywhere() {
     let machine = Machine::new(LAPTOP).with_profile("[cpu]\ngovernor = 'performance'");
+    sweep(&machine, &[], "apply -p test.toml");
+    sweep(&machine, &["apply -p test.toml"], "rollback");
+}
+
+#[test]
+fn clock_locks_workload_profiles_and_patterns_can_be_killed_anywhere() {
+    let machine = workstation(
+        "[gpu.0]\nlocked_clocks = 'max'\nmemory_clocks = 'max'\nworkload_profiles = 'max_q'\n\
+         [sysctl]\n'net.ipv4.conf.*.arp_ignore' = 1\n[devices]\nlimits.stack = 65536",
+    );
+    machine.change_gpu(0, |gpu| {
+        gpu.persistence = true;
+        gpu.memory_clock = Some(MemoryClock {
+            max_mhz: 9001,
+            ..MemoryClock::default()
+        });
+        gpu.workload_profiles = Some(WorkloadProfiles {
+            offered: [1, 40].into(),
+            requested: [40].into(),
+            ..WorkloadProfiles::default()
+        });
+    });
+    machine.round_trip(|apply| assert_eq!(machine.gpu_writes().len(), 4, "{}", apply.json));
     sweep(&machine, &[], "apply -p test.toml");
     sweep(&machine, &["apply -p test.toml"], "rollback");
 }

@@ -13,3 +13,4 @@ mod reply;
 mod session;
 mod settings;
 mod state;
+mod workload;

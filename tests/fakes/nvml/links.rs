@@ -139,10 +139,18 @@ unsafe extern "C" fn nvmlDeviceGetFieldValues(
     }))
 }
 
+/// Newer than the bindings.
+const FI_DEV_MCLK_SWITCH_TYPE: u32 = 298;
+
 fn fill(gpu: &Gpu, field: &mut nvmlFieldValue_t) -> Answer {
     let narrow = |value| (NARROW, nvmlValue_t { uiVal: value });
     if field.fieldId == field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION && is_at_least(565) {
         (field.valueType, field.value) = narrow(gpu.recovery_action);
+        return Ok(());
+    }
+    if field.fieldId == FI_DEV_MCLK_SWITCH_TYPE {
+        let switch_type = gpu.memory_clock.and_then(|clock| clock.switch_type);
+        (field.valueType, field.value) = narrow(switch_type.ok_or(Error::InvalidArgument)?);
         return Ok(());
     }
     let link = link(gpu, field.scopeId)?;

@@ -3,7 +3,8 @@
 use std::ffi::{c_int, c_uint};
 
 use nvml_wrapper_sys::bindings::{
-    nvmlClockType_enum_NVML_CLOCK_GRAPHICS as GRAPHICS, nvmlClockType_enum_NVML_CLOCK_SM as SM,
+    nvmlClockType_enum_NVML_CLOCK_GRAPHICS as GRAPHICS,
+    nvmlClockType_enum_NVML_CLOCK_MEM as MEMORY, nvmlClockType_enum_NVML_CLOCK_SM as SM,
     nvmlComputeMode_enum_NVML_COMPUTEMODE_COUNT as COMPUTE_MODES,
     nvmlComputeMode_enum_NVML_COMPUTEMODE_EXCLUSIVE_THREAD as EXCLUSIVE_THREAD, nvmlDevice_t,
     nvmlReturn_t,
@@ -14,7 +15,8 @@ use nvml_wrapper_sys::bindings::{
 };
 
 use crate::reply::{self, Out};
-use crate::session::{self, Error, code, get, require, set};
+use crate::session::{self, Answer, Error, code, get, require, set};
+use crate::state::Gpu;
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetPersistenceMode(device: nvmlDevice_t, out: Out<c_uint>) -> nvmlReturn_t {
@@ -130,12 +132,44 @@ extern "C" fn nvmlDeviceResetGpuLockedClocks(device: nvmlDevice_t) -> nvmlReturn
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceSetMemoryLockedClocks(
+    device: nvmlDevice_t,
+    min: c_uint,
+    max: c_uint,
+) -> nvmlReturn_t {
+    let function = "nvmlDeviceSetMemoryLockedClocks";
+    code(set(function, device, &[min, max], |gpu| {
+        require(min <= max)?;
+        lock_memory_clock(gpu, Some((min, max)))
+    }))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceResetMemoryLockedClocks(device: nvmlDevice_t) -> nvmlReturn_t {
+    let function = "nvmlDeviceResetMemoryLockedClocks";
+    code(set(function, device, &[], |gpu| {
+        lock_memory_clock(gpu, None)
+    }))
+}
+
+fn lock_memory_clock(gpu: &mut Gpu, range: Option<(u32, u32)>) -> Answer {
+    let memory = gpu.memory_clock.as_mut().filter(|it| !it.refuses_lock);
+    memory.ok_or(Error::NotSupported)?.locked_mhz = range;
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetClockInfo(
     device: nvmlDevice_t,
     clock: c_uint,
     out: Out<c_uint>,
 ) -> nvmlReturn_t {
     let mhz = get("nvmlDeviceGetClockInfo", device, |gpu| {
+        if clock == MEMORY {
+            let memory = gpu.memory_clock?;
+            let cap = memory.locked_mhz.map_or(u32::MAX, |(_, max)| max);
+            return Some(cap.clamp(memory.min_mhz, memory.max_mhz));
+        }
         let lock = gpu.locked_clocks_mhz.filter(|_| !gpu.ignores_clock_lock);
         let mhz = lock.map_or(gpu.clock_mhz, |(min, max)| gpu.clock_mhz.clamp(min, max));
         matches!(clock, GRAPHICS | SM).then_some(mhz.min(gpu.max_clock_mhz))
@@ -150,6 +184,9 @@ extern "C" fn nvmlDeviceGetMaxClockInfo(
     out: Out<c_uint>,
 ) -> nvmlReturn_t {
     let mhz = get("nvmlDeviceGetMaxClockInfo", device, |gpu| {
+        if clock == MEMORY {
+            return Some(gpu.memory_clock?.max_mhz);
+        }
         matches!(clock, GRAPHICS | SM).then_some(gpu.max_clock_mhz)
     });
     reply::value(out, mhz)

@@ -1,5 +1,6 @@
 //! What the fake driver knows. It lives in a JSON file, so that it outlasts a process.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -51,6 +52,8 @@ pub struct Gpu {
     pub locked_clocks_mhz: Option<(u32, u32)>,
     /// Some GB10s accept a lock and run as before.
     pub ignores_clock_lock: bool,
+    pub memory_clock: Option<MemoryClock>,
+    pub workload_profiles: Option<WorkloadProfiles>,
     pub target_temperature: Option<TargetTemperature>,
     pub slowdown_celsius: Option<u32>,
     pub load: Load,
@@ -172,6 +175,29 @@ pub struct TargetTemperature {
     pub max: u32,
 }
 
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MemoryClock {
+    pub min_mhz: u32,
+    pub max_mhz: u32,
+    pub locked_mhz: Option<(u32, u32)>,
+    /// The lock and its reset answer `NotSupported`, as on Hopper.
+    pub refuses_lock: bool,
+    /// The field that only the newest drivers have: 0 is never, 1 deferred, 2 at run time.
+    pub switch_type: Option<u32>,
+}
+
+/// Each is a set of profile ids.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkloadProfiles {
+    pub offered: BTreeSet<u32>,
+    pub requested: BTreeSet<u32>,
+    /// What the BMC requests, which only the enforced mask shows.
+    pub out_of_band: BTreeSet<u32>,
+    pub conflicts: Vec<(u32, u32)>,
+}
+
 /// Strikes the calls that match both filters. An absent filter matches every call.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -217,6 +243,12 @@ impl Driver {
         for gpu in self.gpus.iter_mut().filter(|gpu| !gpu.persistence) {
             gpu.compute_mode = 0;
             gpu.locked_clocks_mhz = None;
+            if let Some(memory) = &mut gpu.memory_clock {
+                memory.locked_mhz = None;
+            }
+            if let Some(profiles) = &mut gpu.workload_profiles {
+                profiles.requested.clear();
+            }
             if let Some(power) = &mut gpu.power {
                 power.limit_mw = power.default_mw;
             }
