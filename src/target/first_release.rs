@@ -43,7 +43,7 @@ impl Rule {
             return false;
         }
         if tuner == Tuner::Sysctl {
-            return self.key.contains(['*', '?', '[']);
+            return self.key.is_pattern() || self.value == "keep";
         }
         let part = self.key.part().unwrap_or_default();
         match self.key.field() {
@@ -69,6 +69,7 @@ mod tests {
             ("devices.modules.tcp_bbr", "true", false),
             ("devices.limits.nofile", "4096", false),
             ("net.ipv4.conf.*.rp_filter", "0", true),
+            ("net.ipv4.conf.all.rp_filter", "keep", true),
             ("gpu.locked_clocks.0", "max", true),
             ("devices.modules.sunrpc", "true", true),
             ("devices.limits.stack", "unlimited", true),
