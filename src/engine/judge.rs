@@ -35,6 +35,7 @@ pub(super) fn value(seen: &Observation, effect: &Result<Option<Effect>, Fault>) 
             return Judgement::Ineffective(why.clone());
         }
         Ok(Some(Effect::Awaits(awaited))) => return Judgement::Awaits(awaited.clone()),
+        Ok(Some(Effect::Unverifiable(why))) => return Judgement::Unverifiable(why.clone()),
         Ok(Some(Effect::Limited(why))) => Some(why.clone()),
         Ok(None) => None,
     };

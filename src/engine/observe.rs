@@ -241,9 +241,11 @@ pub(super) fn effect(host: &Host, seen: &Observation) -> Result<Option<Effect>, 
 /// A restart is awaited only if it would help.
 fn effect_of(host: &Host, knob: &Knob, value: &Value) -> Result<Option<Effect>, Fault> {
     let effect = knob.effect(host, value)?;
-    if matches!(effect, None | Some(Effect::Limited(_)))
-        && let Some(awaited) = knob.awaits(host, value)?
-    {
+    let may_await = matches!(
+        effect,
+        None | Some(Effect::Limited(_) | Effect::Unverifiable(_))
+    );
+    if may_await && let Some(awaited) = knob.awaits(host, value)? {
         return Ok(Some(Effect::Awaits(awaited)));
     }
     Ok(effect)

@@ -249,6 +249,8 @@ fn take_back(
 
 /// The rows of a failed apply, corrected by those of its undo.
 fn after_undo(mut rows: Vec<Row>, mut not_undone: Vec<Row>) -> Vec<Row> {
+    let mut lingering = not_undone.clone();
+    lingering.retain(|row| row.status == Status::AwaitsRestart);
     not_undone.retain(|row| row.status.is_not_back());
     for row in &mut rows {
         let is_back = !not_undone.iter().any(|other| other.knob == row.knob);
@@ -259,6 +261,11 @@ fn after_undo(mut rows: Vec<Row>, mut not_undone: Vec<Row>) -> Vec<Row> {
         row.actual = row.previous.take();
         if row.status == Status::Failed {
             row.add_detail(format!("it read {reached}, and was put back"));
+        } else if let Some(undo) = lingering.iter().find(|undo| undo.knob == row.knob) {
+            // Something has started with the file in the meantime.
+            row.status = Status::AwaitsRestart;
+            row.detail.clone_from(&undo.detail);
+            row.restart.clone_from(&undo.restart);
         } else {
             row.status = Status::Undone;
             row.detail = None;

@@ -30,6 +30,7 @@ impl Journal {
         // A link that was to mask a unit leaves no other sign of which unit that was.
         host.discard_drafts_in(systemd::LOCAL_UNITS);
         host.discard_draft(PATH);
+        host.discard_drafts_in(STATE);
         host.discard_draft(Program::Copy.path());
         self.clear_notes(host);
         self.remove_unused_backups(host);

@@ -310,6 +310,8 @@ impl Activation {
 /// Writes go in this order, on apply and on undo alike.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
+    /// What a module reads as it is loaded.
+    BeforeModules,
     /// What other writes need, such as a module.
     Prepare,
     /// Knobs that overwrite even those of the next stage.
@@ -335,6 +337,8 @@ pub enum Effect {
     Overruled(String),
     /// It holds, within a limit that is not ours to move.
     Limited(String),
+    /// Nothing speaks against it, and the machine does not show it.
+    Unverifiable(String),
     /// The engine makes this of the answer to [`Kind::awaits`].
     Awaits(Awaited),
 }
