@@ -12,6 +12,8 @@ pub mod limits;
 pub mod lockdown;
 pub mod login;
 pub mod mountinfo;
+pub mod modprobe_d;
+pub mod module_index;
 pub mod nccl;
 pub mod numa_status;
 pub mod nvidia_smi;

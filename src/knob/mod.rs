@@ -6,6 +6,7 @@ mod clock_lock;
 mod fault;
 mod interface;
 mod kind;
+mod modprobe;
 mod namespace;
 mod plain_file;
 mod receipt;
@@ -30,6 +31,7 @@ pub mod kinds {
     pub mod max_frequency;
     pub mod memory_lock;
     pub mod module;
+    pub mod module_options;
     pub mod mtu;
     pub mod nccl_block;
     pub mod nfs_read_ahead;
@@ -82,6 +84,7 @@ registry::define_knob! {
         nfs_read_ahead::NfsReadAhead,
         memory_lock::MemoryLock,
         workload_profiles::WorkloadProfiles,
+        module_options::ModuleOptions,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Disks, RDMA interfaces and kernel modules.
 
 use super::Machine;
+use crate::config::module_index::{self, ListedModule};
 use crate::host::Reading;
 use crate::knob::Name;
 
@@ -48,22 +49,14 @@ impl Machine<'_> {
 
     pub fn module(&self, name: &str) -> Reading<ModuleState> {
         if self.host.exists(&format!("/sys/module/{name}"))?
-            || self.lists_module("modules.builtin", name)?
+            || has_module(&module_index::built_in(self.host)?, name)
         {
             Ok(ModuleState::Present)
-        } else if self.lists_module("modules.dep", name)? {
+        } else if has_module(&module_index::loadable(self.host)?, name) {
             Ok(ModuleState::Loadable)
         } else {
             Ok(ModuleState::Missing)
         }
-    }
-
-    fn lists_module(&self, index: &str, name: &str) -> Reading<bool> {
-        let release = self.sysctl("kernel/osrelease")?.unwrap_or_default();
-        let path = format!("/lib/modules/{release}/{index}");
-        let modules = self.host.text(&path)?.unwrap_or_default();
-        let mut names = modules.lines().filter_map(module_name);
-        Ok(names.any(|listed| listed == name))
     }
 
     /// nvidia-peermem registers through this call, which only some builds of ib_core have.
@@ -81,8 +74,6 @@ impl Machine<'_> {
     }
 }
 
-/// `updates/nvidia-peermem.ko.zst: ...` is the line of nvidia_peermem.
-fn module_name(line: &str) -> Option<String> {
-    let (path, _) = line.split_once(".ko")?;
-    Some(path.rsplit('/').next()?.replace('-', "_"))
+fn has_module(modules: &[ListedModule], name: &str) -> bool {
+    modules.iter().any(|module| module.is(name))
 }

@@ -3,21 +3,17 @@
 use super::field::{Expand, Expanded, Field, Form, Inputs};
 use super::hugepages::PageSize;
 use super::limits;
-use super::spelling::{Count, Switch, canonical, one_of};
-use super::{acs, storage};
+use super::{acs, modules, storage};
+use super::spelling::{Count, Switch, canonical};
 use crate::error::Invalid;
+use crate::knob::Value;
 use crate::knob::kinds::hugetlbfs::Hugetlbfs;
-use crate::knob::kinds::module::Module;
 use crate::knob::kinds::mtu::Mtu;
 use crate::knob::kinds::pci_power::PciPower;
 use crate::knob::kinds::read_ahead::ReadAhead;
-use crate::knob::{Name, Value};
-use crate::machine::ModuleState;
 use crate::target::{Obstacle, Rule};
 use crate::units::Bytes;
 
-/// Loading a module runs its code, so a profile chooses only among these.
-const LOADABLE: &[&str] = &["tcp_bbr", "sch_fq", "ib_umad", "nvidia_peermem"];
 const PCI_CLASSES: [(&str, &str); 4] = [
     ("gpu", "03"),
     ("network", "02"),
@@ -77,10 +73,10 @@ pub const FIELDS: &[Field] = &[
     Field {
         name: "modules",
         help: "Kernel modules to load. A rollback does not unload them.",
-        form: Form::NameList(parse_module, "[\"tcp_bbr\"]"),
+        form: Form::NameList(modules::parse, "[\"tcp_bbr\"]"),
         parse: canonical::<Switch>,
         ordered: false,
-        settings: Expand::EachRule(module),
+        settings: Expand::EachRule(modules::settings),
     },
     Field {
         name: "limits",
@@ -174,39 +170,6 @@ fn mtu(rule: &Rule, inputs: &Inputs) -> Expanded {
         knobs.push(Mtu::new(inputs.machine.host, interface)?);
     }
     rule.set_each(knobs, Value::new(&rule.value), "no RDMA interface")
-}
-
-fn parse_module(text: &str) -> Result<String, Invalid> {
-    one_of("a module that a profile may load", text, LOADABLE)
-}
-
-fn module(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expanded {
-    let Switch(on) = rule.value.parse()?;
-    if !on {
-        return Ok(vec![]);
-    }
-    let name = Name::try_from(parse_module(rule.key.part().unwrap_or_default())?)?;
-    let state = machine.module(&name)?;
-    if state == ModuleState::Present {
-        return Ok(vec![rule.met("it is loaded")]);
-    }
-    let is_peermem = &*name == "nvidia_peermem";
-    if is_peermem && machine.has_unified_memory()? {
-        return Err(Obstacle::unsupported(
-            "GPUDirect RDMA does not work on a GB10",
-        ));
-    }
-    if state == ModuleState::Missing {
-        return Err(Obstacle::unsupported("this kernel has no such module"));
-    }
-    if !machine.host.takes_actions() {
-        return Err(Obstacle::unsupported("no module is loaded under --root"));
-    }
-    if is_peermem && !machine.accepts_peer_memory()? {
-        let why = "this RDMA stack has no peer memory; NCCL can use DMA-BUF";
-        return Err(Obstacle::unsupported(why));
-    }
-    Ok(vec![rule.set(Module { name }, Module::loaded())])
 }
 
 fn hugetlbfs(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expanded {

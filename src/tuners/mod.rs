@@ -18,6 +18,7 @@ mod keys;
 mod limits;
 mod memory;
 mod modprobe;
+mod modules;
 mod numa;
 mod rivals;
 mod secrets;

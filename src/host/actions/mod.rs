@@ -4,6 +4,7 @@
 //! Those three are the door, where tests put a stand-in (`tree/stand_in.rs`).
 
 pub(super) mod nvme;
+mod modules;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;

@@ -68,7 +68,7 @@ fn values_that_could_not_be_undone_or_kept_are_refused() {
     for (setting, reason) in [
         ("rdma_mtu = 1000", "1280"),
         ("nvme_read_ahead = '6KiB'", "64KiB"),
-        ("modules = ['dummy']", "tcp_bbr"),
+        ("modules = ['/tmp/dummy.ko']", "tcp_bbr"),
         ("limits.nofile = 'unlimited'", "nr_open"),
         ("pci_runtime_pm = { sound = false }", "vendor:15b3"),
     ] {
