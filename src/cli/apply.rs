@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Context;
+use super::late_sysctls;
 use super::plan::{self, Persist};
 use super::select::Select;
 use crate::config::systemd;
@@ -98,7 +99,9 @@ pub fn run(context: &Context, args: &ApplyArgs) -> anyhow::Result<Exit> {
 
     let before = journal.active().cloned();
     let target = Some(choice.target.clone());
-    let done = engine::apply(host, &mut journal, &plan, target, args.on_failure(), &stop)?;
+    let on_failure = args.on_failure();
+    let mut done = engine::apply(host, &mut journal, &plan, target, on_failure, &stop)?;
+    late_sysctls::set(context, &choice, &mut journal, &mut done, on_failure, &stop);
     let view = if done.ending == Ending::Done {
         View::Done
     } else {

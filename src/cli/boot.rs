@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::{Context, plan};
+use super::{Context, late_sysctls, plan};
 use crate::engine::{self, OnFailure};
 use crate::error::Failure;
 use crate::journal::{Journal, Run};
@@ -43,7 +43,7 @@ pub fn run(context: &Context) -> anyhow::Result<Exit> {
     journal.save(host)?;
     let plan = plan::make(context, &choice, &journal);
     let never_stop = AtomicBool::new(false);
-    let done = engine::apply(
+    let mut done = engine::apply(
         host,
         &mut journal,
         &plan,
@@ -51,6 +51,14 @@ pub fn run(context: &Context) -> anyhow::Result<Exit> {
         OnFailure::KeepGoing,
         &never_stop,
     )?;
+    late_sysctls::set(
+        context,
+        &choice,
+        &mut journal,
+        &mut done,
+        OnFailure::KeepGoing,
+        &never_stop,
+    );
     let mut report = context.report_on(&choice, View::Done, done.rows);
     report.failure = done.unrecorded;
     Ok(context.print(&report))

@@ -13,6 +13,7 @@ mod forget;
 mod generate;
 mod inspect;
 mod interrupted_bench;
+mod late_sysctls;
 mod measuring;
 mod optimize;
 mod plan;

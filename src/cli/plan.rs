@@ -1,6 +1,7 @@
 //! `dgx-tune plan`, which is also `apply --dry-run`.
 
 use super::Context;
+use super::late_sysctls;
 use super::select::Select;
 use crate::engine::{Intent, Plan};
 use crate::error::Failure;
@@ -22,6 +23,9 @@ pub fn run(context: &Context, select: &Select, persist: Persist) -> anyhow::Resu
     let choice = choose(context, select, persist, &journal)?;
     let plan = make(context, &choice, &journal);
     let mut report = context.report_on(&choice, View::Preview, plan.preview(context.host));
+    if let Some(note) = late_sysctls::note(&report.settings) {
+        report.note(note);
+    }
     if report.changed && plan.refusal.is_none() {
         report.note("This is a preview: nothing was changed.");
     }
