@@ -3,6 +3,8 @@
 //! kmod hands the kernel every option that it finds for a module: those of the files in the order
 //! of their names, and then those of the command line. The kernel keeps the last value.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::drop_ins;
@@ -55,6 +57,12 @@ impl ModuleOption {
 
     pub fn is_same_option(&self, other: &Self) -> bool {
         self.module == other.module && self.name == other.name
+    }
+}
+
+impl fmt::Display for ModuleOption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.name, self.value)
     }
 }
 

@@ -65,10 +65,14 @@ fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
         ));
     }
     let text = match written {
-        Written::Text(text) => text.trim().to_owned(),
-        // An option that is a number takes no Y or N, and one that is a switch takes both.
-        Written::Bool(on) => u8::from(*on).to_string(),
         Written::List(items) => items.join(","),
+        Written::Text(_) | Written::Bool(_) => written.to_string(),
+    };
+    // An option that is a switch takes digits too, and one that is a number takes nothing else.
+    let text = match text.trim() {
+        "true" => "1",
+        "false" => "0",
+        other => other,
     };
     if text.is_empty() || text.len() > LONGEST || !text.chars().all(is_allowed) {
         return Err(Invalid::new(
@@ -84,7 +88,7 @@ fn value(key: &Key, written: &Written) -> Result<String, Invalid> {
             "remove it from the profile; if you need it, set it yourself in /etc/modprobe.d",
         ));
     }
-    Ok(text)
+    Ok(text.to_owned())
 }
 
 fn is_allowed(character: char) -> bool {

@@ -59,9 +59,9 @@ fn require_fit(option: &ModuleOption, kind: &str) -> Result<(), Fault> {
         return Ok(());
     }
     Err(Fault::Failed(format!(
-        "{} would not load with {}={}, since that option is of the type {kind}; \
+        "{} would not load with {option}, since that option is of the type {kind}; \
          correct the profile",
-        option.module, option.name, option.value
+        option.module
     )))
 }
 

@@ -15,6 +15,7 @@ mod gpu_workload;
 mod limits;
 mod memory;
 mod more_limits;
+mod modprobe;
 mod rival_tuned;
 mod rival_units;
 mod rivals;

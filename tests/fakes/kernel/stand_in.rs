@@ -4,6 +4,7 @@
 
 mod log;
 mod nvme;
+mod modules;
 mod rules;
 
 use std::os::unix::process::CommandExt;
@@ -51,6 +52,21 @@ fn main() -> ExitCode {
 fn change(kernel: &Kernel, words: &[&str]) -> ExitCode {
     match *words {
         ["modprobe", "--", name] => as_program(kernel.modprobe(name)),
+        ["modinfo", "--null", "--field", field, "--", name] => {
+            as_program(kernel.modinfo(field, name))
+        }
+        ["lsinitramfs", image] => as_program(kernel.lsinitramfs(image)),
+        ["flock", "--wait", _, _, "true"] => ExitCode::SUCCESS,
+        [
+            "flock",
+            "--wait",
+            _,
+            _,
+            "update-initramfs",
+            "-u",
+            "-k",
+            release,
+        ] => as_program(kernel.update_initramfs(release)),
         ["mount", "hugetlbfs", path, options] => as_system_call(kernel.mount(path, options)),
         ["umount", path] => as_system_call(kernel.umount(path)),
         ["nvme-set-feature", controller, feature, value] => {
@@ -109,6 +125,7 @@ impl Kernel {
             return Err(format!("modprobe: ERROR: could not insert '{name}': {why}"));
         }
         fs::create_dir_all(self.file(&module)).unwrap();
+        self.initialise_module(name);
         if let Some(control) = name.strip_prefix("tcp_") {
             let offered = format!("{} {control}\n", self.get(CONGESTION_CONTROLS));
             fs::write(self.file(CONGESTION_CONTROLS), offered).unwrap();
