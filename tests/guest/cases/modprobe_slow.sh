@@ -10,10 +10,10 @@ tune() { dgx-tune apply -p ./p.toml >/dev/null; }
 
 test_apply_and_rollback_killed_at_every_point() {
   profile '[modprobe.dummy]' 'numdummies = 3' '[sysctl]' 'vm.swappiness = 7'
+  sweep modprobe_d 3 tune dgx-tune rollback
   # strace would count modinfo's writes among ours.
   STRACE+=(-b execve)
   sweep modprobe_d 3 empty_run_folder dgx-tune apply -p ./p.toml
-  sweep modprobe_d 3 tune dgx-tune rollback
 }
 
 image_has_our_file() { [[ $(lsinitramfs "$IMAGE") == *"${OPTIONS#/}"* ]]; }
@@ -24,6 +24,8 @@ test_the_image_follows_the_file_even_after_a_kill() {
   local pid
   IMAGE=/boot/initrd.img-$(uname -r)
   printf 'MODULES=list\nCOMPRESS=gzip\nCOMPRESSLEVEL=1\n' >/etc/initramfs-tools/conf.d/small
+  # Nothing boots from this image, and its hooks take most of the time.
+  mount -t tmpfs tmpfs /usr/share/initramfs-tools/hooks
   echo dummy >>/etc/initramfs-tools/modules
   expect 0 update-initramfs -c -k "$(uname -r)"
   chmod 600 "$IMAGE"

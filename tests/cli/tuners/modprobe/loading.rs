@@ -64,6 +64,7 @@ fn rollback_last_takes_back_a_sysctl_that_came_with_a_module() {
     machine.install_profile("first", "sysctl.vm.swappiness = 5");
     machine.run("apply -p first").exits(0);
     machine.run(APPLY).exits(0);
+    assert_eq!(machine.sysctl(SLOTS), "128");
     machine.run("rollback --last").exits(0);
     assert_eq!(machine.sysctl(SLOTS), "65536");
     assert_eq!(machine.sysctl("vm.swappiness"), "5");
