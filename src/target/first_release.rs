@@ -29,7 +29,8 @@ const FIELDS: [&str; 23] = [
     "devices.limits",
     "devices.hugetlbfs",
 ];
-const MODULES: [&str; 4] = ["tcp_bbr", "sch_fq", "ib_umad", "nvidia_peermem"];
+/// These are read in any case and with any separators, and are loaded even if blacklisted.
+pub const FIRST_MODULES: [&str; 4] = ["tcp_bbr", "sch_fq", "ib_umad", "nvidia_peermem"];
 const LIMITS: [&str; 2] = ["memlock", "nofile"];
 
 impl Rule {
@@ -47,7 +48,7 @@ impl Rule {
         }
         let part = self.key.part().unwrap_or_default();
         match self.key.field() {
-            "devices.modules" => !MODULES.contains(&part),
+            "devices.modules" => !FIRST_MODULES.contains(&part),
             "devices.limits" => !LIMITS.contains(&part),
             "gpu.locked_clocks" => self.value == "max",
             field => !FIELDS.contains(&field),

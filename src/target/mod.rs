@@ -19,6 +19,7 @@ use stored::{UnknownFields, is_default};
 
 pub use boot_program::Program;
 pub use expectation::{DeviceName, Expectation, Fulfilment};
+pub use first_release::FIRST_MODULES;
 pub use key::{Key, Scope, Tuner};
 pub use setting::{Obstacle, Request, Setting};
 

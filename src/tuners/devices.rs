@@ -3,8 +3,8 @@
 use super::field::{Expand, Expanded, Field, Form, Inputs};
 use super::hugepages::PageSize;
 use super::limits;
-use super::{acs, modules, storage};
 use super::spelling::{Count, Switch, canonical};
+use super::{acs, modules, storage};
 use crate::error::Invalid;
 use crate::knob::Value;
 use crate::knob::kinds::hugetlbfs::Hugetlbfs;

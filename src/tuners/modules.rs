@@ -10,10 +10,8 @@ use crate::error::{Invalid, nearest};
 use crate::knob::Name;
 use crate::knob::kinds::module::Module;
 use crate::machine::{Machine, ModuleState};
-use crate::target::{Obstacle, Rule};
+use crate::target::{FIRST_MODULES, Obstacle, Rule};
 
-/// The first release took these in any case and with any separators.
-const FORGIVEN: [&str; 4] = ["tcp_bbr", "sch_fq", "ib_umad", "nvidia_peermem"];
 /// The kernel's limit for a module's name.
 const LONGEST: usize = 55;
 
@@ -73,7 +71,7 @@ pub fn is_plain_name(text: &str) -> bool {
 }
 
 pub fn parse(text: &str) -> Result<String, Invalid> {
-    one_of("a module", text, &FORGIVEN).or_else(|_| parse_name(text))
+    one_of("a module", text, &FIRST_MODULES).or_else(|_| parse_name(text))
 }
 
 pub fn settings(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expanded {
@@ -96,7 +94,9 @@ pub fn settings(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expanded {
         return Err(missing(&name, &installed));
     };
     require_harmless(listed)?;
-    require_allowed(&name, machine)?;
+    if !FIRST_MODULES.contains(&&*name) {
+        require_allowed(&name, machine)?;
+    }
     if !machine.host.takes_actions() {
         return Err(Obstacle::unsupported("no module is loaded under --root"));
     }

@@ -3,8 +3,8 @@
 //! It changes only the tree. Whatever changes something is a step of the fake kernel, `run WORDS`.
 
 mod log;
-mod nvme;
 mod modules;
+mod nvme;
 mod rules;
 
 use std::os::unix::process::CommandExt;
