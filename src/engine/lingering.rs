@@ -28,6 +28,8 @@ impl Plan {
             let is_replaced = seen.differs() && seen.knob.bears_our_mark(&seen.now);
             if is_ours && is_replaced && seen.knob.needs_restart() {
                 files.push(EarlierFile::new(&seen.knob, &seen.cause.key, &seen.now));
+            } else if let Some(value) = seen.knob.still_in_use(host) {
+                files.push(EarlierFile::new(&seen.knob, &seen.cause.key, &value));
             }
         }
         self.earlier_files = files;

@@ -62,6 +62,12 @@ fn leftover(observer: Observer, back: &Return, entry: &Entry) -> Option<Row> {
                 Ownership::Us | Ownership::Edited | Ownership::Doubtful => true,
                 Ownership::Machine | Ownership::Other | Ownership::Stray => false,
             };
+            // Its file has gone, and a restart would not yet end its effect.
+            if knob.needs_restart()
+                && let Some(why) = knob.unfinished_undo(observer.host)
+            {
+                return Some(seen.row(Status::Pending).with_detail(why));
+            }
             if !is_ours || knob.holds(&seen.now, &seen.baseline) {
                 return None;
             }

@@ -65,6 +65,11 @@ pub trait Kind {
         Ok(None)
     }
 
+    /// The value of ours that is still in use, although someone has removed the file.
+    fn still_in_use(&self, _host: &Host) -> Option<Value> {
+        None
+    }
+
     /// The memory that it sets aside while it holds `value`.
     fn memory(&self, _value: &Value) -> Bytes {
         Bytes(0)
