@@ -3,10 +3,12 @@
 //! `drop_ins` finds the files and `key_value` parses them. The others say where one program keeps
 //! its files, and what is particular to it.
 
+pub mod cmdline;
 pub mod docker;
 pub mod dpkg;
 pub mod drop_ins;
 pub mod environment;
+pub mod grub;
 mod key_value;
 pub mod limits;
 pub mod lockdown;

@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 
 use super::Journal;
 use super::forget::{Forgotten, NOTES};
-use super::store::PATH;
 use super::upgrade::UP_TO_DATE;
 use crate::config::systemd;
 use crate::error::Failure;
@@ -29,9 +28,7 @@ impl Journal {
         }
         // A link that was to mask a unit leaves no other sign of which unit that was.
         host.discard_drafts_in(systemd::LOCAL_UNITS);
-        host.discard_draft(PATH);
         host.discard_drafts_in(STATE);
-        host.discard_draft(Program::Copy.path());
         self.clear_notes(host);
         self.remove_unused_backups(host);
         if !self.needs_program_copy(host) {

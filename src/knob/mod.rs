@@ -4,6 +4,8 @@ mod acs;
 mod attribute;
 mod clock_lock;
 mod fault;
+mod grub_cfg;
+mod grub_stamp;
 mod interface;
 mod kind;
 mod modprobe;
@@ -20,6 +22,7 @@ mod whole_file;
 pub mod kinds {
     pub mod acs_redirect;
     pub mod boost;
+    pub mod boot_parameters;
     pub mod energy_preference;
     pub mod file;
     pub mod folder;
@@ -85,6 +88,7 @@ registry::define_knob! {
         memory_lock::MemoryLock,
         workload_profiles::WorkloadProfiles,
         module_options::ModuleOptions,
+        boot_parameters::BootParameters,
     }
 }
 
@@ -92,6 +96,7 @@ pub use acs::Acs;
 pub use attribute::{CPU, THP};
 pub use clock_lock::ClockRange;
 pub use fault::Fault;
+pub use grub_stamp::GRUB_STAMP;
 pub use interface::Lookup;
 pub use kind::{Activation, Clue, Effect, Kind, Lifetime, OurFile, ReadBack, Stage};
 pub use kinds::file::ManagedFile;

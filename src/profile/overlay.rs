@@ -45,6 +45,10 @@ fn path(key: &Key) -> Vec<&str> {
         return vec![key];
     }
     let name = key.below(section.name()).unwrap_or(key);
+    // `iommu.passthrough` is no part of `iommu`.
+    if section == Tuner::Cmdline {
+        return vec![name];
+    }
     let mut path: Vec<&str> = name.splitn(2, '.').collect();
     if section == Tuner::Gpu {
         path.reverse();
@@ -130,6 +134,10 @@ mod tests {
         "env.ZEROS=007",
         "env.NCCL_DEBUG={ value = 'WARN', scope = 'job' }",
         "env.QUOTES=a \"b\" 'c' # [d]",
+        "cmdline.iommu=pt",
+        "cmdline.iommu.passthrough=1",
+        "cmdline.earlycon=true",
+        "cmdline.console=['tty0', 'ttyS0,115200n8']",
         "expect.ecc=true",
         "expect.driver={ at_least = '570.10' }",
         "expect.rdma_ports=8",

@@ -118,18 +118,27 @@ fn other_sizes(offered: &[Pool]) -> Obstacle {
     Obstacle::Unsupported(format!("this kernel offers only {}", sizes.join(", ")))
 }
 
-fn cpu_memory(machine: &Machine) -> Reading<Bytes> {
+pub fn cpu_memory(machine: &Machine) -> Reading<Bytes> {
     let why = "it does not say how much memory there is";
     machine
         .cpu_memory()?
         .ok_or_else(|| Unreadable::because("/proc/meminfo", why))
 }
 
+/// The largest share of memory that huge pages may take.
+pub fn max_share(&Inputs { target, machine }: &Inputs) -> Result<Percent, Obstacle> {
+    if let Some(rule) = target.rule("hugepages.max_share") {
+        return Ok(share(&rule.value)?);
+    }
+    if machine.has_unified_memory()? {
+        return Ok(MAX_SHARE_OF_UNIFIED);
+    }
+    Ok(MAX_SHARE)
+}
+
 /// Counts every pool on the machine, ours or not. Pools that only shrink are never refused.
-fn require_room(
-    settings: &[Setting],
-    &Inputs { target, machine }: &Inputs,
-) -> Result<(), Obstacle> {
+fn require_room(settings: &[Setting], inputs: &Inputs) -> Result<(), Obstacle> {
+    let machine = inputs.machine;
     let mut now = vec![];
     let mut after = vec![];
     for pool in machine.pools()? {
@@ -148,11 +157,7 @@ fn require_room(
 
     let memory = cpu_memory(machine)?;
     let is_unified = machine.has_unified_memory()?;
-    let limit = match target.rule("hugepages.max_share") {
-        Some(rule) => share(&rule.value)?,
-        None if is_unified => MAX_SHARE_OF_UNIFIED,
-        None => MAX_SHARE,
-    };
+    let limit = max_share(inputs)?;
     let taken = format!("the huge page pools would take {}", after.rounded());
     let hint = "ask for fewer pages, or leave the pools out with --skip hugepages.pools";
     if after > memory.share(limit) {

@@ -5,6 +5,7 @@
 
 mod modules;
 pub(super) mod nvme;
+mod grub;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;

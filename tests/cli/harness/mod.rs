@@ -1,6 +1,7 @@
 //! Runs the real binary on a fixture machine, always under `--root`.
 
 mod fakes;
+mod grub;
 mod job;
 mod machine;
 mod others;
@@ -9,6 +10,7 @@ mod run;
 mod snapshot;
 
 pub use fakes::FAKES;
+pub use grub::{GRUB_CFG, GRUB_DROP_IN};
 pub use machine::Machine;
 pub use report::Report;
 pub use run::Run;

@@ -2,6 +2,8 @@
 
 mod acs;
 mod clusters;
+mod cmdline;
+mod cmdline_refusals;
 mod cold_gpu;
 mod cpu;
 mod device_units;

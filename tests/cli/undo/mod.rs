@@ -4,6 +4,7 @@ mod conflicts;
 mod edits;
 mod exactness;
 mod forgetting;
+mod grub;
 mod interfaces;
 pub mod interruptions;
 mod journal;

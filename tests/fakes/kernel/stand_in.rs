@@ -2,6 +2,7 @@
 //!
 //! It changes only the tree. Whatever changes something is a step of the fake kernel, `run WORDS`.
 
+mod grub;
 mod log;
 mod modules;
 mod nvme;
@@ -72,6 +73,9 @@ fn change(kernel: &Kernel, words: &[&str]) -> ExitCode {
         ["nvme-set-feature", controller, feature, value] => {
             as_system_call(kernel.set_nvme_feature(controller, feature, value))
         }
+        ["grub-mkconfig"] => grub::mkconfig(&kernel.0.root),
+        ["grub-script-check", path] => as_program(grub::script_check(&kernel.file(path))),
+        ["syncfs", path] => as_system_call(kernel.check_exists(path)),
         ["sync"] => as_system_call(Ok(())),
         _ => panic!("the stand-in does not know {words:?}"),
     }
