@@ -113,7 +113,6 @@ fn is_in_cdmm_mode(facts: &Facts) -> bool {
     !driver.is_before(&[FIRST_DRIVER_WITH_CDMM_BY_DEFAULT])
 }
 
-/// Advice only: dgx-tune never edits the boot loader.
 fn boot_parameters(facts: &Facts) -> Verdict {
     let machine = facts.machine;
     let is_nvidia_platform = match machine.memory.kind {
@@ -130,9 +129,15 @@ fn boot_parameters(facts: &Facts) -> Verdict {
     if missing.is_empty() {
         return Verdict::ok("as NVIDIA advises");
     }
+    let apply = facts.hints.own(match machine.memory.kind {
+        // DGX OS keeps the Spark's IOMMU on.
+        MemoryKind::Unified => "apply --set cmdline.init_on_alloc=0",
+        MemoryKind::Coherent => "apply -p grace-boot",
+        MemoryKind::Separate | MemoryKind::CpuOnly => "apply -p hgx-boot",
+    });
     Verdict::warn(
         format!("NVIDIA advises {}", missing.join(" ")),
-        "add that to the kernel command line, if you accept the loss of some hardening",
+        format!("if you accept the loss of some hardening, run `{apply}` and reboot"),
     )
 }
 

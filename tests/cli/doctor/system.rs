@@ -151,3 +151,19 @@ fn boot_parameters() {
         &[("not_applicable", "", as_it_is)],
     );
 }
+
+#[test]
+fn the_advice_on_boot_parameters_mends_the_finding() {
+    for (platform, apply) in [
+        (HGX_H100, "apply -p hgx-boot"),
+        (GB200, "apply -p grace-boot"),
+        (SPARK, "apply --set cmdline.init_on_alloc=0"),
+    ] {
+        let mut machine = Machine::new(platform).with_grub();
+        machine.run("doctor").says(apply);
+        machine.run(apply).exits(0);
+        machine.boot_through_grub();
+        let doctor = machine.json("doctor");
+        assert_eq!(doctor.check("boot.parameters")["status"], "ok");
+    }
+}
