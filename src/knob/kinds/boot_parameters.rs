@@ -140,6 +140,12 @@ impl Kind for BootParameters {
         Some(Self::value(&stamp.parameters()?))
     }
 
+    fn caveat(&self, _host: &Host, _now: &Value) -> Option<String> {
+        Some(format!(
+            "{GRUB_CFG} is made anew as by update-grub, which loses any edit made in it by hand"
+        ))
+    }
+
     fn unfinished_undo(&self, host: &Host) -> Option<String> {
         let stamp = match GrubStamp::read(host) {
             Ok(stamp) => stamp?,

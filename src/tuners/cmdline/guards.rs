@@ -156,7 +156,11 @@ fn require_no_early_gb300(parameter: &BootParameter, machine: &Machine) -> Resul
 fn require_offered_sizes(wanted: &CommandLine, machine: &Machine) -> Result<(), Obstacle> {
     let sizes = wanted.named("hugepagesz");
     let counts = wanted.named("hugepages").len();
-    let is_paired = sizes.len() == counts || (sizes.is_empty() && counts == 1);
+    let is_paired = match counts {
+        0 => wanted.huge_pages().default_size.is_some(),
+        1 => sizes.len() <= 1,
+        _ => sizes.len() == counts,
+    };
     if !is_paired || wanted.huge_pages().counts.len() != counts {
         return Err(Obstacle::refused(
             format!("{wanted} does not give each size one count"),

@@ -89,7 +89,8 @@ fn plan_names_what_is_given_up_and_runs_nothing() {
     machine
         .json("plan -p test.toml")
         .says("mitigations=off gives up hardening")
-        .says("isolcpus=2-3 gives up cores");
+        .says("isolcpus=2-3 gives up cores")
+        .says("loses any edit made in it by hand");
     assert!(!machine.ran_grub_mkconfig());
     machine.assert_is(&before);
 }
@@ -152,6 +153,26 @@ fn one_parameter_can_be_skipped_or_taken_back() {
     assert_eq!(added(&machine), "init_on_alloc=0 nohz=off");
     machine.run("rollback --last").exits(0);
     assert_eq!(added(&machine), "init_on_alloc=0");
+}
+
+#[test]
+fn a_partial_rollback_that_a_new_clash_blocks_does_not_pass() {
+    let machine = workstation("[cmdline]\niommu = 'off'\nnohz = 'off'").with_grub();
+    machine.run("apply -p test.toml").exits(0);
+    machine.set("/etc/default/grub.d/iommu.cfg", VENDORS_IOMMU);
+    let rollback = machine.run("rollback --only cmdline.nohz");
+    rollback.exits(2).says("iommu.cfg:1");
+    machine.run("rollback --only cmdline").exits(0);
+    assert_eq!(added(&machine), "");
+}
+
+#[test]
+fn the_boot_unit_runs_nothing_for_parameters_that_are_in_force() {
+    let mut machine = workstation(IOMMU).with_grub();
+    machine.run("apply -p test.toml --persist").exits(0);
+    machine.boot_through_grub();
+    machine.json("boot").exits(0).has(GRUB_DROP_IN, "ok");
+    assert!(!machine.ran_grub_mkconfig());
 }
 
 #[test]

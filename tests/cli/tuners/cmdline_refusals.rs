@@ -69,6 +69,7 @@ fn what_this_machine_cannot_spare_is_refused() {
         ("hugepagesz = '512M'\nhugepages = 1", "2MiB, 1GiB"),
         ("hugepagesz = ['2M', '1G']\nhugepages = 1", "one count"),
         ("hugepagesz = ['2M', '2M']\nhugepages = [1, 2]", "one count"),
+        ("hugepagesz = '1G'", "one count"),
         (&long, "too long"),
         (&many.join("\n"), "too long"),
     ] {

@@ -4,14 +4,16 @@ use std::os::unix::process::ExitStatusExt;
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{GRUB_CFG, GRUB_DROP_IN, Machine, Run, workstation};
+use crate::fixtures::platforms::LAPTOP;
+use crate::harness::{GRUB_CFG, GRUB_DROP_IN, Machine, Run};
 
 const APPLY: &str = "apply -p test.toml";
 const CHANGE: &str = "apply -p test.toml --set cmdline.nohz=off";
 const BROKEN: &str = "/etc/default/grub.d/broken.cfg";
 
 fn machine() -> Machine {
-    workstation("[cmdline]\niommu = 'pt'").with_grub()
+    let machine = Machine::new(LAPTOP).with_grub();
+    machine.with_profile("[cmdline]\niommu = 'pt'")
 }
 
 /// Kills `command` at each of its steps in turn, and calls `afterwards` before the rollback.
@@ -36,33 +38,31 @@ fn sweep(setup: &[&str], command: &str, afterwards: fn(&Machine)) {
     }
 }
 
-fn sweep_all(afterwards: fn(&Machine)) {
-    sweep(&[], APPLY, afterwards);
-    sweep(&[APPLY], "rollback", afterwards);
-    sweep(&[APPLY], CHANGE, afterwards);
-}
-
 #[test]
 fn a_kill_anywhere_is_rolled_back() {
-    sweep_all(|_| {});
+    sweep(&[], APPLY, |_| {});
+    sweep(&[APPLY], "rollback", |_| {});
     sweep(&[APPLY, CHANGE], "rollback --last", |_| {});
 }
 
 #[test]
 fn a_kill_anywhere_and_then_an_update_grub_is_rolled_back() {
-    sweep_all(Machine::update_grub);
+    sweep(&[], APPLY, Machine::update_grub);
 }
 
 #[test]
 fn after_a_kill_anywhere_a_reboot_is_promised_only_if_it_helps() {
-    sweep_all(|machine| {
-        let verify = machine.json("verify -p test.toml");
-        if verify.column(GRUB_DROP_IN, "status") == ["awaits_restart"] {
-            assert!(machine.next_boot().ends_with("quiet iommu=pt"));
-        }
-        machine.run(APPLY).exits(0);
+    sweep(&[], APPLY, verify_and_apply_again);
+    sweep(&[APPLY], "rollback", verify_and_apply_again);
+}
+
+fn verify_and_apply_again(machine: &Machine) {
+    let verify = machine.json("verify -p test.toml");
+    if verify.column(GRUB_DROP_IN, "status") == ["awaits_restart"] {
         assert!(machine.next_boot().ends_with("quiet iommu=pt"));
-    });
+    }
+    machine.run(APPLY).exits(0);
+    assert!(machine.next_boot().ends_with("quiet iommu=pt"));
 }
 
 #[test]

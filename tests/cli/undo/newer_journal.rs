@@ -86,7 +86,7 @@ fn a_stored_rule_that_is_not_known_is_kept_and_never_passes() {
         json!({"key": "gpu.power_limit_scope", "value": "300W"}),
         json!({"key": "numa.from_the_future", "value": "1"}),
         json!({"key": "hugepages.transparent", "value": "sometimes"}),
-        json!({"key": "cmdline.init_on_alloc", "value": "0"}),
+        json!({"key": "firmware.init_on_alloc", "value": "0"}),
         json!({"key": "vm.max_map_count", "value": "1048576", "bound": "near"}),
         json!({"key": "vm.max_map_count", "value": "1048576", "until": "noon"}),
     ] {

@@ -27,11 +27,11 @@ test_apply_awaits_a_reboot_and_spares_recovery() {
     'rcu_nocb_poll = true'
   sync
   expect 0 dgx-tune apply -p ./p.toml --format json
-  reports $DROP_IN awaits_restart
+  reports "$DROP_IN" awaits_restart
   says '"reboot_required": true'
   expect 1 as_nobody dgx-tune verify --format json
-  reports $DROP_IN awaits_restart
-  expect 0 grep ' single ' $GRUB_CFG
+  reports "$DROP_IN" awaits_restart
+  expect 0 grep ' single ' "$GRUB_CFG"
   does_not_say numa_balancing
 }
 
@@ -46,16 +46,16 @@ test_the_kernel_has_the_parameters() {
   holds 6 /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages
   holds 1 /sys/kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages
   expect 0 as_nobody dgx-tune verify --format json
-  reports $DROP_IN ok
+  reports "$DROP_IN" ok
   local written
-  written=$(stat -c '%i %z' $GRUB_CFG)
+  written=$(stat -c '%i %z' "$GRUB_CFG")
   expect 0 dgx-tune apply -p ./p.toml
-  [[ $(stat -c '%i %z' $GRUB_CFG) == "$written" ]] || fail "a second apply made grub.cfg again"
+  [[ $(stat -c '%i %z' "$GRUB_CFG") == "$written" ]] || fail "a second apply made grub.cfg again"
 }
 
 test_rollback_awaits_a_reboot() {
   expect 0 dgx-tune rollback --format json
-  reports $DROP_IN awaits_restart
+  reports "$DROP_IN" awaits_restart
   says '"reboot_required": true'
   power_cut
 }

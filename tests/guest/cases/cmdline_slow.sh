@@ -6,7 +6,7 @@ source /mnt/lib/grub.sh
 APPLY=(dgx-tune apply -p ./p.toml)
 
 grub_cfg_is_old_or_new() {
-  cmp -s $GRUB_CFG old.cfg || cmp -s $GRUB_CFG new.cfg || fail "grub.cfg is neither old nor new"
+  cmp -s "$GRUB_CFG" old.cfg || cmp -s "$GRUB_CFG" new.cfg || fail "grub.cfg is half written"
 }
 
 # Lists the calls of dgx-tune itself in ./trace. Its programs have calls of their own.
@@ -53,26 +53,26 @@ test_a_full_boot_leaves_grub_cfg_whole() {
   chmod -x /etc/grub.d/{05_debian_theme,20_linux_xen,30_*}
   update-grub
   boot_files >first
-  cp $GRUB_CFG old.cfg
+  cp "$GRUB_CFG" old.cfg
   profile '[cmdline]' 'skew_tick = 1'
 
   mount -t tmpfs -o size=8k tmpfs /boot/grub
-  cp old.cfg $GRUB_CFG
+  cp old.cfg "$GRUB_CFG"
   expect 1 "${APPLY[@]}"
   says 'no space'
-  cmp old.cfg $GRUB_CFG
-  absent $DROP_IN
+  cmp old.cfg "$GRUB_CFG"
+  absent "$DROP_IN"
 
   mount -o remount,size=16k /boot/grub
   applied
-  cp $GRUB_CFG new.cfg
+  cp "$GRUB_CFG" new.cfg
   mount -o remount,size=8k /boot/grub
   expect 1 dgx-tune rollback --format json
-  reports $DROP_IN pending
-  cmp new.cfg $GRUB_CFG
+  reports "$DROP_IN" pending
+  cmp new.cfg "$GRUB_CFG"
   mount -o remount,size=16k /boot/grub
   expect 0 dgx-tune rollback
-  cmp old.cfg $GRUB_CFG
+  cmp old.cfg "$GRUB_CFG"
   umount /boot/grub
 }
 
@@ -131,7 +131,7 @@ boot --grub --cpus 2
 test_the_old_file_boots_and_the_next_apply_finishes() {
   boots_with ''
   expect 1 dgx-tune verify -p ./p.toml --format json
-  reports $DROP_IN drift
+  reports "$DROP_IN" drift
   applied
 }
 
