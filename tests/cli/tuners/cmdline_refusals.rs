@@ -3,6 +3,8 @@
 use crate::fixtures::platforms::{AZURE_NDV5, GB200};
 use crate::harness::{GRUB_CFG, Machine, workstation};
 
+type Change = fn(&Machine);
+
 #[track_caller]
 fn assert_refuses(machine: &Machine, lines: &str, reason: &str) {
     machine
@@ -122,7 +124,7 @@ fn ours_must_not_end_up_as_an_argument_of_init() {
 
 #[test]
 fn another_boot_loader_is_refused_and_still_verified() {
-    let changes: [(fn(&Machine), &str); 5] = [
+    let changes: [(Change, &str); 5] = [
         (|it| it.set("/proc/cmdline", "ro quiet"), "did not start"),
         (|it| it.remove(GRUB_CFG), "no /boot/grub/grub.cfg"),
         (|it| it.remove("/usr/sbin"), "no /usr/sbin/grub-mkconfig"),
