@@ -14,7 +14,7 @@ use crate::config::cmdline::CommandLine;
 use crate::config::grub::GRUB_CFG;
 use crate::host::{Access, BOOT_ID, Host, Reading, if_present};
 
-pub const GRUB_STAMP: &str = "/var/lib/dgx-tune/grub.json";
+const PATH: &str = "/var/lib/dgx-tune/grub.json";
 
 /// The default says that nothing is known of grub.cfg.
 #[derive(Default, Serialize, Deserialize)]
@@ -62,19 +62,19 @@ impl GrubStamp {
 
     /// A damaged one knows nothing, so grub.cfg is made again.
     pub fn read(host: &Host) -> Reading<Option<Self>> {
-        let text = host.text(GRUB_STAMP)?;
+        let text = host.text(PATH)?;
         Ok(text.map(|text| serde_json::from_str(&text).unwrap_or_default()))
     }
 
     pub fn write(&self, host: &Host) -> Result<(), Fault> {
         let text = serde_json::json!(self).to_string();
-        host.replace(GRUB_STAMP, text.as_bytes(), Access::PUBLIC)
-            .map_err(|error| ErrnoPolicy::Strict.fault(GRUB_STAMP, &error))
+        host.replace(PATH, text.as_bytes(), Access::PUBLIC)
+            .map_err(|error| ErrnoPolicy::Strict.fault(PATH, &error))
     }
 
     pub fn remove(host: &Host) -> Result<(), Fault> {
-        host.remove(GRUB_STAMP)
-            .map_err(|error| ErrnoPolicy::Strict.fault(GRUB_STAMP, &error))
+        host.remove(PATH)
+            .map_err(|error| ErrnoPolicy::Strict.fault(PATH, &error))
     }
 
     pub fn is_for(&self, drop_in: &Value) -> bool {

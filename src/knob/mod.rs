@@ -96,7 +96,6 @@ pub use acs::Acs;
 pub use attribute::{CPU, THP};
 pub use clock_lock::ClockRange;
 pub use fault::Fault;
-pub use grub_stamp::GRUB_STAMP;
 pub use interface::Lookup;
 pub use kind::{Activation, Clue, Effect, Kind, Lifetime, OurFile, ReadBack, Stage};
 pub use kinds::file::ManagedFile;

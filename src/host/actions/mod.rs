@@ -3,9 +3,9 @@
 //! Each is one method in this folder, which passes its words to `run_program`, `change` or `query`.
 //! Those three are the door, where tests put a stand-in (`tree/stand_in.rs`).
 
+mod grub;
 mod modules;
 pub(super) mod nvme;
-mod grub;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
