@@ -90,8 +90,8 @@ impl<'a> Wanted<'a> {
                 continue;
             }
             let is_in_force = self.keys.contains(&entry.cause.key);
-            // A setting that is still in force keeps its companions.
-            if is_in_force && entry.cause.companion {
+            // A setting that is still in force keeps its companions, and what it has turned off.
+            if is_in_force && (entry.cause.companion || knob.vanishes_once_set()) {
                 continue;
             }
             returns.push(Return {

@@ -134,7 +134,7 @@ impl Planner<'_> {
         }
     }
 
-    fn restores(&self) -> impl Iterator<Item = &Observation> {
+    pub fn restores(&self) -> impl Iterator<Item = &Observation> {
         let restores = self
             .plan
             .changes
@@ -177,6 +177,16 @@ impl Planner<'_> {
                     self.give_up(&knob, Status::Pending, why);
                 }
                 Err(unreadable) => self.give_up(&knob, Status::Unknown, unreadable.to_string()),
+            }
+        }
+    }
+
+    /// A restore can turn a swap area off, whose pages then have to fit.
+    pub fn spare_what_would_not_fit(&mut self, neighbours: &Neighbours) {
+        for (knob, shortage) in &neighbours.short_of_memory {
+            match shortage {
+                Ok(why) => self.give_up(knob, Status::Pending, why.clone()),
+                Err(unreadable) => self.give_up(knob, Status::Unknown, unreadable.to_string()),
             }
         }
     }

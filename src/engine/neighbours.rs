@@ -1,12 +1,16 @@
 //! Reading what is coupled to the knobs that a plan would write. Which those are is known only
 //! once each knob has been decided on, and a run must not touch more of the machine than it needs.
 
+use std::collections::BTreeMap;
+
 use super::observation::{Neighbours, Observation};
 use super::observe::Observer;
 use super::planner::Planner;
+use crate::host::Reading;
 use crate::journal::Cause;
-use crate::knob::Fault;
+use crate::knob::{Fault, Knob};
 use crate::machine::Machine;
+use crate::units::Bytes;
 
 impl Observer<'_> {
     pub fn neighbours(self, planner: &Planner) -> Neighbours {
@@ -27,6 +31,7 @@ impl Observer<'_> {
         if let Some(growth) = planner.pool_growth() {
             found.memory_shortage = Machine::new(self.host).pool_shortage(growth).transpose();
         }
+        found.short_of_memory = self.short_of_memory(planner);
         for leader in planner.leaders() {
             let companions = self.companions_of(&leader.seen);
             found
@@ -38,6 +43,32 @@ impl Observer<'_> {
             found.earlier_companions.extend(seen.ok());
         }
         found
+    }
+
+    /// The restores that take memory are made all together, or not at all.
+    fn short_of_memory(self, planner: &Planner) -> BTreeMap<Knob, Reading<String>> {
+        let mut short = BTreeMap::new();
+        let mut knobs = vec![];
+        let mut sizes = vec![];
+        for seen in planner.restores() {
+            match seen.knob.memory_to_leave(self.host) {
+                Ok(Bytes(0)) => {}
+                Ok(size) => {
+                    knobs.push(seen.knob.clone());
+                    sizes.push(size);
+                }
+                Err(unreadable) => {
+                    short.insert(seen.knob.clone(), Err(unreadable));
+                }
+            }
+        }
+        let total: Bytes = sizes.into_iter().sum();
+        for knob in knobs {
+            if let Some(why) = Machine::new(self.host).swap_shortage(total).transpose() {
+                short.insert(knob, why);
+            }
+        }
+        short
     }
 
     /// Those that this machine has, or that the journal says it had.

@@ -37,7 +37,7 @@ pub(super) fn plan(host: &Host, plan: &Plan, go_on: &dyn Fn(&Writes) -> bool) ->
         }
     }
     // Within a stage, what is given back comes first: one pool's pages can then go to another.
-    order.sort_by_key(|change| (stage(change), change.action == Action::Set));
+    order.sort_by_key(|change| (stage(change), change.action == Action::Set, rank(change)));
 
     let mut writes = Writes::default();
     for changes in order.chunk_by(|a, b| stage(a) == stage(b)) {
@@ -54,6 +54,10 @@ fn stage(Change { seen, action, .. }: &Change) -> Stage {
         return Stage::Prepare;
     }
     seen.knob.stage(&seen.wanted)
+}
+
+fn rank(Change { seen, .. }: &Change) -> i64 {
+    seen.knob.rank(&seen.now, &seen.wanted)
 }
 
 /// Goes over the refused writes again, for as long as each pass gets at least one through.

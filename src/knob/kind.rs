@@ -75,6 +75,11 @@ pub trait Kind {
         Bytes(0)
     }
 
+    /// The memory that it takes to leave the present value, as the pages in a swap area do.
+    fn memory_to_leave(&self, _host: &Host) -> Reading<Bytes> {
+        Ok(Bytes(0))
+    }
+
     /// For a cap: how high `value` lets the hardware go, in the kind's own unit.
     fn ceiling(&self, _host: &Host, _value: &Value) -> Option<u64> {
         None
@@ -121,6 +126,17 @@ pub trait Kind {
             Lifetime::Persistent { .. } => Stage::Files,
             Lifetime::UntilReboot | Lifetime::Unknown => Stage::Main,
         }
+    }
+
+    /// Within a stage, a lower rank is written first.
+    fn rank(&self, _now: &Value, _wanted: &Value) -> i64 {
+        0
+    }
+
+    /// Whether its tuner no longer finds it once it is set, like a swap area that is off. It then
+    /// stays set for as long as its setting is in force.
+    fn vanishes_once_set(&self) -> bool {
+        false
     }
 
     /// The knobs that a write over `now` may change as well. Some of them may not exist.

@@ -149,6 +149,17 @@ impl Machine<'_> {
         Ok(pool.pages(self.host)?.unwrap_or(0))
     }
 
+    /// Why `swapped` pages cannot come back into memory now, with the margin that pools leave.
+    pub fn swap_shortage(&self, swapped: Bytes) -> Reading<Option<String>> {
+        let Some(shortage) = self.pool_shortage(swapped)? else {
+            return Ok(None);
+        };
+        let swapped = swapped.rounded();
+        Ok(Some(format!(
+            "{swapped} is swapped out and would not fit with a margin: {shortage}"
+        )))
+    }
+
     /// Why pools cannot take `growth` more memory now, whether for an apply or for an undo.
     pub fn pool_shortage(&self, growth: Bytes) -> Reading<Option<String>> {
         let memory = self.cpu_memory()?;
