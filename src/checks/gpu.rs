@@ -7,7 +7,6 @@ use crate::units::Celsius;
 
 pub(super) const RESET: &str = "drain its jobs and reset the GPU (nvidia-smi -r), or reboot";
 const REPLACE: &str = "run nvidia-bug-report.sh and ask the vendor for a replacement";
-const COOLING: &str = "check fans, airflow and inlet temperature";
 
 const MANY_CORRECTED_ERRORS: u64 = 1000;
 /// The table has room for 64.
@@ -84,25 +83,33 @@ fn rows_of(details: &Details) -> Option<Verdict> {
     Some(verdict)
 }
 
+fn cooling(facts: &Facts) -> String {
+    let cool = facts.hints.own("apply -p cool");
+    format!("check fans, airflow and inlet temperature; `{cool}` caps the GPU")
+}
+
 fn throttling(facts: &Facts) -> Verdict {
     facts.each_gpu(&[Query::CurrentClocksThrottleReasons], |_, details| {
-        details.load.throttle_reasons.map(judge_throttle_reasons)
+        Some(judge_throttle_reasons(
+            facts,
+            details.load.throttle_reasons?,
+        ))
     })
 }
 
 /// Idleness, a power cap and a clock setting are how a GPU is meant to work.
-fn judge_throttle_reasons(reasons: u64) -> Verdict {
+fn judge_throttle_reasons(facts: &Facts, reasons: u64) -> Verdict {
     if reasons & throttle::POWER_BRAKE != 0 {
         Verdict::fail(
             "the power brake is on",
             "check the power supplies and their cables",
         )
     } else if reasons & throttle::HARDWARE_THERMAL != 0 {
-        Verdict::fail("hardware thermal slowdown", COOLING)
+        Verdict::fail("hardware thermal slowdown", cooling(facts))
     } else if reasons & throttle::HARDWARE_SLOWDOWN != 0 {
         Verdict::fail("hardware slowdown", "check cooling and the power supplies")
     } else if reasons & throttle::SOFTWARE_THERMAL != 0 {
-        Verdict::warn("software thermal slowdown", COOLING)
+        Verdict::warn("software thermal slowdown", cooling(facts))
     } else {
         Verdict::ok("no slowdown for heat or power")
     }
@@ -124,11 +131,11 @@ fn temperature(facts: &Facts) -> Verdict {
     let temperatures = facts.gpu_details().filter_map(|gpu| gpu.load.celsius);
     let hottest = temperatures.max().unwrap_or_default();
     facts.each_gpu(&[Query::Temperature], |_, details| {
-        temperature_of(details, hottest)
+        temperature_of(facts, details, hottest)
     })
 }
 
-fn temperature_of(details: &Details, hottest: Celsius) -> Option<Verdict> {
+fn temperature_of(facts: &Facts, details: &Details, hottest: Celsius) -> Option<Verdict> {
     let now = details.load.celsius?;
     let mut warn_from = Celsius(90);
     // Newer GPUs give a small margin in place of a threshold.
@@ -137,12 +144,12 @@ fn temperature_of(details: &Details, hottest: Celsius) -> Option<Verdict> {
     {
         if now >= limit {
             let evidence = format!("{now}, and it slows down at {limit}");
-            return Some(Verdict::fail(evidence, COOLING));
+            return Some(Verdict::fail(evidence, cooling(facts)));
         }
         warn_from = Celsius(limit.0 - 3);
     }
     if now >= warn_from {
-        return Some(Verdict::warn(now.to_string(), COOLING));
+        return Some(Verdict::warn(now.to_string(), cooling(facts)));
     }
     Some(Verdict::ok(format!("at most {hottest}")))
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use regex_lite::Regex;
 
+use super::spark_memory::with_no_freeze;
 use super::{Check, Facts, Verdict, xid};
 use crate::machine::inventory::{KernelLog, LogLine};
 
@@ -78,9 +79,10 @@ fn no_memory(facts: &Facts, lines: &[LogLine]) -> Option<Verdict> {
         return Some(Verdict::ok(format!("{evidence}, as in normal use")));
     }
     let reclaim = facts.hints.own("reclaim");
+    let next_step = format!("leave more memory free, and run `{reclaim}` before loading a model");
     Some(Verdict::warn(
         format!("{evidence}, {FLOOD_LINES} of them within a minute"),
-        format!("leave more memory free, and run `{reclaim}` before loading a model"),
+        with_no_freeze(facts, &next_step),
     ))
 }
 
@@ -104,7 +106,7 @@ fn fatal_pci_errors(_: &Facts, lines: &[LogLine]) -> Option<Verdict> {
 }
 
 /// A kill at a cgroup's limit starts with `Memory cgroup`, and says nothing of the machine.
-fn oom_kills(_: &Facts, lines: &[LogLine]) -> Option<Verdict> {
+fn oom_kills(facts: &Facts, lines: &[LogLine]) -> Option<Verdict> {
     let mut victims = vec![];
     for LogLine { message, .. } in lines {
         if message.starts_with("Out of memory")
@@ -120,7 +122,7 @@ fn oom_kills(_: &Facts, lines: &[LogLine]) -> Option<Verdict> {
     };
     Some(Verdict::warn(
         evidence,
-        "give the jobs less memory, or a limit",
+        with_no_freeze(facts, "give the jobs less memory, or a limit"),
     ))
 }
 

@@ -23,6 +23,15 @@ pub const CHECKS: &[Check] = &[
     ("spark.reserved_memory", |facts| on_spark(facts, reserved)),
 ];
 
+/// Adds the overlay to a next step, on a Spark that has no floor yet.
+pub(super) fn with_no_freeze(facts: &Facts, next_step: &str) -> String {
+    if !facts.health.lacks_memory_floor {
+        return next_step.to_owned();
+    }
+    let apply = facts.hints.own("apply -p no-freeze");
+    format!("{next_step}; `{apply}` ends a job before memory runs out")
+}
+
 fn headroom(facts: &Facts) -> Verdict {
     const NEXT_STEP: &str = "end or shrink the largest holder, or the machine may freeze";
     let Some(available) = facts.machine.memory.cpu_available_bytes else {
@@ -47,10 +56,11 @@ fn headroom(facts: &Facts) -> Verdict {
     if let Some(holders) = largest_holders(facts) {
         evidence.push_str(&format!("; {holders}"));
     }
+    let next_step = with_no_freeze(facts, NEXT_STEP);
     let verdict = if available < NO_HEADROOM || stalled >= Some(THRASHING_PERCENT) {
-        Verdict::fail(evidence, NEXT_STEP)
+        Verdict::fail(evidence, next_step)
     } else {
-        Verdict::warn(evidence, NEXT_STEP)
+        Verdict::warn(evidence, next_step)
     };
     verdict.naming(&format!("{} left", available.rounded()))
 }

@@ -10,7 +10,7 @@ use super::Context;
 use super::env::{JobArgs, job};
 use crate::config::nccl::Definition;
 use crate::error::{Failure, FailureKind};
-use crate::host::{affinity, cause};
+use crate::host::{affinity, become_first_victim, cause};
 use crate::job::Launcher;
 use crate::machine::topology::own_nccl_conf;
 use crate::report::Exit;
@@ -49,6 +49,14 @@ pub fn run(context: &Context, args: &RunArgs) -> anyhow::Result<Exit> {
         affinity::allowed_nodes(),
         affinity::bind_memory,
     );
+    if job.is_first_victim
+        && let Err(error) = become_first_victim()
+    {
+        context.warn(format!(
+            "cannot mark the job as the first to go when memory runs out: {}",
+            cause(&error)
+        ));
+    }
 
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);

@@ -2,11 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use crate::host::BestEffort;
+use crate::host::{BestEffort, Host, Reading};
+
+const STATUS: &str = "/var/lib/dpkg/status";
 
 /// The installed packages, each with its upstream version.
 pub fn installed(files: &BestEffort) -> BTreeMap<String, String> {
-    parse(&files.text("/var/lib/dpkg/status"))
+    parse(&files.text(STATUS))
+}
+
+/// The upstream version of one package, if it is installed.
+pub fn version(host: &Host, package: &str) -> Reading<Option<String>> {
+    let status = host.text(STATUS)?.unwrap_or_default();
+    let heading = format!("Package: {package}\n");
+    let mut stanzas = status.split("\n\n");
+    let stanza = stanzas.find(|stanza| stanza.starts_with(&heading));
+    Ok(parse(stanza.unwrap_or_default()).remove(package))
 }
 
 fn parse(status: &str) -> BTreeMap<String, String> {

@@ -123,6 +123,11 @@ impl Host {
         }
     }
 
+    /// Whether /proc leaves out some of the host's processes, as in a container or with hidepid.
+    pub fn hides_processes(&self) -> bool {
+        self.can_hide_processes() && !self.shows_kernel_threads()
+    }
+
     /// Only the host's /proc does.
     fn shows_kernel_threads(&self) -> bool {
         self.text("/proc/2/comm") == Ok(Some("kthreadd".to_owned()))

@@ -9,6 +9,7 @@ mod best_effort;
 pub mod child;
 mod container;
 mod files;
+mod first_victim;
 mod interfaces;
 mod mounts;
 pub mod nvml;
@@ -19,6 +20,7 @@ mod scheduler;
 mod shell;
 mod signals;
 mod storage;
+mod swaps;
 mod tail;
 mod tree;
 mod trust;
@@ -35,15 +37,19 @@ use crate::error::Failure;
 use tree::Tree;
 
 pub use actions::nvme::Completion;
+pub use actions::memory::Discard;
 pub use best_effort::BestEffort;
 pub use container::Namespace;
 pub use files::Access;
+pub use first_victim::{FIRST_VICTIM, become_first_victim};
+pub use mounts::unescape_path;
 pub use output::Destination;
 pub use pci::{ConfigSpace, PCI_DEVICES, passes_through};
 pub use read::{Reading, Unreadable, decode, if_present, is_missing, open_own, read_bounded};
 pub use shell::{Hints, quoted, shell_word};
 pub use signals::hold_signals;
 pub use storage::Storage;
+pub use swaps::ActiveSwap;
 pub use trust::{require_unshared, sudo_caller};
 
 /// Where the journal and all that belongs to it are kept.

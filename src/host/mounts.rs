@@ -61,3 +61,12 @@ pub(super) fn mount_id(file: &File) -> Option<i32> {
     let id = info.lines().find_map(|line| line.strip_prefix("mnt_id:"))?;
     id.trim().parse().ok()
 }
+
+/// Reads a path as /proc/swaps and /etc/fstab spell it.
+pub fn unescape_path(field: &str) -> String {
+    field
+        .replace("\\040", " ")
+        .replace("\\011", "\t")
+        .replace("\\012", "\n")
+        .replace("\\134", "\\")
+}

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Job, Placement};
 use crate::error::Invalid;
-use crate::host::shell_word;
+use crate::host::{FIRST_VICTIM, shell_word};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -38,6 +38,9 @@ impl Job {
         }
         if self.has_rdma {
             text += "LimitMEMLOCK=infinity\n";
+        }
+        if self.is_first_victim {
+            text += &format!("OOMScoreAdjust={FIRST_VICTIM}\n");
         }
         text
     }
@@ -73,6 +76,9 @@ impl Job {
         }
         if self.has_rdma || self.variables.contains_key("NCCL_SOCKET_IFNAME") {
             options.push("--network=host".to_owned());
+        }
+        if self.is_first_victim {
+            options.push(format!("--oom-score-adj={FIRST_VICTIM}"));
         }
         if let Some(cpus) = &placement.cpus {
             options.push(format!("--cpuset-cpus={cpus}"));

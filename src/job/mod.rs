@@ -23,6 +23,8 @@ pub struct Job {
     pub topology_file: Option<String>,
     pub has_gpus: bool,
     pub has_rdma: bool,
+    /// CUDA's memory is in no process's RSS, so under a floor the job has to be marked.
+    pub is_first_victim: bool,
     pub warnings: Vec<String>,
 }
 
@@ -54,6 +56,7 @@ impl Job {
             topology_file,
             has_gpus: !gpus_on_pci.is_empty() || machine.has("/dev/nvidiactl"),
             has_rdma: ports.iter().any(|port| port.active && port.is_for_jobs()),
+            is_first_victim: tuners::has_memory_floor(target, scope),
             warnings,
         })
     }

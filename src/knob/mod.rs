@@ -23,6 +23,7 @@ pub mod kinds {
     pub mod acs_redirect;
     pub mod boost;
     pub mod boot_parameters;
+    pub mod earlyoom;
     pub mod energy_preference;
     pub mod file;
     pub mod folder;
@@ -44,6 +45,7 @@ pub mod kinds {
     pub mod pool;
     pub mod prefetcher;
     pub mod read_ahead;
+    pub mod swap_area;
     pub mod sysctl;
     pub mod thp_defrag;
     pub mod thp_mode;
@@ -89,6 +91,8 @@ registry::define_knob! {
         workload_profiles::WorkloadProfiles,
         module_options::ModuleOptions,
         boot_parameters::BootParameters,
+        swap_area::SwapArea,
+        earlyoom::Earlyoom,
     }
 }
 

@@ -42,6 +42,7 @@ pub use keys::{
     fixed_keys, has_parts, is_name_list, is_ordered, key, may_be_closer, narrowable, replaced_by,
     value,
 };
+pub use memory::has_memory_floor;
 pub use rivals::{Rival, rivals};
 pub use secrets::{is_secret, require_publishable};
 pub use spelling::{Switch, Written};

@@ -6,6 +6,7 @@
 mod grub;
 mod modules;
 pub(super) mod nvme;
+pub(super) mod memory;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;

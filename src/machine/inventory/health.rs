@@ -8,6 +8,7 @@ use super::docker::Docker;
 use super::pressure::Pressure;
 use super::spark_boot::SparkBoot;
 use super::{Inventory, KernelLog, Memlock, MemoryKind, PciLink, RdmaErrors, RdmaPort, Variable};
+use crate::config::earlyoom;
 use crate::machine::topology::Cable;
 use crate::machine::{Machine, ModuleState};
 use crate::units::{Bytes, Celsius};
@@ -49,6 +50,8 @@ pub struct Health {
     /// These two are read only on unified memory.
     pub pressure: Pressure,
     pub spark_boot: SparkBoot,
+    /// Whether it has unified memory, and no earlyoom is seen to keep a floor under that.
+    pub lacks_memory_floor: bool,
     pub variables: Vec<Variable>,
 }
 
@@ -65,7 +68,8 @@ impl Machine<'_> {
         let cma_free = self.or_gap(self.meminfo("CmaFree"));
         let cma_total = self.or_gap(self.meminfo("CmaTotal"));
         let min_free_kib = self.value("/proc/sys/vm/min_free_kbytes");
-        let (pressure, spark_boot) = if inventory.memory.kind == MemoryKind::Unified {
+        let is_unified = inventory.memory.kind == MemoryKind::Unified;
+        let (pressure, spark_boot) = if is_unified {
             (self.pressure(), self.spark_boot())
         } else {
             Default::default()
@@ -92,12 +96,18 @@ impl Machine<'_> {
             min_free: min_free_kib.map(Bytes::from_kib),
             pressure,
             spark_boot,
+            lacks_memory_floor: is_unified && !self.keeps_memory_floor(),
             variables: self.variables(),
         }
     }
 
     pub(super) fn has_files_in(&self, folder: &str) -> bool {
         !self.names(folder).is_empty()
+    }
+
+    fn keeps_memory_floor(&self) -> bool {
+        let running = earlyoom::running(self.host).unwrap_or_default();
+        running.iter().any(|arguments| arguments.floor().is_some())
     }
 
     fn uvm(&self) -> ModuleState {

@@ -7,6 +7,7 @@ mod log;
 mod modules;
 mod nvme;
 mod rules;
+mod swap;
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -76,6 +77,8 @@ fn change(kernel: &Kernel, words: &[&str]) -> ExitCode {
         ["grub-mkconfig"] => grub::mkconfig(&kernel.0.root),
         ["grub-script-check", path] => as_program(grub::script_check(&kernel.file(path))),
         ["syncfs", path] => as_system_call(kernel.check_exists(path)),
+        ["swapon", path, flags] => as_system_call(kernel.swapon(path, flags)),
+        ["swapoff", path] => as_system_call(kernel.swapoff(path)),
         ["sync"] => as_system_call(Ok(())),
         _ => panic!("the stand-in does not know {words:?}"),
     }

@@ -45,6 +45,10 @@ pub fn in_tree(path: PathBuf) -> Option<String> {
 
 /// As [`in_tree`], for a change. The tests may run as root, so one to the host ends the process.
 pub fn changed_in_tree(path: PathBuf) -> Option<String> {
+    // `run` marks its own process, which changes nothing else.
+    if path.as_os_str() == &*format!("/proc/{}/oom_score_adj", process::id()) {
+        return None;
+    }
     let host = ["/proc", "/sys", "/etc", "/var/lib/dgx-tune"];
     if host.iter().any(|folder| path.starts_with(folder)) {
         eprintln!("fake kernel: {} is outside --root", path.display());
