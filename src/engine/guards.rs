@@ -134,7 +134,7 @@ impl Planner<'_> {
         }
     }
 
-    pub fn restores(&self) -> impl Iterator<Item = &Observation> {
+    fn restores(&self) -> impl Iterator<Item = &Observation> {
         let restores = self
             .plan
             .changes
@@ -181,7 +181,7 @@ impl Planner<'_> {
         }
     }
 
-    /// A restore can turn a swap area off, whose pages then have to fit.
+    /// Any run can turn a swap area off, whose pages then have to fit.
     pub fn spare_what_would_not_fit(&mut self, neighbours: &Neighbours) {
         for (knob, shortage) in &neighbours.short_of_memory {
             match shortage {

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use super::change::Change;
 use super::observation::{Neighbours, Observation};
 use super::observe::Observer;
 use super::planner::Planner;
@@ -45,12 +46,15 @@ impl Observer<'_> {
         found
     }
 
-    /// The restores that take memory are made all together, or not at all.
+    /// The changes that take memory are made all together, or not at all.
     fn short_of_memory(self, planner: &Planner) -> BTreeMap<Knob, Reading<String>> {
         let mut short = BTreeMap::new();
         let mut knobs = vec![];
         let mut sizes = vec![];
-        for seen in planner.restores() {
+        for Change { seen, .. } in planner.plan.work() {
+            if !seen.differs() {
+                continue;
+            }
             match seen.knob.memory_to_leave(self.host) {
                 Ok(Bytes(0)) => {}
                 Ok(size) => {

@@ -115,7 +115,7 @@ pub(super) struct Neighbours {
     pub endangered: BTreeSet<Knob>,
     /// Why the pools cannot grow as the plan has them, if they would grow.
     pub memory_shortage: Option<Reading<String>>,
-    /// The knobs that would need more memory to go back than there is, and the reason.
+    /// The knobs that would need more memory to change than there is, and the reason.
     pub short_of_memory: BTreeMap<Knob, Reading<String>>,
     /// For each knob that would be written, those that may change with it.
     pub companions: BTreeMap<Knob, Result<Vec<Observation>, Fault>>,
