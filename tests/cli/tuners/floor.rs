@@ -109,7 +109,8 @@ fn without_earlyoom_nothing_passes_for_protection() {
 #[test]
 fn a_unit_that_would_not_keep_the_floor_is_drift() {
     const ALONE: &str = "from this file alone";
-    let cases: [(&str, fn(&Machine)); 5] = [
+    type Case = (&'static str, fn(&Machine));
+    let cases: [Case; 5] = [
         ("is disabled", |machine| machine.remove(LINK)),
         ("is masked", |machine| {
             machine.link("/etc/systemd/system/earlyoom.service", "/dev/null");
@@ -194,6 +195,26 @@ fn names_stay_text_and_read_back_from_a_capture() {
         machine.outside.write("test.toml", profile);
         machine.refuses(APPLY).says("not a plain process name");
     }
+}
+
+#[test]
+fn names_can_be_set_as_a_list_or_with_commas() {
+    let machine = with_earlyoom(SPARK);
+    for (value, avoid) in [
+        ("[\"b\",\"a\"]", " --avoid ^(a|b)$"),
+        ("[]", ""),
+        ("c,a", " --avoid ^(a|c)$"),
+    ] {
+        let apply = format!("apply -p no-freeze --set memory.protect={value}");
+        machine.run(&apply).exits(0);
+        assert_eq!(arguments(&machine), format!("{ONE_GIB}{avoid}"));
+        restart(&machine);
+        machine
+            .json("verify --only memory")
+            .exits(0)
+            .has(FILE, "ok");
+    }
+    machine.run("profile show no-freeze").exits(0).says("sshd");
 }
 
 #[test]

@@ -127,6 +127,31 @@ fn they_have_to_fit_on_the_way_back_too() {
 }
 
 #[test]
+fn they_have_to_fit_at_each_switch_of_a_search() {
+    let machine = spark(&[("/a", 200, -2)]);
+    machine.outside.write("full", machine.read(SWAPS));
+    set_areas(&machine, &[("/a", 0, -2)]);
+    let job = "/bin/grep -q /a root/proc/swaps && /bin/cp full root/proc/swaps; true";
+    machine.outside.write("job", job);
+    let search = machine.run("optimize --try memory.swap=false --runs 30 -- /bin/sh job");
+    search.says("would not fit");
+    assert_eq!(machine.read(SWAPS), machine.outside.read("full"));
+}
+
+#[test]
+fn persist_turns_it_off_at_each_boot() {
+    let mut machine = spark(&[("/a", 0, -2)]);
+    machine.run("apply -p test.toml --persist").exits(0);
+    machine.reboot();
+    set_areas(&machine, &[("/a", 0, 7)]);
+    let booted = machine.read(SWAPS);
+    machine.run("boot").exits(0);
+    assert_eq!(areas_on(&machine), 0);
+    machine.run("rollback").exits(0);
+    assert_eq!(machine.read(SWAPS), booted);
+}
+
+#[test]
 fn an_area_that_others_turn_on_is_drift_and_outlasts_the_rollback() {
     let machine = spark(&[("/a", 0, -2)]);
     machine.run(APPLY).exits(0);

@@ -23,6 +23,10 @@ test_swap_comes_back_with_its_priorities_and_its_discard() {
   add_swap /opt/a 1M
   add_swap /opt/d 1M
   add_swap /opt/z 1M --priority 5
+  modprobe zram
+  put 1M /sys/block/zram0/disksize
+  mkswap -q /dev/zram0
+  swapon --priority 100 /dev/zram0
   echo '/opt/z none swap noauto,discard=once' >>/etc/fstab
   swap_areas >areas
   has_line areas '/opt/a -3'
@@ -51,7 +55,14 @@ test_a_containers_own_list_is_unknown() {
   says "container's own"
 }
 
-test_swap_stays_on_if_its_pages_would_not_fit() {
+# interrupted_swapoff SIGNAL CODE
+interrupted_swapoff() {
+  expect "$2" strace -o /dev/null -e trace=swapoff -e "inject=swapoff:signal=$1" \
+    dgx-tune apply -p ./p.toml
+  [[ $(swap_areas) == '/opt/large -2' ]] || fail "not as it was: $(swap_areas)"
+}
+
+test_swap_stays_on_if_its_pages_would_not_fit_or_a_signal_comes() {
   trap 'put 0 vm.nr_hugepages; rm -f /dev/shm/pages; swapoff -a' EXIT
   profile '[memory]' 'swap = false'
   add_swap /opt/large 128M
@@ -61,6 +72,9 @@ test_swap_stays_on_if_its_pages_would_not_fit() {
   expect 2 dgx-tune apply -p ./p.toml
   put 0 vm.nr_hugepages
   says 'swapped out and would not fit'
+  interrupted_swapoff TERM 1
+  says 'a signal stopped the swapoff'
+  interrupted_swapoff KILL 137
   expect 0 dgx-tune apply -p ./p.toml
   cmp -n 96M /dev/shm/pages /dev/zero
   expect 0 dgx-tune rollback
