@@ -17,6 +17,12 @@ add_swap() {
 # mib FIELD: its value in /proc/meminfo.
 mib() { awk -v field="$1:" '$1 == field { print int($2 / 1024) }' /proc/meminfo; }
 
+# A dd that writes to ./stalled waits there, with its whole block in memory.
+open_stalled_pipe() {
+  mkfifo -m 666 stalled
+  exec 3<>stalled
+}
+
 test_swap_comes_back_with_its_priorities_and_its_discard() {
   trap 'swapoff -a' EXIT
   add_swap '/opt/b c' 1M
@@ -63,11 +69,14 @@ interrupted_swapoff() {
 }
 
 test_swap_stays_on_if_its_pages_would_not_fit_or_a_signal_comes() {
-  trap 'put 0 vm.nr_hugepages; rm -f /dev/shm/pages; swapoff -a' EXIT
+  trap 'put 0 vm.nr_hugepages; systemctl stop holder; swapoff -a' EXIT
   profile '[memory]' 'swap = false'
   add_swap /opt/large 128M
   # A cgroup's limit pushes these pages out, and the pool then takes the memory that they need.
-  systemd-run -q --wait -p MemoryMax=16M dd if=/dev/zero of=/dev/shm/pages bs=1M count=96
+  open_stalled_pipe
+  systemd-run -q --unit holder -p MemoryMax=16M dd if=/dev/zero of="$PWD/stalled" bs=96M count=1
+  read -r -d '' -t 120 -u 3
+  put max /sys/fs/cgroup/system.slice/holder.service/memory.max
   put $((($(mib MemAvailable) - 100) / 2)) vm.nr_hugepages
   expect 2 dgx-tune apply -p ./p.toml
   put 0 vm.nr_hugepages
@@ -76,7 +85,7 @@ test_swap_stays_on_if_its_pages_would_not_fit_or_a_signal_comes() {
   says 'a signal stopped the swapoff'
   interrupted_swapoff KILL 137
   expect 0 dgx-tune apply -p ./p.toml
-  cmp -n 96M /dev/shm/pages /dev/zero
+  systemctl is-active holder
   expect 0 dgx-tune rollback
   [[ $(swap_areas) == '/opt/large -2' ]] || fail "not back: $(swap_areas)"
 }
@@ -114,8 +123,7 @@ ends_by_term() {
 
 run_out_of_memory() {
   local marked protected greedy
-  mkfifo -m 666 stalled
-  exec 3<>stalled
+  open_stalled_pipe
   cp /bin/dd '/opt/my dd++ 1.0 and more'
   hog 1 as_job
   marked=$REPLY

@@ -13,8 +13,9 @@ memory() {
 
 tune() { dgx-tune apply -p ./p.toml >/dev/null; }
 
-test_apply_and_rollback_killed_at_every_point() {
+start() {
   local file
+  trap 'swapoff -a' EXIT
   for file in /opt/b /opt/a /opt/c; do
     fallocate -l 1M $file
     chmod 600 $file
@@ -25,6 +26,14 @@ test_apply_and_rollback_killed_at_every_point() {
   ln -s /lib/systemd/system/earlyoom.service /etc/systemd/system/multi-user.target.wants
   profile '[memory]' 'swap = false' 'floor = "64MiB"'
   remember
+}
+
+test_apply_killed_at_every_point() {
+  start
   sweep memory 3 empty_run_folder dgx-tune apply -p ./p.toml
+}
+
+test_rollback_killed_at_every_point() {
+  start
   sweep memory 3 tune dgx-tune rollback
 }
