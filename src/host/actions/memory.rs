@@ -2,7 +2,7 @@
 //!
 //! These are system calls, and not util-linux's programs. A swapoff can take minutes, and a program
 //! would go on with it after we were killed, behind the back of the next rollback. The call itself
-//! ends before our lock does. A signal stops it once tmpfs's pages are in, and the area stays on.
+//! ends before our lock does. After a signal that we hold, the kernel starts it again.
 
 #![allow(unsafe_code)]
 

@@ -61,9 +61,17 @@ test_a_containers_own_list_is_unknown() {
   says "container's own"
 }
 
+# squeeze_to MIB: grows the pool. That frees pages which each CPU had kept, so it takes some rounds.
+squeeze_to() {
+  local spare=$(($(mib MemAvailable) - $1))
+  ((spare > 2)) || return 0
+  put $(($(</proc/sys/vm/nr_hugepages) + spare / 2)) vm.nr_hugepages
+  return 1
+}
+
 # interrupted_swapoff SIGNAL CODE
 interrupted_swapoff() {
-  expect "$2" strace -o /dev/null -e trace=swapoff -e "inject=swapoff:signal=$1" \
+  expect "$2" strace -o /dev/null -e trace=swapoff -e "inject=swapoff:signal=$1:when=1" \
     dgx-tune apply -p ./p.toml
   [[ $(swap_areas) == '/opt/large -2' ]] || fail "not as it was: $(swap_areas)"
 }
@@ -77,13 +85,14 @@ test_swap_stays_on_if_its_pages_would_not_fit_or_a_signal_comes() {
   systemd-run -q --unit holder -p MemoryMax=16M dd if=/dev/zero of="$PWD/stalled" bs=96M count=1
   read -r -d '' -t 120 -u 3
   put max /sys/fs/cgroup/system.slice/holder.service/memory.max
-  put $((($(mib MemAvailable) - 100) / 2)) vm.nr_hugepages
+  eventually squeeze_to 70
+  cat /proc/swaps
   expect 2 dgx-tune apply -p ./p.toml
   put 0 vm.nr_hugepages
   says 'swapped out and would not fit'
-  interrupted_swapoff TERM 1
-  says 'a signal stopped the swapoff'
   interrupted_swapoff KILL 137
+  interrupted_swapoff TERM 1
+  says 'a signal stopped the apply, so it was all undone'
   expect 0 dgx-tune apply -p ./p.toml
   systemctl is-active holder
   expect 0 dgx-tune rollback
