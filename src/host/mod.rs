@@ -36,8 +36,8 @@ use nix::sys::stat::Mode;
 use crate::error::Failure;
 use tree::Tree;
 
-pub use actions::nvme::Completion;
 pub use actions::memory::Discard;
+pub use actions::nvme::Completion;
 pub use best_effort::BestEffort;
 pub use container::Namespace;
 pub use files::Access;

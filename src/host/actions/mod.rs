@@ -4,9 +4,9 @@
 //! Those three are the door, where tests put a stand-in (`tree/stand_in.rs`).
 
 mod grub;
+pub(super) mod memory;
 mod modules;
 pub(super) mod nvme;
-pub(super) mod memory;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
