@@ -17,22 +17,22 @@ pub fn advice(hints: &Hints, rows: &[Row]) -> Vec<String> {
         return vec!["A reboot is required: not all of this is in force before it.".to_owned()];
     }
 
-    let mut reload = None;
+    let mut needs_reload = false;
     let mut units = vec![];
     for restart in restarts {
         match restart {
             Restart::Machine => {}
-            Restart::Systemd => reload = Some("daemon-reexec"),
+            Restart::Systemd => needs_reload = true,
             Restart::ChangedUnit(unit) => {
-                reload = reload.or(Some("daemon-reload"));
+                needs_reload = true;
                 units.push(shell_word(unit));
             }
             Restart::Unit(unit) => units.push(shell_word(unit)),
         }
     }
     let mut commands = vec![];
-    if let Some(verb) = reload {
-        commands.push(format!("systemctl {verb}"));
+    if needs_reload {
+        commands.push("systemctl daemon-reload".to_owned());
     }
     if !units.is_empty() {
         commands.push(format!("systemctl restart {}", units.join(" ")));
@@ -45,7 +45,7 @@ pub fn advice(hints: &Hints, rows: &[Row]) -> Vec<String> {
             "Not all of this is in force yet. Reboot, or run: {commands}"
         ));
     }
-    if reload.is_some() {
+    if needs_reload {
         advice.push("That reload can cut running containers off from their GPUs.".to_owned());
     }
     advice

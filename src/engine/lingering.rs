@@ -25,7 +25,9 @@ impl Plan {
                 Ownership::Us | Ownership::Stray | Ownership::Edited => true,
                 Ownership::Machine | Ownership::Other | Ownership::Doubtful => false,
             };
-            let is_replaced = seen.differs() && seen.knob.bears_our_mark(&seen.now);
+            // A link has no room for a mark.
+            let is_link = matches!(seen.now, Value::Link { .. });
+            let is_replaced = seen.differs() && (is_link || seen.knob.bears_our_mark(&seen.now));
             if is_ours && is_replaced && seen.knob.needs_restart() {
                 files.push(EarlierFile::new(&seen.knob, &seen.cause.key, &seen.now));
             } else if let Some(value) = seen.knob.still_in_use(host) {

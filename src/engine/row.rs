@@ -183,7 +183,7 @@ impl Row {
     }
 
     pub(super) fn add_awaited(&mut self, Awaited { restart, why }: Awaited) {
-        let line = format!("{why} until {restart} restarts");
+        let line = format!("{why} until {restart} {}", restart.verb());
         if !self.detail.iter().any(|detail| detail.contains(&line)) {
             self.add_detail(line);
         }

@@ -5,7 +5,7 @@ use std::fmt;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Restart {
     Machine,
-    /// The service manager itself, which has to read its own settings again.
+    /// The service manager itself, which has to read its files again.
     Systemd,
     /// A unit whose files have changed, so that systemd has to be reloaded first.
     ChangedUnit(String),
@@ -18,6 +18,15 @@ pub struct Awaited {
     pub restart: Restart,
     /// How what is running differs. Reports add "until … restarts".
     pub why: String,
+}
+
+impl Restart {
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Systemd => "reloads",
+            Self::Machine | Self::ChangedUnit(_) | Self::Unit(_) => "restarts",
+        }
+    }
 }
 
 impl fmt::Display for Restart {
