@@ -16,6 +16,7 @@ mod registry;
 mod restart;
 mod sysctl_key;
 mod sysctl_pattern;
+mod systemd_file;
 mod value;
 mod whole_file;
 
@@ -32,6 +33,7 @@ pub mod kinds {
     pub mod gpu;
     pub mod hugetlbfs;
     pub mod idle_state;
+    pub mod manager_drop_in;
     pub mod max_frequency;
     pub mod memory_lock;
     pub mod module;
@@ -46,10 +48,13 @@ pub mod kinds {
     pub mod prefetcher;
     pub mod read_ahead;
     pub mod swap_area;
+    pub mod service_drop_in;
+    pub mod service_state;
     pub mod sysctl;
     pub mod thp_defrag;
     pub mod thp_mode;
     pub mod twins;
+    pub mod unit_mask;
     pub mod unknown;
     pub mod workload_profiles;
 }
@@ -93,6 +98,10 @@ registry::define_knob! {
         boot_parameters::BootParameters,
         swap_area::SwapArea,
         earlyoom::Earlyoom,
+        service_drop_in::ServiceDropIn,
+        manager_drop_in::ManagerDropIn,
+        unit_mask::UnitMask,
+        service_state::ServiceState,
     }
 }
 

@@ -49,6 +49,9 @@ fn path(key: &Key) -> Vec<&str> {
     if section == Tuner::Cmdline {
         return vec![name];
     }
+    if section == Tuner::Services {
+        return name.split('.').collect();
+    }
     let mut path: Vec<&str> = name.splitn(2, '.').collect();
     if section == Tuner::Gpu {
         path.reverse();
@@ -124,6 +127,12 @@ mod tests {
         "devices.modules.tcp_bbr=true",
         "devices.modules.sch_fq=false",
         "devices.limits.memlock=unlimited",
+        "services.docker.limits.stack=64MiB",
+        "services.snap.a.b.oom_score_adjust=-500",
+        "services.fstrim.timer.enabled=false",
+        "services.cups={ unset = true }",
+        "systemd.limits.memlock=unlimited",
+        "systemd.numa_mask=0,1",
         "net.core={ unset = true }",
         "net.core.rmem_max=4096",
         "net.ipv4.tcp_rmem=1 2 3",

@@ -42,7 +42,7 @@ pub enum Expand {
     EachRule(fn(&Rule, &Inputs) -> Expanded),
     /// For a table whose rules share a file or a budget. It gets at least one.
     AllRules(fn(&[&Rule], &Inputs) -> Vec<Setting>),
-    /// It has no knob: it is a limit that another field of its section reads.
+    /// It has no knob of its own: another field reads it, or the section as a whole.
     Never,
     /// It has no knob: it is an expectation, which is held against what this reads.
     Read(Reader),

@@ -18,6 +18,9 @@ pub fn key(section: Tuner, path: &[&str], machine: &Machine) -> Result<Key, Inva
     if section == Tuner::Env {
         return variables::key(path);
     }
+    if section == Tuner::Services {
+        return super::services::key(path, machine);
+    }
     if let Some(open) = open_section(section) {
         return (open.key)(path);
     }

@@ -22,6 +22,7 @@ mod modules;
 mod numa;
 mod rivals;
 mod secrets;
+mod service_limits;
 mod services;
 mod spelling;
 mod storage;
@@ -104,14 +105,14 @@ pub fn settings(target: &Target, machine: &Machine, scope: &Scope) -> Vec<Settin
             Tuner::Cmdline => cmdline::settings(&inputs),
             Tuner::Modprobe => modprobe::settings(&inputs),
             Tuner::Services => services::settings(&inputs),
+            Tuner::Systemd => systemd::settings(&inputs),
             Tuner::Expect => vec![],
             Tuner::Cpu
             | Tuner::Numa
             | Tuner::Hugepages
             | Tuner::Gpu
             | Tuner::Devices
-            | Tuner::Memory
-            | Tuner::Systemd => field::settings(tuner, fields(tuner), &inputs),
+            | Tuner::Memory => field::settings(tuner, fields(tuner), &inputs),
         });
     }
     for rule in &unknown {

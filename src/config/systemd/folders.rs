@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Unit, add_drop_ins, content, is_masked};
+use super::{LOCAL_UNITS, Unit, UnitName, add_drop_ins, content, is_masked};
 use crate::host::{Host, Reading};
 
 /// An earlier folder hides a file of the same name in a later one.
@@ -84,13 +84,36 @@ impl<'h> UnitFolders<'h> {
         self.path(name).is_some()
     }
 
+    /// Whether it has a file of its own or its template's, even one that masks it.
+    pub fn is_installed(&self, unit: &str) -> bool {
+        self.has(unit) || split_instance(unit).is_some_and(|(template, _)| self.has(&template))
+    }
+
+    /// The unit that an alias stands for, or else the unit itself.
+    pub fn resolve(&self, unit: UnitName) -> UnitName {
+        UnitName::try_from(self.real_name(&unit)).unwrap_or(unit)
+    }
+
+    /// A file of `unit` that hides one in the administrator's folder.
+    pub fn hiding_local_file(&self, unit: &str) -> Option<String> {
+        for (folder, names) in &self.folders {
+            if *folder == LOCAL_UNITS {
+                break;
+            }
+            if names.contains(unit) {
+                return Some(format!("{folder}/{unit}"));
+            }
+        }
+        None
+    }
+
     fn path(&self, name: &str) -> Option<String> {
         let (folder, _) = self.folders.iter().find(|(_, has)| has.contains(name))?;
         Some(format!("{folder}/{name}"))
     }
 
     /// An alias is a link to another unit. A link to a file elsewhere keeps its own name.
-    pub(super) fn real_name(&self, name: &str) -> String {
+    pub fn real_name(&self, name: &str) -> String {
         let mut name = name.to_owned();
         for _ in 0..MOST_ALIASES {
             if let Some(path) = self.path(&name)
@@ -121,7 +144,7 @@ impl<'h> UnitFolders<'h> {
             return Ok(None);
         }
         let mut unit = Unit::default();
-        unit.add(&text);
+        unit.add(&path, &text);
         add_drop_ins(self.host, &mut unit, &self.folders_of(&name, ".d"))?;
         unit.set_instance(instance.map_or("", |(_, instance)| instance));
         Ok(Some(unit))
@@ -131,13 +154,20 @@ impl<'h> UnitFolders<'h> {
     pub(super) fn linked_to(&self, unit: &str) -> Reading<Vec<String>> {
         let mut units = vec![];
         for ending in LINK_FOLDERS {
-            let mut seen = BTreeSet::new();
-            for folder in self.folders_of(unit, ending) {
-                for name in self.host.list(&folder)? {
-                    let path = format!("{folder}/{name}");
-                    if seen.insert(name.clone()) && !is_masked(self.host, &path) {
-                        units.push(name);
-                    }
+            units.extend(self.links_of(unit, ending)?);
+        }
+        Ok(units)
+    }
+
+    /// Those in its folders with one ending, such as `.requires`.
+    pub(super) fn links_of(&self, unit: &str, ending: &str) -> Reading<Vec<String>> {
+        let mut units = vec![];
+        let mut seen = BTreeSet::new();
+        for folder in self.folders_of(unit, ending) {
+            for name in self.host.list(&folder)? {
+                let path = format!("{folder}/{name}");
+                if seen.insert(name.clone()) && !is_masked(self.host, &path) {
+                    units.push(name);
                 }
             }
         }

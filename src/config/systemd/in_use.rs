@@ -4,17 +4,16 @@ use std::collections::BTreeSet;
 
 use wildmatch::WildMatch;
 
+use super::running::ACTIVE;
 use super::{Unit, UnitFolders};
 use crate::host::Reading;
 
-/// systemd keeps a link here for each unit that it has started and not stopped.
-const ACTIVE: &str = "/run/systemd/units";
 /// The targets that an ordinary boot does not reach.
 const NOT_AT_BOOT: &str = "\
     sleep suspend* hibernate hybrid-sleep shutdown final halt poweroff reboot soft-reboot kexec \
     exit umount rescue emergency initrd* system-update* factory-reset*";
 /// The ways in which one unit starts another.
-const PULLS_IN: [&str; 4] = ["Wants", "Requires", "BindsTo", "Upholds"];
+pub(super) const PULLS_IN: [&str; 4] = ["Wants", "Requires", "BindsTo", "Upholds"];
 /// A timer's triggers that count from the boot, or from its own start.
 const AFTER_BOOT: [&str; 3] = ["OnBootSec", "OnStartupSec", "OnActiveSec"];
 
@@ -87,7 +86,7 @@ fn can_run_commands(unit: &str) -> bool {
 }
 
 /// Devices and programs start targets too, so each one counts unless it is known not to.
-fn running_units_and_targets(folders: &UnitFolders) -> Reading<Vec<String>> {
+pub(super) fn running_units_and_targets(folders: &UnitFolders) -> Reading<Vec<String>> {
     let mut units = vec![];
     for unit in folders.units_with_links() {
         if let Some(target) = folders.real_name(&unit).strip_suffix(".target") {
@@ -125,7 +124,7 @@ fn start_of_timer(timer: &Unit) -> Start {
 }
 
 /// systemd takes a timer's first `Unit=`, and ignores any other.
-fn service_of_timer(timer: &Unit, stem: &str) -> String {
+pub(super) fn service_of_timer(timer: &Unit, stem: &str) -> String {
     match timer.values("Timer", "Unit").first() {
         Some(service) => (*service).to_owned(),
         None => format!("{stem}.service"),

@@ -3,6 +3,12 @@
 mod folders;
 mod in_use;
 mod memlock;
+mod name;
+mod needs;
+mod numa;
+mod process;
+mod resource;
+pub mod running;
 mod unit;
 
 use std::collections::BTreeSet;
@@ -13,6 +19,11 @@ use crate::host::{Host, Reading};
 pub use folders::UnitFolders;
 pub use in_use::{Service, Start, services_in_use};
 pub use memlock::memlock;
+pub use name::UnitName;
+pub use needs::UnitsInUse;
+pub use numa::{ManagerNuma, NumaMode};
+pub use process::{ProcessSetting, SettingsOf};
+pub use resource::ServiceResource;
 pub use unit::Unit;
 
 /// Where an administrator's own units and drop-ins go.
@@ -33,12 +44,12 @@ pub fn is_installed(host: &Host) -> Reading<bool> {
 }
 
 /// systemd's own settings, from system.conf and its drop-ins. They have the form of a unit.
-fn manager_settings(host: &Host) -> Reading<Unit> {
+pub fn manager_settings(host: &Host) -> Reading<Unit> {
     let mut settings = Unit::default();
     for folder in MANAGER_FOLDERS {
         let path = format!("{folder}/system.conf");
         if host.exists(&path)? {
-            settings.add(&content(host, &path)?);
+            settings.add(&path, &content(host, &path)?);
             break;
         }
     }
@@ -55,7 +66,7 @@ fn add_drop_ins(host: &Host, unit: &mut Unit, folders: &[String]) -> Reading<()>
     }
     paths.retain(|path| !drop_ins::is_hidden(path));
     for path in drop_ins::merge(paths) {
-        unit.add(&content(host, &path)?);
+        unit.add(&path, &content(host, &path)?);
     }
     Ok(())
 }

@@ -22,8 +22,20 @@ pub struct Unit {
 }
 
 impl Unit {
+    pub fn of_file(path: &str, text: &str) -> Self {
+        let mut unit = Self::default();
+        unit.add(path, text);
+        unit
+    }
+
+    /// As it would be if there were no file at `path`.
+    pub fn without_file(mut self, path: &str) -> Self {
+        self.directives.retain(|directive| directive.file != path);
+        self
+    }
+
     /// Each file starts outside any section.
-    pub(super) fn add(&mut self, text: &str) {
+    pub(super) fn add(&mut self, path: &str, text: &str) {
         let mut joined = String::new();
         for line in text.trim_start_matches('\u{feff}').lines() {
             // A continued line goes on past a comment.
@@ -40,7 +52,8 @@ impl Unit {
                 joined.push(' ');
             }
         }
-        self.directives.extend(key_value::parse("", &joined, &UNIT));
+        self.directives
+            .extend(key_value::parse(path, &joined, &UNIT));
     }
 
     /// Fills in the `tty1` of `getty@tty1.service`.
@@ -65,6 +78,21 @@ impl Unit {
         values
     }
 
+    /// The value that wins, for a key that takes one.
+    pub fn last(&self, section: &str, key: &str) -> Option<&str> {
+        self.values(section, key).pop()
+    }
+
+    pub fn is_on(&self, section: &str, key: &str) -> bool {
+        let value = self.last(section, key).unwrap_or_default().to_lowercase();
+        ["1", "yes", "y", "true", "t", "on"].contains(&value.as_str())
+    }
+
+    /// Whether it is a service that does a piece of work, and is then inactive again.
+    pub fn is_task(&self) -> bool {
+        self.last("Service", "Type") == Some("oneshot") && !self.is_on("Service", "RemainAfterExit")
+    }
+
     /// The values of a service's `key`, where an empty one drops those above it.
     pub fn list(&self, key: &str) -> Vec<&str> {
         let mut values = self.values("Service", key);
@@ -75,7 +103,7 @@ impl Unit {
     }
 
     /// The units that `key` names. Unlike other lists, these cannot be reset.
-    pub(super) fn dependencies(&self, key: &str) -> Vec<&str> {
+    pub fn dependencies(&self, key: &str) -> Vec<&str> {
         let mut units = vec![];
         for value in self.values("Unit", key) {
             units.extend(value.split_whitespace());
@@ -101,10 +129,14 @@ mod tests {
     fn start_commands_follow_continuations_and_resets() {
         let mut unit = Unit::default();
         unit.add(
+            "",
             "[Service]\nExecStart=/old\nExecStop=/stop\nExecStart=\n\
              ExecStart = /new \\\n# why\n -x\nExecStartPre=/pre",
         );
-        unit.add("ExecStart=/no/section\n[Unit]\nExecStart=/wrong/section");
+        unit.add(
+            "",
+            "ExecStart=/no/section\n[Unit]\nExecStart=/wrong/section",
+        );
         assert_eq!(unit.start_commands(), ["/pre", "/new  -x"]);
     }
 }

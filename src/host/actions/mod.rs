@@ -7,6 +7,7 @@ mod grub;
 pub(super) mod memory;
 mod modules;
 pub(super) mod nvme;
+mod services;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
