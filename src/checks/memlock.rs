@@ -42,9 +42,22 @@ fn memlock_of(facts: &Facts, memlock: &Memlock) -> Verdict {
             format!("docker's containers can lock only {size}"),
             "run containers with --ulimit memlock=-1, or set default-ulimits in daemon.json",
         ),
+        MemlockHolder::ContainersUnder(service) => Verdict::warn(
+            format!("docker's containers can lock only {size}"),
+            format!(
+                "run containers with --ulimit memlock=-1, or {}",
+                lift_for(facts, service)
+            ),
+        ),
         MemlockHolder::Slurmd => Verdict::warn(
             format!("slurmd.service can lock only {size}"),
-            "add LimitMEMLOCK=infinity to slurmd.service",
+            lift_for(facts, "slurmd"),
         ),
     }
+}
+
+fn lift_for(facts: &Facts, service: &str) -> String {
+    let setting = format!("services.{service}.limits.memlock=unlimited");
+    let apply = facts.hints.own(&format!("apply --set {setting}"));
+    format!("`{apply}` lifts it from the next start of {service}")
 }

@@ -13,7 +13,10 @@ pub enum MemlockHolder {
     Logins,
     /// A user or a group that has lines of its own.
     LoginsOf(String),
+    /// Docker's own options give them their limit.
     Containers,
+    /// They inherit the limit of this service.
+    ContainersUnder(&'static str),
     Slurmd,
 }
 
@@ -28,15 +31,17 @@ impl Machine<'_> {
     pub(super) fn memlock(&self) -> Vec<Memlock> {
         let mut found = self.memlock_of_logins();
         let units = UnitFolders::list(self.host);
-        let containers = units.clone().and_then(|it| self.memlock_of_containers(&it));
+        match units.clone().and_then(|it| self.memlock_of_containers(&it)) {
+            Ok(containers) => found.extend(containers),
+            Err(unreadable) => found.push(Memlock {
+                holder: MemlockHolder::Containers,
+                limit: Err(unreadable),
+            }),
+        }
         let slurmd = units.and_then(|it| self.memlock_of_service(&it, "slurmd.service"));
-        for (holder, limit) in [
-            (MemlockHolder::Containers, containers),
-            (MemlockHolder::Slurmd, slurmd),
-        ] {
-            if let Some(limit) = limit.transpose() {
-                found.push(Memlock { holder, limit });
-            }
+        if let Some(limit) = slurmd.transpose() {
+            let holder = MemlockHolder::Slurmd;
+            found.push(Memlock { holder, limit });
         }
         found
     }
@@ -82,10 +87,13 @@ impl Machine<'_> {
 
     /// Without a default in Docker's options, containers inherit the limit of containerd. That is
     /// Docker's own only where Docker has to start containerd itself. None without Docker.
-    fn memlock_of_containers(&self, units: &UnitFolders) -> Reading<Option<LimitValue>> {
+    fn memlock_of_containers(&self, units: &UnitFolders) -> Reading<Option<Memlock>> {
         let daemon = self.docker_daemon(units)?;
         if let Some(default) = daemon.options.memlock {
-            return Ok(Some(default));
+            return Ok(Some(Memlock {
+                holder: MemlockHolder::Containers,
+                limit: Ok(default),
+            }));
         }
         let Some(unit) = daemon.unit else {
             return Ok(None);
@@ -93,9 +101,20 @@ impl Machine<'_> {
         if !daemon.is_snap
             && let Some(limit) = self.memlock_of_service(units, "containerd.service")?
         {
-            return Ok(Some(limit));
+            return Ok(Some(Memlock {
+                holder: MemlockHolder::ContainersUnder("containerd"),
+                limit: Ok(limit),
+            }));
         }
-        systemd::memlock(self.host, &unit).map(Some)
+        let service = if daemon.is_snap {
+            "snap.docker.dockerd"
+        } else {
+            "docker"
+        };
+        Ok(Some(Memlock {
+            holder: MemlockHolder::ContainersUnder(service),
+            limit: systemd::memlock(self.host, &unit),
+        }))
     }
 
     fn memlock_of_service(&self, units: &UnitFolders, name: &str) -> Reading<Option<LimitValue>> {

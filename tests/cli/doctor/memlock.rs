@@ -227,3 +227,25 @@ fn containers_get_dockers_default_or_containerds_limit() {
         ],
     );
 }
+
+#[test]
+fn the_advice_for_a_service_mends_the_finding() {
+    for (installed, service) in [
+        (&["slurmd"][..], "slurmd"),
+        (&["docker"], "docker"),
+        (&["docker", "containerd"], "containerd"),
+        (&["snap.docker.dockerd"], "snap.docker.dockerd"),
+    ] {
+        let machine = Machine::new(small(GH200));
+        for name in installed {
+            unit(&machine, name, "LimitMEMLOCK=64K");
+        }
+        let apply = format!("apply --set services.{service}.limits.memlock=unlimited");
+        let before = machine.json("doctor");
+        assert_eq!(before.check("rdma.memlock")["status"], "warn");
+        before.says(&apply);
+        machine.run(&format!("{apply} --only services")).exits(0);
+        let after = machine.json("doctor");
+        assert_eq!(after.check("rdma.memlock")["status"], "ok", "{service}");
+    }
+}

@@ -26,3 +26,8 @@ mod storage;
 mod swap;
 mod sysctl;
 mod sysctl_patterns;
+mod service_machine;
+mod services;
+mod services_off;
+mod sysctl;
+mod systemd;

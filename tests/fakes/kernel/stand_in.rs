@@ -8,6 +8,7 @@ mod modules;
 mod nvme;
 mod rules;
 mod swap;
+mod systemctl;
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -79,6 +80,15 @@ fn change(kernel: &Kernel, words: &[&str]) -> ExitCode {
         ["syncfs", path] => as_system_call(kernel.check_exists(path)),
         ["swapon", path, flags] => as_system_call(kernel.swapon(path, flags)),
         ["swapoff", path] => as_system_call(kernel.swapoff(path)),
+        [
+            "timeout",
+            _,
+            "systemctl",
+            "--no-ask-password",
+            verb,
+            "--",
+            unit,
+        ] => as_program(kernel.systemctl(verb, unit)),
         ["sync"] => as_system_call(Ok(())),
         _ => panic!("the stand-in does not know {words:?}"),
     }
