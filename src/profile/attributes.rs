@@ -36,6 +36,10 @@ pub fn describes_a_setting(table: &DeTable, in_braces: bool) -> bool {
 }
 
 fn is_near_miss(key: &str) -> bool {
+    // The name of a limit, which is two letters from `scope`.
+    if key == "core" {
+        return false;
+    }
     for known in DIRECTIVES.into_iter().chain(NOTES) {
         if known.len() > 4 && strsim::damerau_levenshtein(known, key) <= 2 {
             return true;
