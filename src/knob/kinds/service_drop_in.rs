@@ -169,7 +169,9 @@ impl Kind for ServiceDropIn {
         }
         let needs_reload = !self.file().is_loaded(host, value)?;
         let Some(pid) = self.main_process(host)? else {
-            if needs_reload && !self.only_ours(host, self.settings_in(value))?.is_empty() {
+            let can_start = UnitFolders::list(host)?.read(&self.unit)?.is_some();
+            let ours = self.only_ours(host, self.settings_in(value))?;
+            if needs_reload && can_start && !ours.is_empty() {
                 return Ok(Some(Awaited {
                     restart: Restart::Systemd,
                     why: format!("a start of {} may miss our file", self.unit),

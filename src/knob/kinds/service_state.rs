@@ -47,9 +47,9 @@ impl ServiceState {
         host.remove(&self.note())
     }
 
-    fn is_held_as_masked(&self, host: &Host) -> bool {
+    fn mask(&self) -> UnitMask {
         let unit = self.unit.clone();
-        UnitMask { unit }.is_loaded(host) == Ok(true)
+        UnitMask { unit }
     }
 }
 
@@ -95,14 +95,19 @@ impl Kind for ServiceState {
         if baseline.text() == Some(STOPPING) {
             return Some("it was being stopped already");
         }
-        if baseline.text() == Some(RUNNING) && self.is_held_as_masked(host) {
+        if baseline.text() == Some(RUNNING) && self.mask().is_loaded(host) == Ok(true) {
             return Some("systemd has read its mask; start it after `systemctl daemon-reload`");
         }
         None
     }
 
-    fn caveat(&self, _host: &Host, _now: &Value) -> Option<String> {
-        Some("rollback starts it again, unless systemd has reloaded or rebooted since".to_owned())
+    fn caveat(&self, host: &Host, _now: &Value) -> Option<String> {
+        let caveat = if self.mask().read(host) == Ok(UnitMask::masked()) {
+            "it is masked already, and rollback cannot start it while someone else's mask is there"
+        } else {
+            "rollback starts it again, unless there has been a reload or a reboot since"
+        };
+        Some(caveat.to_owned())
     }
 
     /// A service may put knobs back as it stops, and it cannot start while it is masked.

@@ -57,7 +57,8 @@ impl TurnOff<'_> {
                 self.require_stoppable(&files)?;
             }
         }
-        settings.push(rule.set(mask, UnitMask::masked()));
+        let note = "it stays off after a reboot too, until a rollback";
+        settings.push(rule.set(mask, UnitMask::masked()).with_note(note));
         Ok(settings)
     }
 

@@ -106,7 +106,7 @@ fn a_stopped_service_awaits_only_the_reload() {
         let run = machine.run(command);
         run.exits(0).says("until systemd reloads").omits(RESTART);
         machine.daemon_reload();
-        machine.run("verify --only services").exits(0);
+        machine.run(command).exits(0).omits("awaits");
     }
 }
 
@@ -200,10 +200,9 @@ fn every_spelling_of_a_unit_is_one_key() {
 #[test]
 fn a_unit_that_is_not_installed_is_unsupported() {
     let machine = with_systemd(MEMLOCK);
-    machine.round_trip(|report| {
-        report.has("services.containerd.limits.memlock", "unsupported");
-        assert!(!machine.has(FOLDER));
-    });
+    let apply = machine.json("apply -p test.toml");
+    apply.has("services.containerd.limits.memlock", "unsupported");
+    assert!(!machine.has(FOLDER));
 }
 
 #[test]

@@ -38,6 +38,7 @@ test_a_limit_awaits_the_restart_of_its_service() {
   service worker /usr/local/bin/sleep-with-shim KillMode=process
   service idler '/bin/sleep infinity' Restart=always
   service slow '/bin/sleep infinity' 'ExecStop=/bin/sh -c "until [ -e /run/go ]; do sleep 0.2; done"'
+  service early '/bin/sleep infinity' '[Unit]' Before=dgx-tune.service
   systemctl daemon-reload
   systemctl start worker idler slow
   files | sort >first
@@ -111,11 +112,13 @@ test_a_stop_that_outlives_a_kill_is_undone() {
 }
 
 test_defaults_and_a_mask_are_left_for_the_next_boot() {
-  profile '[services.idler]' 'enabled = false' \
+  profile '[services.idler]' 'enabled = false' '[services.early]' 'enabled = false' \
     '[systemd]' 'limits.memlock = "unlimited"' 'numa_policy = "interleave"' 'numa_mask = "0-1"'
   expect 0 dgx-tune apply -p ./p.toml --persist --format json
   reports $DEFAULTS awaits_restart
   expect 1 dgx-tune verify
+  # The boot unit then has to stop a service that it has waited for.
+  rm $UNITS/early.service
 }
 
 boot --systemd --cpus 2
@@ -123,6 +126,7 @@ boot --systemd --cpus 2
 test_they_hold_after_the_boot_and_linger_after_a_rollback() {
   is active dgx-tune active
   is active idler inactive
+  is active early inactive
   has_limit worker 'locked memory' unlimited
   grep -q ' interleave:0-1 ' "/proc/$(property MainPID worker)/numa_maps"
   expect 0 dgx-tune verify
@@ -131,6 +135,7 @@ test_they_hold_after_the_boot_and_linger_after_a_rollback() {
   reports $DEFAULTS awaits_restart
   reports $UNITS/idler.service awaits_restart
   files | sort | diff first -
+  is active early active
   expect 1 systemctl start idler
   systemctl daemon-reload
   systemctl restart idler

@@ -47,3 +47,21 @@ test_apply_killed_at_every_point() {
 test_rollback_killed_at_every_point() {
   sweep units 5 tune dgx-tune rollback
 }
+
+release_once_a_start_waits() {
+  until systemctl list-jobs --no-legend | grep 'stuck.service *start'; do sleep 5; done
+  touch /run/go
+}
+
+test_a_stop_that_hangs_is_given_up_and_taken_back() {
+  printf '%s\n' '[Service]' 'ExecStart=/bin/sleep infinity' TimeoutStopSec=infinity \
+    'ExecStop=/bin/sh -c "until [ -e /run/go ]; do sleep 2; done"' \
+    >/lib/systemd/system/stuck.service
+  systemctl start stuck
+  release_once_a_start_waits &
+  profile '[services.stuck]' 'enabled = false'
+  expect 1 "${APPLY[@]}"
+  says 'did not stop within 120 seconds'
+  systemctl is-active stuck
+  unchanged
+}
