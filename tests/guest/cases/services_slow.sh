@@ -1,4 +1,4 @@
-# Services under real systemd: sshd's OOM score, and a kill at every point of a run.
+# Services under real systemd: sshd's OOM score, a stop that hangs, and a kill at every point.
 
 also_on_amd64
 boot --systemd --cpus 2
@@ -31,6 +31,25 @@ test_sshd_hands_its_score_on_to_logins() {
   says 'logins may still get'
 }
 
+release_once_a_start_waits() {
+  until systemctl list-jobs --no-legend | grep 'stuck.service *start'; do sleep 5; done
+  touch /run/go
+}
+
+test_a_stop_that_hangs_is_given_up_and_taken_back() {
+  printf '%s\n' '[Service]' 'ExecStart=/bin/sleep infinity' TimeoutStopSec=infinity \
+    'ExecStop=/bin/sh -c "until [ -e /run/go ]; do sleep 2; done"' \
+    >/lib/systemd/system/stuck.service
+  systemctl start stuck
+  remember
+  release_once_a_start_waits &
+  profile '[services.stuck]' 'enabled = false'
+  expect 1 "${APPLY[@]}"
+  says 'did not stop within 120 seconds'
+  systemctl is-active stuck
+  unchanged
+}
+
 tune() { empty_run_folder && "${APPLY[@]}" >/dev/null; }
 
 test_apply_killed_at_every_point() {
@@ -46,22 +65,4 @@ test_apply_killed_at_every_point() {
 
 test_rollback_killed_at_every_point() {
   sweep units 5 tune dgx-tune rollback
-}
-
-release_once_a_start_waits() {
-  until systemctl list-jobs --no-legend | grep 'stuck.service *start'; do sleep 5; done
-  touch /run/go
-}
-
-test_a_stop_that_hangs_is_given_up_and_taken_back() {
-  printf '%s\n' '[Service]' 'ExecStart=/bin/sleep infinity' TimeoutStopSec=infinity \
-    'ExecStop=/bin/sh -c "until [ -e /run/go ]; do sleep 2; done"' \
-    >/lib/systemd/system/stuck.service
-  systemctl start stuck
-  release_once_a_start_waits &
-  profile '[services.stuck]' 'enabled = false'
-  expect 1 "${APPLY[@]}"
-  says 'did not stop within 120 seconds'
-  systemctl is-active stuck
-  unchanged
 }
