@@ -52,7 +52,7 @@ test_a_stop_that_hangs_is_given_up_and_taken_back() {
 
 tune() { empty_run_folder && "${APPLY[@]}" >/dev/null; }
 
-test_apply_killed_at_every_point() {
+start() {
   # An administrator's own unit, whose file the mask replaces. The sweeps start it very often.
   printf '%s\n' '[Unit]' StartLimitIntervalSec=0 '[Service]' 'ExecStart=/bin/sleep infinity' \
     >/etc/systemd/system/idler.service
@@ -60,9 +60,14 @@ test_apply_killed_at_every_point() {
   profile '[services.idler]' 'enabled = false' '[services.irqbalance]' 'limits.core = 0' \
     '[systemd]' 'limits.memlock = "unlimited"'
   remember
+}
+
+test_apply_killed_at_every_point() {
+  start
   sweep units 5 empty_run_folder "${APPLY[@]}"
 }
 
 test_rollback_killed_at_every_point() {
+  start
   sweep units 5 tune dgx-tune rollback
 }
