@@ -47,9 +47,9 @@ pub mod kinds {
     pub mod pool;
     pub mod prefetcher;
     pub mod read_ahead;
-    pub mod swap_area;
     pub mod service_drop_in;
     pub mod service_state;
+    pub mod swap_area;
     pub mod sysctl;
     pub mod thp_defrag;
     pub mod thp_mode;
