@@ -10,7 +10,7 @@ use crate::config::systemd;
 use crate::engine::{self, Ending, OnFailure, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::journal::Run;
-use crate::knob::ManagedFile;
+use crate::knob::{Knob, ManagedFile};
 use crate::profile::{self, Choice};
 use crate::report::{Exit, Settings, View};
 use crate::target::{Reach, Target, Tuner};
@@ -20,6 +20,13 @@ use crate::tuners;
 const WRITTEN_BY: [(&str, &[Tuner]); 2] = [
     ("/sys", &[Tuner::Cpu, Tuner::Hugepages, Tuner::Devices]),
     ("/proc/sys", &[Tuner::Numa, Tuner::Sysctl]),
+];
+/// Also a rule of theirs that needed no write holds after a reboot.
+const KEPT_IN_FILES: [Tuner; 4] = [
+    Tuner::Cmdline,
+    Tuner::Modprobe,
+    Tuner::Services,
+    Tuner::Systemd,
 ];
 
 #[derive(clap::Args)]
@@ -214,12 +221,22 @@ fn how_long_it_lasts(rows: &[Row], target: &Target, before: Option<&Target>) -> 
     } else if rows
         .iter()
         .filter(|row| row.is_setting())
-        .all(|row| row.is_on_disk() || row.status == Status::Excluded)
+        .all(|row| outlasts_a_reboot(row) || row.status == Status::Excluded)
     {
         "Only files were set, and they outlast a reboot."
+    } else if rows.iter().any(is_for_the_next_start) {
+        "The files outlast a reboot. To keep the rest too, add --persist."
     } else {
         "Lasts until reboot: add --persist to keep it."
     }
+}
+
+fn outlasts_a_reboot(row: &Row) -> bool {
+    row.is_on_disk() || KEPT_IN_FILES.contains(&row.tuner)
+}
+
+fn is_for_the_next_start(row: &Row) -> bool {
+    row.tuner != Tuner::Boot && row.knob.as_ref().is_some_and(Knob::needs_restart)
 }
 
 fn is_env_file_in_force(row: &Row) -> bool {

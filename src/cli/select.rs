@@ -18,7 +18,7 @@ pub struct Select {
     /// Set one key of a profile, on top of the others: gpu.power_limit=200W. Can be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
-    /// Only these tuners (cpu, numa, hugepages, sysctl, gpu, env, devices, expect) or settings
+    /// Only these tuners, which are a profile's sections (cpu, sysctl, gpu, cmdline), or settings
     /// (cpu.governor, vm.swappiness)
     #[arg(long, value_name = "X,..", value_delimiter = ',')]
     pub only: Vec<String>,

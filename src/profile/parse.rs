@@ -306,7 +306,9 @@ mod tests {
         fn a_canonical_value_reads_as_itself(key in prop::sample::select(keys()), value in VALUE) {
             if let Ok(first) = rules(&format!("{key} = {value}")) {
                 let canonical = toml::Value::from(first[0].1.as_str());
-                prop_assert_eq!(rules(&format!("{key} = {canonical}")), Ok(first));
+                // A list of names gives a rule for each.
+                let key = if first.len() > 1 { &first[0].0 } else { &key };
+                prop_assert_eq!(rules(&format!("{key} = {canonical}")), Ok(first[..1].to_vec()));
             }
         }
     }

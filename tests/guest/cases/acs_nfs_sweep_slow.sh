@@ -1,6 +1,6 @@
 # A kill at every point of a run that sets ACS redirect and NFS read-ahead, in the guest of acs.sh.
 only_on_amd64
-boot --cpus 2 --append 'intel_iommu=on iommu=pt lsm=lockdown no_timer_check' --qemu=-cpu --qemu=qemu64,-hypervisor --qemu=-smbios --qemu=type=1,manufacturer=Acme,product=Server --qemu=-device --qemu=intel-iommu --qemu=-device --qemu=pcie-root-port,addr=10,chassis=1 --qemu=-device --qemu=pcie-root-port,addr=11,chassis=2
+boot --cpus 2 --append 'intel_iommu=on iommu=pt lsm=lockdown' --qemu=-cpu --qemu=qemu64,-hypervisor --qemu=-smbios --qemu=type=1,manufacturer=Acme,product=Server --qemu=-device --qemu=intel-iommu --qemu=-device --qemu=pcie-root-port,addr=10,chassis=1 --qemu=-device --qemu=pcie-root-port,addr=11,chassis=2
 
 # shellcheck source=/dev/null
 source /mnt/cases/acs.sh
