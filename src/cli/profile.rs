@@ -1,11 +1,13 @@
 //! `dgx-tune profile`
 
+use std::path::PathBuf;
+
 use super::Context;
 use super::select::Select;
 use crate::error::Failure;
 use crate::host::shell_word;
-use crate::profile::{Active, capture};
-use crate::report::{Captured, Exit, ProfileCheck, ProfileList, ProfileShow};
+use crate::profile::{Active, capture, import};
+use crate::report::{Captured, Exit, ProfileCheck, ProfileList, ProfileShow, import_summary};
 use crate::target::Target;
 use crate::tuners;
 
@@ -26,6 +28,14 @@ pub enum ProfileCommand {
     Check { file: String },
     /// Print this machine's values and hardware as a profile, for verifying its siblings
     Capture,
+    /// Print a tuned.conf with its includes, or sysctl.d files, as a profile
+    ///
+    /// What cannot be carried over stays in as a comment with the reason. No script is run.
+    Import {
+        /// Files or their folders. TuneD's are layered left to right, then sysctl.d's by name
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+    },
 }
 
 pub fn run(context: &Context, command: &ProfileCommand) -> anyhow::Result<Exit> {
@@ -53,6 +63,15 @@ pub fn run(context: &Context, command: &ProfileCommand) -> anyhow::Result<Exit> 
             context.warn_all(hardware.warnings);
             context.warn_all(context.machine.gaps());
             context.print(&Captured { toml })
+        }
+        ProfileCommand::Import { files } => {
+            let imported = import(files, context.machine)?;
+            if imported.left_out.is_empty() {
+                context.console.tell(&import_summary(&imported));
+            } else {
+                context.warn(import_summary(&imported));
+            }
+            context.print(&imported)
         }
         ProfileCommand::Check { file } => context.print(&check(context, file)?),
     };

@@ -60,6 +60,26 @@ pub struct KeyValue {
 }
 
 impl KeyValue {
+    /// A line with neither name nor value.
+    pub fn at(file: &str, line: usize, section: &str) -> Self {
+        Self {
+            section: section.to_owned(),
+            name: String::new(),
+            value: String::new(),
+            file: file.to_owned(),
+            line,
+            is_indented: false,
+        }
+    }
+
+    /// The same line with another value, such as one item of its list.
+    pub fn with_value(&self, value: &str) -> Self {
+        Self {
+            value: value.to_owned(),
+            ..self.clone()
+        }
+    }
+
     pub fn source(&self) -> String {
         format!("{}:{}", self.file, self.line)
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::import::with_import_advice;
 use super::source::Source;
 use super::{Layer, Library, Parent, Sets, Trust, parse};
 use crate::error::{Failure, FailureKind};
@@ -75,12 +76,19 @@ impl Library<'_> {
     }
 
     pub(super) fn layer(&self, source: &Source, trust: Trust) -> Result<Layer, Failure> {
-        let contents = self.read(source, trust)?;
-        let mut layer = parse::parse(&source.name(), source.file(), &contents.text, self.machine)?;
+        let contents = self
+            .read(source, trust)
+            .map_err(|failure| self.advise(failure, source, ""))?;
+        let mut layer = parse::parse(&source.name(), source.file(), &contents.text, self.machine)
+            .map_err(|failure| self.advise(failure, source, &contents.text))?;
         for rule in &mut layer.rules {
             rule.about.private = contents.private;
         }
         Ok(layer)
+    }
+
+    fn advise(&self, failure: Failure, source: &Source, text: &str) -> Failure {
+        with_import_advice(failure, Path::new(&source.file()), text, self.host)
     }
 
     /// What `--set` gave is no file and extends nothing, so it does not count as a layer.

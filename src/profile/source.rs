@@ -15,7 +15,7 @@ use crate::units::Bytes;
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
 pub const FOLDER: &str = "/etc/dgx-tune/profiles";
-const LARGEST: Bytes = Bytes(1 << 20);
+pub(super) const LARGEST: Bytes = Bytes(1 << 20);
 const READABLE_BY_ALL: u32 = 0o044;
 const WRITABLE_BY_OTHERS: u32 = 0o002;
 

@@ -9,6 +9,7 @@ use super::{
     Settings, TopologyReport,
 };
 use crate::error::Failure;
+use crate::profile::Imported;
 
 /// A command that could not start.
 #[derive(JsonSchema)]
@@ -51,6 +52,7 @@ pub fn schemas() -> Vec<(&'static str, Schema)> {
         of::<ProfileShow>("profile-show"),
         of::<ProfileCheck>("profile-check"),
         of::<Captured>("profile-capture"),
+        of::<Imported>("profile-import"),
         of::<Inspection>("inspect"),
         of::<Diagnosis>("doctor"),
         of::<FleetReport>("compare"),

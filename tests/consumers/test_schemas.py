@@ -24,6 +24,7 @@ COMMANDS = [
     ("profile-show", "profile show max-performance"),
     ("profile-check", "profile check ./site.toml"),
     ("profile-capture", "profile capture"),
+    ("profile-import", "profile import tuned.conf"),
     ("inspect", "inspect"),
     ("doctor", "doctor"),
     ("compare", "compare a.json b.json"),
@@ -84,6 +85,7 @@ class Schemas(MachineTest):
         for name, kernel in [("a", "6.8.0"), ("b", "6.11.0")]:
             self.put("proc/sys/kernel/osrelease", kernel)
             (self.scratch / f"{name}.json").write_text(json.dumps(self.report("inspect")))
+        (self.scratch / "tuned.conf").write_text("[cpu]\nboost=0\nboost=1\nmin_perf_pct=100\n")
         for schema, command in COMMANDS:
             if schema == "topo-netplan":
                 self.become_a_cabled_spark()

@@ -1,17 +1,116 @@
-//! What TuneD's active profiles set. Whatever TuneD would have to run a program for is left out.
+//! What TuneD's profiles set. Whatever TuneD would have to run a program for is left out.
 
+mod ini;
 mod profiles;
+mod section;
+mod values;
 mod variables;
 
 use regex_lite::RegexBuilder;
 
 use super::key_value::KeyValue;
-use crate::host::BestEffort;
-use profiles::Section;
-use variables::TunedVariables;
+use crate::host::{BestEffort, Unreadable};
 
+pub use profiles::merge;
+pub use section::Section;
+pub use values::{DeviceShare, Operator, share_of, split_operator, split_outside_calls};
+pub use variables::TunedVariables;
+
+/// Between the items of a list.
+pub const SEPARATORS: [char; 2] = [',', ';'];
+const ACTIVE: &str = "/etc/tuned/active_profile";
+/// Those of TuneD 2.28.
+pub const PLUGINS: [&str; 24] = [
+    "acpi",
+    "audio",
+    "bootloader",
+    "cpu",
+    "disk",
+    "eeepc_she",
+    "irq",
+    "irqbalance",
+    "modules",
+    "mounts",
+    "net",
+    "rtentsk",
+    "scheduler",
+    "script",
+    "scsi_host",
+    "selinux",
+    "service",
+    "sysctl",
+    "sysfs",
+    "systemd",
+    "uncore",
+    "usb",
+    "video",
+    "vm",
+];
 /// The parts of `uname -a`, in its order.
 const UNAME: [&str; 5] = ["ostype", "hostname", "osrelease", "version", "arch"];
+
+/// Some profiles and all that they include, as one.
+#[derive(Default)]
+pub struct Merged {
+    /// In the order that they lie over each other.
+    pub files: Vec<String>,
+    /// In the order that they are applied.
+    pub sections: Vec<Section>,
+    pub variables: TunedVariables,
+    pub skipped: Vec<Skipped>,
+}
+
+/// A line, or one name of an `include`, that has no part in the merged profile.
+pub struct Skipped {
+    pub line: KeyValue,
+    pub why: Skip,
+}
+
+impl Skipped {
+    fn new(line: KeyValue, why: Skip) -> Self {
+        Self { line, why }
+    }
+}
+
+/// Each `by` is a `file:line`.
+pub enum Skip {
+    Overridden {
+        by: String,
+    },
+    /// With `replace` or `drop`.
+    Removed {
+        by: String,
+    },
+    /// A later line names another script.
+    EarlierScript,
+    Malformed,
+    OutsideSections,
+    /// An include or a variable.
+    Computed,
+    /// An include that comes twice, or closes a cycle.
+    AlreadyRead,
+    /// A file that TuneD goes on without.
+    MissingOptional,
+    /// TuneD would load nothing. The folders are the installed ones.
+    MissingProfile {
+        folders: Vec<String>,
+    },
+    Unreadable(Unreadable),
+}
+
+/// Whether the text has one of TuneD's sections.
+pub fn is_profile(text: &str) -> bool {
+    let ini = ini::parse("", text);
+    let mut names: Vec<&str> = ini.headers.iter().map(|it| it.section.as_str()).collect();
+    for option in &ini.options {
+        if option.name == "type" && !option.section.is_empty() {
+            names.push(&option.value);
+        }
+    }
+    names
+        .iter()
+        .any(|name| *name == "main" || PLUGINS.contains(name))
+}
 
 pub struct ActiveProfile {
     /// Several names, if profiles are merged.
@@ -31,7 +130,7 @@ pub struct PluginOption {
 }
 
 pub fn active_profile(files: &BestEffort) -> ActiveProfile {
-    let active = files.text("/etc/tuned/active_profile");
+    let active = files.text(ACTIVE);
     let mut names: Vec<&str> = active.split_whitespace().collect();
     let mut profile = ActiveProfile {
         name: names.join(" "),
@@ -43,13 +142,19 @@ pub fn active_profile(files: &BestEffort) -> ActiveProfile {
     let post_loaded = files.text("/etc/tuned/post_loaded_profile");
     names.extend(post_loaded.split_whitespace());
 
-    let mut sections = profiles::merged(files, &names);
-    let variables = TunedVariables::of(files, &sections);
-    sections.retain(|section| applies(files, section, &variables));
-    sections.sort_by_key(Section::priority);
-    for section in &sections {
+    let merged = profiles::installed(files, &names, ACTIVE);
+    for skipped in merged.skipped {
+        if let Skip::Unreadable(unreadable) = skipped.why {
+            files.or_gap::<()>(Err(unreadable));
+        }
+    }
+    let variables = &merged.variables;
+    for section in &merged.sections {
+        if !applies(files, section, variables) {
+            continue;
+        }
         for option in section.plugin_options() {
-            profile.options.push(expand(section, option, &variables));
+            profile.options.push(expand(section, option, variables));
         }
     }
     profile

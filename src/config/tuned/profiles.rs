@@ -1,7 +1,14 @@
 //! Finding TuneD's profiles, and merging them with those that they include.
 
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::section::Section;
+use super::variables::TunedVariables;
+use super::{Merged, SEPARATORS, Skip, Skipped, ini, split_outside_calls};
 use crate::config::key_value::{self, Dialect, KeyValue};
-use crate::host::BestEffort;
+use crate::config::saved::SavedFile;
+use crate::host::{BestEffort, Unreadable, is_missing};
 
 /// An earlier folder hides a later one. TuneD has had the folders named `profiles` since 2.23.
 const FOLDERS: [&str; 4] = [
@@ -10,104 +17,45 @@ const FOLDERS: [&str; 4] = [
     "/usr/lib/tuned/profiles",
     "/usr/lib/tuned",
 ];
-const SEPARATORS: [char; 2] = [',', ';'];
 
-/// A section's own options, which a later profile's section of that name does not inherit.
-const NOT_INHERITED: [&str; 5] = ["type", "enabled", "replace", "drop", "devices"];
-/// Its other own options. All the rest are for its plugin.
-const INHERITED: [&str; 7] = [
-    "priority",
-    "prepend",
-    "devices_udev_regex",
-    "cpuinfo_regex",
-    "uname_regex",
-    "script_pre",
-    "script_post",
-];
-
-pub(super) struct Section {
-    name: String,
-    /// One for each name.
-    options: Vec<KeyValue>,
-}
-
-impl Section {
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
-        key_value::last(&self.options, name)
-    }
-
-    pub(super) fn plugin(&self) -> &str {
-        self.get("type").unwrap_or(&self.name)
-    }
-
-    pub(super) fn is_enabled(&self) -> bool {
-        self.get("enabled").is_none_or(is_true)
-    }
-
-    /// A section with a higher one is applied later.
-    pub(super) fn priority(&self) -> i32 {
-        let priority = self.get("priority").and_then(|text| text.parse().ok());
-        priority.unwrap_or(0)
-    }
-
-    pub(super) fn plugin_options(&self) -> Vec<&KeyValue> {
-        let mut options = vec![];
-        for option in &self.options {
-            let name = option.name.as_str();
-            if !NOT_INHERITED.contains(&name) && !INHERITED.contains(&name) {
-                options.push(option);
-            }
-        }
-        options
-    }
-
-    /// An option that is set again keeps its place, which matters to variables.
-    fn set(&mut self, option: KeyValue) {
-        match self.options.iter_mut().find(|it| it.name == option.name) {
-            Some(earlier) => *earlier = option,
-            None => self.options.push(option),
-        }
-    }
-
-    fn merge(&mut self, later: Section) {
-        if later.get("replace").is_some_and(is_true) {
-            self.options.clear();
-        }
-        let mut dropped = NOT_INHERITED.to_vec();
-        let listed = later.get("drop").unwrap_or_default();
-        dropped.extend(listed.split(SEPARATORS).map(str::trim));
-        self.options.retain(|it| !dropped.contains(&&*it.name));
-
-        let inherited = self.options.len();
-        let prepends = later.get("prepend").is_some_and(is_true);
-        for option in later.options {
-            self.set(option);
-        }
-        if prepends {
-            self.options.rotate_left(inherited);
-        }
-    }
-}
-
-fn is_true(text: &str) -> bool {
-    ["True", "true", "1"].contains(&text)
-}
-
-/// The sections of these profiles. A later profile wins, and each wins over those it includes.
-pub(super) fn merged(files: &BestEffort, names: &[&str]) -> Vec<Section> {
-    let mut loader = Loader {
-        files,
-        folders: folders(files),
-        already_read: vec![],
-        sections: vec![],
-    };
+/// The profiles of these names, which `source` lists.
+pub(super) fn installed(files: &BestEffort, names: &[&str], source: &str) -> Merged {
+    let mut loader = Loader::new(files);
     for name in names {
-        loader.load(name);
+        loader.include(name, &KeyValue::at(source, 1, ""));
     }
-    loader.sections
+    loader.finish()
 }
 
-fn folders(files: &BestEffort) -> Vec<String> {
+/// The caller's own profiles. What they include is first looked for beside them.
+pub fn merge(files: &BestEffort, profiles: &[SavedFile]) -> Merged {
+    let mut loader = Loader::new(files);
+    for profile in profiles {
+        loader.beside = folders_beside(profile);
+        for other in profiles {
+            loader.beside.extend(folders_beside(other));
+        }
+        if !loader.already_read.contains(&profile.identity) {
+            loader.own_folders.push(profile.folder().to_owned());
+            loader.load(profile);
+        }
+    }
+    loader.finish()
+}
+
+/// Where the folders of its fellows would be.
+fn folders_beside(profile: &SavedFile) -> Vec<PathBuf> {
+    let folder = profile.folder();
+    if profile.name() != "tuned.conf" {
+        return vec![folder.to_owned(), folder.join("..")];
+    }
+    match folder.parent() {
+        Some(parent) if folder.file_name().is_some() => vec![parent.to_owned()],
+        _ => vec![folder.join("..")],
+    }
+}
+
+fn installed_folders(files: &BestEffort) -> Vec<String> {
     let settings = key_value::read(files, "/etc/tuned/tuned-main.conf", &Dialect::INI);
     let Some(listed) = key_value::last(&settings, "profile_dirs") else {
         return FOLDERS.map(str::to_owned).to_vec();
@@ -119,72 +67,163 @@ fn folders(files: &BestEffort) -> Vec<String> {
 
 struct Loader<'a> {
     files: &'a BestEffort<'a>,
-    folders: Vec<String>,
-    already_read: Vec<String>,
-    sections: Vec<Section>,
+    /// The caller's own folders, which come before the installed ones.
+    beside: Vec<PathBuf>,
+    installed: Vec<String>,
+    /// Those of the caller's own profiles that have been read.
+    own_folders: Vec<PathBuf>,
+    already_read: Vec<(u64, u64)>,
+    merged: Merged,
 }
 
-impl Loader<'_> {
-    fn load(&mut self, profile: &str) {
-        // A leading minus only says that the profile may be missing.
-        let Some(folder) = self.find(profile.trim_start_matches('-')) else {
-            return;
-        };
-        let path = format!("{folder}/tuned.conf");
-        let text = self.files.text(&path).replace("${i:PROFILE_DIR}", &folder);
-        self.already_read.push(folder);
-
-        let mut sections: Vec<Section> = vec![];
-        for option in key_value::parse(&path, &text, &Dialect::INI) {
-            section_named(&mut sections, &option.section).set(option);
-        }
-        let main = section_named(&mut sections, "main");
-        for parent in included(main.get("include").unwrap_or_default()) {
-            self.load(parent);
-        }
-        for section in sections {
-            section_named(&mut self.sections, &section.name).merge(section);
+impl<'a> Loader<'a> {
+    fn new(files: &'a BestEffort) -> Self {
+        Self {
+            files,
+            beside: vec![],
+            installed: installed_folders(files),
+            own_folders: vec![],
+            already_read: vec![],
+            merged: Merged::default(),
         }
     }
 
-    /// A profile that includes its own name means the one in a later folder.
-    fn find(&self, profile: &str) -> Option<String> {
-        let name = profile.rsplit('/').next()?;
-        for folder in &self.folders {
-            let folder = format!("{folder}/{name}");
-            if !self.already_read.contains(&folder)
-                && self.files.has(&format!("{folder}/tuned.conf"))
-            {
-                return Some(folder);
+    /// A later profile wins, and each wins over those that it includes.
+    fn load(&mut self, profile: &SavedFile) {
+        self.already_read.push(profile.identity);
+        let sections = self.sections_of(profile);
+        if let Some(main) = sections.iter().find(|section| section.name() == "main")
+            && let Some(include) = main.option("include")
+        {
+            for name in split_outside_calls(&include.value, |c| SEPARATORS.contains(&c)) {
+                self.include(name, include);
             }
         }
-        None
-    }
-}
-
-/// Adds it if it is not there.
-fn section_named<'a>(sections: &'a mut Vec<Section>, name: &str) -> &'a mut Section {
-    let found = sections.iter().position(|section| section.name == name);
-    let index = found.unwrap_or(sections.len());
-    if found.is_none() {
-        sections.push(Section {
-            name: name.to_owned(),
-            options: vec![],
-        });
-    }
-    &mut sections[index]
-}
-
-/// The names in an `include`, without those that a `${f:..}` works out.
-fn included(list: &str) -> Vec<&str> {
-    let mut names = vec![];
-    let mut open_calls = 0_usize;
-    for part in list.split(SEPARATORS) {
-        open_calls += part.matches("${").count();
-        if open_calls == 0 && !part.trim().is_empty() {
-            names.push(part.trim());
+        self.merged.files.push(profile.path.clone());
+        for section in sections {
+            let earlier = Section::among(&mut self.merged.sections, &section.header);
+            if section.name() == "main" {
+                // A profile's summary and includes are its own, so it overrides nothing.
+                earlier.merge(section, &mut vec![]);
+            } else {
+                earlier.merge(section, &mut self.merged.skipped);
+            }
         }
-        open_calls = open_calls.saturating_sub(part.matches('}').count());
     }
-    names
+
+    fn sections_of(&mut self, profile: &SavedFile) -> Vec<Section> {
+        let ini = ini::parse(&profile.path, &profile.text);
+        let mut sections = vec![];
+        for header in &ini.headers {
+            Section::among(&mut sections, header);
+        }
+        for line in ini.malformed {
+            self.skip(line, Skip::Malformed);
+        }
+        let folder = profile.folder().display().to_string();
+        for mut option in ini.options {
+            option.value = option.value.replace("${i:PROFILE_DIR}", &folder);
+            if option.section.is_empty() {
+                self.skip(option, Skip::OutsideSections);
+            } else {
+                Section::among(&mut sections, &option).set(option, &mut self.merged.skipped);
+            }
+        }
+        sections
+    }
+
+    /// `written` is one of the names in `list`.
+    fn include(&mut self, written: &str, list: &KeyValue) {
+        let line = list.with_value(written);
+        if written.contains("${") {
+            return self.skip(line, Skip::Computed);
+        }
+        let name = written.strip_prefix('-').unwrap_or(written);
+        let name = name.rsplit('/').next().unwrap_or_default();
+        let mut is_known = false;
+        for (path, is_own) in self.places_of(name) {
+            match self.read(&path, is_own) {
+                // A profile that includes its own name means the one in a later folder.
+                Ok(profile) if self.already_read.contains(&profile.identity) => is_known = true,
+                Ok(profile) => {
+                    if is_own {
+                        self.own_folders.push(profile.folder().to_owned());
+                    }
+                    return self.load(&profile);
+                }
+                Err(error) if is_missing(&error) => {}
+                Err(error) => {
+                    return self.skip(line, Skip::Unreadable(Unreadable::new(&path, &error)));
+                }
+            }
+        }
+        if is_known {
+            self.skip(line, Skip::AlreadyRead);
+        } else if written.starts_with('-') {
+            self.skip(line, Skip::MissingOptional);
+        } else {
+            let folders = self.installed.clone();
+            self.skip(line, Skip::MissingProfile { folders });
+        }
+    }
+
+    /// Each path where the profile may be, and whether that path is the caller's own.
+    fn places_of(&self, name: &str) -> Vec<(String, bool)> {
+        let mut places = vec![];
+        for folder in &self.beside {
+            let path = folder.join(name).join("tuned.conf");
+            places.push((path.display().to_string(), true));
+        }
+        for folder in &self.installed {
+            places.push((format!("{folder}/{name}/tuned.conf"), false));
+        }
+        places
+    }
+
+    fn read(&self, path: &str, is_own: bool) -> io::Result<SavedFile> {
+        if is_own {
+            SavedFile::own(Path::new(path))
+        } else {
+            SavedFile::installed(self.files.host, path)
+        }
+    }
+
+    fn skip(&mut self, line: KeyValue, why: Skip) {
+        self.merged.skipped.push(Skipped::new(line, why));
+    }
+
+    fn finish(mut self) -> Merged {
+        let mut definitions = vec![];
+        let sections = &mut self.merged.sections;
+        for section in sections.extract_if(.., |it| it.plugin() == "variables") {
+            definitions.extend(section.plugin_options().into_iter().cloned());
+        }
+        let mut variables = TunedVariables::default();
+        for definition in definitions {
+            for variable in self.defined_by(definition) {
+                if !variables.add(&variable) {
+                    self.skip(variable, Skip::Computed);
+                }
+            }
+        }
+        self.merged.variables = variables;
+        self.merged.sections.sort_by_key(Section::priority);
+        self.merged
+    }
+
+    /// The variables that one line of `[variables]` defines. An `include` names a file of them.
+    fn defined_by(&mut self, line: KeyValue) -> Vec<KeyValue> {
+        if line.name != "include" {
+            return vec![line];
+        }
+        let path = Path::new(&line.value);
+        let is_own = self.own_folders.iter().any(|it| path.starts_with(it));
+        let why = match self.read(&line.value, is_own) {
+            Ok(file) => return ini::parse(&file.path, &file.text).options,
+            Err(error) if is_missing(&error) => Skip::MissingOptional,
+            Err(error) => Skip::Unreadable(Unreadable::new(&line.value, &error)),
+        };
+        self.skip(line, why);
+        vec![]
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Claim, Demand, sysctl_name};
-use crate::config::tuned::{self, PluginOption};
+use crate::config::tuned::{self, Operator, PluginOption};
 use crate::knob::kinds::twins::Pair;
 use crate::machine::Machine;
 
@@ -28,17 +28,14 @@ fn key_of(option: &PluginOption) -> Option<String> {
     Some(key)
 }
 
-/// `>N` is a floor, and `<N` a cap.
 fn split_demand(value: &str) -> (Demand, &str) {
-    let (demand, number) = match value.split_at_checked(1) {
-        Some((">", number)) => (Demand::Floor, number.trim()),
-        Some(("<", number)) => (Demand::Cap, number.trim()),
-        _ => return (Demand::Set, value),
+    let (operator, value) = tuned::split_operator(value);
+    let demand = match operator {
+        Operator::Set => Demand::Set,
+        Operator::Floor => Demand::Floor,
+        Operator::Cap => Demand::Cap,
     };
-    match number.parse::<i128>() {
-        Ok(_) => (demand, number),
-        Err(_) => (Demand::Set, value),
-    }
+    (demand, value)
 }
 
 impl Machine<'_> {

@@ -1,0 +1,103 @@
+//! TuneD's `[modules]` and `[service]`.
+
+use super::draft::Draft;
+use super::omission::OmissionKind;
+use super::plugins::{COMPUTED, unsupported};
+use super::proposal::Proposal;
+use crate::config::key_value::KeyValue;
+use crate::config::tuned::{self, TunedVariables};
+
+/// `MODULE = +r option=value ..`, where `+r` loads the module again.
+pub(super) fn carry_module(line: &KeyValue, variables: &TunedVariables, draft: &mut Draft) -> bool {
+    let Some(module) = variables.expand(&line.name) else {
+        draft.omit(line, OmissionKind::Computed, COMPUTED);
+        return false;
+    };
+    if line.value.is_empty() {
+        draft.omit(line, OmissionKind::Ignored, "it has neither options nor +r");
+        return false;
+    }
+    let mut is_carried = false;
+    let mut options = line.value.as_str();
+    if let Some(rest) = options.strip_prefix("+r") {
+        options = rest.trim_start().trim_start_matches(',');
+        let proposal = Proposal::new("devices", &["modules", &module], true)
+            .with_note("TuneD unloads this module first; dgx-tune only loads it.");
+        is_carried = draft.carry(&line.with_value("+r"), proposal);
+    }
+    for option in expanded_words(&line.with_value(options), variables, draft) {
+        let proposal = match option.value.split_once('=') {
+            Some((name, value)) => Proposal::text("modprobe", &[&module, name], unquoted(value)),
+            // To the kernel, a switch with no value is on.
+            None => Proposal::text("modprobe", &[&module, &option.value], "1"),
+        };
+        is_carried |= draft.carry(&option, proposal);
+    }
+    is_carried
+}
+
+/// The line once for each word of its value. Of a word that is computed, only it is left out.
+pub(super) fn expanded_words(
+    line: &KeyValue,
+    variables: &TunedVariables,
+    draft: &mut Draft,
+) -> Vec<KeyValue> {
+    let mut words = vec![];
+    for written in tuned::split_outside_calls(&line.value, char::is_whitespace) {
+        let Some(expanded) = variables.expand(written) else {
+            draft.omit(&line.with_value(written), OmissionKind::Computed, COMPUTED);
+            continue;
+        };
+        for word in tuned::split_outside_calls(&expanded, char::is_whitespace) {
+            words.push(line.with_value(word));
+        }
+    }
+    words
+}
+
+pub(super) fn unquoted(value: &str) -> &str {
+    let inner = value.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+    inner.unwrap_or(value)
+}
+
+/// `service.NAME = stop,disable,file:PATH`
+pub(super) fn carry_service(line: &KeyValue, value: &str, draft: &mut Draft) -> bool {
+    let Some(unit) = line.name.strip_prefix("service.") else {
+        return unsupported(line, draft);
+    };
+    let mut turn_off = vec![];
+    let mut turns_on = false;
+    for action in value.split(tuned::SEPARATORS).map(str::trim) {
+        let part = line.with_value(action);
+        if ["stop", "disable"].contains(&action) {
+            turn_off.push(action);
+        } else if ["start", "enable"].contains(&action) {
+            turns_on = true;
+            draft.omit(
+                &part,
+                OmissionKind::Unsupported,
+                "dgx-tune only turns services off",
+            );
+        } else if action.starts_with("file:") {
+            let reason = "dgx-tune installs no drop-in of yours; [services.UNIT] sets limits";
+            draft.omit(&part, OmissionKind::Unsupported, reason);
+        } else {
+            draft.omit(&part, OmissionKind::Malformed, "TuneD has no such action");
+        }
+    }
+    if turn_off.is_empty() {
+        return false;
+    }
+    let part = line.with_value(&turn_off.join(","));
+    if turns_on {
+        let reason = "dgx-tune would both stop and disable the service, which this line does not";
+        draft.omit(&part, OmissionKind::Unsupported, reason);
+        return false;
+    }
+    let unit = unit.strip_suffix(".service").unwrap_or(unit);
+    let mut proposal = Proposal::new("services", &[unit, "enabled"], false);
+    if !turn_off.contains(&"stop") || !turn_off.contains(&"disable") {
+        proposal = proposal.with_note("dgx-tune both stops and disables it; TuneD did only one.");
+    }
+    draft.carry(&part, proposal)
+}

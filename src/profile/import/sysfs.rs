@@ -1,0 +1,94 @@
+//! TuneD's `[sysfs]`: the paths that are knobs of ours.
+
+use super::cpu::{self, Sense};
+use super::draft::Draft;
+use super::omission::OmissionKind;
+use super::proposal::Proposal;
+use crate::config::key_value::KeyValue;
+
+pub(super) fn carry(line: &KeyValue, value: &str, draft: &mut Draft) -> bool {
+    let mut parts: Vec<&str> = line.name.split('/').collect();
+    parts.retain(|part| !["", "."].contains(part));
+    let Some(proposal) = proposal(&parts, value) else {
+        draft.omit(line, OmissionKind::Unsupported, why_not(&parts));
+        return false;
+    };
+    let is_carried = draft.carry(line, proposal);
+    if is_carried && parts.starts_with(&["sys", "block", "*"]) {
+        let reason = "for disks other than NVMe: dgx-tune sets no read-ahead on those";
+        draft.omit(line, OmissionKind::Unsupported, reason);
+    }
+    is_carried
+}
+
+fn proposal(parts: &[&str], value: &str) -> Option<Proposal> {
+    match parts {
+        ["sys", "kernel", "mm", rest @ ..] => memory(rest, value),
+        ["sys", "devices", "system", "cpu", rest @ ..] => processors(rest, value),
+        [
+            "sys",
+            "block",
+            "*" | "nvme*" | "nvme*n*",
+            "queue",
+            "read_ahead_kb",
+        ] => {
+            let size = format!("{value}KiB");
+            Some(Proposal::text("devices", &["nvme_read_ahead"], &size))
+        }
+        ["sys", "bus", "pci", "devices", "*", "power", "control"] => {
+            let may_suspend = match value {
+                "auto" => true,
+                "on" => false,
+                _ => return None,
+            };
+            Some(Proposal::new("devices", &["pci_runtime_pm"], may_suspend))
+        }
+        _ => None,
+    }
+}
+
+fn memory(parts: &[&str], value: &str) -> Option<Proposal> {
+    let path: &[&str] = match parts {
+        ["transparent_hugepage", "enabled"] => &["transparent"],
+        ["transparent_hugepage", "defrag"] => &["defrag"],
+        ["hugepages", pool, "nr_hugepages"] => &["pools", pool.strip_prefix("hugepages-")?],
+        _ => return None,
+    };
+    Some(Proposal::text("hugepages", path, value))
+}
+
+fn processors(parts: &[&str], value: &str) -> Option<Proposal> {
+    let attribute = match parts {
+        ["intel_pstate", "no_turbo"] => return Some(cpu::boost(value, Sense::NoTurbo)),
+        ["cpufreq", "boost"] => "boost",
+        ["cpu*" | "cpu[0-9]*" | "*", "cpufreq", attribute]
+        | ["cpufreq", "policy*" | "policy[0-9]*" | "*", attribute] => attribute,
+        _ => return None,
+    };
+    match attribute {
+        "boost" => Some(cpu::boost(value, Sense::Boost)),
+        "scaling_governor" => Some(Proposal::text("cpu", &["governor"], value)),
+        "energy_performance_preference" => {
+            Some(Proposal::text("cpu", &["energy_preference"], value))
+        }
+        "scaling_max_freq" => {
+            // Rounded up, or a cap that is just one of the CPU's steps would shut that step out.
+            let megahertz = value.parse::<u64>().ok()?.div_ceil(1000);
+            let cap = format!("{megahertz}MHz");
+            Some(Proposal::text("cpu", &["max_frequency"], &cap))
+        }
+        _ => None,
+    }
+}
+
+fn why_not(parts: &[&str]) -> &'static str {
+    match parts {
+        [.., "cpuidle", _, "disable"] => {
+            "dgx-tune turns off idle states by their latency: use cpu.max_idle_latency_us"
+        }
+        ["sys", "module", _, "parameters", _] => {
+            "dgx-tune sets a module's options for its next load only: use [modprobe.MODULE]"
+        }
+        _ => "dgx-tune has no setting for just this path and value, and writes no free path",
+    }
+}
