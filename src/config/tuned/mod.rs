@@ -57,16 +57,16 @@ pub struct Merged {
     /// In the order that they are applied.
     pub sections: Vec<Section>,
     pub variables: TunedVariables,
-    pub skipped: Vec<Skipped>,
+    pub skipped: Vec<SkippedLine>,
 }
 
 /// A line, or one name of an `include`, that has no part in the merged profile.
-pub struct Skipped {
+pub struct SkippedLine {
     pub line: KeyValue,
     pub why: Skip,
 }
 
-impl Skipped {
+impl SkippedLine {
     fn new(line: KeyValue, why: Skip) -> Self {
         Self { line, why }
     }

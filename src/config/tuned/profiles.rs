@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::section::Section;
 use super::variables::TunedVariables;
-use super::{Merged, SEPARATORS, Skip, Skipped, ini, split_outside_calls};
+use super::{Merged, SEPARATORS, Skip, SkippedLine, ini, split_outside_calls};
 use crate::config::key_value::{self, Dialect, KeyValue};
 use crate::config::saved::SavedFile;
 use crate::host::{BestEffort, Unreadable, is_missing};
@@ -189,7 +189,7 @@ impl<'a> Loader<'a> {
     }
 
     fn skip(&mut self, line: KeyValue, why: Skip) {
-        self.merged.skipped.push(Skipped::new(line, why));
+        self.merged.skipped.push(SkippedLine::new(line, why));
     }
 
     fn finish(mut self) -> Merged {

@@ -1,6 +1,6 @@
 //! One section of a TuneD profile, and how a later profile's section lies over it.
 
-use super::{SEPARATORS, Skip, Skipped};
+use super::{SEPARATORS, Skip, SkippedLine};
 use crate::config::key_value::{self, KeyValue};
 
 /// A section's own options, which a later profile's section of that name does not inherit.
@@ -68,7 +68,7 @@ impl Section {
     }
 
     /// An option that is set again keeps its place, which matters to variables.
-    pub(super) fn set(&mut self, option: KeyValue, skipped: &mut Vec<Skipped>) {
+    pub(super) fn set(&mut self, option: KeyValue, skipped: &mut Vec<SkippedLine>) {
         let Some(place) = self.options.iter_mut().find(|it| it.name == option.name) else {
             self.options.push(option);
             return;
@@ -76,18 +76,18 @@ impl Section {
         let by = option.source();
         let earlier = std::mem::replace(place, option);
         if earlier.section == "script" || earlier.name.starts_with("script_") {
-            skipped.push(Skipped::new(earlier, Skip::EarlierScript));
+            skipped.push(SkippedLine::new(earlier, Skip::EarlierScript));
         } else if !is_own(&earlier) {
-            skipped.push(Skipped::new(earlier, Skip::Overridden { by }));
+            skipped.push(SkippedLine::new(earlier, Skip::Overridden { by }));
         }
     }
 
-    pub(super) fn merge(&mut self, later: Self, skipped: &mut Vec<Skipped>) {
+    pub(super) fn merge(&mut self, later: Self, skipped: &mut Vec<SkippedLine>) {
         for earlier in std::mem::take(&mut self.options) {
             if let Some(remover) = later.remover_of(&earlier) {
                 if !is_own(&earlier) {
                     let by = remover.source();
-                    skipped.push(Skipped::new(earlier, Skip::Removed { by }));
+                    skipped.push(SkippedLine::new(earlier, Skip::Removed { by }));
                 }
             } else if !NOT_INHERITED.contains(&earlier.name.as_str()) {
                 self.options.push(earlier);

@@ -3,7 +3,7 @@
 use super::draft::Draft;
 use super::omission::OmissionKind;
 use super::plugins::unsupported;
-use super::proposal::Proposal;
+use super::translation::Translation;
 use crate::config::key_value::KeyValue;
 use crate::config::tuned::Section;
 
@@ -28,7 +28,7 @@ fn first_choice(line: &KeyValue, key: &str, value: &str, draft: &mut Draft) -> b
     while let Some(choice) = choices.next() {
         if draft.carry(
             &line.with_value(choice),
-            Proposal::text("cpu", &[key], choice),
+            Translation::text("cpu", &[key], choice),
         ) {
             omit_fallbacks(line, choice, choices, draft);
             return true;
@@ -60,17 +60,17 @@ pub(super) enum Sense {
     NoTurbo,
 }
 
-pub(super) fn boost(value: &str, sense: Sense) -> Proposal {
+pub(super) fn boost(value: &str, sense: Sense) -> Translation {
     let is_on = match value.to_lowercase().as_str() {
         "1" | "y" | "yes" | "t" | "true" | "on" | "enabled" => true,
         "0" | "n" | "no" | "f" | "false" | "off" | "disabled" => false,
         // Our reader says what is wrong with it.
-        _ => return Proposal::text("cpu", &["boost"], value),
+        _ => return Translation::text("cpu", &["boost"], value),
     };
-    let proposal = Proposal::new("cpu", &["boost"], is_on == (sense == Sense::Boost));
+    let translation = Translation::new("cpu", &["boost"], is_on == (sense == Sense::Boost));
     match sense {
-        Sense::Boost => proposal,
-        Sense::NoTurbo => proposal.with_note("no_turbo is Intel's; this is for any CPU."),
+        Sense::Boost => translation,
+        Sense::NoTurbo => translation.with_note("no_turbo is Intel's; this is for any CPU."),
     }
 }
 
@@ -90,8 +90,8 @@ fn latency(line: &KeyValue, value: &str, draft: &mut Draft) -> bool {
             draft.omit(&part, OmissionKind::Conditional, reason);
             continue;
         }
-        let proposal = Proposal::text("cpu", &["max_idle_latency_us"], choice);
-        if draft.carry(&part, proposal.with_note(IDLE_STATES)) {
+        let translation = Translation::text("cpu", &["max_idle_latency_us"], choice);
+        if draft.carry(&part, translation.with_note(IDLE_STATES)) {
             omit_fallbacks(line, choice, choices, draft);
             return true;
         }

@@ -1,7 +1,7 @@
 //! The profile so far, and all that was left out of it.
 
 use super::omission::{Omission, OmissionKind, escaped};
-use super::proposal::Proposal;
+use super::translation::Translation;
 use crate::config::key_value::KeyValue;
 use crate::error::Invalid;
 use crate::machine::Machine;
@@ -9,7 +9,7 @@ use crate::profile::{attributes, parse};
 use crate::target::Key;
 
 pub(super) struct Carried {
-    pub proposal: Proposal,
+    pub translation: Translation,
     /// A list of boot parameters can come from several lines.
     pub sources: Vec<KeyValue>,
     key: Key,
@@ -52,13 +52,13 @@ impl<'a> Draft<'a> {
     }
 
     /// Whether it was accepted. If it was not, the line is left out with the reason.
-    pub fn carry(&mut self, line: &KeyValue, proposal: Proposal) -> bool {
-        self.carry_from(std::slice::from_ref(line), proposal)
+    pub fn carry(&mut self, line: &KeyValue, translation: Translation) -> bool {
+        self.carry_from(std::slice::from_ref(line), translation)
     }
 
     /// It overrides an earlier setting of the same knob.
-    pub fn carry_from(&mut self, sources: &[KeyValue], proposal: Proposal) -> bool {
-        let key = match self.check(&proposal) {
+    pub fn carry_from(&mut self, sources: &[KeyValue], translation: Translation) -> bool {
+        let key = match self.check(&translation) {
             Ok(key) => key,
             Err(invalid) => {
                 for line in sources {
@@ -73,7 +73,7 @@ impl<'a> Draft<'a> {
             }
         }
         self.carried.push(Carried {
-            proposal,
+            translation,
             sources: sources.to_vec(),
             key,
         });
@@ -81,17 +81,17 @@ impl<'a> Draft<'a> {
     }
 
     /// Its key, if `profile check` would accept it among those that are carried so far.
-    pub fn check(&self, proposal: &Proposal) -> Result<Key, Invalid> {
-        require_plain(proposal)?;
+    pub fn check(&self, translation: &Translation) -> Result<Key, Invalid> {
+        require_plain(translation)?;
         for earlier in &self.carried {
-            require_apart(proposal, &earlier.proposal)?;
+            require_apart(translation, &earlier.translation)?;
         }
-        let mut proposal = proposal.clone();
+        let mut translation = translation.clone();
         // Our reader asks the machine for the size of these pages. The import must not.
-        if proposal.section == "sysctl" && proposal.path == ["vm", "nr_hugepages"] {
-            proposal = Proposal::new("hugepages", &["pools", "2MiB"], proposal.value);
+        if translation.section == "sysctl" && translation.path == ["vm", "nr_hugepages"] {
+            translation = Translation::new("hugepages", &["pools", "2MiB"], translation.value);
         }
-        let text = format!("[{}]\n{}\n", proposal.section, proposal.line());
+        let text = format!("[{}]\n{}\n", translation.section, translation.line());
         let layer = parse::parse("import", String::new(), &text, self.machine)
             .map_err(|failure| Invalid::new(failure.message, failure.hint))?;
         match layer.rules.into_iter().next() {
@@ -101,15 +101,15 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn require_plain(proposal: &Proposal) -> Result<(), Invalid> {
-    let line = proposal.line();
+fn require_plain(translation: &Translation) -> Result<(), Invalid> {
+    let line = translation.line();
     if !line.is_ascii() || escaped(&line) != line || line.contains('\\') {
         return Err(Invalid::new(
             "it has a quote, a backslash or a character that is not plain ASCII",
             "retype it",
         ));
     }
-    for part in proposal.path.iter().skip(1) {
+    for part in translation.path.iter().skip(1) {
         if attributes::is_attribute(part) {
             let message = format!("`{part}` has a meaning of its own in a profile");
             return Err(Invalid::new(message, "keep this line where it is"));
@@ -119,7 +119,7 @@ fn require_plain(proposal: &Proposal) -> Result<(), Invalid> {
 }
 
 /// TOML cannot give one key both a value and parts.
-fn require_apart(one: &Proposal, other: &Proposal) -> Result<(), Invalid> {
+fn require_apart(one: &Translation, other: &Translation) -> Result<(), Invalid> {
     let is_nested = one.path.starts_with(&other.path) || other.path.starts_with(&one.path);
     if one.section == other.section && is_nested && one.path != other.path {
         let message = format!("it cannot stand beside `{}`", other.line());

@@ -6,15 +6,16 @@
 mod bootloader;
 mod cpu;
 mod draft;
+mod huge_pages;
 mod inputs;
 mod modules;
 mod omission;
 mod output;
 mod plugins;
-mod proposal;
 mod sections;
 mod sysctl;
 mod sysfs;
+mod translation;
 
 use std::path::PathBuf;
 

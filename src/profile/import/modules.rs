@@ -3,7 +3,7 @@
 use super::draft::Draft;
 use super::omission::OmissionKind;
 use super::plugins::{COMPUTED, unsupported};
-use super::proposal::Proposal;
+use super::translation::Translation;
 use crate::config::key_value::KeyValue;
 use crate::config::tuned::{self, TunedVariables};
 
@@ -21,17 +21,17 @@ pub(super) fn carry_module(line: &KeyValue, variables: &TunedVariables, draft: &
     let mut options = line.value.as_str();
     if let Some(rest) = options.strip_prefix("+r") {
         options = rest.trim_start().trim_start_matches(',');
-        let proposal = Proposal::new("devices", &["modules", &module], true)
+        let translation = Translation::new("devices", &["modules", &module], true)
             .with_note("TuneD unloads this module first; dgx-tune only loads it.");
-        is_carried = draft.carry(&line.with_value("+r"), proposal);
+        is_carried = draft.carry(&line.with_value("+r"), translation);
     }
     for option in expanded_words(&line.with_value(options), variables, draft) {
-        let proposal = match option.value.split_once('=') {
-            Some((name, value)) => Proposal::text("modprobe", &[&module, name], unquoted(value)),
+        let translation = match option.value.split_once('=') {
+            Some((name, value)) => Translation::text("modprobe", &[&module, name], unquoted(value)),
             // To the kernel, a switch with no value is on.
-            None => Proposal::text("modprobe", &[&module, &option.value], "1"),
+            None => Translation::text("modprobe", &[&module, &option.value], "1"),
         };
-        is_carried |= draft.carry(&option, proposal);
+        is_carried |= draft.carry(&option, translation);
     }
     is_carried
 }
@@ -95,9 +95,10 @@ pub(super) fn carry_service(line: &KeyValue, value: &str, draft: &mut Draft) -> 
         return false;
     }
     let unit = unit.strip_suffix(".service").unwrap_or(unit);
-    let mut proposal = Proposal::new("services", &[unit, "enabled"], false);
+    let mut translation = Translation::new("services", &[unit, "enabled"], false);
     if !turn_off.contains(&"stop") || !turn_off.contains(&"disable") {
-        proposal = proposal.with_note("dgx-tune both stops and disables it; TuneD did only one.");
+        translation =
+            translation.with_note("dgx-tune both stops and disables it; TuneD did only one.");
     }
-    draft.carry(&part, proposal)
+    draft.carry(&part, translation)
 }

@@ -46,16 +46,16 @@ fn on_one_line(text: &str) -> String {
 fn settings(section: Tuner, carried: &[Carried]) -> String {
     let mut lines = String::new();
     for setting in carried {
-        if setting.proposal.section != section.name() {
+        if setting.translation.section != section.name() {
             continue;
         }
-        if let Some(note) = setting.proposal.note {
+        if let Some(note) = setting.translation.note {
             lines += &format!("# {note}\n");
         }
         let mut sources: Vec<String> = setting.sources.iter().map(|it| it.source()).collect();
         sources.dedup();
         let sources = escaped(&sources.join(", "));
-        lines += &format!("{}  # {sources}\n", setting.proposal.line());
+        lines += &format!("{}  # {sources}\n", setting.translation.line());
     }
     if lines.is_empty() {
         return lines;

@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use super::omission::OmissionKind;
-use super::proposal::{Proposal, with_operator};
+use super::translation::{Translation, with_operator};
 use super::{cpu, modules, sysctl, sysfs};
 use crate::config::key_value::KeyValue;
 use crate::config::tuned::{self, Section, TunedVariables};
@@ -61,11 +61,12 @@ pub(super) fn unsupported(line: &KeyValue, draft: &mut Draft) -> bool {
 
 fn vm(line: &KeyValue, value: &str, draft: &mut Draft) -> bool {
     match line.name.as_str() {
-        "transparent_hugepages" | "transparent_hugepage" => {
-            draft.carry(line, Proposal::text("hugepages", &["transparent"], value))
-        }
+        "transparent_hugepages" | "transparent_hugepage" => draft.carry(
+            line,
+            Translation::text("hugepages", &["transparent"], value),
+        ),
         "transparent_hugepage.defrag" => {
-            draft.carry(line, Proposal::text("hugepages", &["defrag"], value))
+            draft.carry(line, Translation::text("hugepages", &["defrag"], value))
         }
         "dirty_bytes" | "dirty_ratio" | "dirty_background_bytes" | "dirty_background_ratio" => {
             let name = format!("vm.{}", line.name);
@@ -93,7 +94,7 @@ fn read_ahead(line: &KeyValue, value: &str, draft: &mut Draft) -> bool {
     let request = with_operator(operator, &format!("{kib}KiB"));
     draft.carry(
         line,
-        Proposal::new("devices", &["nvme_read_ahead"], request),
+        Translation::new("devices", &["nvme_read_ahead"], request),
     )
 }
 

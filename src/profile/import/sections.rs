@@ -1,11 +1,11 @@
 //! Which of a TuneD profile's sections and lines count, before any plugin reads them.
 
-use super::bootloader::CommandLine;
+use super::bootloader::BootWords;
 use super::draft::Draft;
 use super::omission::OmissionKind;
 use super::plugins::{self, COMPUTED, SCRIPT};
 use crate::config::key_value::KeyValue;
-use crate::config::tuned::{self, DeviceShare, Merged, Section, Skip, Skipped};
+use crate::config::tuned::{self, DeviceShare, Merged, Section, Skip, SkippedLine};
 use crate::error::{Failure, Invalid, Location};
 
 /// The plugins that do nothing unless their section has an option.
@@ -24,7 +24,7 @@ pub(super) fn carry(merged: &Merged, draft: &mut Draft) -> Result<(), Failure> {
     for skipped in &merged.skipped {
         omit_skipped(skipped, draft)?;
     }
-    let mut command_line = CommandLine::default();
+    let mut command_line = BootWords::default();
     let mut applied = vec![];
     for section in &merged.sections {
         if section.name() == "main" {
@@ -51,7 +51,7 @@ pub(super) fn carry(merged: &Merged, draft: &mut Draft) -> Result<(), Failure> {
     Ok(())
 }
 
-fn omit_skipped(Skipped { line, why }: &Skipped, draft: &mut Draft) -> Result<(), Failure> {
+fn omit_skipped(SkippedLine { line, why }: &SkippedLine, draft: &mut Draft) -> Result<(), Failure> {
     match why {
         Skip::Overridden { by } => draft.overridden(line, by),
         Skip::Removed { by } => {

@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 
 use super::draft::Draft;
 use super::omission::OmissionKind;
-use super::proposal::{Proposal, bounded};
+use super::translation::{Translation, bounded};
 use crate::config::key_value::KeyValue;
 use crate::config::saved::SavedFile;
 use crate::config::sysctl_d;
@@ -12,6 +12,8 @@ use crate::config::tuned;
 use crate::profile::writing::literal;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
+/// In a profile, this value keeps the globs from a key.
+const KEEP: &str = "keep";
 
 /// Why a key is dead, and the keys that it is said of.
 const DEAD: [(&str, &[&str]); 3] = [
@@ -73,60 +75,54 @@ pub(super) fn carry_tuned(line: &KeyValue, name: &str, value: &str, draft: &mut 
 
 /// `files` are in the order that they are applied.
 pub(super) fn carry_files(files: &[SavedFile], draft: &mut Draft) {
-    let mut assignments = vec![];
-    let mut exclusions = vec![];
     for (index, file) in files.iter().enumerate() {
         // Debian links sysctl.conf into sysctl.d.
-        if files[index + 1..]
-            .iter()
-            .any(|it| it.identity == file.identity)
-        {
+        let mut later = files[index + 1..].iter();
+        if later.any(|it| it.identity == file.identity) {
             continue;
         }
         draft.files.push(file.path.clone());
-        let lines = sysctl_d::parse(&file.path, &file.text);
-        for line in &lines.malformed {
+        let parsed = sysctl_d::parse(&file.path, &file.text);
+        for line in &parsed.malformed {
             draft.omit(
                 line,
                 OmissionKind::Malformed,
                 "it is no `name = value` line",
             );
         }
-        if let Some(hider) = sysctl_d::hider_of(file, files) {
-            for line in lines.assignments.iter().chain(&lines.exclusions) {
+        let hider = sysctl_d::hider_of(file, files);
+        let mut lines: Vec<&KeyValue> = parsed.assignments.iter().collect();
+        lines.extend(&parsed.exclusions);
+        lines.sort_by_key(|line| line.line);
+        for line in lines {
+            if let Some(hider) = hider {
                 draft.overridden(line, &hider.path);
+            } else if line.name.is_empty() && line.value.starts_with('-') {
+                carry_exclusion(line, draft);
+            } else {
+                let value = fields(&line.value);
+                carry(line, &line.name, &value, &literal(&value), draft);
             }
-            continue;
         }
-        assignments.extend(lines.assignments);
-        exclusions.extend(lines.exclusions);
-    }
-    for line in &assignments {
-        let name = dotted_name(&line.name);
-        if let Some(exclusion) = exclusions.iter().find(|it| is_exception_to(&name, it)) {
-            let reason = format!(
-                "a glob in a profile would also set the key that {} keeps from it",
-                exclusion.source()
-            );
-            draft.omit(line, OmissionKind::Unsupported, &reason);
-            continue;
-        }
-        let value = fields(&line.value);
-        carry(line, &line.name, &value, &literal(&value), draft);
-    }
-    for line in &exclusions {
-        let reason = "it only keeps globs from that key, and no glob that matches it is imported";
-        draft.omit(line, OmissionKind::Ignored, reason);
     }
 }
 
-fn is_exception_to(name: &str, exclusion: &KeyValue) -> bool {
-    // WildMatch has no classes. To match too much only leaves one more line out.
-    let pattern = match name.split_once('[') {
-        Some((start, _)) => format!("{start}*"),
-        None => name.to_owned(),
-    };
-    name.contains(WILDCARDS) && WildMatch::new(&pattern).matches(&dotted_name(&exclusion.value))
+/// `-name` keeps every glob from that key, and takes back an earlier sysctl.d line for it.
+fn carry_exclusion(line: &KeyValue, draft: &mut Draft) {
+    let name = dotted_name(&line.value);
+    if name.contains(WILDCARDS) {
+        let reason = "only one whole key can be kept from the globs";
+        return draft.omit(line, OmissionKind::Unsupported, reason);
+    }
+    // Only TuneD's lines have a section.
+    let is_set_by_tuned = draft.carried.iter().any(|earlier| {
+        !earlier.sources[0].section.is_empty() && earlier.translation.path.join(".") == name
+    });
+    if is_set_by_tuned {
+        let reason = "the TuneD profile sets that key, so no glob does";
+        return draft.omit(line, OmissionKind::Ignored, reason);
+    }
+    carry(line, &name, KEEP, &literal(KEEP), draft);
 }
 
 /// One blank between fields. The kernel stops reading at a ` ;`, so people put comments there.
@@ -160,15 +156,15 @@ fn carry(line: &KeyValue, name: &str, value: &str, request: &str, draft: &mut Dr
     } else {
         name.split('.').collect()
     };
-    let proposal = Proposal::new("sysctl", &path, request);
+    let translation = Translation::new("sysctl", &path, request);
     // A key that is refused is the better reason.
     if let Some(reason) = why_garbled(value)
-        && (value.contains('\\') || draft.check(&proposal).is_ok())
+        && (value.contains('\\') || draft.check(&translation).is_ok())
     {
         draft.omit(line, OmissionKind::Malformed, reason);
         return false;
     }
-    draft.carry(line, proposal)
+    draft.carry(line, translation)
 }
 
 /// A profile takes any text for a sysctl, so a slip in the file would show only at the apply.

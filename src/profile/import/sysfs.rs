@@ -3,17 +3,17 @@
 use super::cpu::{self, Sense};
 use super::draft::Draft;
 use super::omission::OmissionKind;
-use super::proposal::Proposal;
+use super::translation::Translation;
 use crate::config::key_value::KeyValue;
 
 pub(super) fn carry(line: &KeyValue, value: &str, draft: &mut Draft) -> bool {
     let mut parts: Vec<&str> = line.name.split('/').collect();
     parts.retain(|part| !["", "."].contains(part));
-    let Some(proposal) = proposal(&parts, value) else {
+    let Some(translation) = translation(&parts, value) else {
         draft.omit(line, OmissionKind::Unsupported, why_not(&parts));
         return false;
     };
-    let is_carried = draft.carry(line, proposal);
+    let is_carried = draft.carry(line, translation);
     if is_carried && parts.starts_with(&["sys", "block", "*"]) {
         let reason = "for disks other than NVMe: dgx-tune sets no read-ahead on those";
         draft.omit(line, OmissionKind::Unsupported, reason);
@@ -21,7 +21,7 @@ pub(super) fn carry(line: &KeyValue, value: &str, draft: &mut Draft) -> bool {
     is_carried
 }
 
-fn proposal(parts: &[&str], value: &str) -> Option<Proposal> {
+fn translation(parts: &[&str], value: &str) -> Option<Translation> {
     match parts {
         ["sys", "kernel", "mm", rest @ ..] => memory(rest, value),
         ["sys", "devices", "system", "cpu", rest @ ..] => processors(rest, value),
@@ -33,7 +33,7 @@ fn proposal(parts: &[&str], value: &str) -> Option<Proposal> {
             "read_ahead_kb",
         ] => {
             let size = format!("{value}KiB");
-            Some(Proposal::text("devices", &["nvme_read_ahead"], &size))
+            Some(Translation::text("devices", &["nvme_read_ahead"], &size))
         }
         ["sys", "bus", "pci", "devices", "*", "power", "control"] => {
             let may_suspend = match value {
@@ -41,23 +41,27 @@ fn proposal(parts: &[&str], value: &str) -> Option<Proposal> {
                 "on" => false,
                 _ => return None,
             };
-            Some(Proposal::new("devices", &["pci_runtime_pm"], may_suspend))
+            Some(Translation::new(
+                "devices",
+                &["pci_runtime_pm"],
+                may_suspend,
+            ))
         }
         _ => None,
     }
 }
 
-fn memory(parts: &[&str], value: &str) -> Option<Proposal> {
+fn memory(parts: &[&str], value: &str) -> Option<Translation> {
     let path: &[&str] = match parts {
         ["transparent_hugepage", "enabled"] => &["transparent"],
         ["transparent_hugepage", "defrag"] => &["defrag"],
         ["hugepages", pool, "nr_hugepages"] => &["pools", pool.strip_prefix("hugepages-")?],
         _ => return None,
     };
-    Some(Proposal::text("hugepages", path, value))
+    Some(Translation::text("hugepages", path, value))
 }
 
-fn processors(parts: &[&str], value: &str) -> Option<Proposal> {
+fn processors(parts: &[&str], value: &str) -> Option<Translation> {
     let attribute = match parts {
         ["intel_pstate", "no_turbo"] => return Some(cpu::boost(value, Sense::NoTurbo)),
         ["cpufreq", "boost"] => "boost",
@@ -67,15 +71,15 @@ fn processors(parts: &[&str], value: &str) -> Option<Proposal> {
     };
     match attribute {
         "boost" => Some(cpu::boost(value, Sense::Boost)),
-        "scaling_governor" => Some(Proposal::text("cpu", &["governor"], value)),
+        "scaling_governor" => Some(Translation::text("cpu", &["governor"], value)),
         "energy_performance_preference" => {
-            Some(Proposal::text("cpu", &["energy_preference"], value))
+            Some(Translation::text("cpu", &["energy_preference"], value))
         }
         "scaling_max_freq" => {
             // Rounded up, or a cap that is just one of the CPU's steps would shut that step out.
             let megahertz = value.parse::<u64>().ok()?.div_ceil(1000);
             let cap = format!("{megahertz}MHz");
-            Some(Proposal::text("cpu", &["max_frequency"], &cap))
+            Some(Translation::text("cpu", &["max_frequency"], &cap))
         }
         _ => None,
     }

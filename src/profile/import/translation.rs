@@ -4,7 +4,7 @@ use crate::config::tuned::{self, Operator};
 use crate::profile::writing::{dotted, literal};
 
 #[derive(Clone)]
-pub(super) struct Proposal {
+pub(super) struct Translation {
     pub section: &'static str,
     pub path: Vec<String>,
     /// In TOML.
@@ -13,7 +13,7 @@ pub(super) struct Proposal {
     pub note: Option<&'static str>,
 }
 
-impl Proposal {
+impl Translation {
     pub fn new(section: &'static str, path: &[&str], toml: impl ToString) -> Self {
         Self {
             section,
