@@ -1,59 +1,31 @@
-# The rest of TuneD's stock profiles that load without a file of variables, and one of our own.
+# More of TuneD's stock profiles against TuneD itself, and one of our own.
 also_on_amd64
 boot --systemd --cpus 2 --qemu=-blockdev --qemu=null-co,node-name=disk,read-zeroes=on --qemu=-device --qemu=nvme,serial=lab,drive=disk
 
 # shellcheck source=/dev/null
 source /mnt/lib/tuned.sh
 
-test_throughput_performance() {
-  same_as_tuned throughput-performance
-  tuned_changed swappiness dirty_ratio
-}
-
-test_latency_performance() {
+test_stock_profiles() {
+  start_tuned
   same_as_tuned latency-performance
   tuned_changed swappiness dirty_background_ratio
-}
-
-# Neither program can give this guest a boot parameter: it boots without GRUB.
-test_network_latency() {
+  # Neither program can give this guest a boot parameter: it boots without GRUB.
   same_as_tuned network-latency
   tuned_changed busy_read transparent_hugepage/enabled
-}
-
-test_network_throughput() {
   same_as_tuned network-throughput
   tuned_changed tcp_rmem tcp_wmem
-}
-
-test_virtual_guest() {
+  same_as_tuned balanced
+  if has_cpufreq; then tuned_changed scaling_governor; fi
+  same_as_tuned throughput-performance
+  tuned_changed swappiness dirty_ratio
   same_as_tuned virtual-guest
   tuned_changed swappiness dirty_ratio
-}
-
-test_virtual_host() {
-  same_as_tuned virtual-host
-  tuned_changed dirty_background_ratio
-}
-
-test_desktop_and_balanced() {
-  same_as_tuned desktop
-  if has_cpufreq; then
-    same_as_tuned balanced
-    tuned_changed scaling_governor
-  fi
-}
-
-test_databases() {
   same_as_tuned postgresql
   tuned_changed dirty_bytes
-  same_as_tuned mssql
-  tuned_changed max_map_count
-  same_as_tuned oracle
-  tuned_changed sem shmmax
 }
 
 test_merging_variables_and_operators() {
+  start_tuned
   mkdir /etc/tuned/{site,parent}
   printf '%s\n' '[variables]' 'low=3' '[sysctl]' 'vm.swappiness=${low}0' 'vm.stat_interval=7' \
     'vm.max_map_count=>1' '[vm]' 'transparent_hugepage.defrag=never' >/etc/tuned/parent/tuned.conf

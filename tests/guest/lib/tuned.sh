@@ -1,13 +1,15 @@
 # Holds `profile import` against the real TuneD. It needs a guest with systemd and an NVMe disk.
 
 start_tuned() {
-  ! systemctl -q is-active tuned || return 0
   modprobe nvme
   eventually test -e /sys/block/nvme0n1/queue/read_ahead_kb
   # Debian's TuneD also follows the load, which is in no profile and gives no one value.
   sed -i 's/^dynamic_tuning *=.*/dynamic_tuning = 0/' /etc/tuned/tuned-main.conf
+  # Or it would start with the profile that it recommends.
+  echo manual >/etc/tuned/profile_mode
+  # D-Bus would reread its rules while /etc is being put back for the next test.
+  trap 'systemctl stop tuned dbus.socket dbus' EXIT
   systemctl start dbus tuned
-  eventually tuned-adm off
 }
 
 # `knobs` and each disk's read-ahead. TuneD turns off no idle state, but asks the kernel for a
@@ -38,7 +40,6 @@ is_declared() {
 # same_as_tuned PROFILE: from one starting point, its import and TuneD leave the same values.
 same_as_tuned() {
   local path folder=/usr/lib/tuned/$1
-  start_tuned
   [[ -d $folder ]] || folder=/etc/tuned/$1
   dgx-tune profile import "$folder" >p.toml
   cat p.toml
