@@ -73,7 +73,8 @@ pub(super) fn escaped(text: &str) -> String {
         } else if character == '\t' {
             out.push(' ');
         } else {
-            out.extend(character.escape_debug());
+            // After a letter, an accent is left as it is.
+            out.extend(format!("a{character}").escape_debug().skip(1));
         }
     }
     out

@@ -40,7 +40,8 @@ fn head(draft: &Draft, files: &[String]) -> String {
 }
 
 fn on_one_line(text: &str) -> String {
-    escaped(&text.replace('\n', " "))
+    let words: Vec<&str> = text.split_whitespace().collect();
+    escaped(&words.join(" "))
 }
 
 fn settings(section: Tuner, carried: &[Carried]) -> String {

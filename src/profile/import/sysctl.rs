@@ -9,6 +9,7 @@ use crate::config::key_value::KeyValue;
 use crate::config::saved::SavedFile;
 use crate::config::sysctl_d;
 use crate::config::tuned;
+use crate::knob::{Syntax, SysctlKey};
 use crate::profile::writing::literal;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -158,7 +159,7 @@ fn carry(line: &KeyValue, name: &str, value: &str, request: &str, draft: &mut Dr
     };
     let translation = Translation::new("sysctl", &path, request);
     // A key that is refused is the better reason.
-    if let Some(reason) = why_garbled(value)
+    if let Some(reason) = why_garbled(&name, value)
         && (value.contains('\\') || draft.check(&translation).is_ok())
     {
         draft.omit(line, OmissionKind::Malformed, reason);
@@ -168,7 +169,13 @@ fn carry(line: &KeyValue, name: &str, value: &str, request: &str, draft: &mut Dr
 }
 
 /// A profile takes any text for a sysctl, so a slip in the file would show only at the apply.
-fn why_garbled(value: &str) -> Option<&'static str> {
+fn why_garbled(name: &str, value: &str) -> Option<&'static str> {
+    let syntax = name
+        .parse::<SysctlKey>()
+        .map_or(Syntax::Fields, |key| key.syntax());
+    if value.is_empty() && syntax == Syntax::Fields {
+        return Some("it has no value");
+    }
     if value.contains('\\') {
         return Some("a backslash joins no lines here; write the value on one line");
     }

@@ -111,6 +111,13 @@ fn text_stays_text() {
 }
 
 #[test]
+fn the_summary_keeps_its_accents() {
+    let import = Import::from_text("[main]\nsummary=Cafe\u{301}\u{a0}\"é\"\n[cpu]\nboost=1");
+    let description = "description = \"Cafe\u{301} \\\"é\\\"\"\n";
+    assert!(import.toml().contains(description), "{}", import.toml());
+}
+
+#[test]
 fn a_file_of_neither_format_or_with_nothing_to_carry_is_an_error() {
     let machine = workstation("");
     for (text, expected) in [

@@ -141,6 +141,7 @@ fn what_cannot_be_carried_is_left_out_with_its_kind() {
         ("sysctl", "vm.swappiness = ${f:exec:echo:1}", "computed"),
         ("sysctl", "vm.swappiness = ${unknown}", "computed"),
         ("sysctl", "vm.swappiness = 10#0", "malformed"),
+        ("sysctl", "vm.swappiness =", "malformed"),
         ("sysctl", "vm.swappiness 10", "malformed"),
         ("variables", "a = ${f:exec:true}", "computed"),
         ("disk", "readahead = 100", "refused"),
