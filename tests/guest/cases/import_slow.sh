@@ -27,6 +27,7 @@ test_stock_profiles() {
 test_merging_variables_and_operators() {
   start_tuned
   mkdir /etc/tuned/{site,parent}
+  # shellcheck disable=SC2016  # The variable is TuneD's.
   printf '%s\n' '[variables]' 'low=3' '[sysctl]' 'vm.swappiness=${low}0' 'vm.stat_interval=7' \
     'vm.max_map_count=>1' '[vm]' 'transparent_hugepage.defrag=never' >/etc/tuned/parent/tuned.conf
   printf '%s\n' '[main]' 'include=-absent; parent, site' '[variables]' 'low=2' \
