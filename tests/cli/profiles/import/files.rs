@@ -99,7 +99,8 @@ fn text_stays_text() {
     );
     let import = Import::of(&machine, "d");
     assert_eq!(import.settings, ["vm.swappiness = 1"]);
-    assert_eq!(import.left_out().len(), 5);
+    assert_eq!(import.left_out().len(), 4);
+    assert_eq!(import.without_effect().len(), 1);
     for format in ["text", "json"] {
         let run = machine.run(&format!("profile import d --format {format}"));
         let all = format!("{}{}", run.exits(0).stdout, run.stderr);
