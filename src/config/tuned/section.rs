@@ -38,7 +38,7 @@ impl Section {
     }
 
     pub fn name(&self) -> &str {
-        &self.header.section
+        self.header.section.as_str()
     }
 
     pub fn option(&self, name: &str) -> Option<&KeyValue> {
