@@ -9,7 +9,6 @@ test_stock_profiles() {
   start_tuned
   same_as_tuned latency-performance
   tuned_changed swappiness dirty_background_ratio
-  # Neither program can give this guest a boot parameter: it boots without GRUB.
   same_as_tuned network-latency
   tuned_changed busy_read transparent_hugepage/enabled
   same_as_tuned network-throughput

@@ -44,7 +44,8 @@ same_as_tuned() {
   dgx-tune profile import "$folder" >p.toml
   cat p.toml
   kernel_values >untuned
-  expect 0 dgx-tune apply -p ./p.toml
+  # This guest boots without GRUB, so neither program can give it a boot parameter.
+  expect 0 dgx-tune apply -p ./p.toml --skip cmdline
   kernel_values >ours
   rolls_back_exactly untuned kernel_values
 
