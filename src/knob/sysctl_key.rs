@@ -38,26 +38,23 @@ pub(super) fn swap_separators(text: &str) -> String {
     swapped
 }
 
-/// As in sysctl.d, the first separator says which of the two divides the names.
-pub(super) fn dotted(text: &str) -> String {
-    let text = text.trim();
-    let text = text.strip_prefix("/proc/sys/").unwrap_or(text);
-    let slashed = text
-        .find(['.', '/'])
-        .is_some_and(|at| text[at..].starts_with('/'));
-    if slashed {
-        swap_separators(text)
-    } else {
-        text.to_owned()
-    }
-}
-
 impl SysctlKey {
     /// Keys that another section owns, and their names there.
     const OWNED: [(&str, &str); 2] = [
         ("kernel.numa_balancing", "numa.balancing"),
         ("vm.zone_reclaim_mode", "numa.zone_reclaim_mode"),
     ];
+
+    /// As in sysctl.d, the first separator says which of the two divides the names.
+    pub fn dotted(text: &str) -> String {
+        let text = text.trim();
+        let text = text.strip_prefix("/proc/sys/").unwrap_or(text);
+        if text.matches(['.', '/']).next() == Some("/") {
+            swap_separators(text)
+        } else {
+            text.to_owned()
+        }
+    }
 
     /// For keys that this program spells itself.
     pub fn builtin(key: &'static str) -> Self {
@@ -132,7 +129,7 @@ impl FromStr for SysctlKey {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let text = text.trim();
         let text = text.strip_prefix("/proc/sys/").unwrap_or(text);
-        let key = dotted(text);
+        let key = Self::dotted(text);
         let path = swap_separators(&key);
         let example = "write it like vm.swappiness or \"net/ipv4/conf/eth0.100/arp_ignore\"";
         if path.split('/').any(|part| Name::new(part).is_none()) {

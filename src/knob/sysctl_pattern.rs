@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::sysctl_key::{dotted, swap_separators};
+use super::sysctl_key::swap_separators;
 use super::{Name, SysctlKey};
 use crate::error::Invalid;
 use crate::host::{Host, Reading, if_present};
@@ -52,7 +52,7 @@ impl SysctlPattern {
         let mut names = vec![];
         for path in paths {
             if if_present(&path, host.metadata(&path))?.is_some_and(|file| file.is_file()) {
-                names.push(dotted(&path));
+                names.push(SysctlKey::dotted(&path));
             }
         }
         Ok(names)
@@ -89,7 +89,7 @@ impl FromStr for SysctlPattern {
 
     fn from_str(written: &str) -> Result<Self, Invalid> {
         // glibc takes `[^a]` for `[!a]`, and `**` for `*`.
-        let mut text = dotted(written).replace("[^", "[!");
+        let mut text = SysctlKey::dotted(written).replace("[^", "[!");
         while text.contains("**") {
             text = text.replace("**", "*");
         }

@@ -72,7 +72,7 @@ fn without_comment(line: &str) -> &str {
     line.trim()
 }
 
-fn unquoted(value: &str) -> &str {
+pub fn unquoted(value: &str) -> &str {
     let inner = value.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
     inner.unwrap_or(value)
 }

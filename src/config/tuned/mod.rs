@@ -11,6 +11,7 @@ use regex_lite::RegexBuilder;
 use super::key_value::KeyValue;
 use crate::host::{BestEffort, Unreadable};
 
+pub use ini::unquoted;
 pub use profiles::merge;
 pub use section::Section;
 pub use values::{DeviceShare, Operator, share_of, split_operator, split_outside_calls};

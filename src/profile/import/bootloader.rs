@@ -2,12 +2,11 @@
 
 use super::draft::Draft;
 use super::huge_pages;
-use super::modules::unquoted;
 use super::omission::OmissionKind;
 use super::plugins::{COMPUTED, unsupported};
 use super::translation::Translation;
 use crate::config::key_value::KeyValue;
-use crate::config::tuned::{self, Section, TunedVariables};
+use crate::config::tuned::{self, Section, TunedVariables, unquoted};
 use crate::profile::writing::literal;
 
 /// What a profile gives a parameter that has no value.

@@ -5,7 +5,10 @@ use super::omission::OmissionKind;
 use super::plugins::{COMPUTED, unsupported};
 use super::translation::Translation;
 use crate::config::key_value::KeyValue;
-use crate::config::tuned::{self, TunedVariables};
+use crate::config::tuned::{self, TunedVariables, unquoted};
+
+/// NVIDIA's profiles give this option only to have the module loaded.
+const PLACEHOLDER: (&str, &str) = ("ib_umad", "opt1=noop");
 
 /// `MODULE = +r option=value ..`, where `+r` loads the module again.
 pub(super) fn carry_module(line: &KeyValue, variables: &TunedVariables, draft: &mut Draft) -> bool {
@@ -26,6 +29,11 @@ pub(super) fn carry_module(line: &KeyValue, variables: &TunedVariables, draft: &
         is_carried = draft.carry(&line.with_value("+r"), translation);
     }
     for option in expanded_words(&line.with_value(options), variables, draft) {
+        if (module.as_str(), option.value.as_str()) == PLACEHOLDER {
+            let reason = "the module has no such option, so the kernel ignores it";
+            draft.omit(&option, OmissionKind::DeadKey, reason);
+            continue;
+        }
         let translation = match option.value.split_once('=') {
             Some((name, value)) => Translation::text("modprobe", &[&module, name], unquoted(value)),
             // To the kernel, a switch with no value is on.
@@ -53,11 +61,6 @@ pub(super) fn expanded_words(
         }
     }
     words
-}
-
-pub(super) fn unquoted(value: &str) -> &str {
-    let inner = value.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
-    inner.unwrap_or(value)
 }
 
 /// `service.NAME = stop,disable,file:PATH`

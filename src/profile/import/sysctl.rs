@@ -9,10 +9,9 @@ use crate::config::key_value::KeyValue;
 use crate::config::saved::SavedFile;
 use crate::config::sysctl_d;
 use crate::config::tuned;
-use crate::knob::{Syntax, SysctlKey};
+use crate::knob::{Syntax, SysctlKey, SysctlPattern};
 use crate::profile::writing::literal;
 
-const WILDCARDS: [char; 3] = ['*', '?', '['];
 /// In a profile, this value keeps the globs from a key.
 const KEEP: &str = "keep";
 
@@ -64,7 +63,7 @@ pub(super) fn why_dead(name: &str) -> Option<&'static str> {
 }
 
 pub(super) fn carry_tuned(line: &KeyValue, name: &str, value: &str, draft: &mut Draft) -> bool {
-    if name.contains(WILDCARDS) {
+    if SysctlPattern::is_pattern(name) {
         let reason = "TuneD takes no glob in [sysctl]; a profile does, if one is meant";
         draft.omit(line, OmissionKind::Ignored, reason);
         return false;
@@ -111,7 +110,7 @@ pub(super) fn carry_files(files: &[SavedFile], draft: &mut Draft) {
 /// `-name` keeps every glob from that key, and takes back an earlier sysctl.d line for it.
 fn carry_exclusion(line: &KeyValue, draft: &mut Draft) {
     let name = dotted_name(&line.value);
-    if name.contains(WILDCARDS) {
+    if SysctlPattern::is_pattern(&name) {
         let reason = "only one whole key can be kept from the globs";
         return draft.omit(line, OmissionKind::Unsupported, reason);
     }
@@ -133,16 +132,9 @@ fn fields(value: &str) -> String {
     words.join(" ")
 }
 
-/// With a `/` for each dot inside a name. The first separator says which form `written` has.
+/// A leading minus only says that a failure is to be ignored.
 fn dotted_name(written: &str) -> String {
-    // A leading minus only says that a failure is to be ignored.
-    let name = written.trim_start_matches('-').trim_start();
-    let name = name.strip_prefix("/proc/sys/").unwrap_or(name);
-    if name.matches(['.', '/']).next() != Some("/") {
-        return name.to_owned();
-    }
-    let parts: Vec<String> = name.split('/').map(|it| it.replace('.', "/")).collect();
-    parts.join(".")
+    SysctlKey::dotted(written.trim_start_matches('-'))
 }
 
 /// `request` is the right-hand side that asks for `value`.
@@ -152,7 +144,7 @@ fn carry(line: &KeyValue, name: &str, value: &str, request: &str, draft: &mut Dr
         draft.omit(line, OmissionKind::DeadKey, reason);
         return false;
     }
-    let path: Vec<&str> = if name.contains(WILDCARDS) {
+    let path: Vec<&str> = if SysctlPattern::is_pattern(&name) {
         vec![&name]
     } else {
         name.split('.').collect()
