@@ -132,6 +132,10 @@ impl Key {
             let mut twins = Pair::of(other).into_iter().flat_map(Pair::names);
             return pattern.covers(other) || twins.any(|twin| pattern.covers(twin));
         }
+        // The boot parameter `iommu.passthrough` is no part of `iommu`.
+        if self.below(Tuner::Cmdline.name()).is_some() {
+            return self == other;
+        }
         self.0 == other.tuner().name() || other.below(&self.0).is_some() || self.is_same_knob(other)
     }
 

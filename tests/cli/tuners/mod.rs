@@ -19,6 +19,7 @@ mod limits;
 mod memory;
 mod modprobe;
 mod more_limits;
+mod restarts;
 mod rival_tuned;
 mod rival_units;
 mod rivals;
