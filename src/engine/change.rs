@@ -58,6 +58,14 @@ impl Change {
         self.action == Action::Restore && self.seen.differs()
     }
 
+    /// Whether what it goes back to is an earlier apply's file, which may await a restart again.
+    pub fn restores_a_file_of_ours(&self) -> bool {
+        let seen = &self.seen;
+        self.action == Action::Restore
+            && seen.knob.needs_restart()
+            && !seen.knob.holds(&seen.wanted, &seen.baseline)
+    }
+
     /// The record of the value that it replaces. `left` is what it has left in its place.
     pub fn replaced(&self, left: Option<Value>) -> Replaced {
         Replaced {

@@ -155,14 +155,22 @@ pub(super) fn write(change: &Change, after: &AfterWrite) -> WriteResult {
         Action::Set | Action::Renew | Action::Repeat | Action::Leave => {
             WriteResult::Set(self::value(&seen, &after.effect))
         }
-        Action::Restore => match &after.unfinished_undo {
-            Some(why) => WriteResult::Pending(why.clone()),
-            None if has_changed => WriteResult::Restored,
-            None => WriteResult::AlreadyBack,
-        },
+        Action::Restore => undone(after, has_changed),
         Action::HandOver if *value == change.seen.wanted => WriteResult::Restored,
         Action::HandOver | Action::RecordOnly => WriteResult::ChangedByKernel,
         Action::Preserve => WriteResult::Unremarkable,
+    }
+}
+
+fn undone(after: &AfterWrite, has_changed: bool) -> WriteResult {
+    if let Some(why) = &after.unfinished_undo {
+        WriteResult::Pending(why.clone())
+    } else if let Ok(Some(Effect::Awaits(awaited))) = &after.effect {
+        WriteResult::Set(Judgement::Awaits(awaited.clone()))
+    } else if has_changed {
+        WriteResult::Restored
+    } else {
+        WriteResult::AlreadyBack
     }
 }
 

@@ -269,7 +269,8 @@ pub(super) fn after_write(
         after.unfinished_undo = knob.unfinished_undo(host);
         after.left_after_undo = knob.left_after_undo(host, value);
     }
-    if action.is_for_a_setting() && knob.holds(value, &seen.wanted) {
+    let is_ours = action.is_for_a_setting() || change.restores_a_file_of_ours();
+    if is_ours && knob.holds(value, &seen.wanted) {
         after.effect = effect_of(host, knob, &seen.wanted);
     }
     if change.is_work() && knob.holds(value, &seen.baseline) {

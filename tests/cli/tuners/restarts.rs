@@ -1,8 +1,12 @@
 //! Where the settings that await a restart meet the commands that undo them.
 
-use crate::harness::workstation;
+use std::time::{Duration, SystemTime};
+
+use super::service_machine::with_systemd;
+use crate::harness::{GRUB_DROP_IN, workstation};
 
 const APPLY: &str = "apply -p test.toml";
+const DEFAULTS: &str = "/etc/systemd/system.conf.d/zz-dgx-tune.conf";
 
 #[test]
 fn a_boot_parameter_does_not_stand_for_those_that_begin_with_its_name() {
@@ -17,4 +21,30 @@ fn a_boot_parameter_does_not_stand_for_those_that_begin_with_its_name() {
     assert!(machine.next_boot().contains("iommu=pt"));
     machine.run("rollback --only cmdline.iommu").exits(0);
     assert!(machine.next_boot().ends_with("quiet iommu.passthrough=1"));
+}
+
+#[test]
+fn a_file_that_an_undo_brings_back_awaits_a_reboot_again() {
+    let mut machine =
+        with_systemd("cmdline.nohz = 'off'\nsystemd.limits.nofile = 70000").with_grub();
+    machine
+        .outside
+        .write("other.toml", "sysctl.vm.swappiness = 9");
+    machine.run(APPLY).exits(0);
+    machine.run("apply -p other.toml").exits(0);
+    machine.boot_through_grub();
+    machine.start_systemd(SystemTime::now() - Duration::from_secs(60));
+    let rollback = machine.json("rollback --last");
+    rollback.exits(0).has(GRUB_DROP_IN, "awaits_restart");
+    rollback.has(DEFAULTS, "awaits_restart");
+    assert_eq!(rollback.json["reboot_required"], true);
+}
+
+#[test]
+fn what_a_partial_rollback_leaves_in_a_file_still_awaits_its_reboot() {
+    let machine = workstation("[cmdline]\niommu = 'pt'\nnohz = 'off'").with_grub();
+    machine.run(APPLY).exits(0);
+    let rollback = machine.json("rollback --only cmdline.nohz");
+    rollback.exits(0).has(GRUB_DROP_IN, "awaits_restart");
+    rollback.says("the kernel lacks iommu=pt");
 }
