@@ -36,9 +36,16 @@ impl<'a> Observer<'a> {
             }
         }
         for (knob, key) in wanted.possible_strays(self.journal, Knob::files(self.host)) {
+            let mut seen = self.knob(&knob, Cause::setting(&key), &Value::Absent);
+            if let Ok(seen) = &mut seen
+                && seen.now == Value::Absent
+                && knob.outlives_its_file(self.host)
+            {
+                seen.owner = Ownership::Stray;
+            }
             snapshot.files.push(PossibleStray {
                 note: Forgotten::of(self.host, &knob),
-                seen: self.knob(&knob, Cause::setting(&key), &Value::Absent),
+                seen,
             });
         }
         snapshot

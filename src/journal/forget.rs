@@ -57,6 +57,7 @@ impl Forgotten {
 fn is_absent(host: &Host, knob: &Knob) -> bool {
     knob.read(host)
         .is_ok_and(|now| knob.holds(&now, &Value::Absent))
+        && !knob.outlives_its_file(host)
 }
 
 impl Journal {

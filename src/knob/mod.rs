@@ -105,6 +105,8 @@ registry::define_knob! {
     }
 }
 
+use crate::host::Host;
+
 pub use acs::Acs;
 pub use attribute::{CPU, THP};
 pub use clock_lock::ClockRange;
@@ -146,6 +148,11 @@ impl Knob {
             Activation::ServiceRestart | Activation::NextBoot => true,
             Activation::Immediate | Activation::NextProgram | Activation::NextLogin => false,
         }
+    }
+
+    /// Whether the next boot may get it although its file has gone, as from an old grub.cfg.
+    pub fn outlives_its_file(&self, host: &Host) -> bool {
+        self.needs_restart() && self.unfinished_undo(host).is_some()
     }
 
     pub fn is_write_only(&self) -> bool {

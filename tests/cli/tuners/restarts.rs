@@ -48,3 +48,26 @@ fn what_a_partial_rollback_leaves_in_a_file_still_awaits_its_reboot() {
     rollback.exits(0).has(GRUB_DROP_IN, "awaits_restart");
     rollback.says("the kernel lacks iommu=pt");
 }
+
+#[test]
+fn grub_cfg_loses_our_parameters_although_the_file_and_the_journal_have_gone() {
+    let machine = workstation("cmdline.nohz = 'off'").with_grub();
+    machine.run(APPLY).exits(0);
+    machine.run("rollback --forget").exits(0);
+    machine.remove(GRUB_DROP_IN);
+    machine.run("rollback").exits(0);
+    assert!(machine.next_boot().ends_with("quiet"));
+    machine.run("rollback").exits(0).says("Nothing to undo");
+}
+
+#[test]
+fn a_grub_cfg_that_cannot_be_made_can_be_given_up() {
+    let machine = workstation("cmdline.nohz = 'off'").with_grub();
+    machine.run(APPLY).exits(0);
+    machine.remove("/boot/vmlinuz-6.8.0-45");
+    machine.json("rollback").has(GRUB_DROP_IN, "pending");
+    machine.run("rollback --forget").exits(0);
+    machine.json("rollback").has(GRUB_DROP_IN, "pending");
+    machine.run("rollback --forget --only cmdline").exits(0);
+    machine.json("rollback").exits(0).has(GRUB_DROP_IN, "kept");
+}
