@@ -35,6 +35,8 @@ impl Plan {
             }
         }
         self.earlier_files = files;
+        self.altered_files
+            .retain(|knob| knob.still_in_use(host).is_none());
     }
 
     /// Comes before the first write, so that a run that is killed loses no note.
@@ -60,6 +62,21 @@ impl Plan {
                 file.remove(host);
             }
             report(rows, file, lingering);
+        }
+        // The journal has only the digest of what we wrote, and the file's date went with it.
+        for row in rows {
+            let is_altered = self
+                .altered_files
+                .iter()
+                .any(|it| row.knob.as_ref() == Some(it));
+            if is_altered && matches!(row.status, Status::Ok | Status::Restored) {
+                row.status = Status::Unverifiable;
+                row.add_detail(
+                    "someone else had edited or removed our file; \
+                     what started before that keeps its settings until it restarts"
+                        .to_owned(),
+                );
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use super::{Row, Status, judge, ownership};
 use crate::error::{Failure, Invalid};
 use crate::journal::{EarlierFile, Entry, Journal};
 use crate::knob::Knob;
-use crate::target::{Key, Obstacle, Setting};
+use crate::target::{Key, Obstacle, Setting, Tuner};
 
 /// What a run is going to do to each knob.
 #[derive(Default)]
@@ -24,6 +24,8 @@ pub struct Plan {
     pub(super) dropped: Vec<Knob>,
     /// Our files from before, with which something may still be running.
     pub(super) earlier_files: Vec<EarlierFile>,
+    /// Our files that need a restart, and that someone else has edited or removed.
+    pub(super) altered_files: Vec<Knob>,
     /// The first reason not to start.
     pub refusal: Option<Failure>,
 }
@@ -88,6 +90,15 @@ impl<'a> Planner<'a> {
     pub fn add(&mut self, seen: Observation, action: Action) {
         let edits = decide::edits_to_keep(self.intent, &seen, self.entry(&seen.knob));
         let knob = seen.knob.clone();
+        if action == Action::Restore
+            && knob.needs_restart()
+            && seen.cause.key.tuner() != Tuner::Boot
+            && let Some(ours) = self.entry(&knob).and_then(Entry::observed)
+            && ours.content().is_some()
+            && !knob.holds(&seen.now, ours)
+        {
+            self.plan.altered_files.push(knob.clone());
+        }
         self.plan.changes.insert(
             knob,
             Change {

@@ -71,3 +71,20 @@ fn a_grub_cfg_that_cannot_be_made_can_be_given_up() {
     machine.run("rollback --forget --only cmdline").exits(0);
     machine.json("rollback").exits(0).has(GRUB_DROP_IN, "kept");
 }
+
+#[test]
+fn a_file_that_was_edited_or_removed_by_hand_may_still_be_in_force() {
+    for is_removed in [false, true] {
+        let mut machine = with_systemd("systemd.limits.nofile = 70000");
+        machine.run(APPLY).exits(0);
+        machine.reboot_with_systemd();
+        if is_removed {
+            machine.remove(DEFAULTS);
+        } else {
+            machine.append(DEFAULTS, "# reviewed");
+        }
+        let rollback = machine.json("rollback --force");
+        rollback.exits(0).has(DEFAULTS, "unverifiable");
+        machine.run("rollback").exits(0).says("Nothing to undo");
+    }
+}
