@@ -11,7 +11,7 @@ use crate::host::{Reading, Unreadable};
 use crate::knob::kinds::module_options::ModuleOptions;
 use crate::knob::{Value, WholeFile};
 use crate::machine::{Machine, ModuleState};
-use crate::target::{Key, Obstacle, Request, Rule, Setting, Tuner};
+use crate::target::{Key, Obstacle, Request, Rule, Setting, Target, Tuner};
 
 pub const SECTION: OpenSection = OpenSection {
     key,
@@ -98,6 +98,11 @@ fn is_allowed(character: char) -> bool {
 pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
     let mut rules: Vec<&Rule> = target.of(Tuner::Modprobe).collect();
     rules.sort_by_key(|rule| &rule.key);
+    for rule in &rules {
+        if let Err(obstacle) = require_no_clash(rule, target) {
+            return vec![rule.blocked(obstacle)];
+        }
+    }
     let installed = module_index::loadable(machine.host);
     let mut settings = vec![];
     let mut lines = String::new();
@@ -126,6 +131,20 @@ pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
         settings.push(file(WholeFile::value(&lines)).with_note(summary.join(", ")));
     }
     settings
+}
+
+/// modprobe gives a module the kernel command line's options last, so those win.
+fn require_no_clash(rule: &Rule, target: &Target) -> Result<(), Obstacle> {
+    let key = rule
+        .key
+        .replacen(Tuner::Modprobe.name(), Tuner::Cmdline.name(), 1);
+    match target.rule(&key) {
+        Some(other) if other.value != rule.value => Err(Obstacle::refused(
+            format!("{key} = {} would win over {}", other.value, rule.key),
+            "remove one of the two",
+        )),
+        Some(_) | None => Ok(()),
+    }
 }
 
 fn file(value: Value) -> Setting {

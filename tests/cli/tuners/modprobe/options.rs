@@ -234,3 +234,13 @@ fn one_option_can_be_set_skipped_captured_and_rolled_back() {
     machine.run("rollback --only modprobe.demo").exits(0);
     assert!(!machine.has(FILE));
 }
+
+#[test]
+fn a_boot_parameter_of_the_same_profile_may_not_overrule_an_option() {
+    let machine = with_demo("modprobe.demo.depth = 8").with_grub();
+    let refusal = machine.refuses(&format!("{APPLY} --set cmdline.demo.depth=5"));
+    refusal.says("cmdline.demo.depth = 5 would win over modprobe.demo.depth");
+    machine
+        .run(&format!("{APPLY} --set cmdline.demo.depth=8"))
+        .exits(0);
+}
