@@ -120,6 +120,7 @@ pub use receipt::{BACKUPS, Receipt};
 pub use restart::{Awaited, Restart};
 pub use sysctl_key::{Syntax, SysctlKey};
 pub use sysctl_pattern::SysctlPattern;
+pub use systemd_file::is_systemd_up;
 pub use value::{Content, Name, Value};
 pub use whole_file::WholeFile;
 

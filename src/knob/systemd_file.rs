@@ -34,7 +34,12 @@ pub enum FormerFile {
 /// Whether systemd is running. A container with a /run of its own cannot tell.
 pub fn is_systemd_up(host: &Host) -> Result<bool, Fault> {
     require_host_path(host, "/run/systemd")?;
-    Ok(running::is_up(host)?)
+    let is_up = running::is_up(host)?;
+    if !is_up && host.looks_like_container() {
+        let why = "the host's systemd is not visible from this container; run it on the host";
+        return Err(Fault::Failed(why.to_owned()));
+    }
+    Ok(is_up)
 }
 
 impl SystemdFile {

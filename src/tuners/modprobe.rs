@@ -194,6 +194,10 @@ fn why_not_installed(
     installed: &[ListedModule],
     machine: &Machine,
 ) -> Reading<Obstacle> {
+    if installed.is_empty() && machine.host.looks_like_container() {
+        let why = "the host's modules are not visible from this container; run it on the host";
+        return Ok(Obstacle::Unknown(why.to_owned()));
+    }
     if machine.module(module)? != ModuleState::Present {
         return Ok(modules::missing(module, installed));
     }

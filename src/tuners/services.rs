@@ -9,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::field::{Inputs, or_blocked};
 use super::service_limits::{self, LimitFor};
 use crate::config::systemd::{ProcessSetting, SettingsOf, UnitFolders, UnitName};
-use crate::knob::WholeFile;
 use crate::knob::kinds::service_drop_in::ServiceDropIn;
+use crate::knob::{WholeFile, is_systemd_up};
 use crate::machine::Machine;
 use crate::target::{Key, Obstacle, Request, Rule, Setting, Tuner};
 use keys::{ENABLED, NEVER_KILLED, OOM_SCORE};
@@ -19,6 +19,10 @@ pub use keys::{SECTION, key};
 
 pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
     let rules = target.of(Tuner::Services);
+    if let Err(fault) = is_systemd_up(machine.host) {
+        let obstacle = Obstacle::Unknown(fault.to_string());
+        return rules.map(|rule| rule.blocked(obstacle.clone())).collect();
+    }
     let folders = match UnitFolders::list(machine.host) {
         Ok(folders) => folders,
         Err(unreadable) => return rules.map(|rule| rule.blocked(unreadable.clone())).collect(),

@@ -5,8 +5,8 @@ use super::service_limits::{self, LimitFor};
 use super::spelling::one_of;
 use crate::config::systemd::{self, ManagerNuma, NumaMode, SettingsOf};
 use crate::error::Invalid;
-use crate::knob::WholeFile;
 use crate::knob::kinds::manager_drop_in::ManagerDropIn;
+use crate::knob::{WholeFile, is_systemd_up};
 use crate::machine::Machine;
 use crate::target::{Obstacle, Request, Rule, Setting, Tuner};
 use crate::units::IdSet;
@@ -61,6 +61,9 @@ fn parse_mask(text: &str) -> Result<String, Invalid> {
 
 /// All the rules share one file, which is written whole or not at all.
 pub fn settings(inputs: &Inputs) -> Vec<Setting> {
+    if let Err(fault) = is_systemd_up(inputs.machine.host) {
+        return all_blocked(inputs, &Obstacle::Unknown(fault.to_string()));
+    }
     let mut text = format!("[{}]\n", SettingsOf::Manager.section());
     let mut summary = vec![];
     let mut is_required = false;

@@ -88,3 +88,19 @@ fn a_file_that_was_edited_or_removed_by_hand_may_still_be_in_force() {
         machine.run("rollback").exits(0).says("Nothing to undo");
     }
 }
+
+#[test]
+fn a_container_cannot_see_the_hosts_services_and_modules() {
+    for (key, value) in [
+        ("services.irqbalance.enabled", "false"),
+        ("services.docker.limits.nofile", "70000"),
+        ("systemd.limits.nofile", "70000"),
+        ("modprobe.demo.depth", "8"),
+    ] {
+        let machine = workstation(&format!("{key} = {value}\nsysctl.vm.swappiness = 60"));
+        machine.remove("/lib/modules");
+        machine.write("/.dockerenv", "");
+        let verify = machine.json("verify -p test.toml");
+        verify.exits(2).has(key, "unknown").says("this container");
+    }
+}
