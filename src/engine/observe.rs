@@ -10,7 +10,7 @@ use super::ownership::{self, Evidence, Ownership};
 use crate::host::Host;
 use crate::journal::{Cause, Entry, Forgotten, Journal, Outcome, Replaced};
 use crate::knob::{Clue, Effect, Fault, Knob, Value};
-use crate::target::{Request, Scope, Setting};
+use crate::target::{Obstacle, Request, Scope, Setting};
 
 #[derive(Clone, Copy)]
 pub(super) struct Observer<'a> {
@@ -65,6 +65,7 @@ impl<'a> Observer<'a> {
     pub fn setting(self, setting: &'a Setting) -> Result<Observation, NotSettable<'a>> {
         let (knob, asked) = match &setting.request {
             Request::Set(knob, asked) => (knob, asked),
+            Request::Undo(knob, if_theirs) => return self.own_change(setting, knob, if_theirs),
             Request::Met(why) => return Err(NotSettable::Met(why)),
             Request::Blocked(obstacle) => return Err(NotSettable::Obstacle(obstacle)),
         };
@@ -81,6 +82,22 @@ impl<'a> Observer<'a> {
         }
         seen.wanted = setting.bound.resolve(asked, &seen.baseline);
         seen.note.clone_from(&setting.note);
+        Ok(seen)
+    }
+
+    /// A knob that is wanted as it was before we changed it.
+    fn own_change(
+        self,
+        setting: &Setting,
+        knob: &Knob,
+        if_theirs: &'a Obstacle,
+    ) -> Result<Observation, NotSettable<'a>> {
+        let seen = self.knob(knob, Cause::setting(&setting.key), &Value::Absent);
+        let mut seen = seen.map_err(NotSettable::Unread)?;
+        if seen.owner != Ownership::Us && seen.owner != Ownership::Stray {
+            return Err(NotSettable::Obstacle(if_theirs));
+        }
+        seen.wanted = seen.baseline.clone();
         Ok(seen)
     }
 

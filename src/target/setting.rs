@@ -25,6 +25,9 @@ pub enum Request {
     Set(Knob, Value),
     /// It is true already, for this reason, and there is no knob to write.
     Met(String),
+    /// It is true once our own change to this knob is undone. If someone else has made that change,
+    /// the obstacle stands.
+    Undo(Knob, Obstacle),
     Blocked(Obstacle),
 }
 
@@ -98,6 +101,10 @@ impl Rule {
         self.setting(Request::Met(why.to_owned()))
     }
 
+    pub fn undo(&self, knob: impl Into<Knob>, if_theirs: Obstacle) -> Setting {
+        self.setting(Request::Undo(knob.into(), if_theirs))
+    }
+
     pub fn blocked(&self, obstacle: impl Into<Obstacle>) -> Setting {
         self.setting(Request::Blocked(obstacle.into()))
     }
@@ -154,7 +161,7 @@ impl Setting {
 
     pub fn knob(&self) -> Option<&Knob> {
         match &self.request {
-            Request::Set(knob, _) => Some(knob),
+            Request::Set(knob, _) | Request::Undo(knob, _) => Some(knob),
             Request::Met(_) | Request::Blocked(_) => None,
         }
     }

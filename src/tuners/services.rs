@@ -3,6 +3,7 @@
 mod essential;
 mod keys;
 mod off;
+mod on;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,7 +42,8 @@ pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
         if rule.key.part() != Some(ENABLED) {
             drop_ins.entry(unit).or_default().push(rule);
         } else if rule.value == "true" {
-            settings.push(rule.met("dgx-tune does not turn it off, and turns nothing on"));
+            let request = on::settings(rule, &unit, &folders, machine.host);
+            settings.extend(or_blocked(rule, request));
         } else {
             switches.push((unit, rule));
         }

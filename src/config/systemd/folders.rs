@@ -107,6 +107,32 @@ impl<'h> UnitFolders<'h> {
         None
     }
 
+    /// As it would be without the administrator's file or mask for `unit`.
+    pub fn without_local_file(&self, unit: &str) -> Self {
+        let mut listed = self.clone();
+        for (folder, names) in &mut listed.folders {
+            if *folder == LOCAL_UNITS {
+                names.remove(unit);
+            }
+        }
+        listed
+    }
+
+    /// Whether some unit has a link to it, as `systemctl enable` makes them.
+    pub fn is_linked(&self, unit: &str) -> bool {
+        for (folder, names) in &self.folders {
+            for name in names {
+                if LINK_FOLDERS.iter().any(|ending| name.ends_with(ending))
+                    && let Some(target) = self.host.link_name(&format!("{folder}/{name}/{unit}"))
+                    && target != "null"
+                {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
     fn path(&self, name: &str) -> Option<String> {
         let (folder, _) = self.folders.iter().find(|(_, has)| has.contains(name))?;
         Some(format!("{folder}/{name}"))

@@ -76,7 +76,10 @@ impl Kind for UnitMask {
         }
     }
 
-    fn effect(&self, host: &Host, _value: &Value) -> Result<Option<Effect>, Fault> {
+    fn effect(&self, host: &Host, value: &Value) -> Result<Option<Effect>, Fault> {
+        if *value != Self::masked() {
+            return Ok(None);
+        }
         if self.unit.is_service() && is_systemd_up(host)? && !self.is_loaded(host)? {
             let why = "until systemd reloads, a request for it can still start it";
             return Ok(Some(Effect::Limited(why.to_owned())));
@@ -87,7 +90,8 @@ impl Kind for UnitMask {
     /// A service is stopped as well. Whether another unit is active, no file shows, so a stop of
     /// that could not be undone.
     fn awaits(&self, host: &Host, value: &Value) -> Result<Option<Awaited>, Fault> {
-        if self.unit.is_service()
+        if *value != Self::masked()
+            || self.unit.is_service()
             || !is_systemd_up(host)?
             || self.file().is_from_before_boot(host, value)?
         {

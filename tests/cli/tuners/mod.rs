@@ -26,6 +26,7 @@ mod rivals;
 mod service_machine;
 mod services;
 mod services_off;
+mod services_on;
 mod storage;
 mod swap;
 mod sysctl;
