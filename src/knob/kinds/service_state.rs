@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::unit_mask::UnitMask;
 use crate::config::systemd::{UnitName, running};
-use crate::host::{Access, Host, cause};
+use crate::host::{Access, Host, Reading, cause};
 use crate::knob::fault::ErrnoPolicy;
 use crate::knob::kind::{Activation, Behaviour, Kind, Label, Lifetime, ReadBack};
 use crate::knob::systemd_file::is_systemd_up;
@@ -28,6 +28,10 @@ pub struct ServiceState {
 impl ServiceState {
     pub fn stopped() -> Value {
         Value::new(STOPPED)
+    }
+
+    pub fn was_stopped_by_us(&self, host: &Host) -> Reading<bool> {
+        host.exists(&self.note())
     }
 
     fn note(&self) -> String {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::service_state::ServiceState;
 use crate::config::systemd::{LOCAL_UNITS, UnitFolders, UnitName, UnitsInUse, running};
 use crate::host::{Host, Reading};
 use crate::knob::kind::{Activation, Behaviour, Kind, Label};
@@ -34,6 +35,32 @@ impl UnitMask {
             path: format!("{LOCAL_UNITS}/{}", self.unit),
             service: None,
         }
+    }
+
+    /// Between two automatic restarts a service looks as if it were stopped, so we have not stopped
+    /// it. It then comes back, unless systemd has read the mask.
+    fn awaits_end_of_restarts(&self, host: &Host) -> Result<Option<Awaited>, Fault> {
+        let unit = self.unit.clone();
+        if self.is_loaded(host)?
+            || running::started(host, &unit)?.is_some()
+            || (ServiceState { unit }).was_stopped_by_us(host)?
+        {
+            return Ok(None);
+        }
+        let folders = UnitFolders::list(host)?.without_local_file(&self.unit);
+        // Our mask may stand in the place of its only file, which could say anything.
+        if let Some(files) = folders.read(&self.unit)?
+            && files.last("Service", "Restart").unwrap_or("no") == "no"
+        {
+            return Ok(None);
+        }
+        Ok(Some(Awaited {
+            restart: Restart::Systemd,
+            why: format!(
+                "{} may be between two automatic restarts, and can come back",
+                self.unit
+            ),
+        }))
     }
 
     /// Whether it would be running now, had it not been masked at the boot.
@@ -91,11 +118,13 @@ impl Kind for UnitMask {
     /// that could not be undone.
     fn awaits(&self, host: &Host, value: &Value) -> Result<Option<Awaited>, Fault> {
         if *value != Self::masked()
-            || self.unit.is_service()
             || !is_systemd_up(host)?
             || self.file().is_from_before_boot(host, value)?
         {
             return Ok(None);
+        }
+        if self.unit.is_service() {
+            return self.awaits_end_of_restarts(host);
         }
         Ok(Some(Awaited {
             restart: Restart::Machine,

@@ -277,3 +277,20 @@ fn only_our_own_mask_is_removed_after_the_journal_is_forgotten() {
     assert!(machine.has(&theirs) && !machine.has(MASK));
     assert!(!machine.has("/var/lib/dgx-tune/forgotten"));
 }
+
+#[test]
+fn a_service_between_two_automatic_restarts_awaits_a_reload() {
+    let machine = with_irqbalance();
+    let restarts = format!("{UNITS}/irqbalance.service.d/a.conf");
+    machine.set(&restarts, "[Service]\nRestart=always");
+    machine.round_trip(|report| {
+        report.has(MASK, "changed");
+    });
+
+    machine.remove("/run/systemd/units/invocation:irqbalance.service");
+    let apply = machine.json("apply -p test.toml");
+    apply.exits(0).has(MASK, "awaits_restart");
+    machine.run("verify").exits(1).says("daemon-reload");
+    machine.daemon_reload();
+    machine.run("verify").exits(0);
+}
