@@ -5,7 +5,7 @@
 use nix::errno::Errno;
 use serde::{Deserialize, Serialize};
 
-use crate::config::systemd::{self, ManagerNuma, ProcessSetting, SettingsOf, Unit};
+use crate::config::systemd::{self, ManagerNuma, ProcessSetting, SettingsOf, Unit, running};
 use crate::host::{Host, Reading};
 use crate::knob::kind::{Activation, Behaviour, Kind, Label};
 use crate::knob::systemd_file::{FormerFile, SystemdFile, is_systemd_up};
@@ -70,6 +70,17 @@ fn last_word<'a>(ours: &ManagerSetting, all: &'a Unit) -> Option<(ManagerSetting
             Some((ManagerSetting::Numa(last), file))
         }
     }
+}
+
+/// Whether one of `theirs` sets the same, and has done so since before the boot.
+fn was_given_at_boot(host: &Host, ours: &ManagerSetting, theirs: &Unit) -> Reading<bool> {
+    let Some((last, file)) = last_word(ours, theirs) else {
+        return Ok(false);
+    };
+    let Some(written) = running::modified(host, file)? else {
+        return Ok(false);
+    };
+    Ok(last == *ours && written < running::booted(host)?)
 }
 
 /// systemd only logs a policy that the kernel refuses.
@@ -145,10 +156,16 @@ impl Kind for ManagerDropIn {
         if !is_systemd_up(host)? || file().is_from_before_boot(host, value)? {
             return Ok(None);
         }
-        Ok(only_ours(host, value)?.first().map(|ours| Awaited {
-            restart: Restart::Machine,
-            why: format!("services that started before our file lack {ours}"),
-        }))
+        let theirs = systemd::manager_settings(host)?.without_file(PATH);
+        for ours in settings_in(&file().parse(value)) {
+            if !was_given_at_boot(host, &ours, &theirs)? {
+                return Ok(Some(Awaited {
+                    restart: Restart::Machine,
+                    why: format!("services that started before our file lack {ours}"),
+                }));
+            }
+        }
+        Ok(None)
     }
 
     fn lingers(

@@ -104,3 +104,17 @@ fn a_container_cannot_see_the_hosts_services_and_modules() {
         verify.exits(2).has(key, "unknown").says("this container");
     }
 }
+
+#[test]
+fn the_same_default_in_another_file_counts_only_from_the_next_boot() {
+    for reboots in [false, true] {
+        let mut machine = with_systemd("systemd.limits.nofile = 70000");
+        let theirs = "[Manager]\nDefaultLimitNOFILE=70000";
+        machine.set("/etc/systemd/system.conf.d/10-site.conf", theirs);
+        if reboots {
+            machine.reboot_with_systemd();
+        }
+        let status = if reboots { "changed" } else { "awaits_restart" };
+        machine.json(APPLY).exits(0).has(DEFAULTS, status);
+    }
+}
