@@ -7,7 +7,7 @@ use crate::engine::{Intent, Plan, Status};
 use crate::error::Failure;
 use crate::host::Host;
 use crate::journal::Journal;
-use crate::target::{Key, Scope, Setting, Target, Tuner};
+use crate::target::{Key, Request, Scope, Setting, Target, Tuner};
 use crate::tuners;
 
 pub struct Side {
@@ -41,7 +41,7 @@ impl Comparison {
         Ok(Self {
             tuner: None,
             tuned: Side {
-                settings,
+                settings: with_vanished_knobs(settings, journal),
                 variables: with(&without, wanted),
             },
             untuned: Side {
@@ -127,6 +127,24 @@ impl Comparison {
         let settings = self.tuned.settings.iter();
         settings.filter(move |setting| setting.key.tuner() == tuner)
     }
+}
+
+/// A tuner does not find a swap area that we have turned off. The untuned side turns it on, so the
+/// tuned side has to name it.
+fn with_vanished_knobs(mut settings: Vec<Setting>, journal: &Journal) -> Vec<Setting> {
+    for (knob, entry) in &journal.entries {
+        if knob.vanishes_once_set()
+            && !settings.iter().any(|setting| setting.knob() == Some(knob))
+            && let Some(ours) = entry.observed()
+            && let Some(setting) = settings.iter().find(|one| one.key == entry.cause.key)
+        {
+            settings.push(Setting {
+                request: Request::Set(knob.clone(), ours.clone()),
+                ..setting.clone()
+            });
+        }
+    }
+    settings
 }
 
 fn active_variables(journal: &Journal, scope: &Scope) -> Result<Vec<(String, String)>, Failure> {

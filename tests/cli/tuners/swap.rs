@@ -263,3 +263,19 @@ fn a_journal_cannot_name_a_crooked_path() {
     machine.run("rollback").exits(2);
     assert_eq!(areas_on(&machine), 0);
 }
+
+#[test]
+fn a_bench_of_the_active_profile_turns_swap_off_again_for_each_tuned_round() {
+    let machine = spark(&[("/a", 0, -2)]);
+    machine.run(APPLY).exits(0);
+    let job = "/bin/grep -c /a root/proc/swaps >> areas; true";
+    machine.outside.write("job", job);
+    let bench = machine.run("bench --ab --rounds 3 -- /bin/sh job");
+    bench.exits(0);
+    let areas = machine.outside.read("areas");
+    let mut areas: Vec<&str> = areas.lines().collect();
+    areas.sort_unstable();
+    // The warm-up is tuned too.
+    assert_eq!(areas, ["0", "0", "0", "0", "1", "1", "1"]);
+    assert_eq!(areas_on(&machine), 0);
+}
