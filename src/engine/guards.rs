@@ -151,6 +151,12 @@ impl Planner<'_> {
         if self.growing_pools().is_empty() {
             return None;
         }
+        let growth = self.memory_set_aside();
+        (growth > Bytes(0)).then_some(growth)
+    }
+
+    /// How much more the pools would take in all.
+    pub fn memory_set_aside(&self) -> Bytes {
         let mut now = vec![];
         let mut after = vec![];
         for Change { seen, .. } in self.plan.changes.values() {
@@ -159,7 +165,7 @@ impl Planner<'_> {
         }
         let now: Bytes = now.into_iter().sum();
         let after: Bytes = after.into_iter().sum();
-        (after > now).then(|| after.minus(now))
+        after.minus(now)
     }
 
     pub fn spare_memory(&mut self, neighbours: &Neighbours) {
@@ -182,8 +188,13 @@ impl Planner<'_> {
     }
 
     /// Any run can turn a swap area off, whose pages then have to fit.
-    pub fn spare_what_would_not_fit(&mut self, neighbours: &Neighbours) {
+    pub fn spare_what_would_not_fit(&mut self, settings: &[Setting], neighbours: &Neighbours) {
         for (knob, shortage) in &neighbours.short_of_memory {
+            if let Ok(why) = shortage
+                && let Some(setting) = settings.iter().find(|one| one.knob() == Some(knob))
+            {
+                self.refuse(setting, why);
+            }
             match shortage {
                 Ok(why) => self.give_up(knob, Status::Pending, why.clone()),
                 Err(unreadable) => self.give_up(knob, Status::Unknown, unreadable.to_string()),

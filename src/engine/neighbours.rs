@@ -67,8 +67,10 @@ impl Observer<'_> {
             }
         }
         let total: Bytes = sizes.into_iter().sum();
+        let machine = Machine::new(self.host);
         for knob in knobs {
-            if let Some(why) = Machine::new(self.host).swap_shortage(total).transpose() {
+            let shortage = machine.swap_shortage(total, planner.memory_set_aside());
+            if let Some(why) = shortage.transpose() {
                 short.insert(knob, why);
             }
         }

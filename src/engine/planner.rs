@@ -77,7 +77,7 @@ impl<'a> Planner<'a> {
         self.resolve_pins(settings, &neighbours);
         self.spare_what_would_be_wiped(&neighbours);
         self.spare_memory(&neighbours);
-        self.spare_what_would_not_fit(&neighbours);
+        self.spare_what_would_not_fit(settings, &neighbours);
         self.add_heirs(&neighbours);
         self.add_companions(&mut neighbours);
         self.plan

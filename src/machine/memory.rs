@@ -149,11 +149,15 @@ impl Machine<'_> {
         Ok(pool.pages(self.host)?.unwrap_or(0))
     }
 
-    /// Why `swapped` pages cannot come back into memory now, with the margin that pools leave.
-    pub fn swap_shortage(&self, swapped: Bytes) -> Reading<Option<String>> {
-        let Some(shortage) = self.pool_shortage(swapped)? else {
+    /// Why `swapped` pages cannot come back into memory now, with the margin that pools leave,
+    /// while the pools take `growth` more.
+    pub fn swap_shortage(&self, swapped: Bytes, growth: Bytes) -> Reading<Option<String>> {
+        let Some(mut shortage) = self.pool_shortage([swapped, growth].into_iter().sum())? else {
             return Ok(None);
         };
+        if growth > Bytes(0) {
+            shortage += &format!(", and the pools take {} more", growth.rounded());
+        }
         let swapped = swapped.rounded();
         Ok(Some(format!(
             "{swapped} is swapped out and would not fit with a margin: {shortage}"

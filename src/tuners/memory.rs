@@ -66,7 +66,7 @@ fn swap(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expanded {
         return Ok(vec![rule.met("no swap area is on")]);
     }
     let used: Bytes = areas.iter().map(|area| area.used).sum();
-    if let Some(shortage) = machine.swap_shortage(used)? {
+    if let Some(shortage) = machine.swap_shortage(used, Bytes(0))? {
         return Err(Obstacle::refused(
             shortage,
             "end a program to free memory, or leave swap on with --skip memory.swap",

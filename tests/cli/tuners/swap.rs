@@ -279,3 +279,14 @@ fn a_bench_of_the_active_profile_turns_swap_off_again_for_each_tuned_round() {
     assert_eq!(areas, ["0", "0", "0", "0", "1", "1", "1"]);
     assert_eq!(areas_on(&machine), 0);
 }
+
+#[test]
+fn the_pages_have_to_fit_beside_a_pool_that_grows() {
+    let machine = spark(&[("/a", 8, -2)]);
+    let both = format!("{APPLY} --set hugepages.pools.2MiB=4096");
+    leave_available(&machine, 20 << 10);
+    let refusal = machine.refuses(&both);
+    refusal.says("would not fit").says("pools take 8 GiB more");
+    leave_available(&machine, 24 << 10);
+    machine.run(&both).exits(0);
+}
