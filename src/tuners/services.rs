@@ -9,7 +9,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::field::{Inputs, or_blocked};
 use super::service_limits::{self, LimitFor};
+use crate::config::earlyoom;
 use crate::config::systemd::{ProcessSetting, SettingsOf, UnitFolders, UnitName};
+use crate::knob::kinds::earlyoom::Earlyoom;
 use crate::knob::kinds::service_drop_in::ServiceDropIn;
 use crate::knob::{WholeFile, is_systemd_up};
 use crate::machine::Machine;
@@ -44,6 +46,11 @@ pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
         } else if rule.value == "true" {
             let request = on::settings(rule, &unit, &folders, machine.host);
             settings.extend(or_blocked(rule, request));
+        } else if unit.to_string() == earlyoom::UNIT && target.rule(Earlyoom::SETTING).is_some() {
+            settings.push(rule.blocked(Obstacle::refused(
+                format!("{unit} keeps memory.floor, which would end with it"),
+                "keep one of the two",
+            )));
         } else {
             switches.push((unit, rule));
         }

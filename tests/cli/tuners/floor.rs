@@ -302,3 +302,15 @@ fn doctor_names_no_freeze_on_a_spark_until_a_floor_is_in_force() {
         [""; 0]
     );
 }
+
+#[test]
+fn a_floor_is_refused_beside_turning_earlyoom_off() {
+    let machine = with_earlyoom(SPARK);
+    let apply = format!("{APPLY} --set services.earlyoom.enabled=");
+    let why = "earlyoom.service keeps memory.floor";
+    machine.refuses(&format!("{apply}false")).says(why);
+    machine.run(&format!("{apply}true")).exits(0);
+    machine
+        .refuses(&format!("{apply}false --only services"))
+        .says(why);
+}
