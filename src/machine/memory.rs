@@ -5,6 +5,7 @@ use std::path::Path;
 use procfs::{FromRead, ProcessCGroups};
 
 use super::{Machine, PciId, once};
+use crate::config::earlyoom;
 use crate::host::{Reading, Unreadable};
 use crate::knob::Pool;
 use crate::units::{Bytes, IdSet, Percent};
@@ -174,9 +175,26 @@ impl Machine<'_> {
         };
         let spare = available.minus(memory.share(LEAST_LEFT_AVAILABLE));
         if growth <= spare {
-            return Ok(None);
+            return self.floor_in_the_way(growth);
         }
         let available = available.rounded();
         Ok(Some(format!("only {available} of memory is available now")))
+    }
+
+    /// earlyoom's floor can lie above our own margin, and it counts a GPU's memory too.
+    fn floor_in_the_way(&self, growth: Bytes) -> Reading<Option<String>> {
+        let available = self.meminfo("MemAvailable")?.unwrap_or(Bytes(0));
+        // A container that cannot see the host's processes still has the margin.
+        for arguments in earlyoom::running(self.host).unwrap_or_default() {
+            if let Some(floor) = arguments.floor()
+                && growth > available.minus(floor)
+            {
+                return Ok(Some(format!(
+                    "only {} of memory is available now, and earlyoom ends a process at {floor}",
+                    available.rounded()
+                )));
+            }
+        }
+        Ok(None)
     }
 }

@@ -314,3 +314,15 @@ fn a_floor_is_refused_beside_turning_earlyoom_off() {
         .refuses(&format!("{apply}false --only services"))
         .says(why);
 }
+
+#[test]
+fn no_pool_takes_memory_from_under_the_running_floor() {
+    let machine = with_earlyoom(SPARK).with_profile("[memory]\nfloor = '16GiB'");
+    machine.run(APPLY).exits(0);
+    restart(&machine);
+    let pool = format!("{APPLY} --set hugepages.pools.2MiB=4096");
+    leave_available(&machine, 20 << 10);
+    machine.refuses(&pool).says("ends a process at 16GiB");
+    leave_available(&machine, 25 << 10);
+    machine.run(&pool).exits(0);
+}
