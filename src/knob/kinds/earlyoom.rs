@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::dpkg;
 use crate::config::earlyoom::{self, EarlyoomArguments, FILE, UNIT};
 use crate::host::{Host, Reading, Unreadable};
 use crate::knob::kind::{Activation, Behaviour, Kind, Label};
@@ -79,6 +80,19 @@ impl Kind for Earlyoom {
         }
         lines.extend(earlyoom::unit_problem(host).unwrap_or_default());
         (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    /// Without its journal, our file is only removed, and dpkg does not put a deleted one back.
+    fn left_after_undo(&self, host: &Host, value: &Value) -> Option<String> {
+        if *value != Value::Absent || dpkg::version(host, "earlyoom").ok()?.is_none() {
+            return None;
+        }
+        let reinstall = "apt install --reinstall -o Dpkg::Options::=--force-confmiss earlyoom";
+        Some(format!(
+            "the package's own file is missing, so earlyoom will use its built-in defaults; \
+             to get it back, run: {}",
+            host.hints().other(reinstall)
+        ))
     }
 
     fn files() -> Vec<OurFile> {

@@ -326,3 +326,15 @@ fn no_pool_takes_memory_from_under_the_running_floor() {
     leave_available(&machine, 25 << 10);
     machine.run(&pool).exits(0);
 }
+
+#[test]
+fn without_the_journal_rollback_says_that_the_packages_file_is_not_back() {
+    let machine = with_earlyoom(SPARK);
+    machine.run(APPLY).exits(0);
+    machine.run("rollback").exits(0).omits("confmiss");
+    machine.run(APPLY).exits(0);
+    restart(&machine);
+    machine.run("rollback --forget").exits(0);
+    machine.run("rollback").exits(0).says("--force-confmiss");
+    assert!(!machine.has(FILE));
+}
