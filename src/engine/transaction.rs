@@ -96,6 +96,9 @@ pub fn apply(
         journal.note_boot_run(&replaced);
     } else if has_left_changes {
         journal.finish_step(replaced);
+        if wipes_a_value_of_ours(plan, journal) {
+            journal.forget_last_replaced_values();
+        }
     } else {
         journal.abandon_step();
     }
@@ -111,6 +114,20 @@ pub fn apply(
         ending,
         unrecorded,
     })
+}
+
+/// A GPU forgets its settings only after we have let go of it, so no read-back sees them replaced.
+fn wipes_a_value_of_ours(plan: &Plan, journal: &Journal) -> bool {
+    for change in plan.work().filter(|change| change.seen.differs()) {
+        for knob in change.seen.knob.wipes(&change.seen.wanted) {
+            if let Some(entry) = journal.entries.get(&knob)
+                && !entry.cause.companion
+            {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Carries out a rollback, and takes `extent` out of the history.

@@ -93,12 +93,17 @@ impl Journal {
 
     /// What a boot run replaces is in no step, so the last step no longer has the whole way back.
     pub fn note_boot_run(&mut self, replaced: &[Replaced]) {
-        if !replaced.is_empty()
-            && let Some(step) = self.history.last_mut()
-        {
-            step.before = None;
+        if !replaced.is_empty() {
+            self.forget_last_replaced_values();
         }
         self.trim();
+    }
+
+    /// The way back from the last apply is then to apply the target before it again.
+    pub fn forget_last_replaced_values(&mut self) {
+        if let Some(step) = self.history.last_mut() {
+            step.before = None;
+        }
     }
 
     /// Takes out what a rollback has undone, or has begun to undo.

@@ -152,3 +152,19 @@ fn a_lock_that_the_driver_refuses_leaves_nothing_even_after_a_kill() {
         assert_eq!(run.status.code(), None, "{run}");
     }
 }
+
+#[test]
+fn undoing_the_apply_that_ended_persistence_brings_back_what_that_wiped() {
+    for only in ["", "--only gpu.persistence"] {
+        let lines = "memory_clocks = '5001MHz'\nlocked_clocks = '1500MHz'\npower_limit = '200W'";
+        let machine = with_gpu(lines);
+        machine.run("apply -p test.toml").exits(0);
+        let off = format!("apply -p test.toml --set gpu.persistence=false {only}");
+        machine.run(&off).exits(0);
+        assert_eq!(memory_lock(&machine), None);
+        machine.run("rollback --last").exits(0);
+        assert_eq!(memory_lock(&machine), Some((0, 5001)));
+        assert_eq!(machine.gpus()[0].locked_clocks_mhz, Some((0, 1500)));
+        machine.run("verify").exits(0);
+    }
+}
