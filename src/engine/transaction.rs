@@ -150,7 +150,7 @@ pub fn undo(
         }
     }
     let rows = carry_out(host, journal, plan);
-    journal.rewind(extent, is_finished(&rows));
+    journal.rewind(extent, is_finished(&rows) && plan.refusal.is_none());
     journal.unfinished = None;
     Ok(Reconciled {
         rows,

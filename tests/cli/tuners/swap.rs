@@ -290,3 +290,20 @@ fn the_pages_have_to_fit_beside_a_pool_that_grows() {
     leave_available(&machine, 24 << 10);
     machine.run(&both).exits(0);
 }
+
+#[test]
+fn a_way_back_that_is_refused_after_a_reboot_can_be_repeated() {
+    let mut machine = spark(&[("/a", 0, -2)]);
+    machine.run(APPLY).exits(0);
+    machine.run("apply --set memory.swap=true").exits(0);
+    machine.reboot();
+    set_areas(&machine, &[("/a", 16, -2)]);
+    leave_available(&machine, 20 << 10);
+    machine
+        .run("rollback --last")
+        .exits(2)
+        .says("would not fit");
+    leave_available(&machine, 24 << 10);
+    machine.run("rollback --last").exits(0);
+    assert_eq!(areas_on(&machine), 0);
+}
