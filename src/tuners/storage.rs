@@ -35,10 +35,6 @@ pub fn nvme_coalescing(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expande
     if settings.is_empty() {
         return Err(Obstacle::unsupported("no NVMe controller on the PCI bus"));
     }
-    if !machine.host.takes_actions() {
-        let why = "no command is sent to an NVMe controller under --root";
-        return Err(Obstacle::unsupported(why));
-    }
     Ok(settings)
 }
 

@@ -10,7 +10,9 @@ const RELEASED_ORDER: &str = "After=systemd-sysctl.service systemd-modules-load.
     sku-customizations.service ondemand.service";
 
 fn machine(setting: &str) -> Machine {
-    let machine = workstation(&format!("[devices]\n{setting}"));
+    let machine = workstation(&format!("[devices]\n{setting}")).with_stand_in();
+    machine.set("/sys/class/nvme/nvme0/state", "live");
+    machine.set("/sys/class/nvme/nvme0/feature-8", 0);
     machine.set(
         "/proc/self/mountinfo",
         "25 1 259:2 / / rw - ext4 /dev/sda1 rw",

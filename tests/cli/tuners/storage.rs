@@ -135,7 +135,10 @@ fn a_controller_that_refuses_is_reported_as_it_answers() {
 
     machine.has_stand_in = false;
     let verify = machine.json("verify");
-    verify.has(COALESCING, "unsupported").says("--root");
+    verify
+        .exits(2)
+        .has(COALESCING, "unknown")
+        .says("/dev/nvme0");
 }
 
 #[test]
