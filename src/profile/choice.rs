@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::names::keys;
-use super::names::require_whole_patterns;
+use super::names::{keys, require_whole_patterns, require_winning_patterns};
 use super::sets::secrets_beside;
 use super::{Library, Trust};
 use crate::error::Failure;
@@ -132,6 +131,7 @@ impl Library<'_> {
         without_only.limit_to(&scope, active);
         scope.only = only;
         target.limit_to(&scope, active);
+        require_winning_patterns(&target, &without_only, &scope, self.machine)?;
         // Part of another profile does not end the expectations, although it cannot tell them.
         if target.hardware_digest.is_none()
             && !scope.only.is_empty()

@@ -5,7 +5,7 @@ use crate::journal::Journal;
 use crate::knob::SysctlKey;
 use crate::knob::kinds::twins::Pair;
 use crate::machine::Machine;
-use crate::target::{Key, Target, Tuner};
+use crate::target::{Key, Scope, Target, Tuner};
 use crate::tuners;
 
 pub fn keys(
@@ -144,4 +144,36 @@ pub fn require_whole_patterns(key: &Key, target: &Target) -> Result<(), Failure>
         format!("{pattern} is one setting, so --only cannot pick {key} out of it"),
         format!("name {pattern}, or give {key} a rule of its own"),
     ))
+}
+
+/// Without a later pattern that wins over it, a pattern would set what `whole` does not.
+pub fn require_winning_patterns(
+    part: &Target,
+    whole: &Target,
+    scope: &Scope,
+    machine: &Machine,
+) -> Result<(), Failure> {
+    for later in &whole.rules {
+        let Some(pattern) = later.key.pattern() else {
+            continue;
+        };
+        if part.rule(&later.key).is_some() {
+            continue;
+        }
+        // If they cannot be listed, the tuner says so of the pattern that stays.
+        for name in pattern.matches(machine.host).unwrap_or_default() {
+            let key = Key::new(name);
+            for earlier in &part.rules {
+                let is_earlier = earlier.key.is_pattern() && earlier.precedence < later.precedence;
+                if is_earlier && scope.includes(&earlier.key) && earlier.key.covers(&key) {
+                    return Err(Failure::new(
+                        FailureKind::Usage,
+                        format!("{pattern} wins over {} for {key}", earlier.key),
+                        "name both with --only",
+                    ));
+                }
+            }
+        }
+    }
+    Ok(())
 }

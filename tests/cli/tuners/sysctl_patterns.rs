@@ -183,3 +183,24 @@ fn another_owner_of_a_match_is_named_unless_that_key_is_kept() {
         );
     }
 }
+
+#[test]
+fn only_cannot_part_a_pattern_from_a_later_one_that_wins_over_it() {
+    const LATER: &str = "net.ipv4.conf.?b1.arp_ignore";
+    let only = format!("-p test.toml --only {PATTERN}");
+    for (value, expected) in [("2", "121"), ("'keep'", "101")] {
+        let machine = with_pattern(&format!("'{LATER}' = {value}"));
+        machine.refuses(&format!("apply {only}")).says(LATER);
+        machine.round_trip_with(&format!("{only},{LATER}"), |_| {
+            machine.run(&format!("apply {only}")).exits(0);
+            assert_eq!(values(&machine), expected);
+        });
+    }
+    let active = with_pattern("");
+    active.run("apply -p test.toml").exits(0);
+    let other = format!("apply --set {LATER}=2 --set vm.swappiness=7 --only vm.swappiness");
+    active.run(&other).exits(0);
+
+    let apart = with_pattern("'net.ipv4.conf.wlan*.arp_ignore' = 2");
+    apart.round_trip_with(&only, |_| assert_eq!(values(&apart), "111"));
+}
