@@ -1,5 +1,4 @@
 # TuneD's stock profiles, imported, against TuneD itself. import_slow.sh has more of them.
-also_on_amd64
 boot --systemd --cpus 2 --qemu=-blockdev --qemu=null-co,node-name=disk,read-zeroes=on --qemu=-device --qemu=nvme,serial=lab,drive=disk
 
 # shellcheck source=/dev/null

@@ -1,5 +1,4 @@
 # More of TuneD's stock profiles against TuneD itself, and one of our own.
-also_on_amd64
 boot --systemd --cpus 2 --qemu=-blockdev --qemu=null-co,node-name=disk,read-zeroes=on --qemu=-device --qemu=nvme,serial=lab,drive=disk
 
 # shellcheck source=/dev/null

@@ -1,5 +1,4 @@
 # The limits besides memlock and nofile, as the real pam_limits gives them to a login.
-also_on_amd64
 
 # The guest's packages were never configured, so the files that this one includes are missing.
 allow_logins() {

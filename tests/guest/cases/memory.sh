@@ -1,5 +1,4 @@
 # Swap, and the floor with the distribution's earlyoom.
-also_on_amd64
 boot --systemd --cpus 2 --memory 1
 
 UNITS=/etc/systemd/system

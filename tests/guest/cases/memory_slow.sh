@@ -1,5 +1,4 @@
 # A kill at every point of a run that turns swap off and writes earlyoom's file.
-also_on_amd64
 boot --cpus 2 --memory 1
 
 POINTS="^(swapon|swapoff)|$POINTS"

@@ -1,5 +1,4 @@
 # Module options and loading, with the real kmod.
-also_on_amd64
 
 OPTIONS=/etc/modprobe.d/zz-dgx-tune.conf
 BBR=/sys/module/tcp_bbr

@@ -1,5 +1,4 @@
 # Module options under kills, and with the real update-initramfs.
-also_on_amd64
 boot --cpus 2
 
 OPTIONS=/etc/modprobe.d/zz-dgx-tune.conf

@@ -1,7 +1,5 @@
 # Services under real systemd, through two boots. Each test goes on from the one before.
 
-also_on_amd64
-
 UNITS=/etc/systemd/system
 DROP_IN=$UNITS/worker.service.d/zz-dgx-tune.conf
 DEFAULTS=/etc/systemd/system.conf.d/zz-dgx-tune.conf

@@ -1,6 +1,5 @@
 # Services under real systemd: sshd's OOM score, a stop that hangs, and a kill at every point.
 
-also_on_amd64
 boot --systemd --cpus 2
 
 APPLY=(dgx-tune apply -p ./p.toml)

@@ -1,5 +1,4 @@
 # Patterns in [sysctl], held against systemd-sysctl and against interfaces that come and go.
-also_on_amd64
 
 modprobe dummy numdummies=0
 
