@@ -62,6 +62,25 @@ pub struct ReservedPages {
     pub counts: BTreeMap<Option<Bytes>, String>,
 }
 
+/// Splits at white space outside double quotes, and drops the quotes.
+pub(super) fn words(line: &str) -> Vec<String> {
+    let mut words = vec![];
+    let mut word = String::new();
+    let mut is_quoted = false;
+    for character in line.chars() {
+        if character == '"' {
+            is_quoted = !is_quoted;
+        } else if is_quoted || !character.is_ascii_whitespace() {
+            word.push(character);
+        } else {
+            words.push(std::mem::take(&mut word));
+        }
+    }
+    words.push(word);
+    words.retain(|word| !word.is_empty());
+    words
+}
+
 impl CommandLine {
     /// What follows `--` is for init.
     pub fn of<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> Self {
@@ -74,19 +93,7 @@ impl CommandLine {
     }
 
     pub fn parse(text: &str) -> Self {
-        let mut words = vec![String::new()];
-        let mut is_quoted = false;
-        for c in text.chars() {
-            if c == '"' {
-                is_quoted = !is_quoted;
-            } else if c.is_ascii_whitespace() && !is_quoted {
-                words.push(String::new());
-            } else if let Some(word) = words.last_mut() {
-                word.push(c);
-            }
-        }
-        words.retain(|word| !word.is_empty());
-        Self::of(words)
+        Self::of(words(text))
     }
 
     pub fn running(host: &Host) -> Reading<Self> {

@@ -7,6 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::cmdline::words;
 use super::drop_ins;
 use crate::host::{Host, Reading, if_present};
 
@@ -189,25 +190,6 @@ fn parse_command_line(line: &str) -> Vec<ModuleDirective> {
         }
     }
     directives
-}
-
-/// Splits at white space outside double quotes, and drops the quotes.
-fn words(line: &str) -> Vec<String> {
-    let mut words = vec![];
-    let mut word = String::new();
-    let mut is_quoted = false;
-    for character in line.chars() {
-        if character == '"' {
-            is_quoted = !is_quoted;
-        } else if is_quoted || !character.is_ascii_whitespace() {
-            word.push(character);
-        } else {
-            words.push(std::mem::take(&mut word));
-        }
-    }
-    words.push(word);
-    words.retain(|word| !word.is_empty());
-    words
 }
 
 #[cfg(test)]

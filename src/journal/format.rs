@@ -299,6 +299,28 @@ mod tests {
     }
 
     #[test]
+    fn every_kind_of_format_2_keeps_its_stored_form() {
+        let stored = json!([
+            {"kind": "acs_redirect", "address": "0000:00:01.0", "fingerprint": "a"},
+            {"kind": "nvme_coalescing", "address": "0000:01:00.0", "fingerprint": "a"},
+            {"kind": "nfs_read_ahead", "device": "0:52", "inode": 7},
+            {"kind": "memory_lock", "uuid": "GPU-1"},
+            {"kind": "workload_profiles", "uuid": "GPU-1"},
+            {"kind": "module_options"},
+            {"kind": "boot_parameters"},
+            {"kind": "swap_area", "path": "/swap.img"},
+            {"kind": "earlyoom"},
+            {"kind": "service_drop_in", "unit": "docker.service"},
+            {"kind": "manager_drop_in"},
+            {"kind": "unit_mask", "unit": "irqbalance.service"},
+            {"kind": "service_state", "unit": "irqbalance.service"},
+        ]);
+        let knobs = Vec::<Knob>::deserialize(&stored).unwrap();
+        assert_eq!(json!(knobs), stored);
+        assert!(knobs.iter().all(|knob| knob.format() == 2));
+    }
+
+    #[test]
     fn a_knob_is_unknown_if_any_part_of_it_is() {
         for (knob, expected) in [
             (json!({"kind": "thp_mode"}), true),

@@ -30,7 +30,7 @@ pub fn effect(host: &Host, stamp: &Stamp, file: &Value) -> Reading<Option<Effect
             && !is_same_value(theirs, &option.value)
         {
             let why = format!("{source} comes later, and gives {module} {name}={theirs}");
-            remarks.overruled.push(printable(&why));
+            remarks.overruled.push(why);
             continue;
         }
         let loaded_since = format!("{module} was loaded after {option} was set");
@@ -55,7 +55,7 @@ pub fn effect(host: &Host, stamp: &Stamp, file: &Value) -> Reading<Option<Effect
             Shown::Other(actual) => {
                 if loaded::was_given(host, option, &options)? {
                     let why = format!("{loaded_since}, but has {actual}");
-                    remarks.overruled.push(printable(&why));
+                    remarks.overruled.push(why);
                 }
             }
         }
@@ -149,14 +149,10 @@ fn awaited(verb: &str, options: &[ModuleOption]) -> Option<Awaited> {
         for option in options {
             clause += &format!(" {option}");
         }
-        clauses.push(printable(&clause));
+        clauses.push(clause);
     }
     Some(Awaited {
         restart: Restart::Machine,
         why: clauses.join(" and "),
     })
-}
-
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

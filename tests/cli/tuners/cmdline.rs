@@ -41,6 +41,14 @@ fn a_parameter_awaits_a_reboot_on_the_way_in_and_on_the_way_out() {
 }
 
 #[test]
+fn apply_does_not_say_that_a_parameter_ends_at_the_reboot() {
+    let profile = format!("sysctl.vm.swappiness = 7\n{IOMMU}");
+    let machine = workstation(&profile).with_grub();
+    let apply = machine.run("apply -p test.toml");
+    apply.exits(0).says("The files outlast a reboot");
+}
+
+#[test]
 fn every_vendors_parameter_can_be_written_and_keeps_its_order() {
     let mut machine = Machine::new(HGX_H100).with_grub().with_profile(
         r#"[cmdline]

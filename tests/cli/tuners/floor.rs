@@ -1,13 +1,9 @@
 //! `memory.floor`, `memory.protect` and the overlay no-freeze. tests/guest has the real earlyoom.
 
-use std::os::unix::process::ExitStatusExt;
-
-use nix::sys::signal::Signal;
-
 use super::swap::leave_available;
 use crate::fixtures::Platform;
 use crate::fixtures::platforms::{SPARK, WORKSTATION};
-use crate::harness::{Machine, Run};
+use crate::harness::Machine;
 
 const FILE: &str = "/etc/default/earlyoom";
 const LINK: &str = "/etc/systemd/system/multi-user.target.wants/earlyoom.service";
@@ -75,21 +71,8 @@ fn the_floor_is_judged_by_the_running_earlyoom_in_both_directions() {
 #[test]
 fn a_kill_at_any_step_brings_the_packages_file_back() {
     let machine = with_earlyoom(SPARK);
-    let before = machine.snapshot();
-    for command in [APPLY, "rollback"] {
-        for step in 0.. {
-            if command != APPLY {
-                machine.run(APPLY).exits(0);
-            }
-            let run = Run::of(&mut machine.interrupted(command, step, Signal::SIGKILL));
-            machine.run("rollback").exits(0);
-            machine.assert_is(&before);
-            if run.status.signal().is_none() {
-                assert!(step > 6, "only {step} steps were seen");
-                break;
-            }
-        }
-    }
+    machine.sweep_kills(&[], APPLY);
+    machine.sweep_kills(&[APPLY], "rollback");
 }
 
 #[test]

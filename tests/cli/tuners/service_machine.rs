@@ -1,11 +1,8 @@
 //! A workstation on which systemd is running, and what people do with systemctl there.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 use std::thread::sleep;
 use std::time::{Duration, SystemTime};
-
-use nix::sys::signal::Signal;
 
 use crate::harness::{Machine, Run, Snapshot, workstation};
 
@@ -137,23 +134,5 @@ impl Machine {
         let before = before.without("/proc").without("/run");
         let now = self.snapshot().without("/proc").without("/run");
         assert_eq!(before.differences(&now), "");
-    }
-
-    /// Kills `command` at each of its steps in turn, after `setup`. A rollback must be exact.
-    pub fn sweep_kills(&self, setup: &[&str], command: &str) {
-        let before = self.snapshot();
-        for step in 0.. {
-            for earlier in setup {
-                self.run(earlier).exits(0);
-            }
-            let run = Run::of(&mut self.interrupted(command, step, Signal::SIGKILL));
-            println!("killed at step {step}, after {:?}", self.steps().last());
-            self.run("rollback").exits(0);
-            self.assert_is(&before);
-            if run.status.signal().is_none() {
-                run.exits(0);
-                return assert!(step > 10, "only {step} steps were seen");
-            }
-        }
     }
 }

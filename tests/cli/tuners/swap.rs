@@ -1,12 +1,9 @@
 //! `memory.swap`. tests/guest has the same on a real kernel.
 
-use std::os::unix::process::ExitStatusExt;
-
 use nix::errno::Errno;
-use nix::sys::signal::Signal;
 
 use crate::fixtures::platforms::SPARK;
-use crate::harness::{JOURNAL, Machine, Run};
+use crate::harness::{JOURNAL, Machine};
 
 const SWAPS: &str = "/proc/swaps";
 const APPLY: &str = "apply -p test.toml";
@@ -81,21 +78,8 @@ fn true_gives_swap_back_and_so_does_a_rollback_of_that_key() {
 #[test]
 fn a_kill_at_any_step_keeps_the_priorities() {
     let machine = spark_with_four_areas();
-    let before = machine.snapshot();
-    for command in [APPLY, "rollback"] {
-        for step in 0.. {
-            if command != APPLY {
-                machine.run(APPLY).exits(0);
-            }
-            let run = Run::of(&mut machine.interrupted(command, step, Signal::SIGKILL));
-            machine.run("rollback").exits(0);
-            machine.assert_is(&before);
-            if run.status.signal().is_none() {
-                assert!(step > 6, "only {step} steps were seen");
-                break;
-            }
-        }
-    }
+    machine.sweep_kills(&[], APPLY);
+    machine.sweep_kills(&[APPLY], "rollback");
 }
 
 #[test]

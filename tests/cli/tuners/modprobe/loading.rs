@@ -126,6 +126,15 @@ fn a_harmful_module_is_refused() {
 }
 
 #[test]
+fn a_module_of_the_first_release_is_loaded_although_it_is_blacklisted() {
+    let machine = with_demo("devices.modules = ['ib_umad']");
+    install(&machine, "kernel/ib_umad.ko", "");
+    machine.set("/etc/modprobe.d/no.conf", "blacklist ib_umad");
+    machine.run(APPLY).exits(0);
+    assert!(machine.has("/sys/module/ib_umad"));
+}
+
+#[test]
 fn a_module_that_others_have_banned_is_not_loaded() {
     for (path, text) in [
         ("/etc/modprobe.d/no.conf", "blacklist demo"),
