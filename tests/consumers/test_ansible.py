@@ -74,6 +74,15 @@ class Role(MachineTest):
         self.assertIn("vm.swappiness: drift", self.play(changed=0, failed=1, state="verified"))
         self.assertEqual(self.get(SWAPPINESS), "33")
 
+    def test_what_awaits_a_restart_passes_an_apply_and_hides_no_fault(self):
+        self.put("lib/systemd/systemd", "")
+        self.put("proc/stat", "btime 1")
+        self.put("run/systemd/system/running", "")
+        self.profile.write_text("numa.balancing = false\nsystemd.limits.memlock = 'unlimited'\n")
+        self.assertIn("not in force until a restart", self.play(changed=1))
+        self.assertIn("awaits_restart", self.play(changed=0, failed=1, state="verified"))
+        self.assertIn("unsupported", self.play(changed=0, failed=1, strict=True))
+
     def test_a_bad_profile_fails_with_the_programs_message(self):
         self.profile.write_text("[cpu]\ngovenor = 1\n")
         self.assertRegex(self.play(changed=0, failed=1), r'"msg": "([^"\\]|\\.)*govenor')

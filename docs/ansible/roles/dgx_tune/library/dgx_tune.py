@@ -49,6 +49,21 @@ def complaint(report: dict[str, Any]) -> str:
     return ", ".join(settings + checks)
 
 
+def only_awaits_a_restart(report: dict[str, Any], strict: bool) -> bool:
+    """Whether a verify would pass but for its rows of `awaits_restart`."""
+    passing = FINE if strict else (*FINE, "unsupported", "unverifiable")
+    faults = set()
+    for row in report.get("settings", []):
+        is_missed = row["status"] == "unsupported" and row.get("required")
+        if row["status"] not in passing or is_missed:
+            faults.add(row["status"])
+    failing = (*WORRYING, "not_checked") if strict else ("fail", "unknown")
+    for check in report.get("checks", []):
+        if check["status"] in failing:
+            faults.add(check["status"])
+    return faults == {"awaits_restart"} and not report.get("error")
+
+
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
@@ -58,7 +73,8 @@ def main() -> None:
             "persist": {"type": "bool"},
             **{key: {"type": "list", "elements": "str", "default": []}
                for key in ("profiles", "only", "skip")},
-            **{key: {"type": "bool", "default": False} for key in ("strict", "health", "force")},
+            **{key: {"type": "bool", "default": False}
+               for key in ("strict", "health", "force", "may_await_restart")},
         },
         supports_check_mode=True,
     )
@@ -77,9 +93,13 @@ def main() -> None:
         "rc": code,
         "report": report,
     }
-    if code:
+    if module.params["may_await_restart"] and only_awaits_a_restart(
+            report, module.params["strict"]):
+        module.warn(f"not in force until a restart: {complaint(report)}")
+    elif code:
         module.fail_json(msg=complaint(report), **result)
-    module.exit_json(**result)
+    # Ansible would otherwise take any rc but 0 for a failure.
+    module.exit_json(failed=False, **result)
 
 
 if __name__ == "__main__":

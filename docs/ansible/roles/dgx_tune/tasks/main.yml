@@ -29,6 +29,7 @@
     skip: "{{ dgx_tune_skip }}"
     strict: "{{ dgx_tune_strict }}"
     health: "{{ dgx_tune_health }}"
+    may_await_restart: "{{ dgx_tune_state == 'applied' }}"
   register: dgx_tune_verify
   when:
     - dgx_tune_state in ['applied', 'verified'] and not dgx_tune_awaited
