@@ -17,12 +17,12 @@ const FOLDERS: [(&str, &str); 2] = [
 
 /// pam_env is no shell: a line sets one variable, and a `#` ends it even within quotes.
 const PAM: Dialect = Dialect {
-    trailing_comment: Some("#"),
+    trailing_comments: &["#"],
     quotes: &['"', '\''],
     ..Dialect::PLAIN
 };
 const ENV_FILE: Dialect = Dialect {
-    trailing_comment: Some(" #"),
+    trailing_comments: &[" #"],
     ..PAM
 };
 

@@ -7,7 +7,7 @@ pub struct Dialect {
     /// Whether `KEY = value` sets `KEY`. If not, the blank stays in the name.
     pub allows_blank_before_equals: bool,
     /// What starts a comment after a value.
-    pub trailing_comment: Option<&'static str>,
+    pub trailing_comments: &'static [&'static str],
     /// What is taken off both ends of a value.
     pub quotes: &'static [char],
     pub allows_byte_order_mark: bool,
@@ -17,7 +17,7 @@ impl Dialect {
     /// Plain `KEY=value`, where all that follows the `=` is the value.
     pub const PLAIN: Self = Self {
         allows_blank_before_equals: false,
-        trailing_comment: None,
+        trailing_comments: &[],
         quotes: &[],
         allows_byte_order_mark: false,
     };
@@ -25,7 +25,7 @@ impl Dialect {
     /// sysctl.d and TuneD.
     pub const INI: Self = Self {
         allows_blank_before_equals: true,
-        trailing_comment: Some("#"),
+        trailing_comments: &[" #", "\t#"],
         quotes: &['"'],
         allows_byte_order_mark: true,
     };
@@ -39,10 +39,10 @@ impl Dialect {
     }
 
     fn value<'a>(&self, mut written: &'a str) -> &'a str {
-        if let Some(start) = self.trailing_comment
-            && let Some((before, _)) = written.split_once(start)
-        {
-            written = before;
+        for start in self.trailing_comments {
+            if let Some((before, _)) = written.split_once(start) {
+                written = before;
+            }
         }
         written.trim().trim_matches(self.quotes)
     }

@@ -44,8 +44,10 @@ pub use keys::{
     value,
 };
 pub use memory::has_memory_floor;
+pub use modules::harm_of_loading;
 pub use rivals::{Rival, rivals};
 pub use secrets::{is_secret, require_publishable};
+pub use services::role_on_any_machine;
 pub use spelling::{Switch, Written};
 pub use survey::survey;
 pub use sysctl_patterns::{keep_unset_keys, pattern_around, rank_patterns};

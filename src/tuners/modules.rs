@@ -119,22 +119,26 @@ pub fn missing(name: &str, installed: &[ListedModule]) -> Obstacle {
 }
 
 fn require_harmless(module: &ListedModule) -> Result<(), Obstacle> {
+    match harm_of_loading(&module.name, &module.path) {
+        Some(harm) => Err(Obstacle::refused(
+            format!("the module {} is refused: it {harm}", module.name),
+            "remove it from the profile; if you need it, load it yourself with modprobe",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// In words that follow the module's name. `path` is empty where it is not known.
+pub fn harm_of_loading(name: &str, path: &str) -> Option<&'static str> {
     for (harm, patterns) in HARMFUL {
         for pattern in patterns {
-            let subject = if pattern.contains('/') {
-                &module.path
-            } else {
-                &module.name
-            };
+            let subject = if pattern.contains('/') { path } else { name };
             if WildMatch::new(pattern).matches(subject) {
-                return Err(Obstacle::refused(
-                    format!("the module {} is refused: it {harm}", module.name),
-                    "remove it from the profile; if you need it, load it yourself with modprobe",
-                ));
+                return Some(harm);
             }
         }
     }
-    Ok(())
+    None
 }
 
 /// modprobe would load a blacklisted module that is asked for by name, but its owner has said no.

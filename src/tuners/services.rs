@@ -7,6 +7,8 @@ mod on;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use essential::role_on_any_machine;
+
 use super::field::{Inputs, or_blocked};
 use super::service_limits::{self, LimitFor};
 use crate::config::earlyoom;

@@ -70,6 +70,12 @@ impl BootWords {
 
     pub fn carry(self, draft: &mut Draft) {
         let mut words = self.0;
+        if let Some(end) = words.iter().position(|word| word.line.value == "--") {
+            for word in words.split_off(end) {
+                let reason = "what follows -- is for init, and a profile sets only the kernel's";
+                draft.omit(&word.line, OmissionKind::Unsupported, reason);
+            }
+        }
         huge_pages::carry(&mut words, draft);
         words.retain(|word| is_acceptable(word, draft));
         while let Some(first) = words.first() {

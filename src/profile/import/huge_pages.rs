@@ -3,16 +3,22 @@
 use super::bootloader::{BootWord, carry_parameter, is_acceptable, translation};
 use super::draft::Draft;
 use super::omission::OmissionKind;
+use crate::config::cmdline::page_size;
 
 const SIZE: &str = "hugepagesz";
 const COUNT: &str = "hugepages";
 const DEFAULT_SIZE: &str = "default_hugepagesz";
+const ONE_POOL_A_SIZE: &str = "the kernel heeds only the first pool of each size";
 
 /// Takes the sizes and their counts out of `words`.
 pub(super) fn carry(words: &mut Vec<BootWord>, draft: &mut Draft) {
     if has_sizes(words, draft) {
         let pools = take_pools(words, draft);
         carry_pools(pools, draft);
+    } else if let Some(first) = words.iter().position(|word| word.is_named(COUNT)) {
+        for count in words.extract_if(first + 1.., |word| word.is_named(COUNT)) {
+            draft.omit(&count.line, OmissionKind::Ignored, ONE_POOL_A_SIZE);
+        }
     }
 }
 
@@ -80,10 +86,9 @@ fn carry_pools(pools: Vec<Reservation>, draft: &mut Draft) {
     let mut sizes: Vec<BootWord> = vec![];
     let mut counts = vec![];
     for Reservation { size, count } in pools {
-        if sizes.iter().any(|earlier| earlier.value() == size.value()) {
-            let reason = "the kernel heeds only the first pool of each size";
-            draft.omit(&size.line, OmissionKind::Ignored, reason);
-            draft.omit(&count.line, OmissionKind::Ignored, reason);
+        if sizes.iter().any(|earlier| is_same_size(earlier, &size)) {
+            draft.omit(&size.line, OmissionKind::Ignored, ONE_POOL_A_SIZE);
+            draft.omit(&count.line, OmissionKind::Ignored, ONE_POOL_A_SIZE);
         } else if size.value().is_none() || count.value().is_none() {
             omit_unpaired(Some(size), draft);
             omit_unpaired(Some(count), draft);
@@ -98,4 +103,9 @@ fn carry_pools(pools: Vec<Reservation>, draft: &mut Draft) {
     }
     carry_parameter(SIZE, &sizes, draft);
     carry_parameter(COUNT, &counts, draft);
+}
+
+fn is_same_size(one: &BootWord, other: &BootWord) -> bool {
+    let bytes = one.value().and_then(page_size);
+    bytes.is_some() && bytes == other.value().and_then(page_size)
 }

@@ -48,6 +48,8 @@ pub(super) struct ImportFiles {
     pub tuned: Vec<SavedFile>,
     /// In the order that they are applied.
     pub sysctl: Vec<SavedFile>,
+    /// The links in a folder that lead nowhere, as 99-sysctl.conf does in a copy of sysctl.d.
+    pub dangling: Vec<PathBuf>,
 }
 
 impl ImportFiles {
@@ -55,6 +57,10 @@ impl ImportFiles {
         let mut files = Self::default();
         for argument in arguments {
             for path in files_of(argument)? {
+                if path != *argument && path.is_symlink() && !path.exists() {
+                    files.dangling.push(path);
+                    continue;
+                }
                 let file = SavedFile::own(&path).map_err(|error| unreadable(&path, &error))?;
                 match content_of(&file.text) {
                     Content::Tuned => files.tuned.push(file),
@@ -64,6 +70,14 @@ impl ImportFiles {
             }
         }
         sysctl_d::sort(&mut files.sysctl);
+        // systemd reads sysctl.conf at the place of Debian's link to it. Only TuneD reads it last.
+        if files.tuned.is_empty()
+            && let Some((last, earlier)) = files.sysctl.split_last()
+            && last.name() == "sysctl.conf"
+            && earlier.iter().any(|file| file.identity == last.identity)
+        {
+            files.sysctl.pop();
+        }
         Ok(files)
     }
 }
@@ -128,6 +142,8 @@ pub fn with_import_advice(failure: Failure, path: &Path, text: &str, host: &Host
     let content = content_of(text);
     let what = if path.join("tuned.conf").is_file() {
         "a TuneD profile's folder"
+    } else if path.is_dir() && files_of(path).is_ok() {
+        "a sysctl.d folder"
     } else if content == Content::Tuned && (has_main || !is_named_ours) {
         "a TuneD profile"
     } else if content == Content::Sysctl && !has_sections {

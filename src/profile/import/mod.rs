@@ -23,6 +23,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::source::LARGEST;
+use crate::config::key_value::KeyValue;
 use crate::config::tuned;
 use crate::error::{Failure, FailureKind};
 use crate::host::BestEffort;
@@ -55,6 +56,12 @@ pub fn import(paths: &[PathBuf], machine: &Machine) -> Result<Imported, Failure>
     }
     // TuneD applies sysctl.d again after its own profile, so these win.
     sysctl::carry_files(&inputs.sysctl, &mut draft);
+    for link in &inputs.dangling {
+        let path = link.display().to_string();
+        let line = KeyValue::at(&path, 1, "").with_value("(the whole file)");
+        let reason = "it is a link to a file that is missing; name that file too";
+        draft.omit(&line, OmissionKind::MissingFile, reason);
+    }
 
     let imported = output::finish(draft);
     if imported.count == 0 {

@@ -5,7 +5,10 @@ use super::omission::OmissionKind;
 use super::plugins::{COMPUTED, unsupported};
 use super::translation::Translation;
 use crate::config::key_value::KeyValue;
+use crate::config::modprobe_d::kernel_name;
+use crate::config::systemd::UnitName;
 use crate::config::tuned::{self, TunedVariables, unquoted};
+use crate::tuners::{harm_of_loading, role_on_any_machine};
 
 /// NVIDIA's profiles give this option only to have the module loaded.
 const PLACEHOLDER: (&str, &str) = ("ib_umad", "opt1=noop");
@@ -24,9 +27,7 @@ pub(super) fn carry_module(line: &KeyValue, variables: &TunedVariables, draft: &
     let mut options = line.value.as_str();
     if let Some(rest) = options.strip_prefix("+r") {
         options = rest.trim_start().trim_start_matches(',');
-        let translation = Translation::new("devices", &["modules", &module], true)
-            .with_note("TuneD unloads this module first; dgx-tune only loads it.");
-        is_carried = draft.carry(&line.with_value("+r"), translation);
+        is_carried = carry_load(&line.with_value("+r"), &module, draft);
     }
     for option in expanded_words(&line.with_value(options), variables, draft) {
         if (module.as_str(), option.value.as_str()) == PLACEHOLDER {
@@ -35,6 +36,11 @@ pub(super) fn carry_module(line: &KeyValue, variables: &TunedVariables, draft: &
             continue;
         }
         let translation = match option.value.split_once('=') {
+            Some((_, value)) if ["true", "false"].contains(&unquoted(value)) => {
+                let reason = "a profile turns this word into 1 or 0; for a switch, write that";
+                draft.omit(&option, OmissionKind::Unsupported, reason);
+                continue;
+            }
             Some((name, value)) => Translation::text("modprobe", &[&module, name], unquoted(value)),
             // To the kernel, a switch with no value is on.
             None => Translation::text("modprobe", &[&module, &option.value], "1"),
@@ -42,6 +48,17 @@ pub(super) fn carry_module(line: &KeyValue, variables: &TunedVariables, draft: &
         is_carried |= draft.carry(&option, translation);
     }
     is_carried
+}
+
+fn carry_load(line: &KeyValue, module: &str, draft: &mut Draft) -> bool {
+    if let Some(harm) = harm_of_loading(&kernel_name(module), "") {
+        let reason = format!("it {harm}, so dgx-tune does not load it");
+        draft.omit(line, OmissionKind::Refused, &reason);
+        return false;
+    }
+    let translation = Translation::new("devices", &["modules", module], true)
+        .with_note("TuneD unloads this module first; dgx-tune only loads it.");
+    draft.carry(line, translation)
 }
 
 /// The line once for each word of its value. Of a word that is computed, only it is left out.
@@ -93,15 +110,19 @@ pub(super) fn carry_service(line: &KeyValue, value: &str, draft: &mut Draft) -> 
     }
     let part = line.with_value(&turn_off.join(","));
     if turns_on {
-        let reason = "dgx-tune would both stop and disable the service, which this line does not";
+        let reason = "dgx-tune would both stop and mask the service, which this line does not";
         draft.omit(&part, OmissionKind::Unsupported, reason);
         return false;
     }
-    let unit = unit.strip_suffix(".service").unwrap_or(unit);
-    let mut translation = Translation::new("services", &[unit, "enabled"], false);
-    if !turn_off.contains(&"stop") || !turn_off.contains(&"disable") {
-        translation =
-            translation.with_note("dgx-tune both stops and disables it; TuneD did only one.");
+    if let Ok(name) = UnitName::from_key_part(unit)
+        && let Some(role) = role_on_any_machine(&name)
+    {
+        let reason = format!("it {role}, so dgx-tune does not turn it off");
+        draft.omit(&part, OmissionKind::Refused, &reason);
+        return false;
     }
+    let unit = unit.strip_suffix(".service").unwrap_or(unit);
+    let translation = Translation::new("services", &[unit, "enabled"], false)
+        .with_note("dgx-tune stops and masks it, so unlike under TuneD nobody can start it.");
     draft.carry(&part, translation)
 }

@@ -150,6 +150,12 @@ fn carry(line: &KeyValue, name: &str, value: &str, request: &str, draft: &mut Dr
         name.split('.').collect()
     };
     let translation = Translation::new("sysctl", &path, request);
+    let is_exclusion = line.name.is_empty();
+    if value == KEEP && !is_exclusion {
+        let reason = "in a profile, this word leaves the key as it is";
+        draft.omit(line, OmissionKind::Unsupported, reason);
+        return false;
+    }
     // A key that is refused is the better reason.
     if let Some(reason) = why_garbled(&name, value)
         && (value.contains('\\') || draft.check(&translation).is_ok())

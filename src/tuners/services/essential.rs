@@ -57,18 +57,22 @@ fn matches(patterns: &str, unit: &UnitName) -> bool {
 
 /// Why the machine needs `unit`, in words that follow its name.
 pub fn role(unit: &UnitName, machine: &Machine) -> Reading<Option<&'static str>> {
-    if matches(DISPENSABLE, unit) {
-        return Ok(None);
-    }
     if unit.stem() == "avahi-daemon" && machine.has_unified_memory()? {
         return Ok(Some(
             "gives a Spark the .local name that people reach it by",
         ));
     }
+    Ok(role_on_any_machine(unit))
+}
+
+pub fn role_on_any_machine(unit: &UnitName) -> Option<&'static str> {
+    if matches(DISPENSABLE, unit) {
+        return None;
+    }
     for (role, patterns) in ESSENTIAL {
         if matches(patterns, unit) {
-            return Ok(Some(role));
+            return Some(role);
         }
     }
-    Ok(None)
+    None
 }

@@ -142,3 +142,31 @@ fn a_count_of_default_pages_goes_if_their_size_does() {
     let import = Import::from_text("[bootloader]\ncmdline=default_hugepagesz=${a} hugepages=2 b");
     assert_eq!(lines(&import), ["b = true"]);
 }
+
+#[test]
+fn what_plan_would_refuse_on_any_machine_is_left_out() {
+    let import = Import::from_text(
+        "[service]\nservice.ssh=stop\n[modules]\nnouveau=+r\ndemo=mode=true depth=1",
+    );
+    assert_eq!(import.settings, ["modprobe.demo.depth = 1"]);
+    assert_eq!(import.left_out().len(), 3);
+}
+
+#[test]
+fn only_the_first_count_of_a_size_is_carried() {
+    for pools in [
+        "hugepages=4 hugepages=8",
+        "hugepagesz=1G hugepages=4 hugepagesz=1024M hugepages=8",
+    ] {
+        let import = Import::from_text(format!("[bootloader]\ncmdline={pools}"));
+        assert!(lines(&import).contains(&"hugepages = 4"), "{pools}");
+        assert!(import.without_effect().pop().unwrap().ends_with("=8"));
+    }
+}
+
+#[test]
+fn the_arguments_of_init_are_no_boot_parameters() {
+    let import = Import::from_text("[bootloader]\ncmdline=nosmt -- foo");
+    assert_eq!(lines(&import), ["nosmt = true"]);
+    assert_eq!(import.left_out().len(), 2);
+}

@@ -80,3 +80,42 @@ fn a_file_in_etc_hides_its_namesake_whole() {
     assert_eq!(import.settings, ["vm.swappiness = 2"]);
     assert_eq!(import.without_effect().len(), 3);
 }
+
+#[test]
+fn sysctl_conf_has_the_place_of_its_link_except_under_tuned() {
+    let machine = workstation("");
+    let outside = &machine.outside;
+    outside.write("etc/sysctl.conf", "vm.swappiness = 1");
+    outside.write("etc/sysctl.d/zz.conf", "vm.swappiness = 2");
+    outside.link("etc/sysctl.d/99-sysctl.conf", "../sysctl.conf");
+    outside.write("site/tuned.conf", "[sysctl]\nvm.swappiness = 3");
+    let at_boot = Import::of(&machine, "etc/sysctl.d etc/sysctl.conf");
+    assert_eq!(at_boot.settings, ["vm.swappiness = 2"]);
+    let under_tuned = Import::of(&machine, "site etc/sysctl.d etc/sysctl.conf");
+    assert_eq!(under_tuned.settings, ["vm.swappiness = 1"]);
+}
+
+#[test]
+fn a_link_that_leads_nowhere_in_a_copied_folder_is_counted() {
+    let machine = workstation("");
+    machine.outside.write("saved/a.conf", "vm.swappiness = 2");
+    machine
+        .outside
+        .link("saved/99-sysctl.conf", "../sysctl.conf");
+    let import = Import::of(&machine, "saved");
+    assert_eq!(import.left_out(), ["1 missing_file: (the whole file)"]);
+    machine.run("profile import saved/99-sysctl.conf").exits(2);
+    let plan = machine.run("plan -p ./saved");
+    plan.exits(2)
+        .says("a sysctl.d folder")
+        .says("profile import");
+}
+
+#[test]
+fn a_value_that_would_change_on_the_way_is_left_out() {
+    let import = Import::from_text(
+        "vm.swappiness = 2\t# why\nkernel.domainname = a#b\nnet.core.default_qdisc = keep",
+    );
+    assert_eq!(import.settings, ["vm.swappiness = 2"]);
+    assert_eq!(import.left_out().len(), 2);
+}
