@@ -89,11 +89,13 @@ fn acs(facts: &Facts) -> Verdict {
 }
 
 /// Under lockdown, the kernel lets no program write the register.
-fn acs_advice(facts: &Facts) -> &'static str {
-    match facts.machine.security.lockdown.as_deref() {
-        None | Some("none") => {
-            "run `sudo dgx-tune apply --set devices.acs_redirect=false`, or turn it off in the BIOS"
-        }
-        Some(_) => "turn it off in the BIOS, or boot with pci=disable_acs_redir=pci:0:0",
-    }
+fn acs_advice(facts: &Facts) -> String {
+    let apply = match facts.machine.security.lockdown.as_deref() {
+        None | Some("none") => "apply --set devices.acs_redirect=false",
+        Some(_) => "apply --set cmdline.pci=disable_acs_redir=pci:0:0",
+    };
+    format!(
+        "run `{}`, or turn it off in the BIOS",
+        facts.hints.own(apply)
+    )
 }

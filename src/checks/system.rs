@@ -129,26 +129,39 @@ fn boot_parameters(facts: &Facts) -> Verdict {
     if missing.is_empty() {
         return Verdict::ok("as NVIDIA advises");
     }
-    let apply = facts.hints.own(match machine.memory.kind {
-        // DGX OS keeps the Spark's IOMMU on.
-        MemoryKind::Unified => "apply --set cmdline.init_on_alloc=0",
-        MemoryKind::Coherent => "apply -p grace-boot",
-        MemoryKind::Separate | MemoryKind::CpuOnly => "apply -p hgx-boot",
-    });
-    Verdict::warn(
-        format!("NVIDIA advises {}", missing.join(" ")),
-        format!("if you accept the loss of some hardening, run `{apply}` and reboot"),
-    )
+    // Each overlay also sets the IOMMU, so it is only for a machine that may have that changed.
+    let mut overlay = match machine.memory.kind {
+        MemoryKind::Unified => None,
+        MemoryKind::Coherent => Some("apply -p grace-boot"),
+        MemoryKind::Separate | MemoryKind::CpuOnly => Some("apply -p hgx-boot"),
+    };
+    if needs_translation(facts) {
+        overlay = None;
+    }
+    let apply = facts
+        .hints
+        .own(overlay.unwrap_or("apply --set cmdline.init_on_alloc=0"));
+    let mut advice = format!("if you accept the loss of some hardening, run `{apply}` and reboot");
+    if overlay.is_some() {
+        advice += "; `plan` shows what else the overlay sets";
+    }
+    Verdict::warn(format!("NVIDIA advises {}", missing.join(" ")), advice)
+}
+
+/// CUDA does not start on these with the IOMMU in passthrough.
+fn needs_translation(facts: &Facts) -> bool {
+    facts.has_model(&["GB300"]) && facts.kernel_is_before(6, 11)
 }
 
 fn advised_iommu_parameter(facts: &Facts) -> Option<&'static str> {
     if facts.machine.provenance.iommu != Some(Iommu::Translated) {
         return None;
     }
-    if facts.has_model(&["GB300"]) && facts.kernel_is_before(6, 11) {
+    if needs_translation(facts) {
         return None;
     }
     match facts.machine.memory.kind {
+        // DGX OS keeps the Spark's IOMMU on.
         MemoryKind::Unified => None,
         MemoryKind::Coherent => Some("iommu.passthrough=1"),
         MemoryKind::Separate | MemoryKind::CpuOnly => Some("iommu=pt"),

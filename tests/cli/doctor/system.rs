@@ -167,3 +167,13 @@ fn the_advice_on_boot_parameters_mends_the_finding() {
         assert_eq!(doctor.check("boot.parameters")["status"], "ok");
     }
 }
+
+#[test]
+fn no_overlay_is_advised_that_apply_would_refuse() {
+    let machine = Machine::new(GB200);
+    machine.set("/proc/cmdline", "ro");
+    machine.change_gpu(0, |gpu| gpu.name = "NVIDIA GB300".to_owned());
+    machine.set_sysctl("kernel.osrelease", "6.8.0-1030-nvidia-64k");
+    let doctor = machine.run("doctor");
+    doctor.says("cmdline.init_on_alloc=0").omits("grace-boot");
+}
