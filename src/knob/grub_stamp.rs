@@ -7,14 +7,12 @@ use std::os::unix::fs::MetadataExt;
 
 use serde::{Deserialize, Serialize};
 
-use super::fault::ErrnoPolicy;
 use super::kinds::boot_parameters::BootParameters;
-use super::{Fault, Name, Value};
+use super::stamp_file::StampFile;
+use super::{Name, Value};
 use crate::config::cmdline::CommandLine;
 use crate::config::grub::GRUB_CFG;
-use crate::host::{Access, BOOT_ID, Host, Reading, if_present};
-
-const PATH: &str = "/var/lib/dgx-tune/grub.json";
+use crate::host::{BOOT_ID, Host, Reading, if_present};
 
 /// The default says that nothing is known of grub.cfg.
 #[derive(Default, Serialize, Deserialize)]
@@ -48,6 +46,10 @@ impl FileVersion {
     }
 }
 
+impl StampFile for GrubStamp {
+    const PATH: &str = "/var/lib/dgx-tune/grub.json";
+}
+
 impl GrubStamp {
     /// Says that the present grub.cfg was made from `drop_in`.
     pub fn now(host: &Host, drop_in: &Value) -> Reading<Self> {
@@ -58,23 +60,6 @@ impl GrubStamp {
             boot: host.text(BOOT_ID)?,
         });
         Ok(Self { made_from })
-    }
-
-    /// A damaged one knows nothing, so grub.cfg is made again.
-    pub fn read(host: &Host) -> Reading<Option<Self>> {
-        let text = host.text(PATH)?;
-        Ok(text.map(|text| serde_json::from_str(&text).unwrap_or_default()))
-    }
-
-    pub fn write(&self, host: &Host) -> Result<(), Fault> {
-        let text = serde_json::json!(self).to_string();
-        host.replace(PATH, text.as_bytes(), Access::PUBLIC)
-            .map_err(|error| ErrnoPolicy::Strict.fault(PATH, &error))
-    }
-
-    pub fn remove(host: &Host) -> Result<(), Fault> {
-        host.remove(PATH)
-            .map_err(|error| ErrnoPolicy::Strict.fault(PATH, &error))
     }
 
     pub fn is_for(&self, drop_in: &Value) -> bool {

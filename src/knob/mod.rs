@@ -14,6 +14,7 @@ mod plain_file;
 mod receipt;
 mod registry;
 mod restart;
+mod stamp_file;
 mod sysctl_key;
 mod sysctl_pattern;
 mod systemd_file;

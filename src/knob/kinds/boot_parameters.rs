@@ -9,6 +9,7 @@ use crate::config::grub::{self, DROP_IN, GRUB_CFG, GrubDefaults, GrubMenu, MKCON
 use crate::host::{Host, decode, if_present};
 use crate::knob::grub_stamp::GrubStamp;
 use crate::knob::kind::{Activation, Behaviour, Kind, Label};
+use crate::knob::stamp_file::StampFile;
 use crate::knob::{Awaited, Effect, Fault, OurFile, Restart, Value, WholeFile, grub_cfg};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

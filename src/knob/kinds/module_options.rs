@@ -7,6 +7,7 @@ use crate::knob::kind::{Activation, Behaviour, Kind, Label};
 use crate::knob::modprobe::initramfs::{self, Image};
 use crate::knob::modprobe::stamp::Stamp;
 use crate::knob::modprobe::{PATH, in_force, write};
+use crate::knob::stamp_file::StampFile;
 use crate::knob::{Awaited, Effect, Fault, OurFile, Stage, Value, WholeFile};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use super::stamp::Stamp;
 use super::{FILE_NAME, PATH, options, write};
 use crate::config::modprobe_d::{self, ModuleOption};
 use crate::host::{Host, Reading};
+use crate::knob::stamp_file::StampFile;
 use crate::knob::{Awaited, Effect, Restart, Value};
 
 /// What there is to say of the options, the most serious first.

@@ -8,11 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::initramfs::Image;
 use crate::config::modprobe_d::ModuleOption;
-use crate::host::{Access, Host, Reading};
-use crate::knob::fault::{ErrnoPolicy, Fault};
+use crate::knob::stamp_file::StampFile;
 use crate::knob::{Name, Value};
-
-const PATH: &str = "/var/lib/dgx-tune/module-options.json";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Stamp {
@@ -24,13 +21,11 @@ pub struct Stamp {
     pub ignored: Vec<ModuleOption>,
 }
 
-impl Stamp {
-    /// A damaged one vouches for nothing, so that every image is looked at again.
-    pub fn read(host: &Host) -> Reading<Option<Self>> {
-        let text = host.text(PATH)?;
-        Ok(text.map(|text| serde_json::from_str(&text).unwrap_or_default()))
-    }
+impl StampFile for Stamp {
+    const PATH: &str = "/var/lib/dgx-tune/module-options.json";
+}
 
+impl Stamp {
     /// For a machine on which we have written no such file.
     pub fn first(file: &Value) -> Self {
         let mut stamp = Self::default();
@@ -64,17 +59,6 @@ impl Stamp {
 
     pub fn vouches_for(&self, image: &Image, file: &Value) -> bool {
         self.images.get(&image.release) == Some(&(image.clone(), digest(file)))
-    }
-
-    pub fn save(&self, host: &Host) -> Result<(), Fault> {
-        let text = serde_json::json!(self).to_string();
-        host.replace(PATH, text.as_bytes(), Access::PUBLIC)
-            .map_err(|error| ErrnoPolicy::Strict.fault(PATH, &error))
-    }
-
-    pub fn remove(host: &Host) -> Result<(), Fault> {
-        host.remove(PATH)
-            .map_err(|error| ErrnoPolicy::Strict.fault(PATH, &error))
     }
 }
 

@@ -8,6 +8,7 @@ use super::stamp::Stamp;
 use super::{PATH, declared, options};
 use crate::config::modprobe_d::ModuleOption;
 use crate::host::{Host, Reading};
+use crate::knob::stamp_file::StampFile;
 use crate::knob::{Fault, Value, WholeFile};
 
 pub fn replace(host: &Host, old: &Value, new: &Value) -> Result<(), Fault> {
@@ -29,7 +30,7 @@ fn put_in(host: &Host, mut stamp: Stamp, old: &Value, file: &Value) -> Result<()
     if host.takes_actions() {
         stamp.ignored = declared::check(host, &options(file))?;
     }
-    stamp.save(host)?;
+    stamp.write(host)?;
     if let Err(fault) = WholeFile::at(PATH).write(host, file) {
         // The file is as it was, so no undo will come for the stamp.
         if !WholeFile::has_header(old) && initramfs::doubtful(host, &stamp, old)?.is_empty() {
@@ -40,13 +41,13 @@ fn put_in(host: &Host, mut stamp: Stamp, old: &Value, file: &Value) -> Result<()
     if update_images(host, &mut stamp, file)? {
         stamp.finish(file);
     }
-    stamp.save(host)
+    stamp.write(host)
 }
 
 /// `file` is absent, or what someone else had there before us.
 fn take_out(host: &Host, mut stamp: Stamp, file: &Value) -> Result<(), Fault> {
     // A full disk must not block a rollback. An older stamp does not vouch for `file` either.
-    stamp.save(host).ok();
+    stamp.write(host).ok();
     WholeFile::at(PATH).write(host, file)?;
     match update_images(host, &mut stamp, file) {
         Ok(true) => Stamp::remove(host),
