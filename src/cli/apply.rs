@@ -10,7 +10,7 @@ use crate::config::systemd;
 use crate::engine::{self, Ending, OnFailure, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::journal::Run;
-use crate::knob::{Knob, ManagedFile};
+use crate::knob::ManagedFile;
 use crate::profile::{self, Choice};
 use crate::report::{Exit, Settings, View};
 use crate::target::{Reach, Target, Tuner};
@@ -224,7 +224,7 @@ fn how_long_it_lasts(rows: &[Row], target: &Target, before: Option<&Target>) -> 
         .all(|row| outlasts_a_reboot(row) || row.status == Status::Excluded)
     {
         "Only files were set, and they outlast a reboot."
-    } else if rows.iter().any(is_for_the_next_start) {
+    } else if rows.iter().any(Row::is_for_the_next_start) {
         "The files outlast a reboot. To keep the rest too, add --persist."
     } else {
         "Lasts until reboot: add --persist to keep it."
@@ -233,10 +233,6 @@ fn how_long_it_lasts(rows: &[Row], target: &Target, before: Option<&Target>) -> 
 
 fn outlasts_a_reboot(row: &Row) -> bool {
     row.is_on_disk() || KEPT_IN_FILES.contains(&row.tuner)
-}
-
-fn is_for_the_next_start(row: &Row) -> bool {
-    row.tuner != Tuner::Boot && row.knob.as_ref().is_some_and(Knob::needs_restart)
 }
 
 fn is_env_file_in_force(row: &Row) -> bool {

@@ -13,10 +13,7 @@ pub fn advice(hints: &Hints, rows: &[Row]) -> Vec<String> {
             restarts.extend(&row.restart);
         }
     }
-    if restarts.contains(&Restart::Machine) {
-        return vec!["A reboot is required: not all of this is in force before it.".to_owned()];
-    }
-
+    let needs_reboot = restarts.contains(&Restart::Machine);
     let mut needs_reload = false;
     let mut units = vec![];
     for restart in restarts {
@@ -39,11 +36,16 @@ pub fn advice(hints: &Hints, rows: &[Row]) -> Vec<String> {
     }
 
     let mut advice = vec![];
+    if needs_reboot {
+        advice.push("A reboot is required: not all of this is in force before it.".to_owned());
+    }
     if !commands.is_empty() {
-        let commands = hints.other(&commands.join(" && sudo "));
-        advice.push(format!(
-            "Not all of this is in force yet. Reboot, or run: {commands}"
-        ));
+        let lead = if needs_reboot {
+            "The services need not wait for it"
+        } else {
+            "Not all of this is in force yet. A reboot brings it in, and so does this"
+        };
+        advice.push(format!("{lead}: {}", hints.others(&commands)));
     }
     if needs_reload {
         advice.push("That reload can cut running containers off from their GPUs.".to_owned());

@@ -124,7 +124,7 @@ pub fn unit_problem(host: &Host) -> Reading<Option<String>> {
             return Ok(Some(format!("there is no {UNIT} to start earlyoom")));
         }
         let unmask = hints.other(&format!("systemctl unmask {UNIT}"));
-        return Ok(Some(format!("{UNIT} is masked; run: {unmask}")));
+        return Ok(Some(format!("{UNIT} is masked; to undo that: {unmask}")));
     };
     if !uses_only_the_file(host, &unit)? {
         let show = hints.other_as_user(&format!("systemctl cat {UNIT}"));
@@ -135,7 +135,7 @@ pub fn unit_problem(host: &Host) -> Reading<Option<String>> {
     if !is_enabled(host)? {
         let enable = hints.other(&format!("systemctl enable {UNIT}"));
         return Ok(Some(format!(
-            "{UNIT} is disabled, so a boot does not start it; run: {enable}"
+            "{UNIT} is disabled, so a boot does not start it; to enable it: {enable}"
         )));
     }
     Ok(None)

@@ -85,7 +85,7 @@ pub struct Row {
     pub detail: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub required: bool,
-    /// What has to restart: `the machine`, `systemd`, or units. In a preview, what would have to.
+    /// What has to restart: `machine`, `systemd`, or units. In a preview, what would have to.
     #[serde(skip_serializing_if = "BTreeSet::is_empty", serialize_with = "names")]
     #[schemars(with = "Vec<String>")]
     pub restart: BTreeSet<Restart>,
@@ -104,7 +104,7 @@ pub struct Row {
 }
 
 fn names<S: Serializer>(restarts: &BTreeSet<Restart>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(restarts.iter().map(Restart::to_string))
+    serializer.collect_seq(restarts.iter().map(Restart::name))
 }
 
 impl From<Expectation> for Row {
@@ -204,6 +204,11 @@ impl Row {
 
     pub fn is_on_disk(&self) -> bool {
         self.knob.as_ref().is_some_and(Knob::is_persistent)
+    }
+
+    /// Whether it is a file that the kernel, a module or a service reads as it starts.
+    pub fn is_for_the_next_start(&self) -> bool {
+        self.tuner != Tuner::Boot && self.knob.as_ref().is_some_and(Knob::needs_restart)
     }
 
     pub(super) fn log(&self, step: &str) {

@@ -46,6 +46,16 @@ impl Hints {
         }
     }
 
+    /// Several of those, one after the other.
+    pub fn others(&self, commands: &[String]) -> String {
+        let and = if self.root.is_none() {
+            " && sudo "
+        } else {
+            " && "
+        };
+        self.other(&commands.join(and))
+    }
+
     /// Another program's that needs no root.
     pub fn other_as_user(&self, words: &str) -> String {
         if self.root.is_none() {

@@ -21,6 +21,14 @@ pub struct Awaited {
 }
 
 impl Restart {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Machine => "machine",
+            Self::Systemd => "systemd",
+            Self::ChangedUnit(unit) | Self::Unit(unit) => unit,
+        }
+    }
+
     pub fn verb(&self) -> &'static str {
         match self {
             Self::Systemd => "reloads",
@@ -31,10 +39,9 @@ impl Restart {
 
 impl fmt::Display for Restart {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Machine => f.write_str("the machine"),
-            Self::Systemd => f.write_str("systemd"),
-            Self::ChangedUnit(unit) | Self::Unit(unit) => f.write_str(unit),
+        if *self == Self::Machine {
+            f.write_str("the ")?;
         }
+        f.write_str(self.name())
     }
 }

@@ -95,6 +95,7 @@ impl Findings {
         Case {
             kind: CaseKind::Check(verdict.status),
             name: finding.name.to_owned(),
+            short_name: None,
             instance: None,
             subjects: verdict.subjects.clone(),
             exit: self.exit_of(finding),

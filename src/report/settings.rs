@@ -12,6 +12,7 @@ use crate::engine::{Row, Status};
 use crate::error::Failure;
 use crate::knob::Restart;
 use crate::profile::Origin;
+use crate::target::Tuner;
 use crate::tuners::Rival;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -179,10 +180,12 @@ impl Settings {
 
     fn is_shown(&self, row: &Row, detail: Detail) -> bool {
         match detail {
-            Detail::Quiet => self.exit_of(row) != Exit::Fine,
+            Detail::Quiet => self.exit_of(row) != Exit::Fine || row.status == Status::AwaitsRestart,
             Detail::Normal => {
                 let has_remark = row.detail.is_some() && row.instance.is_some();
-                row.status != Status::Ok || has_remark
+                // A unit that is right because it is not installed may be misspelt.
+                let is_absent_unit = row.tuner == Tuner::Services && row.knob.is_none();
+                row.status != Status::Ok || has_remark || is_absent_unit
             }
             Detail::Everything => true,
         }
@@ -217,6 +220,7 @@ impl Settings {
         let mut message = vec![];
         if let Some(actual) = &row.actual
             && let Some(wanted) = &row.wanted
+            && row.status != Status::AwaitsRestart
         {
             message.push(format!("{actual}, wanted {wanted}"));
         }
@@ -229,6 +233,7 @@ impl Settings {
                 status: row.status,
             },
             name: row.name.clone(),
+            short_name: row.is_for_the_next_start().then(|| row.setting.to_string()),
             instance: row.instance.clone(),
             subjects: subjects(row),
             exit: self.exit_of(row),
@@ -268,7 +273,7 @@ impl Report for Settings {
     }
 
     fn has_warnings(&self) -> bool {
-        self.health.as_ref().is_some_and(Findings::has_warnings)
+        self.has(Status::AwaitsRestart) || self.health.as_ref().is_some_and(Findings::has_warnings)
     }
 
     fn cases(&self) -> Vec<Case> {

@@ -73,6 +73,8 @@ impl JournalStatus {
             "It is applied again at each boot."
         } else if self.rebooted {
             "A reboot has undone all but its files: it was applied without --persist."
+        } else if self.settings.iter().any(Row::is_for_the_next_start) {
+            "Its files outlast a reboot, unlike the rest. `verify` says what awaits a restart."
         } else {
             "It lasts until reboot."
         };

@@ -135,7 +135,7 @@ fn require_earlyoom(machine: &Machine) -> Result<(), Obstacle> {
     }
     let install = host.hints().other("apt install earlyoom");
     Err(Obstacle::refused(
-        format!("memory.floor needs earlyoom, which is not installed; run: {install}"),
+        format!("memory.floor needs earlyoom, which is not installed; to get it: {install}"),
         "then run this command again, or leave the floor out with --skip memory",
     ))
 }

@@ -90,7 +90,7 @@ impl Kind for Earlyoom {
         let reinstall = "apt install --reinstall -o Dpkg::Options::=--force-confmiss earlyoom";
         Some(format!(
             "the package's own file is missing, so earlyoom will use its built-in defaults; \
-             to get it back, run: {}",
+             to get it back: {}",
             host.hints().other(reinstall)
         ))
     }

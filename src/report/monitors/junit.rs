@@ -135,6 +135,7 @@ mod tests {
             kind: CaseKind::Check(grade),
             name: text.to_owned(),
             subjects: vec![],
+            short_name: None,
             instance: None,
             exit: Exit::of_grade(grade, crate::report::Strictness::Faults),
             message: text.to_owned(),

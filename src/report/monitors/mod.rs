@@ -18,6 +18,8 @@ pub use prometheus::prometheus;
 pub struct Case {
     pub kind: CaseKind,
     pub name: String,
+    /// Stands for a long name, such as a drop-in's path, where there is little room.
+    pub short_name: Option<String>,
     pub instance: Option<String>,
     /// The devices to name where there is no room for the message.
     pub subjects: Vec<String>,

@@ -74,7 +74,8 @@ fn weight(case: &Case) -> u8 {
 
 /// `gpu.ecc fail (GPU 1, GPU 2, +3)`: this becomes a drain reason, so it says where to look.
 fn describe(alike: &[&Case]) -> String {
-    let finding = format!("{} {}", alike[0].name, alike[0].status());
+    let name = alike[0].short_name.as_ref().unwrap_or(&alike[0].name);
+    let finding = format!("{name} {}", alike[0].status());
     let mut subjects: Vec<String> = alike.iter().flat_map(|it| it.subjects.clone()).collect();
     subjects.dedup();
     if subjects.is_empty() {

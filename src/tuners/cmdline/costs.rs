@@ -4,7 +4,7 @@ use super::policy::matches;
 use crate::config::cmdline::CommandLine;
 
 /// Patterns of whole parameters, and what each of them does.
-const COSTS: [(&str, &str); 11] = [
+const COSTS: [(&str, &str); 10] = [
     (
         "init_on_alloc=0 init_on_alloc=n* init_on_alloc=off init_on_free=0 init_on_free=n* \
          init_on_free=off",
@@ -50,10 +50,6 @@ const COSTS: [(&str, &str); 11] = [
         "mce=off mce=ignore_ce mce=dont_log_ce",
         "hides reports of hardware errors",
     ),
-    (
-        "hugepages=*",
-        "takes that memory from all programs that do not ask for huge pages",
-    ),
 ];
 
 /// A line for each cost.
@@ -65,6 +61,15 @@ pub fn of(parameters: &CommandLine) -> Vec<String> {
                 lines.push(format!("{parameter} {cost}"));
             }
         }
+    }
+    for (size, count) in parameters.huge_pages().counts {
+        let memory = match (size, count.parse()) {
+            (Some(size), Ok(pages)) => size.times(pages).rounded().to_string(),
+            (None, _) | (_, Err(_)) => "that memory".to_owned(),
+        };
+        lines.push(format!(
+            "hugepages={count} takes {memory} from all programs that do not ask for huge pages"
+        ));
     }
     if let Some(console) = parameters.named("console").last() {
         lines.push(format!(

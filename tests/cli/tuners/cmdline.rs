@@ -49,6 +49,28 @@ fn apply_does_not_say_that_a_parameter_ends_at_the_reboot() {
 }
 
 #[test]
+fn every_report_tells_of_the_reboot() {
+    let machine = workstation(IOMMU).with_grub();
+    let apply = machine.run("apply -q -p test.toml");
+    apply.exits(0).says("until the machine restarts");
+    machine.run("status").says("Its files outlast a reboot");
+    let line = machine.run("verify --format oneline");
+    assert_eq!(line.stdout, "FAIL: cmdline awaits_restart\n");
+    let junit = machine.run("verify --format junit");
+    assert!(!junit.stdout.contains("wanted text"), "{junit}");
+    let verify = machine.json("verify");
+    assert_eq!(verify.json["settings"][0]["restart"][0], "machine");
+    machine.run("rollback -q").exits(0);
+}
+
+#[test]
+fn plan_gives_the_memory_that_boot_pools_take() {
+    let machine = workstation("[cmdline]\nhugepagesz = '2M'\nhugepages = 512").with_grub();
+    let plan = machine.run("plan -p test.toml");
+    plan.exits(0).says("hugepages=512 takes 1 GiB");
+}
+
+#[test]
 fn every_vendors_parameter_can_be_written_and_keeps_its_order() {
     let mut machine = Machine::new(HGX_H100).with_grub().with_profile(
         r#"[cmdline]

@@ -294,3 +294,10 @@ fn a_service_between_two_automatic_restarts_awaits_a_reload() {
     machine.daemon_reload();
     machine.run("verify").exits(0);
 }
+
+#[test]
+fn a_misspelt_unit_is_shown_as_not_installed() {
+    let machine = Machine::new(SPARK).with_profile("services.irqbalanse.enabled = false");
+    let plan = machine.run("plan -p test.toml");
+    plan.exits(0).says("it is not installed");
+}

@@ -101,3 +101,13 @@ fn defaults_survive_a_kill_at_any_step() {
     machine.sweep_kills(&[], "apply -p test.toml");
     machine.sweep_kills(&["apply -p test.toml"], "rollback");
 }
+
+#[test]
+fn a_reboot_does_not_hide_the_command_for_a_service() {
+    let machine = with_systemd(&format!("services.job.oom_score_adjust = 5\n{AZURE}"));
+    machine.install_unit("job.service", "[Service]\nExecStart=/x");
+    machine.run_service("job", 100);
+    let apply = machine.run("apply -p test.toml");
+    apply.exits(0).says("A reboot is required");
+    apply.says("systemctl daemon-reload && systemctl restart job.service");
+}
