@@ -80,9 +80,12 @@ test_swap_stays_on_if_its_pages_would_not_fit_or_a_signal_comes() {
   profile '[memory]' 'swap = false'
   add_swap /opt/large 128M
   # A cgroup's limit pushes these pages out, and the pool then takes the memory that they need.
+  # They are random, since the kernel drops the zeroed parts of a huge page and does not swap them.
   open_stalled_pipe
-  systemd-run -q --unit holder -p MemoryMax=16M dd if=/dev/zero of="$PWD/stalled" bs=96M count=1
+  systemd-run -q --unit holder -p MemoryMax=16M \
+    dd if=/dev/urandom of="$PWD/stalled" bs=96M count=1 iflag=fullblock
   read -r -d '' -t 120 -u 3
+  (($(mib SwapTotal) - $(mib SwapFree) > 64)) || fail "too little is swapped: $(</proc/swaps)"
   put max /sys/fs/cgroup/system.slice/holder.service/memory.max
   eventually squeeze_to 70
   cat /proc/swaps
