@@ -68,6 +68,12 @@ squeeze_to() {
   return 1
 }
 
+# Unlike a memory limit, this cannot kill it. The write fails if it frees less than it was asked.
+swap_out_the_holder() {
+  echo 96M >/sys/fs/cgroup/system.slice/holder.service/memory.reclaim || true
+  (($(mib SwapTotal) - $(mib SwapFree) > 64))
+}
+
 # interrupted_swapoff SIGNAL CODE
 interrupted_swapoff() {
   expect "$2" strace -o /dev/null -e trace=swapoff -e "inject=swapoff:signal=$1:when=1" \
@@ -79,14 +85,12 @@ test_swap_stays_on_if_its_pages_would_not_fit_or_a_signal_comes() {
   trap 'put 0 vm.nr_hugepages; systemctl stop holder; swapoff -a' EXIT
   profile '[memory]' 'swap = false'
   add_swap /opt/large 128M
-  # A cgroup's limit pushes these pages out, and the pool then takes the memory that they need.
-  # They are random, since the kernel drops the zeroed parts of a huge page and does not swap them.
+  # These pages are pushed out, and the pool then takes the memory that they need.
+  # They are random, since far fewer zeroed pages reach the swap file.
   open_stalled_pipe
-  systemd-run -q --unit holder -p MemoryMax=16M \
-    dd if=/dev/urandom of="$PWD/stalled" bs=96M count=1 iflag=fullblock
+  systemd-run -q --unit holder dd if=/dev/urandom of="$PWD/stalled" bs=96M count=1 iflag=fullblock
   read -r -d '' -t 120 -u 3
-  (($(mib SwapTotal) - $(mib SwapFree) > 64)) || fail "too little is swapped: $(</proc/swaps)"
-  put max /sys/fs/cgroup/system.slice/holder.service/memory.max
+  eventually swap_out_the_holder
   eventually squeeze_to 70
   cat /proc/swaps
   expect 2 dgx-tune apply -p ./p.toml
