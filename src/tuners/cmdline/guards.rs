@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use nix::errno::Errno;
+
 use super::Boot;
 use super::policy::matches;
 use crate::config::cmdline::{BootParameter, CommandLine, page_size};
@@ -19,6 +21,7 @@ const LONGEST_LINE: usize = 1792;
 /// The kernel panics if more than 32 names without a dot are unknown to it.
 const MOST_PLAIN_NAMES: usize = 24;
 const ISOLATION_FLAGS: [&str; 3] = ["nohz", "domain", "managed_irq"];
+const ACS_OPTIONS: [&str; 2] = ["disable_acs_redir", "config_acs"];
 const PASSTHROUGH: &str = "iommu.passthrough=1 iommu.passthrough=y* iommu.passthrough=on";
 const GB300: &str = "10de:31c2";
 
@@ -49,12 +52,10 @@ pub fn check(wanted: &CommandLine, boot: &Boot, inputs: &Inputs) -> Result<(), O
             require_no_early_gb300(parameter, machine)?;
         }
     }
-    let options = wanted.pci_options();
-    if options.iter().any(|it| it.name == "disable_acs_redir") && machine.hypervisor().is_some() {
-        return Err(Obstacle::refused(
-            "in a virtual machine, GPUs and NICs need the ACS that disable_acs_redir turns off",
-            "take it out of cmdline.pci, or leave that out with --skip cmdline.pci",
-        ));
+    for option in wanted.pci_options() {
+        if ACS_OPTIONS.contains(&option.name.as_str()) {
+            require_bare_metal(&option, machine)?;
+        }
     }
     if wanted.0.iter().any(BootParameter::is_for_huge_pages) {
         require_offered_sizes(wanted, machine)?;
@@ -132,6 +133,22 @@ fn require_a_free_cpu(parameter: &BootParameter, machine: &Machine) -> Result<()
         ));
     }
     Ok(())
+}
+
+fn require_bare_metal(option: &BootParameter, machine: &Machine) -> Result<(), Obstacle> {
+    match machine.is_virtual() {
+        Ok(false) => Ok(()),
+        Ok(true) => Err(Obstacle::refused(
+            format!(
+                "{} changes ACS, which a virtual machine needs as the hypervisor has set it",
+                option.name
+            ),
+            "take it out of cmdline.pci, or leave that out with --skip cmdline.pci",
+        )),
+        // Only root can read the firmware's word. An apply is root, and verify need not be.
+        Err(denied) if denied.errno == Some(Errno::EACCES) => Ok(()),
+        Err(unreadable) => Err(unreadable.into()),
+    }
 }
 
 fn require_no_early_gb300(parameter: &BootParameter, machine: &Machine) -> Result<(), Obstacle> {

@@ -157,6 +157,27 @@ fn another_boot_loader_is_refused_and_still_verified() {
 fn acs_stays_on_in_a_virtual_machine() {
     let machine = Machine::new(AZURE_NDV5).with_grub();
     assert_refuses(&machine, "pci = 'disable_acs_redir=pci:0:0'", "virtual");
+    assert_refuses(&machine, "pci = 'config_acs=xx000x0@0:0'", "virtual");
+}
+
+#[test]
+fn acs_stays_on_in_a_virtual_machine_that_only_its_firmware_gives_away() {
+    const RECORD: &str = "/sys/firmware/dmi/entries/0-0/raw";
+    let mut machine = workstation("").with_grub();
+    let mut record = [0; 0x20];
+    record[1] = 0x18;
+    record[0x13] = 0x1c;
+    machine.write(RECORD, record);
+    assert_refuses(&machine, "pci = 'disable_acs_redir=pci:0:0'", "virtual");
+
+    // On bare metal, verify needs no root to read the firmware's word.
+    record[0x13] = 0x0c;
+    machine.write(RECORD, record);
+    machine.run("apply -p test.toml").exits(0);
+    machine.boot_through_grub();
+    machine.write(RECORD, record);
+    let verify = machine.json_without_access("/sys/firmware/dmi", "verify -p test.toml");
+    verify.exits(0);
 }
 
 #[test]
