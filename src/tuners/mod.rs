@@ -50,6 +50,7 @@ pub use secrets::{is_secret, require_publishable};
 pub use services::role_on_any_machine;
 pub use spelling::{Switch, Written};
 pub use survey::survey;
+pub use sysctl::{KEEP as KEEP_SYSCTL, means_keep};
 pub use sysctl_patterns::{keep_unset_keys, pattern_around, rank_patterns};
 pub use sysctl_policy::{AREAS as SYSCTL_AREAS, settable};
 pub use variables::{ENROOT, changes_numerics, nccl_warning, yields_to};

@@ -80,7 +80,7 @@ pub fn is_kept(rule: &Rule) -> bool {
 }
 
 /// A machine may well be called `keep`.
-fn means_keep(key: &Key, value: &str) -> bool {
+pub fn means_keep(key: &Key, value: &str) -> bool {
     value.eq_ignore_ascii_case(KEEP) && syntax(key) != Syntax::Text
 }
 

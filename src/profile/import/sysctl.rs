@@ -11,9 +11,8 @@ use crate::config::sysctl_d;
 use crate::config::tuned;
 use crate::knob::{Syntax, SysctlKey, SysctlPattern};
 use crate::profile::writing::literal;
-
-/// In a profile, this value keeps the globs from a key.
-const KEEP: &str = "keep";
+use crate::target::Key;
+use crate::tuners::{KEEP_SYSCTL, means_keep};
 
 /// Why a key is dead, and the keys that it is said of.
 const DEAD: [(&str, &[&str]); 3] = [
@@ -122,7 +121,7 @@ fn carry_exclusion(line: &KeyValue, draft: &mut Draft) {
         let reason = "the TuneD profile sets that key, so no glob does";
         return draft.omit(line, OmissionKind::Ignored, reason);
     }
-    carry(line, &name, KEEP, &literal(KEEP), draft);
+    carry(line, &name, KEEP_SYSCTL, &literal(KEEP_SYSCTL), draft);
 }
 
 /// One blank between fields. The kernel stops reading at a ` ;`, so people put comments there.
@@ -151,7 +150,7 @@ fn carry(line: &KeyValue, name: &str, value: &str, request: &str, draft: &mut Dr
     };
     let translation = Translation::new("sysctl", &path, request);
     let is_exclusion = line.name.is_empty();
-    if value == KEEP && !is_exclusion {
+    if means_keep(&Key::new(&name), value) && !is_exclusion {
         let reason = "in a profile, this word leaves the key as it is";
         draft.omit(line, OmissionKind::Unsupported, reason);
         return false;

@@ -119,3 +119,10 @@ fn a_value_that_would_change_on_the_way_is_left_out() {
     assert_eq!(import.settings, ["vm.swappiness = 2"]);
     assert_eq!(import.left_out().len(), 2);
 }
+
+#[test]
+fn keep_is_left_out_wherever_a_profile_would_take_it_for_its_own_word() {
+    let import = Import::from_text("net.core.default_qdisc = Keep\nkernel.domainname = keep");
+    assert_eq!(import.settings, ["kernel.domainname = keep"]);
+    assert_eq!(import.left_out().len(), 1);
+}
