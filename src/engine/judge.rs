@@ -72,6 +72,10 @@ impl Judgement {
 pub(super) fn not_settable(setting: &Setting, not_settable: &NotSettable) -> Row {
     let row = match not_settable {
         NotSettable::Met(why) => knobless(setting, Status::Ok, why),
+        NotSettable::Moot(why) => Row {
+            is_moot: true,
+            ..knobless(setting, Status::Ok, why)
+        },
         NotSettable::Obstacle(Obstacle::Unsupported(why)) => {
             knobless(setting, Status::Unsupported, why)
         }

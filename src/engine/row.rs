@@ -101,6 +101,9 @@ pub struct Row {
     /// The line of the detail that says where someone's edit was kept.
     #[serde(skip)]
     pub copy: Option<String>,
+    /// It is right only because this machine lacks what it names, which may be misspelt.
+    #[serde(skip)]
+    pub is_moot: bool,
 }
 
 fn names<S: Serializer>(restarts: &BTreeSet<Restart>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -148,6 +151,7 @@ impl Row {
             left_out: vec![],
             knob: None,
             copy: None,
+            is_moot: false,
         }
     }
 

@@ -12,7 +12,6 @@ use crate::engine::{Row, Status};
 use crate::error::Failure;
 use crate::knob::Restart;
 use crate::profile::Origin;
-use crate::target::Tuner;
 use crate::tuners::Rival;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -183,9 +182,7 @@ impl Settings {
             Detail::Quiet => self.exit_of(row) != Exit::Fine || row.status == Status::AwaitsRestart,
             Detail::Normal => {
                 let has_remark = row.detail.is_some() && row.instance.is_some();
-                // A unit that is right because it is not installed may be misspelt.
-                let is_absent_unit = row.tuner == Tuner::Services && row.knob.is_none();
-                row.status != Status::Ok || has_remark || is_absent_unit
+                row.status != Status::Ok || has_remark || row.is_moot
             }
             Detail::Everything => true,
         }

@@ -25,6 +25,8 @@ pub enum Request {
     Set(Knob, Value),
     /// It is true already, for this reason, and there is no knob to write.
     Met(String),
+    /// It is true because this machine lacks what it names, which may be misspelt.
+    Moot(String),
     /// It is true once our own change to this knob is undone. If someone else has made that change,
     /// the obstacle stands.
     Undo(Knob, Obstacle),
@@ -101,6 +103,10 @@ impl Rule {
         self.setting(Request::Met(why.to_owned()))
     }
 
+    pub fn moot(&self, why: &str) -> Setting {
+        self.setting(Request::Moot(why.to_owned()))
+    }
+
     pub fn undo(&self, knob: impl Into<Knob>, if_theirs: Obstacle) -> Setting {
         self.setting(Request::Undo(knob.into(), if_theirs))
     }
@@ -162,7 +168,7 @@ impl Setting {
     pub fn knob(&self) -> Option<&Knob> {
         match &self.request {
             Request::Set(knob, _) | Request::Undo(knob, _) => Some(knob),
-            Request::Met(_) | Request::Blocked(_) => None,
+            Request::Met(_) | Request::Moot(_) | Request::Blocked(_) => None,
         }
     }
 }

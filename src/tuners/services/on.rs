@@ -21,12 +21,12 @@ pub fn settings(rule: &Rule, unit: &UnitName, folders: &UnitFolders, host: &Host
     let enable = format!("systemctl enable --now {name}");
     if let Some(files) = folders.read(unit)? {
         if is_disabled(unit, &files, folders) {
-            return Err(refusal(host, unit, "disabled", &enable));
+            return Err(refusal(host, unit, "disabled", &[enable]));
         }
         return Ok(vec![rule.met("it is enabled")]);
     }
 
-    let unmask = format!("systemctl unmask {name} && sudo {enable}");
+    let unmask = [format!("systemctl unmask {name}"), enable];
     let masked = refusal(host, unit, "masked", &unmask);
     let mask = UnitMask { unit: unit.clone() };
     if mask.read(host) != Ok(UnitMask::masked()) {
@@ -50,8 +50,8 @@ fn is_disabled(unit: &UnitName, files: &Unit, folders: &UnitFolders) -> bool {
     needs_enabling && !folders.is_linked(unit)
 }
 
-fn refusal(host: &Host, unit: &UnitName, state: &str, command: &str) -> Obstacle {
-    let command = host.hints().other(command);
+fn refusal(host: &Host, unit: &UnitName, state: &str, commands: &[String]) -> Obstacle {
+    let command = host.hints().others(commands);
     // verify shows no hint, so the command is part of the message.
     Obstacle::refused(
         format!("{unit} is {state}, and dgx-tune turns nothing on; to do that: {command}"),

@@ -30,6 +30,8 @@ fn it_is_met_only_by_a_unit_that_is_enabled_or_needs_no_enabling() {
     assert_unmet(&machine, "systemctl enable --now job.service");
     machine.want_at_boot("job.service");
     machine.json("verify -p test.toml").exits(0).has(KEY, "ok");
+    machine.run("verify -p test.toml").omits(KEY);
+    machine.run("verify -p test.toml -v").says("it is enabled");
 }
 
 #[test]
@@ -38,7 +40,8 @@ fn someone_elses_mask_stays() {
         let machine = wanting_job();
         machine.run_service("job", 100);
         machine.link(mask, "/dev/null");
-        assert_unmet(&machine, "systemctl unmask job.service");
+        let advice = "on that machine, systemctl unmask job.service && systemctl enable --now";
+        assert_unmet(&machine, advice);
     }
 }
 
