@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::drop_ins;
+use super::systemd::ServiceResource;
 use crate::host::{Host, Reading, Unreadable};
 
 const MAIN: &str = "/etc/security/limits.conf";
@@ -162,27 +163,25 @@ fn parse(file: &str, text: &str) -> Vec<Limit> {
 
 /// How much memory a process may lock, in KiB. `process` is a pid, or `self`.
 pub fn memlock_of(host: &Host, process: &str, side: SoftOrHard) -> Reading<Option<LimitValue>> {
-    Ok(match limit_of(host, process, "Max locked memory", side)? {
-        Some(LimitValue::Count(bytes)) => Some(LimitValue::Count(bytes / 1024)),
-        unlimited_or_none => unlimited_or_none,
-    })
+    limit_of(host, process, ServiceResource::Memlock, side)
 }
 
 /// How many processes init may have, which is also what a login starts from.
 pub fn nproc_of_init(host: &Host, side: SoftOrHard) -> Reading<LimitValue> {
-    limit_of(host, "1", "Max processes", side)?
+    limit_of(host, "1", ServiceResource::Nproc, side)?
         .ok_or_else(|| Unreadable::because("/proc/1/limits", "it gives no limit on processes"))
 }
 
-fn limit_of(
+/// Sizes are in KiB.
+pub(super) fn limit_of(
     host: &Host,
     process: &str,
-    row: &str,
+    resource: ServiceResource,
     side: SoftOrHard,
 ) -> Reading<Option<LimitValue>> {
     let path = format!("/proc/{process}/limits");
     match host.text(&path)? {
-        Some(table) => Ok(limit_in(&table, row, side)),
+        Some(table) => Ok(limit_in(&table, resource, side)),
         None if host.can_hide_processes() => {
             Err(Unreadable::because(&path, "this /proc hides that process"))
         }
@@ -191,13 +190,18 @@ fn limit_of(
 }
 
 /// procfs's `Limits` needs all sixteen rows, and a tree may hold only this one.
-fn limit_in(table: &str, name: &str, side: SoftOrHard) -> Option<LimitValue> {
-    let row = table.lines().find_map(|line| line.strip_prefix(name))?;
+fn limit_in(table: &str, resource: ServiceResource, side: SoftOrHard) -> Option<LimitValue> {
+    let row = table
+        .lines()
+        .find_map(|line| line.strip_prefix(resource.row_in_proc()))?;
     let column = match side {
         SoftOrHard::Soft => 0,
         SoftOrHard::Hard => 1,
     };
-    LimitValue::parse(row.split_whitespace().nth(column)?)
+    match LimitValue::parse(row.split_whitespace().nth(column)?)? {
+        LimitValue::Count(bytes) if resource.is_size() => Some(LimitValue::Count(bytes / 1024)),
+        limit => Some(limit),
+    }
 }
 
 /// A later line that changes what `file` sets: pam_limits takes the last line for a domain.

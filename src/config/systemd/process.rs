@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{ServiceResource, Unit};
 use crate::config::key_value::KeyValue;
-use crate::config::limits::LimitValue;
+use crate::config::limits::{LimitValue, SoftOrHard, limit_of};
 use crate::host::{Host, Reading, Unreadable};
 
 const OOM_SCORE: &str = "OOMScoreAdjust";
@@ -85,10 +85,6 @@ impl ProcessSetting {
         let mut resources = ServiceResource::ALL.into_iter();
         let resource = resources.find(|resource| of.directive(*resource) == *name)?;
         let (soft, hard) = value.split_once(':').unwrap_or((value, value));
-        Self::parse_limit(resource, soft, hard)
-    }
-
-    fn parse_limit(resource: ServiceResource, soft: &str, hard: &str) -> Option<Self> {
         let soft = resource.parse(soft)?;
         let hard = resource.parse(hard)?;
         (soft <= hard).then_some(Self::Limit {
@@ -122,17 +118,18 @@ impl ProcessSetting {
             let score = host.parsed(&path)?.map(Self::OomScore);
             return score.ok_or_else(|| Unreadable::because(&path, "the process has ended"));
         };
-        let path = format!("/proc/{pid}/limits");
-        let table = host.text(&path)?.unwrap_or_default();
-        for line in table.replace("unlimited", "infinity").lines() {
-            if let Some(row) = line.strip_prefix(resource.row_in_proc())
-                && let [soft, hard, ..] = row.split_whitespace().collect::<Vec<_>>()[..]
-                && let Some(limit) = Self::parse_limit(resource, soft, hard)
-            {
-                return Ok(limit);
-            }
-        }
-        Err(Unreadable::because(&path, "it does not show that limit"))
+        let process = pid.to_string();
+        let soft = limit_of(host, &process, resource, SoftOrHard::Soft)?;
+        let hard = limit_of(host, &process, resource, SoftOrHard::Hard)?;
+        let Some((soft, hard)) = soft.zip(hard) else {
+            let path = format!("/proc/{pid}/limits");
+            return Err(Unreadable::because(&path, "it does not show that limit"));
+        };
+        Ok(Self::Limit {
+            resource,
+            soft,
+            hard,
+        })
     }
 
     /// Go's runtime may set its soft limit on open files to one below the hard one.

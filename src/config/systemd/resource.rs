@@ -42,7 +42,7 @@ impl ServiceResource {
         }
     }
 
-    pub(super) fn row_in_proc(self) -> &'static str {
+    pub fn row_in_proc(self) -> &'static str {
         match self {
             Self::Memlock => "Max locked memory",
             Self::Nofile => "Max open files",
