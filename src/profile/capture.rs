@@ -41,7 +41,7 @@ pub fn capture(machine: &Machine, journal: &Journal, hardware: &PresentHardware)
         let is_part = unsurveyed
             .iter()
             .any(|whole| rule.key.below(&whole.key).is_some());
-        let left_out = if is_part && rule.key.tuner() != Tuner::Cmdline {
+        let left_out = if is_part && !rule.key.is_one_name() {
             Some("an exception to the line above".to_owned())
         } else {
             why_unsupported(rule, &unsupported)
@@ -118,8 +118,7 @@ fn why_not_copied(key: &Key, values: &[String], active: Option<&Target>) -> Opti
 
 fn name_in_section(key: &Key) -> String {
     let name = key.below(key.tuner().name()).unwrap_or(key);
-    // `iommu.passthrough` is no part of `iommu`.
-    if key.tuner() == Tuner::Cmdline {
+    if key.is_one_name() {
         return dotted([name]);
     }
     dotted(name.split('.'))

@@ -45,8 +45,7 @@ fn path(key: &Key) -> Vec<&str> {
         return vec![key];
     }
     let name = key.below(section.name()).unwrap_or(key);
-    // `iommu.passthrough` is no part of `iommu`.
-    if section == Tuner::Cmdline {
+    if key.is_one_name() {
         return vec![name];
     }
     if section == Tuner::Services {

@@ -110,6 +110,12 @@ impl Key {
         self.below(self.field())
     }
 
+    /// Whether its dots divide nothing: the boot parameter `iommu.passthrough` is no part of
+    /// `iommu`.
+    pub fn is_one_name(&self) -> bool {
+        self.below(Tuner::Cmdline.name()).is_some()
+    }
+
     /// Whether the two set the same knob, so that one replaces the other.
     pub fn is_same_knob(&self, other: &Self) -> bool {
         self == other || Pair::of(self).is_some_and(|pair| Pair::of(other) == Some(pair))
@@ -132,8 +138,7 @@ impl Key {
             let mut twins = Pair::of(other).into_iter().flat_map(Pair::names);
             return pattern.covers(other) || twins.any(|twin| pattern.covers(twin));
         }
-        // The boot parameter `iommu.passthrough` is no part of `iommu`.
-        if self.below(Tuner::Cmdline.name()).is_some() {
+        if self.is_one_name() {
             return self == other;
         }
         self.0 == other.tuner().name() || other.below(&self.0).is_some() || self.is_same_knob(other)
