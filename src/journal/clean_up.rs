@@ -5,12 +5,12 @@
 use std::collections::BTreeSet;
 
 use super::Journal;
-use super::forget::{Forgotten, NOTES};
+use super::forget::Forgotten;
 use super::upgrade::UP_TO_DATE;
 use crate::config::systemd;
 use crate::error::Failure;
 use crate::host::{Host, STATE};
-use crate::knob::{BACKUPS, Knob, ManagedFile, Receipt};
+use crate::knob::{BACKUPS, FORGOTTEN, Knob, ManagedFile, Receipt};
 use crate::target::Program;
 
 impl Journal {
@@ -34,7 +34,7 @@ impl Journal {
         if !self.needs_program_copy(host) {
             host.remove(Program::Copy.path()).ok();
         }
-        for folder in [BACKUPS, NOTES, STATE] {
+        for folder in [BACKUPS, FORGOTTEN, STATE] {
             if host.list(folder).is_ok_and(|names| names.is_empty()) {
                 host.remove_folder(folder).ok();
             }

@@ -9,10 +9,8 @@ use super::format::parse;
 use super::store::{PATH, unwritable};
 use crate::error::{Failure, FailureKind};
 use crate::host::{Access, Host, STATE, cause, if_present};
-use crate::knob::{BACKUPS, Knob, OurFile, Receipt, Value};
+use crate::knob::{BACKUPS, FORGOTTEN, Knob, OurFile, Receipt, Value};
 use crate::target::{Key, Tuner};
-
-pub(super) const NOTES: &str = "/var/lib/dgx-tune/forgotten";
 
 /// What is to become of a file of ours that has no entry any more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,7 +36,7 @@ impl Forgotten {
             Self::ToKeep => "keep",
         };
         let stem = Receipt::stem(&knob.path_on_disk().unwrap_or_default());
-        format!("{NOTES}/{stem}.{ending}")
+        format!("{FORGOTTEN}/{stem}.{ending}")
     }
 
     /// Takes the place of an earlier note.

@@ -117,7 +117,7 @@ pub use kind::{Activation, Clue, Effect, Kind, Lifetime, OurFile, ReadBack, Stag
 pub use kinds::file::ManagedFile;
 pub use kinds::gpu::GpuKnob;
 pub use kinds::pool::Pool;
-pub use receipt::{BACKUPS, Receipt};
+pub use receipt::{BACKUPS, FORGOTTEN, Receipt};
 pub use restart::{Awaited, Restart};
 pub use sysctl_key::{Syntax, SysctlKey};
 pub use sysctl_pattern::SysctlPattern;

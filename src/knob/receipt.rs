@@ -11,6 +11,8 @@ use crate::host::{Access, Host, if_present};
 
 /// Private, like the contents of others' files that are kept there.
 pub const BACKUPS: &str = "/var/lib/dgx-tune/backups";
+/// The journal's notes on files that it has forgotten.
+pub const FORGOTTEN: &str = "/var/lib/dgx-tune/forgotten";
 
 /// Written before the file itself, and removed with the file's entry in the journal.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]

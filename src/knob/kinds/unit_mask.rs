@@ -9,10 +9,9 @@ use crate::config::systemd::{LOCAL_UNITS, UnitFolders, UnitName, UnitsInUse, run
 use crate::host::{Host, Reading};
 use crate::knob::kind::{Activation, Behaviour, Kind, Label};
 use crate::knob::systemd_file::{FormerFile, SystemdFile, is_systemd_up};
-use crate::knob::{Awaited, Effect, Fault, ManagedFile, OurFile, Receipt, Restart, Value};
-
-/// The journal's notes on files that it has forgotten.
-const FORGOTTEN: &str = "/var/lib/dgx-tune/forgotten";
+use crate::knob::{
+    Awaited, Effect, FORGOTTEN, Fault, ManagedFile, OurFile, Receipt, Restart, Value,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct UnitMask {
