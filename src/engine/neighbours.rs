@@ -66,12 +66,14 @@ impl Observer<'_> {
                 }
             }
         }
+        if knobs.is_empty() {
+            return short;
+        }
         let total: Bytes = sizes.into_iter().sum();
-        let machine = Machine::new(self.host);
-        for knob in knobs {
-            let shortage = machine.swap_shortage(total, planner.memory_set_aside());
-            if let Some(why) = shortage.transpose() {
-                short.insert(knob, why);
+        let shortage = Machine::new(self.host).swap_shortage(total, planner.memory_set_aside());
+        if let Some(why) = shortage.transpose() {
+            for knob in knobs {
+                short.insert(knob, why.clone());
             }
         }
         short

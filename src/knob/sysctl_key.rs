@@ -127,8 +127,6 @@ impl FromStr for SysctlKey {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let text = text.trim();
-        let text = text.strip_prefix("/proc/sys/").unwrap_or(text);
         let key = Self::dotted(text);
         let path = swap_separators(&key);
         let example = "write it like vm.swappiness or \"net/ipv4/conf/eth0.100/arp_ignore\"";

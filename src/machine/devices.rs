@@ -47,10 +47,14 @@ impl Machine<'_> {
             .any(|route| route.split('\t').next() == Some(interface))
     }
 
+    /// Whether it is loaded, or built into the kernel.
+    pub fn is_module_present(&self, name: &str) -> Reading<bool> {
+        Ok(self.host.exists(&format!("/sys/module/{name}"))?
+            || has_module(&module_index::built_in(self.host)?, name))
+    }
+
     pub fn module(&self, name: &str) -> Reading<ModuleState> {
-        if self.host.exists(&format!("/sys/module/{name}"))?
-            || has_module(&module_index::built_in(self.host)?, name)
-        {
+        if self.is_module_present(name)? {
             Ok(ModuleState::Present)
         } else if has_module(&module_index::loadable(self.host)?, name) {
             Ok(ModuleState::Loadable)

@@ -10,7 +10,7 @@ use crate::error::Invalid;
 use crate::host::{Reading, Unreadable};
 use crate::knob::kinds::module_options::ModuleOptions;
 use crate::knob::{Value, WholeFile};
-use crate::machine::{Machine, ModuleState};
+use crate::machine::Machine;
 use crate::target::{Key, Obstacle, Request, Rule, Setting, Target, Tuner};
 
 pub const SECTION: OpenSection = OpenSection {
@@ -198,7 +198,7 @@ fn why_not_installed(
         let why = "the host's modules are not visible from this container; run it on the host";
         return Ok(Obstacle::Unknown(why.to_owned()));
     }
-    if machine.module(module)? != ModuleState::Present {
+    if !machine.is_module_present(module)? {
         return Ok(modules::missing(module, installed));
     }
     // Only a module that was loaded from a file has this.

@@ -9,7 +9,7 @@ use crate::config::module_index::{self, ListedModule};
 use crate::error::{Invalid, nearest};
 use crate::knob::Name;
 use crate::knob::kinds::module::Module;
-use crate::machine::{Machine, ModuleState};
+use crate::machine::Machine;
 use crate::target::{FIRST_MODULES, Obstacle, Rule};
 
 /// The kernel's limit for a module's name.
@@ -80,7 +80,7 @@ pub fn settings(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expanded {
         return Ok(vec![]);
     }
     let name = Name::try_from(parse(rule.key.part().unwrap_or_default())?)?;
-    if machine.module(&name)? == ModuleState::Present {
+    if machine.is_module_present(&name)? {
         return Ok(vec![rule.met("it is loaded")]);
     }
     let is_peermem = &*name == "nvidia_peermem";
