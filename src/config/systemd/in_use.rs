@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use wildmatch::WildMatch;
-
 use super::running::ACTIVE;
 use super::{Unit, UnitFolders};
+use crate::config::patterns::matches;
 use crate::host::Reading;
 
 /// The targets that an ordinary boot does not reach.
@@ -89,11 +88,10 @@ fn can_run_commands(unit: &str) -> bool {
 pub(super) fn running_units_and_targets(folders: &UnitFolders) -> Reading<Vec<String>> {
     let mut units = vec![];
     for unit in folders.units_with_links() {
-        if let Some(target) = folders.real_name(&unit).strip_suffix(".target") {
-            let mut patterns = NOT_AT_BOOT.split_whitespace();
-            if !patterns.any(|pattern| WildMatch::new(pattern).matches(target)) {
-                units.push(unit);
-            }
+        if let Some(target) = folders.real_name(&unit).strip_suffix(".target")
+            && !matches(NOT_AT_BOOT, target)
+        {
+            units.push(unit);
         }
     }
     for name in folders.host.list(ACTIVE)? {

@@ -1,7 +1,7 @@
 //! What a boot parameter gives up.
 
-use super::policy::matches;
 use crate::config::cmdline::CommandLine;
+use crate::config::patterns::matches;
 
 /// Patterns of whole parameters, and what each of them does.
 const COSTS: [(&str, &str); 10] = [

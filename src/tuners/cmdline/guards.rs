@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use nix::errno::Errno;
 
 use super::Boot;
-use super::policy::matches;
 use crate::config::cmdline::{BootParameter, CommandLine, page_size};
 use crate::config::grub::{self, GrubDefaults};
+use crate::config::patterns::matches;
 use crate::host::Host;
 use crate::machine::Machine;
 use crate::target::Obstacle;

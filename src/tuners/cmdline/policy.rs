@@ -1,8 +1,7 @@
 //! The boot parameters that are refused on every machine.
 
-use wildmatch::WildMatch;
-
 use crate::config::cmdline::{BootParameter, CommandLine, page_size};
+use crate::config::patterns::matches;
 use crate::error::Invalid;
 
 /// Each reason, and the patterns of the names that it keeps out.
@@ -66,11 +65,6 @@ const TAKE_NO_LIST: [&str; 5] = [
 ];
 
 const BY_HAND: &str = "dgx-tune does not set it; if you need it, put it in /etc/default/grub";
-
-pub fn matches(patterns: &str, text: &str) -> bool {
-    let mut patterns = patterns.split_whitespace();
-    patterns.any(|pattern| WildMatch::new(pattern).matches(text))
-}
 
 pub fn require_harmless_name(name: &str) -> Result<(), Invalid> {
     // The kernel hands init what it does not know: `PATH=x` as a variable, and `1` as a run level.

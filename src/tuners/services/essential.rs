@@ -1,7 +1,6 @@
 //! The units without which a machine cannot be reached, or does not boot.
 
-use wildmatch::WildMatch;
-
+use crate::config::patterns::matches;
 use crate::config::systemd::UnitName;
 use crate::host::Reading;
 use crate::machine::Machine;
@@ -50,11 +49,6 @@ const DISPENSABLE: &str = "\
     systemd-oomd systemd-timesyncd systemd-coredump systemd-tmpfiles-clean systemd-pstore \
     systemd-sysupdate* systemd-networkd-wait-online";
 
-fn matches(patterns: &str, unit: &UnitName) -> bool {
-    let mut patterns = patterns.split_whitespace();
-    patterns.any(|pattern| WildMatch::new(pattern).matches(unit.stem()))
-}
-
 /// Why the machine needs `unit`, in words that follow its name.
 pub fn role(unit: &UnitName, machine: &Machine) -> Reading<Option<&'static str>> {
     if unit.stem() == "avahi-daemon" && machine.has_unified_memory()? {
@@ -66,11 +60,11 @@ pub fn role(unit: &UnitName, machine: &Machine) -> Reading<Option<&'static str>>
 }
 
 pub fn role_on_any_machine(unit: &UnitName) -> Option<&'static str> {
-    if matches(DISPENSABLE, unit) {
+    if matches(DISPENSABLE, unit.stem()) {
         return None;
     }
     for (role, patterns) in ESSENTIAL {
-        if matches(patterns, unit) {
+        if matches(patterns, unit.stem()) {
             return Some(role);
         }
     }
