@@ -30,7 +30,9 @@ impl Observer<'_> {
             }
         }
         if let Some(growth) = planner.pool_growth() {
-            found.memory_shortage = Machine::new(self.host).pool_shortage(growth).transpose();
+            let shortage =
+                Machine::new(self.host).pool_shortage(growth, planner.next_memory_floor());
+            found.memory_shortage = shortage.transpose();
         }
         found.short_of_memory = self.short_of_memory(planner);
         for leader in planner.leaders() {
@@ -70,7 +72,9 @@ impl Observer<'_> {
             return short;
         }
         let total: Bytes = sizes.into_iter().sum();
-        let shortage = Machine::new(self.host).swap_shortage(total, planner.memory_set_aside());
+        let growth = planner.memory_set_aside();
+        let floor = planner.next_memory_floor();
+        let shortage = Machine::new(self.host).swap_shortage(total, growth, floor);
         if let Some(why) = shortage.transpose() {
             for knob in knobs {
                 short.insert(knob, why.clone());

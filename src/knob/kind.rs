@@ -75,6 +75,11 @@ pub trait Kind {
         Bytes(0)
     }
 
+    /// The available memory at which it has a process ended, while it holds `value`.
+    fn memory_floor(&self, _value: &Value) -> Option<Bytes> {
+        None
+    }
+
     /// The memory that it takes to leave the present value, as the pages in a swap area do.
     fn memory_to_leave(&self, _host: &Host) -> Reading<Bytes> {
         Ok(Bytes(0))

@@ -152,8 +152,14 @@ impl Machine<'_> {
 
     /// Why `swapped` pages cannot come back into memory now, with the margin that pools leave,
     /// while the pools take `growth` more.
-    pub fn swap_shortage(&self, swapped: Bytes, growth: Bytes) -> Reading<Option<String>> {
-        let Some(mut shortage) = self.pool_shortage([swapped, growth].into_iter().sum())? else {
+    pub fn swap_shortage(
+        &self,
+        swapped: Bytes,
+        growth: Bytes,
+        next_floor: Option<Bytes>,
+    ) -> Reading<Option<String>> {
+        let total = [swapped, growth].into_iter().sum();
+        let Some(mut shortage) = self.pool_shortage(total, next_floor)? else {
             return Ok(None);
         };
         if growth > Bytes(0) {
@@ -166,7 +172,12 @@ impl Machine<'_> {
     }
 
     /// Why pools cannot take `growth` more memory now, whether for an apply or for an undo.
-    pub fn pool_shortage(&self, growth: Bytes) -> Reading<Option<String>> {
+    /// `next_floor` is the one that earlyoom is to have from its next start.
+    pub fn pool_shortage(
+        &self,
+        growth: Bytes,
+        next_floor: Option<Bytes>,
+    ) -> Reading<Option<String>> {
         let memory = self.cpu_memory()?;
         let available = self.available_cpu_memory()?;
         let Some((memory, available)) = memory.zip(available) else {
@@ -175,25 +186,31 @@ impl Machine<'_> {
         };
         let spare = available.minus(memory.share(LEAST_LEFT_AVAILABLE));
         if growth <= spare {
-            return self.floor_in_the_way(growth);
+            return self.floor_in_the_way(growth, next_floor);
         }
         let available = available.rounded();
         Ok(Some(format!("only {available} of memory is available now")))
     }
 
     /// earlyoom's floor can lie above our own margin, and it counts a GPU's memory too.
-    fn floor_in_the_way(&self, growth: Bytes) -> Reading<Option<String>> {
+    fn floor_in_the_way(
+        &self,
+        growth: Bytes,
+        next_floor: Option<Bytes>,
+    ) -> Reading<Option<String>> {
         let available = self.meminfo("MemAvailable")?.unwrap_or(Bytes(0));
+        let mut floors = Vec::from_iter(next_floor);
         // A container that cannot see the host's processes still has the margin.
         for arguments in earlyoom::running(self.host).unwrap_or_default() {
-            if let Some(floor) = arguments.floor()
-                && growth > available.minus(floor)
-            {
-                return Ok(Some(format!(
-                    "only {} of memory is available now, and earlyoom ends a process at {floor}",
-                    available.rounded()
-                )));
-            }
+            floors.extend(arguments.floor());
+        }
+        if let Some(floor) = floors.into_iter().max()
+            && growth > available.minus(floor)
+        {
+            return Ok(Some(format!(
+                "only {} of memory is available now, and earlyoom ends a process at {floor}",
+                available.rounded()
+            )));
         }
         Ok(None)
     }

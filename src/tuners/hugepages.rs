@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::field::{Expand, Expanded, Field, Form, Inputs, or_blocked};
+use super::memory::floor_of;
 use super::spelling::{Count, canonical, one_of, share};
 use crate::error::Invalid;
 use crate::host::{Reading, Unreadable};
@@ -173,7 +174,7 @@ fn require_room(settings: &[Setting], inputs: &Inputs) -> Result<(), Obstacle> {
             format!("{hint}; hugepages.max_share moves the limit"),
         ));
     }
-    match machine.pool_shortage(after.minus(now))? {
+    match machine.pool_shortage(after.minus(now), floor_of(inputs.target))? {
         Some(why) => Err(Obstacle::refused(format!("{taken}, and {why}"), hint)),
         None => Ok(()),
     }

@@ -56,7 +56,26 @@ pub fn has_memory_floor(target: &Target, scope: &Scope) -> bool {
     floor.is_some_and(|rule| scope.includes(&rule.key))
 }
 
-fn swap(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expanded {
+pub(super) fn floor_of(target: &Target) -> Option<Bytes> {
+    target.rule(Earlyoom::SETTING)?.value.parse().ok()
+}
+
+/// A run may have either rule in its scope, so the tuners of both ask.
+pub(super) fn require_floor_kept(target: &Target) -> Result<(), Obstacle> {
+    let switch = target.rule("services.earlyoom.enabled");
+    if floor_of(target).is_some() && switch.is_some_and(|rule| rule.value == "false") {
+        return Err(Obstacle::refused(
+            format!(
+                "{} keeps memory.floor, which would end with it",
+                earlyoom::UNIT
+            ),
+            "keep one of the two",
+        ));
+    }
+    Ok(())
+}
+
+fn swap(rule: &Rule, &Inputs { target, machine }: &Inputs) -> Expanded {
     let Switch(on) = rule.value.parse()?;
     if on {
         return Ok(vec![]);
@@ -66,7 +85,7 @@ fn swap(rule: &Rule, &Inputs { machine, .. }: &Inputs) -> Expanded {
         return Ok(vec![rule.met("no swap area is on")]);
     }
     let used: Bytes = areas.iter().map(|area| area.used).sum();
-    if let Some(shortage) = machine.swap_shortage(used, Bytes(0))? {
+    if let Some(shortage) = machine.swap_shortage(used, Bytes(0), floor_of(target))? {
         return Err(Obstacle::refused(
             shortage,
             "end a program to free memory, or leave swap on with --skip memory.swap",
@@ -94,6 +113,7 @@ fn parse_floor(text: &str) -> Result<String, Invalid> {
 fn floor(rule: &Rule, &Inputs { target, machine }: &Inputs) -> Expanded {
     let floor: Bytes = rule.value.parse()?;
     require_earlyoom(machine)?;
+    require_floor_kept(target)?;
     if let Some(memory) = machine.cpu_memory()?
         && floor > memory.share(HIGHEST_FLOOR)
     {

@@ -10,10 +10,10 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use essential::role_on_any_machine;
 
 use super::field::{Inputs, or_blocked};
+use super::memory::require_floor_kept;
 use super::service_limits::{self, LimitFor};
 use crate::config::earlyoom;
 use crate::config::systemd::{ProcessSetting, SettingsOf, UnitFolders, UnitName};
-use crate::knob::kinds::earlyoom::Earlyoom;
 use crate::knob::kinds::service_drop_in::ServiceDropIn;
 use crate::knob::{WholeFile, is_systemd_up};
 use crate::machine::Machine;
@@ -48,11 +48,10 @@ pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
         } else if rule.value == "true" {
             let request = on::settings(rule, &unit, &folders, machine.host);
             settings.extend(or_blocked(rule, request));
-        } else if unit.to_string() == earlyoom::UNIT && target.rule(Earlyoom::SETTING).is_some() {
-            settings.push(rule.blocked(Obstacle::refused(
-                format!("{unit} keeps memory.floor, which would end with it"),
-                "keep one of the two",
-            )));
+        } else if unit.to_string() == earlyoom::UNIT
+            && let Err(obstacle) = require_floor_kept(target)
+        {
+            settings.push(rule.blocked(obstacle));
         } else {
             switches.push((unit, rule));
         }

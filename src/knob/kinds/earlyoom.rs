@@ -45,6 +45,10 @@ impl Kind for Earlyoom {
         why_it_would_kill(host, wanted).ok()?
     }
 
+    fn memory_floor(&self, value: &Value) -> Option<Bytes> {
+        arguments(value).floor()
+    }
+
     fn effect(&self, host: &Host, _value: &Value) -> Result<Option<Effect>, Fault> {
         Ok(earlyoom::unit_problem(host)?.map(Effect::Overruled))
     }

@@ -1,6 +1,6 @@
 //! `memory.floor`, `memory.protect` and the overlay no-freeze. tests/guest has the real earlyoom.
 
-use super::swap::leave_available;
+use super::swap::{leave_available, set_areas};
 use crate::fixtures::Platform;
 use crate::fixtures::platforms::{SPARK, WORKSTATION};
 use crate::harness::Machine;
@@ -296,6 +296,11 @@ fn a_floor_is_refused_beside_turning_earlyoom_off() {
     machine
         .refuses(&format!("{apply}false --only services"))
         .says(why);
+
+    machine.run("rollback").exits(0);
+    machine.remove("/proc/700");
+    machine.run(&format!("{apply}false --skip memory")).exits(0);
+    machine.refuses(&format!("{APPLY} --only memory")).says(why);
 }
 
 #[test]
@@ -308,6 +313,29 @@ fn no_pool_takes_memory_from_under_the_running_floor() {
     machine.refuses(&pool).says("ends a process at 16GiB");
     leave_available(&machine, 25 << 10);
     machine.run(&pool).exits(0);
+}
+
+#[test]
+fn nothing_takes_memory_from_under_a_floor_that_awaits_its_restart() {
+    let machine = with_earlyoom(SPARK).with_stand_in();
+    let machine = machine.with_profile("[memory]\nfloor = '16GiB'");
+    set_areas(&machine, &[("/a", 8, -2)]);
+    let pool = format!("{APPLY} --set hugepages.pools.2MiB=4096");
+    let swap = format!("{APPLY} --set memory.swap=false");
+    let both = format!("{pool} --set memory.swap=false");
+    let why = "ends a process at 16GiB";
+    leave_available(&machine, 25 << 10);
+    machine.refuses(&both).says(why);
+
+    leave_available(&machine, 20 << 10);
+    machine.refuses(&pool).says(why);
+    machine.refuses(&swap).says(why);
+    machine.run(APPLY).exits(0);
+    machine
+        .refuses(&format!("{pool} --only hugepages"))
+        .says(why);
+    leave_available(&machine, 33 << 10);
+    machine.run(&both).exits(0);
 }
 
 #[test]

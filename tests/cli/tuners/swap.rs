@@ -9,7 +9,7 @@ const SWAPS: &str = "/proc/swaps";
 const APPLY: &str = "apply -p test.toml";
 
 /// Each area is its path, the GiB in use and its priority, in the order of the paths.
-fn set_areas(machine: &Machine, areas: &[(&str, u64, i32)]) {
+pub(super) fn set_areas(machine: &Machine, areas: &[(&str, u64, i32)]) {
     let mut text = "Filename\tType\tSize\tUsed\tPriority\n".to_owned();
     for (path, gib, priority) in areas {
         machine.set(path, "SWAPSPACE2");
