@@ -157,7 +157,9 @@ pub fn require_winning_patterns(
         let Some(pattern) = later.key.pattern() else {
             continue;
         };
-        if part.rule(&later.key).is_some() {
+        // A rule that stays from the active profile keeps its precedence there.
+        let kept = part.rule(&later.key).map(|rule| rule.precedence);
+        if kept >= Some(later.precedence) {
             continue;
         }
         // If they cannot be listed, the tuner says so of the pattern that stays.
@@ -165,7 +167,12 @@ pub fn require_winning_patterns(
             let key = Key::new(name);
             for earlier in &part.rules {
                 let is_earlier = earlier.key.is_pattern() && earlier.precedence < later.precedence;
-                if is_earlier && scope.includes(&earlier.key) && earlier.key.covers(&key) {
+                let would_win = kept <= Some(earlier.precedence);
+                if is_earlier
+                    && would_win
+                    && scope.includes(&earlier.key)
+                    && earlier.key.covers(&key)
+                {
                     return Err(Failure::new(
                         FailureKind::Usage,
                         format!("{pattern} wins over {} for {key}", earlier.key),

@@ -204,3 +204,17 @@ fn only_cannot_part_a_pattern_from_a_later_one_that_wins_over_it() {
     let apart = with_pattern("'net.ipv4.conf.wlan*.arp_ignore' = 2");
     apart.round_trip_with(&only, |_| assert_eq!(values(&apart), "111"));
 }
+
+#[test]
+fn only_cannot_lift_a_pattern_above_a_later_one_that_is_active_already() {
+    let later = "'net.ipv4.conf.?b1.arp_ignore' = 2";
+    let machine = with_pattern("");
+    machine
+        .outside
+        .write("first.toml", format!("[sysctl]\n{later}"));
+    machine.run("apply -p first.toml").exits(0);
+    let earlier = format!("'net.ipv4.conf.eth*.arp_ignore' = 1\n'{PATTERN}' = 1");
+    let machine = machine.with_profile(&format!("[sysctl]\n{earlier}\n{later}"));
+    let refusal = machine.refuses(&format!("apply -p test.toml --only {PATTERN}"));
+    refusal.says("name both");
+}
