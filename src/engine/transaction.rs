@@ -55,6 +55,9 @@ pub fn apply(
     if let Some(target) = target {
         let replaced = plan.work().map(|change| change.replaced(None));
         journal.begin_step(target, replaced.collect());
+        if wipes_a_value_of_ours(plan, journal) {
+            journal.forget_last_replaced_values();
+        }
     }
     if plan.has_work()
         && let Err(failure) = save_intent(host, journal, plan, run)

@@ -168,3 +168,24 @@ fn undoing_the_apply_that_ended_persistence_brings_back_what_that_wiped() {
         machine.run("verify").exits(0);
     }
 }
+
+#[test]
+fn that_undo_brings_the_locks_back_after_a_kill_too() {
+    let off = "apply -p test.toml --set gpu.persistence=false --only gpu.persistence";
+    let mut wipes = 0;
+    for step in 0.. {
+        let machine = with_gpu("memory_clocks = '5001MHz'");
+        machine.run("apply -p test.toml").exits(0);
+        let run = Run::of(&mut machine.interrupted(off, step, Signal::SIGKILL));
+        if run.status.success() {
+            break;
+        }
+        assert_eq!(run.status.code(), None, "{run}");
+        if memory_lock(&machine).is_none() {
+            wipes += 1;
+            machine.run("rollback --last").exits(0);
+            assert_eq!(memory_lock(&machine), Some((0, 5001)), "step {step}");
+        }
+    }
+    assert!(wipes > 0);
+}
