@@ -25,6 +25,8 @@ const HARMFUL: [(&str, &[&str]); 4] = [
         "is a watchdog, which can reset the machine",
         &[
             "*/watchdog/*",
+            "*wdt",
+            "*_tco",
             "softdog",
             "ipmi_watchdog",
             "hangcheck_timer",

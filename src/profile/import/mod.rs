@@ -59,7 +59,7 @@ pub fn import(paths: &[PathBuf], machine: &Machine) -> Result<Imported, Failure>
     for link in &inputs.dangling {
         let path = link.display().to_string();
         let line = KeyValue::at(&path, 1, "").with_value("(the whole file)");
-        let reason = "it is a link to a file that is missing; name that file too";
+        let reason = "it links to a missing file; copy that file into the link's place";
         draft.omit(&line, OmissionKind::MissingFile, reason);
     }
 

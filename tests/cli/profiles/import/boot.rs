@@ -146,10 +146,11 @@ fn a_count_of_default_pages_goes_if_their_size_does() {
 #[test]
 fn what_plan_would_refuse_on_any_machine_is_left_out() {
     let import = Import::from_text(
-        "[service]\nservice.ssh=stop\n[modules]\nnouveau=+r\ndemo=mode=true depth=1",
+        "[service]\nservice.ssh=stop\n[modules]\nnouveau=+r\ndemo=mode=true depth=1\n\
+         iTCO_wdt=+r\nsp5100_tco=+r",
     );
     assert_eq!(import.settings, ["modprobe.demo.depth = 1"]);
-    assert_eq!(import.left_out().len(), 3);
+    assert_eq!(import.left_out().len(), 5);
 }
 
 #[test]

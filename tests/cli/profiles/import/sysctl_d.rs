@@ -104,6 +104,9 @@ fn a_link_that_leads_nowhere_in_a_copied_folder_is_counted() {
         .link("saved/99-sysctl.conf", "../sysctl.conf");
     let import = Import::of(&machine, "saved");
     assert_eq!(import.left_out(), ["1 missing_file: (the whole file)"]);
+    machine
+        .run("profile import saved")
+        .says("copy that file into the link's place");
     machine.run("profile import saved/99-sysctl.conf").exits(2);
     let plan = machine.run("plan -p ./saved");
     plan.exits(2)
