@@ -90,12 +90,15 @@ fn acs(facts: &Facts) -> Verdict {
 
 /// Under lockdown, the kernel lets no program write the register.
 fn acs_advice(facts: &Facts) -> String {
-    let apply = match facts.machine.security.lockdown.as_deref() {
-        None | Some("none") => "apply --set devices.acs_redirect=false",
-        Some(_) => "apply --set cmdline.pci=disable_acs_redir=pci:0:0",
+    let step = match facts.machine.security.lockdown.as_deref() {
+        None | Some("none") => {
+            let apply = facts.hints.own("apply --set devices.acs_redirect=false");
+            format!("run `{apply}`")
+        }
+        Some(_) => {
+            let apply = facts.hints.own("apply -p hgx-boot");
+            format!("run `{apply}`, which adds pci=disable_acs_redir, and reboot")
+        }
     };
-    format!(
-        "run `{}`, or turn it off in the BIOS",
-        facts.hints.own(apply)
-    )
+    format!("{step}, or turn it off in the BIOS")
 }

@@ -238,6 +238,7 @@ fn doctors_advice_mends_its_finding() {
     machine.set(LOCKDOWN, "none [integrity] confidentiality");
     let doctor = machine.run("doctor");
     doctor.omits(&advice).says("pci=disable_acs_redir");
+    doctor.says("apply -p hgx-boot").says("reboot");
     machine.remove(LOCKDOWN);
 
     machine.run(&advice).exits(0);
