@@ -3,8 +3,9 @@
 only_on_amd64
 source /mnt/lib/grub.sh
 
-ACS='config_acs=xx111x0@0000:00:1c.0;xx110x1@pci:15b3:1979'
-ADDED="numa_balancing=disable pci=realloc=off pci=$ACS rcu_nocb_poll"
+# To GRUB, a semicolon would end the command.
+DEVICES='resource_alignment=12@0000:00:1c.0;12@pci:15b3:1979'
+ADDED="numa_balancing=disable pci=realloc=off pci=$DEVICES rcu_nocb_poll"
 ADDED+=' default_hugepagesz=2M hugepagesz=2M hugepages=6 hugepagesz=1G hugepages=1'
 
 boot --grub --cpus 2
@@ -22,7 +23,7 @@ test_what_the_machine_has_is_not_written() {
 }
 
 test_apply_awaits_a_reboot_and_spares_recovery() {
-  profile '[cmdline]' 'numa_balancing = "disable"' "pci = ['realloc=off', '$ACS']" \
+  profile '[cmdline]' 'numa_balancing = "disable"' "pci = ['realloc=off', '$DEVICES']" \
     'hugepages = [6, 1]' 'hugepagesz = ["2M", "1G"]' 'default_hugepagesz = "2M"' \
     'rcu_nocb_poll = true'
   sync
