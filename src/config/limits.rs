@@ -172,8 +172,7 @@ pub fn nproc_of_init(host: &Host, side: SoftOrHard) -> Reading<LimitValue> {
         .ok_or_else(|| Unreadable::because("/proc/1/limits", "it gives no limit on processes"))
 }
 
-/// Sizes are in KiB.
-pub(super) fn limit_of(
+fn limit_of(
     host: &Host,
     process: &str,
     resource: ServiceResource,
@@ -189,8 +188,12 @@ pub(super) fn limit_of(
     }
 }
 
-/// procfs's `Limits` needs all sixteen rows, and a tree may hold only this one.
-fn limit_in(table: &str, resource: ServiceResource, side: SoftOrHard) -> Option<LimitValue> {
+/// Sizes are in KiB. procfs's `Limits` needs all sixteen rows, and a tree may hold only this one.
+pub(super) fn limit_in(
+    table: &str,
+    resource: ServiceResource,
+    side: SoftOrHard,
+) -> Option<LimitValue> {
     let row = table
         .lines()
         .find_map(|line| line.strip_prefix(resource.row_in_proc()))?;

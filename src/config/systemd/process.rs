@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{ServiceResource, Unit};
 use crate::config::key_value::KeyValue;
-use crate::config::limits::{LimitValue, SoftOrHard, limit_of};
+use crate::config::limits::{LimitValue, SoftOrHard, limit_in};
 use crate::host::{Host, Reading, Unreadable};
 
 const OOM_SCORE: &str = "OOMScoreAdjust";
@@ -118,11 +118,11 @@ impl ProcessSetting {
             let score = host.parsed(&path)?.map(Self::OomScore);
             return score.ok_or_else(|| Unreadable::because(&path, "the process has ended"));
         };
-        let process = pid.to_string();
-        let soft = limit_of(host, &process, resource, SoftOrHard::Soft)?;
-        let hard = limit_of(host, &process, resource, SoftOrHard::Hard)?;
+        let path = format!("/proc/{pid}/limits");
+        let table = host.text(&path)?.unwrap_or_default();
+        let soft = limit_in(&table, resource, SoftOrHard::Soft);
+        let hard = limit_in(&table, resource, SoftOrHard::Hard);
         let Some((soft, hard)) = soft.zip(hard) else {
-            let path = format!("/proc/{pid}/limits");
             return Err(Unreadable::because(&path, "it does not show that limit"));
         };
         Ok(Self::Limit {
