@@ -117,6 +117,7 @@ fn a_harmful_module_is_refused() {
     for (folder, name, why) in [
         ("drivers/gpu", "nouveau", "takes the GPUs"),
         ("drivers/watchdog", "sbsa_gwdt", "reset the machine"),
+        ("drivers/watchdog", "i6300esb", "reset the machine"),
         ("kernel/rcu", "rcutorture", "tests the kernel"),
     ] {
         let machine = with_demo(&format!("devices.modules = ['{name}']"));
