@@ -1,9 +1,6 @@
 //! A fixture machine that boots through GRUB.
 
-use std::process::Command;
-
-use super::{FAKES, Machine, Run};
-use crate::kernel::RULES_VARIABLE;
+use super::Machine;
 
 pub const GRUB_CFG: &str = "/boot/grub/grub.cfg";
 pub const GRUB_DROP_IN: &str = "/etc/default/grub.d/zz-dgx-tune.cfg";
@@ -24,13 +21,8 @@ impl Machine {
 
     /// Someone else's, such as that of a kernel's package.
     pub fn update_grub(&self) {
-        let mut command = Command::new(&FAKES.stand_in);
-        command
-            .arg(format!("--root={}", self.root.display()))
-            .arg("grub-mkconfig")
-            .env(RULES_VARIABLE, serde_json::to_string(&self.kernel).unwrap());
         self.outside.write("kernel.log", "");
-        self.write(GRUB_CFG, &Run::of(&mut command).exits(0).stdout);
+        self.write(GRUB_CFG, self.by_hand("grub-mkconfig"));
     }
 
     /// Installs another package's drop-in, and boots with it.

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::ops::Deref;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -157,24 +156,6 @@ impl Machine {
         self.run("verify").exits(0);
         self.run("rollback").exits(0);
         self.assert_is(&before);
-    }
-
-    /// Kills `command` at each of its steps in turn, after `setup`. A rollback must be exact.
-    pub fn sweep_kills(&self, setup: &[&str], command: &str) {
-        let before = self.snapshot();
-        for step in 0.. {
-            for earlier in setup {
-                self.run(earlier).exits(0);
-            }
-            let run = Run::of(&mut self.interrupted(command, step, Signal::SIGKILL));
-            println!("killed at step {step}, after {:?}", self.steps().last());
-            self.run("rollback").exits(0);
-            self.assert_is(&before);
-            if run.status.signal().is_none() {
-                run.exits(0);
-                return assert!(step > 6, "only {step} steps were seen");
-            }
-        }
     }
 
     /// Runs a command that must exit 2 and change nothing.

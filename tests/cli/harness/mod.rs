@@ -8,6 +8,7 @@ mod others;
 mod report;
 mod run;
 mod snapshot;
+mod sweep;
 
 pub use fakes::FAKES;
 pub use grub::{GRUB_CFG, GRUB_DROP_IN};

@@ -7,7 +7,8 @@ use std::process::Command;
 
 use nix::unistd::geteuid;
 
-use super::{Machine, Report, Run};
+use super::{FAKES, Machine, Report, Run};
+use crate::kernel::RULES_VARIABLE;
 
 /// Where an interface has a folder under its own name.
 const BY_INTERFACE: [&str; 3] = [
@@ -18,6 +19,16 @@ const BY_INTERFACE: [&str; 3] = [
 const NOBODY: u32 = 65534;
 
 impl Machine {
+    /// Runs one of the stand-in's programs as someone else would, and returns what it printed.
+    pub fn by_hand(&self, words: &str) -> String {
+        let mut command = Command::new(&FAKES.stand_in);
+        command
+            .arg(format!("--root={}", self.root.display()))
+            .args(words.split(' '))
+            .env(RULES_VARIABLE, serde_json::to_string(&self.kernel).unwrap());
+        Run::of(&mut command).exits(0).stdout.clone()
+    }
+
     pub fn edit(&self, path: &str, change: impl FnOnce(&str) -> String) {
         self.write(path, change(&self.read(path)));
     }

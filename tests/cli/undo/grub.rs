@@ -1,11 +1,7 @@
 //! grub.cfg stays whole and true, whatever fails and whatever others do.
 
-use std::os::unix::process::ExitStatusExt;
-
-use nix::sys::signal::Signal;
-
 use crate::fixtures::platforms::LAPTOP;
-use crate::harness::{GRUB_CFG, GRUB_DROP_IN, Machine, Run};
+use crate::harness::{GRUB_CFG, GRUB_DROP_IN, Machine};
 
 const APPLY: &str = "apply -p test.toml";
 const CHANGE: &str = "apply -p test.toml --set cmdline.nohz=off";
@@ -19,23 +15,12 @@ fn machine() -> Machine {
 /// Kills `command` at each of its steps in turn, and calls `afterwards` before the rollback.
 fn sweep(setup: &[&str], command: &str, afterwards: fn(&Machine)) {
     let machine = machine();
-    let before = machine.snapshot();
-    for step in 0.. {
-        for earlier in setup {
-            machine.run(earlier).exits(0);
-        }
-        let run = Run::of(&mut machine.interrupted(command, step, Signal::SIGKILL));
-        println!("killed at step {step}, after {:?}", machine.steps().last());
+    let steps = machine.kill_at_each_step(setup, command, |_| {
         assert!(machine.read(GRUB_CFG).ends_with("}\n}\n"));
-
         afterwards(&machine);
         machine.run("rollback").exits(0);
-        machine.assert_is(&before);
-        if run.status.signal().is_none() {
-            run.exits(0);
-            return assert!(step > 15, "only {step} steps were seen");
-        }
-    }
+    });
+    assert!(steps > 15, "only {steps} steps were seen");
 }
 
 #[test]

@@ -17,29 +17,17 @@ pub fn sweep(machine: &Machine, setup: &[&str], command: &str) {
 
 /// `clean_up` takes away what a rollback leaves by design.
 fn sweep_with_clean_up(machine: &Machine, setup: &[&str], command: &str, clean_up: impl Fn()) {
-    let before = machine.snapshot();
-    for step in 0.. {
-        for earlier in setup {
-            machine.run(earlier).exits(0);
-        }
-        let run = Run::of(&mut machine.interrupted(command, step, Signal::SIGKILL));
-        let steps = machine.steps();
-        println!("killed at step {step}, after {:?}", steps.last());
-
+    let steps = machine.kill_at_each_step(setup, command, |run| {
         let killed = run.status.signal().is_some();
+        let is_unrecorded = has_unrecorded_change(&machine.steps());
         let rollback = machine.run("rollback");
-        if killed && has_unrecorded_change(&steps) {
+        if killed && is_unrecorded {
             rollback.says("interrupted");
         }
         rollback.exits(0);
         clean_up();
-        machine.assert_is(&before);
-
-        if !killed {
-            run.exits(0);
-            return assert!(step > 10, "only {step} steps were seen");
-        }
-    }
+    });
+    assert!(steps > 10, "only {steps} steps were seen");
 }
 
 /// Whether the machine changed after the journal last did.

@@ -1,6 +1,5 @@
 # ACS on QEMU's root ports. dgx-tune refuses a VM, so this guest hides that it is one. The ordinary
 # guest's refusal is in storage.sh. With an IOMMU, the kernel turns ACS on as on a real server.
-# On a busy host, its timer check would panic.
 only_on_amd64
 boot --cpus 2 --append 'intel_iommu=on iommu=pt lsm=lockdown' --qemu=-cpu --qemu=qemu64,-hypervisor --qemu=-smbios --qemu=type=1,manufacturer=Acme,product=Server --qemu=-device --qemu=intel-iommu --qemu=-device --qemu=pcie-root-port,addr=10,chassis=1 --qemu=-device --qemu=pcie-root-port,addr=11,chassis=2
 

@@ -1,10 +1,9 @@
 //! The copies of our file in the images under /boot.
 
 use nix::errno::Errno;
-use nix::sys::signal::Signal;
 
-use super::{APPLY, FILE, by_hand, with_demo};
-use crate::harness::{Machine, Run};
+use super::{APPLY, FILE, with_demo};
+use crate::harness::Machine;
 
 const IMAGE: &str = "/boot/initrd.img-1.0";
 const OPTION: &str = "options demo depth=8";
@@ -21,7 +20,7 @@ fn with_image(module: &str) -> Machine {
 fn install_kernel(machine: &Machine, release: &str) {
     machine.set(&format!("/lib/modules/{release}/modules.dep"), "");
     let update = format!("flock --wait 600 lock update-initramfs -u -k {release}");
-    by_hand(machine, &update);
+    machine.by_hand(&update);
 }
 
 fn updates(machine: &Machine) -> usize {
@@ -154,20 +153,11 @@ fn under_root_the_image_is_left_to_a_run_on_the_machine() {
 /// Kills `command` at each of its steps, and runs `check` before the rollback.
 fn sweep(setup: &[&str], command: &str, check: fn(&Machine)) {
     let machine = with_image("demo");
-    let before = machine.snapshot();
-    for step in 0.. {
-        for earlier in setup {
-            machine.run(earlier).exits(0);
-        }
-        let run = Run::of(&mut machine.interrupted(command, step, Signal::SIGKILL));
-        println!("killed at step {step}, after {:?}", machine.steps().last());
+    let steps = machine.kill_at_each_step(setup, command, |_| {
         check(&machine);
         machine.run("rollback").exits(0);
-        machine.assert_is(&before);
-        if run.status.success() {
-            return assert!(step > 15, "only {step} steps were seen");
-        }
-    }
+    });
+    assert!(steps > 15, "only {steps} steps were seen");
 }
 
 fn verify_is_true(machine: &Machine) {

@@ -4,10 +4,7 @@ mod initramfs;
 mod loading;
 mod options;
 
-use std::process::Command;
-
-use crate::harness::{FAKES, Machine, Run, workstation};
-use crate::kernel::RULES_VARIABLE;
+use crate::harness::{Machine, workstation};
 
 const FILE: &str = "/etc/modprobe.d/zz-dgx-tune.conf";
 const APPLY: &str = "apply -p test.toml";
@@ -36,22 +33,9 @@ fn install(machine: &Machine, path: &str, text: &str) {
     machine.write(&index, lines);
 }
 
-/// Runs one of the stand-in's programs, as someone else would.
-fn by_hand(machine: &Machine, words: &str) {
-    let mut command = Command::new(&FAKES.stand_in);
-    command
-        .arg(format!("--root={}", machine.root.display()))
-        .args(words.split(' '))
-        .env(
-            RULES_VARIABLE,
-            serde_json::json!(machine.kernel).to_string(),
-        );
-    Run::of(&mut command).exits(0);
-}
-
 fn reboot_and_load_demo(machine: &mut Machine) {
     machine.reboot();
-    by_hand(machine, "modprobe -- demo");
+    machine.by_hand("modprobe -- demo");
 }
 
 fn lines(machine: &Machine) -> Vec<String> {

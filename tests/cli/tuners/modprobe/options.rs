@@ -1,8 +1,6 @@
 //! The file, and whether its options are in force.
 
-use super::{
-    APPLY, FILE, by_hand, install, lines, modules_folder, reboot_and_load_demo, with_demo,
-};
+use super::{APPLY, FILE, install, lines, modules_folder, reboot_and_load_demo, with_demo};
 
 const DEPTH: &str = "modprobe.demo.depth = 8";
 
@@ -19,7 +17,7 @@ fn a_module_that_is_not_loaded_awaits_nothing() {
 #[test]
 fn a_loaded_module_awaits_a_restart_both_ways() {
     let mut machine = with_demo("[modprobe.demo]\nfast = true\ndepth = 8");
-    by_hand(&machine, "modprobe -- demo");
+    machine.by_hand("modprobe -- demo");
     let plan = machine.json("plan -p test.toml");
     assert_eq!(plan.exits(0).json["reboot_required"], true);
     let apply = machine.json(APPLY);
@@ -43,7 +41,7 @@ fn a_loaded_module_awaits_a_restart_both_ways() {
 #[test]
 fn what_a_module_had_without_us_does_not_linger() {
     let mut machine = with_demo("[modprobe.demo]\ndepth = 1\nsecret = 2");
-    by_hand(&machine, "modprobe -- demo");
+    machine.by_hand("modprobe -- demo");
     machine.run(APPLY).exits(0).omits("lacks depth");
     machine.json("rollback").exits(0).has(FILE, "restored");
 
@@ -59,7 +57,7 @@ fn what_a_module_had_without_us_does_not_linger() {
 #[test]
 fn a_hidden_option_is_unverifiable_once_the_module_was_loaded_with_it() {
     let mut machine = with_demo("modprobe.demo.secret = 2");
-    by_hand(&machine, "modprobe -- demo");
+    machine.by_hand("modprobe -- demo");
     machine.json(APPLY).exits(0).has(FILE, "awaits_restart");
     reboot_and_load_demo(&mut machine);
     let verify = machine.json("verify");
@@ -167,8 +165,8 @@ fn the_vendors_options_are_read_from_the_drivers_own_list() {
     assert_eq!(lines(&machine), expected);
 
     machine.reboot();
-    by_hand(&machine, "modprobe -- cppc_cpufreq");
-    by_hand(&machine, "modprobe -- acpi_power_meter");
+    machine.by_hand("modprobe -- cppc_cpufreq");
+    machine.by_hand("modprobe -- acpi_power_meter");
     machine.set(
         "/proc/driver/nvidia/params",
         "RmProfilingAdminOnly: 0\nEnablePCIERelaxedOrderingMode: 1\nCreateImexChannel0: 1\n\
