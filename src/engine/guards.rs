@@ -168,11 +168,6 @@ impl Planner<'_> {
         after.minus(now)
     }
 
-    pub fn next_memory_floor(&self) -> Option<Bytes> {
-        let mut seen = self.plan.changes.values().map(|change| &change.seen);
-        seen.find_map(|seen| seen.knob.memory_floor(&seen.wanted))
-    }
-
     pub fn spare_memory(&mut self, neighbours: &Neighbours) {
         let Some(growth) = self.pool_growth() else {
             return;

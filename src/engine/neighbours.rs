@@ -31,7 +31,7 @@ impl Observer<'_> {
         }
         if let Some(growth) = planner.pool_growth() {
             let shortage =
-                Machine::new(self.host).pool_shortage(growth, planner.next_memory_floor());
+                Machine::new(self.host).pool_shortage(growth, self.next_memory_floor(planner));
             found.memory_shortage = shortage.transpose();
         }
         found.short_of_memory = self.short_of_memory(planner);
@@ -46,6 +46,18 @@ impl Observer<'_> {
             found.earlier_companions.extend(seen.ok());
         }
         found
+    }
+
+    /// Our floor after this run, whether the run sets it or leaves it.
+    fn next_memory_floor(self, planner: &Planner) -> Option<Bytes> {
+        let changes = &planner.plan.changes;
+        for knob in changes.keys().chain(self.journal.entries.keys()) {
+            let planned = changes.get(knob).map(|change| &change.seen.wanted);
+            if let Some(floor) = knob.memory_floor(self.host, planned) {
+                return Some(floor);
+            }
+        }
+        None
     }
 
     /// The changes that take memory are made all together, or not at all.
@@ -73,7 +85,7 @@ impl Observer<'_> {
         }
         let total: Bytes = sizes.into_iter().sum();
         let growth = planner.memory_set_aside();
-        let floor = planner.next_memory_floor();
+        let floor = self.next_memory_floor(planner);
         let shortage = Machine::new(self.host).swap_shortage(total, growth, floor);
         if let Some(why) = shortage.transpose() {
             for knob in knobs {

@@ -75,8 +75,9 @@ pub trait Kind {
         Bytes(0)
     }
 
-    /// The available memory at which it has a process ended, while it holds `value`.
-    fn memory_floor(&self, _value: &Value) -> Option<Bytes> {
+    /// The available memory at which it has a process ended, once it holds `planned`. Without
+    /// that, it stays as it is.
+    fn memory_floor(&self, _host: &Host, _planned: Option<&Value>) -> Option<Bytes> {
         None
     }
 

@@ -45,8 +45,11 @@ impl Kind for Earlyoom {
         why_it_would_kill(host, wanted).ok()?
     }
 
-    fn memory_floor(&self, value: &Value) -> Option<Bytes> {
-        arguments(value).floor()
+    fn memory_floor(&self, host: &Host, planned: Option<&Value>) -> Option<Bytes> {
+        match planned {
+            Some(file) => our_floor(file),
+            None => our_floor(&self.read(host).ok()?),
+        }
     }
 
     fn effect(&self, host: &Host, _value: &Value) -> Result<Option<Effect>, Fault> {
@@ -121,13 +124,17 @@ fn until_restart(why: &str) -> Awaited {
 }
 
 /// Only a floor of ours is judged. The file from before us always goes back.
+fn our_floor(file: &Value) -> Option<Bytes> {
+    if !WholeFile::has_header(file) {
+        return None;
+    }
+    arguments(file).floor()
+}
+
 fn why_it_would_kill(host: &Host, file: &Value) -> Reading<Option<String>> {
-    let Some(floor) = arguments(file).floor() else {
+    let Some(floor) = our_floor(file) else {
         return Ok(None);
     };
-    if !WholeFile::has_header(file) {
-        return Ok(None);
-    }
     let Some(available) = available_memory(host)? else {
         return Ok(None);
     };

@@ -338,6 +338,34 @@ fn nothing_takes_memory_from_under_a_floor_that_awaits_its_restart() {
     machine.run(&both).exits(0);
 }
 
+/// An apply has set a floor and emptied a pool of 8 GiB, and 20 GiB are available now.
+fn with_emptied_pool(floor: &str, their_arguments: &str) -> Machine {
+    let machine = with_earlyoom(SPARK);
+    machine.set(FILE, format!("EARLYOOM_ARGS=\"{their_arguments}\""));
+    machine
+        .run("apply --set hugepages.pools.2MiB=4096 --only hugepages.pools")
+        .exits(0);
+    machine.run("rollback --forget").exits(0);
+    let apply = format!("{APPLY} --set memory.floor={floor} --set hugepages.pools.2MiB=0");
+    machine.run(&apply).exits(0);
+    leave_available(&machine, 20 << 10);
+    machine
+}
+
+#[test]
+fn an_undo_spares_our_floor_for_as_long_as_that_stays() {
+    let machine = with_emptied_pool("16GiB", "-r 3600");
+    let partial = machine.run("rollback --only hugepages");
+    partial.exits(1).says("ends a process at 16GiB");
+    machine.run("rollback").exits(0);
+}
+
+#[test]
+fn a_floor_in_their_file_that_no_earlyoom_runs_with_blocks_no_undo() {
+    let machine = with_emptied_pool("1GiB", "-M 16777216 -s 100");
+    machine.run("rollback").exits(0);
+}
+
 #[test]
 fn without_the_journal_rollback_says_that_the_packages_file_is_not_back() {
     let machine = with_earlyoom(SPARK);
