@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::Context;
-use super::late_sysctls;
 use super::plan::{self, Persist};
 use super::select::Select;
+use super::wait::Wait;
+use super::{Context, late_sysctls, lease};
 use crate::config::systemd;
-use crate::engine::{self, Ending, OnFailure, Row, Status};
+use crate::engine::{self, Ending, OnFailure, Reconciled, Row, Status};
 use crate::error::{Failure, FailureKind};
-use crate::journal::Run;
+use crate::journal::{LeaseName, Run};
 use crate::knob::ManagedFile;
 use crate::profile::{self, Choice};
 use crate::report::{Exit, Settings, View};
@@ -32,10 +32,10 @@ const KEPT_IN_FILES: [Tuner; 4] = [
 #[derive(clap::Args)]
 pub struct ApplyArgs {
     #[command(flatten)]
-    select: Select,
+    pub select: Select,
     /// Show what would change, as plan does
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// Go on past a knob that fails, instead of undoing the whole apply
     #[arg(long)]
     keep_going: bool,
@@ -45,6 +45,11 @@ pub struct ApplyArgs {
     /// Remove that unit
     #[arg(long, conflicts_with = "persist")]
     no_persist: bool,
+    /// Put these settings on top of the active profile, until rollback --lease NAME or a reboot
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["persist", "no_persist"])]
+    lease: Option<LeaseName>,
+    #[command(flatten)]
+    pub wait: Wait,
 }
 
 impl ApplyArgs {
@@ -58,7 +63,7 @@ impl ApplyArgs {
         }
     }
 
-    fn on_failure(&self) -> OnFailure {
+    pub fn on_failure(&self) -> OnFailure {
         if self.keep_going {
             OnFailure::KeepGoing
         } else {
@@ -69,6 +74,9 @@ impl ApplyArgs {
 
 pub fn run(context: &Context, args: &ApplyArgs) -> anyhow::Result<Exit> {
     let host = context.host;
+    if let Some(name) = &args.lease {
+        return lease::begin(context, args, name);
+    }
     if args.dry_run {
         return plan::run(context, &args.select, args.persist());
     }
@@ -80,13 +88,10 @@ pub fn run(context: &Context, args: &ApplyArgs) -> anyhow::Result<Exit> {
     if args.persist {
         require_systemd(context)?;
     }
-    // Cold GPUs are started while Ctrl-C still ends the wait, and nobody else waits for the lock.
-    if choice.uses(Tuner::Gpu) || choice.uses(Tuner::Expect) {
-        context.machine.gpus();
-    }
+    start_gpus(context, &choice);
 
     let stop = context.hold_signals()?;
-    let lock = context.lock(Run::Apply)?;
+    let lock = context.wait_for_lock(Run::Apply, args.wait.limit(None), &stop)?;
     let mut journal = context.journal()?;
     if journal != unlocked {
         choice = plan::choose(context, &args.select, args.persist(), &journal)?;
@@ -109,22 +114,33 @@ pub fn run(context: &Context, args: &ApplyArgs) -> anyhow::Result<Exit> {
     let on_failure = args.on_failure();
     let mut done = engine::apply(host, &mut journal, &plan, target, on_failure, &stop)?;
     late_sysctls::set(context, &choice, &mut journal, &mut done, on_failure, &stop);
+    let ending = done.ending;
+    let mut report = report_of(context, &choice, done);
+    report.add_leases_of(&journal);
+    if ending == Ending::Done {
+        advise(context, &mut report, &choice.target, before.as_ref());
+    } else {
+        explain_failure(&mut report, ending, &context.command("rollback --last"));
+    }
+    Ok(context.print(&report))
+}
+
+/// Cold GPUs are started while Ctrl-C still ends the wait, and nobody else waits for the lock.
+pub fn start_gpus(context: &Context, choice: &Choice) {
+    if choice.uses(Tuner::Gpu) || choice.uses(Tuner::Expect) {
+        context.machine.gpus();
+    }
+}
+
+pub fn report_of(context: &Context, choice: &Choice, done: Reconciled) -> Settings {
     let view = if done.ending == Ending::Done {
         View::Done
     } else {
         View::Abandoned
     };
-    let mut report = context.report_on(&choice, view, done.rows);
+    let mut report = context.report_on(choice, view, done.rows);
     report.failure = done.unrecorded;
-    match done.ending {
-        Ending::Done => advise(context, &mut report, &choice.target, before.as_ref()),
-        Ending::Failed => {
-            let advice = " --keep-going keeps what works; --skip leaves a setting out.";
-            explain_failure(context, &mut report, "A knob failed", advice);
-        }
-        Ending::Stopped => explain_failure(context, &mut report, "A signal stopped the apply", ""),
-    }
-    Ok(context.print(&report))
+    report
 }
 
 pub fn require_writable_kernel(context: &Context, choice: &Choice) -> Result<(), Failure> {
@@ -257,9 +273,17 @@ fn who_gets_variables(context: &Context, target: &Target) -> String {
     }
 }
 
-fn explain_failure(context: &Context, report: &mut Settings, cause: &str, advice: &str) {
+/// `rollback` is the command that would undo the rest.
+pub fn explain_failure(report: &mut Settings, ending: Ending, rollback: &str) {
+    let (cause, advice) = match ending {
+        Ending::Done => return,
+        Ending::Failed => (
+            "A knob failed",
+            " --keep-going keeps what works; --skip leaves a setting out.",
+        ),
+        Ending::Stopped => ("A signal stopped the apply", ""),
+    };
     if report.changed {
-        let rollback = context.command("rollback --last");
         report.note(format!(
             "{cause}, and not all could be undone. Finish with: {rollback}"
         ));

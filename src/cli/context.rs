@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use anyhow::Context as _;
 use nix::unistd::geteuid;
@@ -37,6 +38,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn print(&self, report: &impl Report) -> Exit {
+        self.warn_all(self.host.log_failure());
         self.console.print(report)
     }
 
@@ -124,9 +126,19 @@ impl<'a> Context<'a> {
     }
 
     pub fn lock(&self, run: Run) -> Result<Lock<'a>, Failure> {
+        self.wait_for_lock(run, Duration::ZERO, &AtomicBool::new(false))
+    }
+
+    /// A signal that sets `stop` ends the wait.
+    pub fn wait_for_lock(
+        &self,
+        run: Run,
+        limit: Duration,
+        stop: &AtomicBool,
+    ) -> Result<Lock<'a>, Failure> {
         let instead = "`dgx-tune rollback --dry-run` shows what is to be undone";
         self.require_root(&run.to_string(), instead)?;
-        Lock::take(self.host, run)
+        Lock::take(self.host, run, limit, stop)
     }
 
     /// From now on, a request to stop only sets the returned flag.

@@ -7,7 +7,7 @@ use crate::error::{Failure, FailureKind, Invalid};
 use crate::job::{Consumer, CoreChoice, Job, Launcher, Placement};
 use crate::journal::Journal;
 use crate::machine::MachineIdentity;
-use crate::profile::{Active, Choice, Selection};
+use crate::profile::{Active, Choice, Origin, Selection};
 use crate::report::{Environment, Exit};
 use crate::tuners;
 
@@ -55,9 +55,12 @@ impl JobArgs {
             sets: &self.set,
             ..Selection::default()
         };
-        context
-            .library()
-            .choose(selection, &journal, Active::Stored)
+        let library = context.library();
+        let choice = library.choose(selection, &journal, Active::Stored)?;
+        if choice.origin == Origin::Named {
+            return Ok(choice);
+        }
+        Ok(choice.with_all_of_leases(&journal))
     }
 
     pub fn placement(

@@ -1,16 +1,23 @@
 //! `dgx-tune rollback --forget`: giving up the undo, without touching the machine.
 
 use super::Context;
+use crate::engine::Audit;
 use crate::error::Failure;
 use crate::journal::{self, Journal};
+use crate::machine::MachineIdentity;
 use crate::profile;
 use crate::report::{Settings, View};
 use crate::target::Tuner;
 
 pub fn all(context: &Context) -> Result<Settings, Failure> {
     let mut report = context.report(View::Done, vec![]);
+    // It may be set aside because it cannot be read.
+    let journal = context
+        .journal()
+        .unwrap_or(Journal::new(MachineIdentity::default()));
     match journal::set_aside(context.host)? {
         Some(path) => {
+            Audit::new(context.host, &journal).event("forgot");
             report.changed = true;
             report.note(format!(
                 "The journal is now {path}. \
@@ -44,8 +51,10 @@ pub fn some(
             break;
         }
     }
+    let audit = Audit::new(context.host, journal);
     let count = journal.forget(context.host, &keys)?;
     journal.save_and_clean_up(context.host)?;
+    audit.event("forgot");
     let mut report = context.report(View::Done, vec![]);
     report.note(format!(
         "Entries forgotten: {count}. Their values stay on the machine."

@@ -3,6 +3,7 @@
 use super::Context;
 use crate::machine::inventory::{MASKED, NotChecked};
 use crate::report::{Exit, Inspection, Tuning};
+use crate::target::is_secret;
 use crate::tuners;
 
 #[derive(clap::Args)]
@@ -19,7 +20,7 @@ pub fn run(context: &Context, args: &InspectArgs) -> anyhow::Result<Exit> {
     }
     // People pass this report around.
     for (name, value) in inventory.software.nccl_conf.iter_mut().flatten() {
-        if tuners::is_secret(name, value) {
+        if is_secret(name, value) {
             *value = MASKED.to_owned();
         }
     }

@@ -38,7 +38,8 @@ pub fn set(
         only: keys,
         skip: choice.scope.skip.clone(),
     };
-    let settings = tuners::settings(&choice.target, context.machine, &scope);
+    let target = choice.under_leases(journal).target;
+    let settings = tuners::settings(&target, context.machine, &scope);
     let plan = Plan::for_settings(host, journal, &settings, &scope, Intent::Apply);
     let second = match engine::apply(host, journal, &plan, None, on_failure, stop) {
         Ok(second) => second,

@@ -14,6 +14,7 @@ mod generate;
 mod inspect;
 mod interrupted_bench;
 mod late_sysctls;
+mod lease;
 mod measuring;
 mod optimize;
 mod plan;
@@ -29,6 +30,8 @@ mod status;
 mod topo;
 mod trial;
 mod verify;
+mod verify_leases;
+mod wait;
 
 use anyhow::Context as _;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};

@@ -7,7 +7,7 @@ use crate::engine::{Intent, Plan};
 use crate::error::Failure;
 use crate::journal::Journal;
 use crate::profile::{Active, Choice};
-use crate::report::{Exit, View};
+use crate::report::{Exit, Settings, View};
 use crate::target::{Program, Tuner};
 
 /// Whether there is to be a boot unit.
@@ -22,7 +22,13 @@ pub fn run(context: &Context, select: &Select, persist: Persist) -> anyhow::Resu
     let journal = context.journal_for_reading()?;
     let choice = choose(context, select, persist, &journal)?;
     let plan = make(context, &choice, &journal);
-    let mut report = context.report_on(&choice, View::Preview, plan.preview(context.host));
+    let mut report = preview(context, &choice, plan);
+    report.add_leases_of(&journal);
+    Ok(context.print(&report))
+}
+
+pub fn preview(context: &Context, choice: &Choice, plan: Plan) -> Settings {
+    let mut report = context.report_on(choice, View::Preview, plan.preview(context.host));
     if let Some(note) = late_sysctls::note(&report.settings) {
         report.note(note);
     }
@@ -30,7 +36,7 @@ pub fn run(context: &Context, select: &Select, persist: Persist) -> anyhow::Resu
         report.note("This is a preview: nothing was changed.");
     }
     report.failure = plan.refusal;
-    Ok(context.print(&report))
+    report
 }
 
 /// The target that apply would make active.
@@ -56,9 +62,10 @@ pub fn choose(
     Ok(choice)
 }
 
+/// Leases stay on top of whatever profile is applied.
 pub fn make(context: &Context, choice: &Choice, journal: &Journal) -> Plan {
     context.warn_all(choice.warnings(context.machine));
-    let settings = choice.settings(context.machine);
+    let settings = choice.under_leases(journal).settings(context.machine);
     Plan::for_settings(
         context.host,
         journal,

@@ -60,6 +60,12 @@ pub fn run(context: &Context, command: &ProfileCommand) -> anyhow::Result<Exit> 
             let journal = context.journal_for_reading()?;
             let hardware = tuners::present_hardware(context.machine);
             let toml = capture(context.machine, &journal, &hardware);
+            if let Some(lease) = journal.leases().last() {
+                let name = &lease.name;
+                context.warn(format!(
+                    "the lease {name} is on this machine, so its values are captured too"
+                ));
+            }
             context.warn_all(hardware.warnings);
             context.warn_all(context.machine.gaps());
             context.print(&Captured { toml })

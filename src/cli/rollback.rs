@@ -1,10 +1,11 @@
 //! `dgx-tune rollback`
 
-use super::{Context, forget, interrupted_bench};
+use super::wait::Wait;
+use super::{Context, forget, interrupted_bench, lease};
 use crate::engine::{self, Intent, Plan, Reconciled, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::host::{STATE, Storage};
-use crate::journal::{Activity, Extent, Journal, Replaced, Run, WayBack};
+use crate::journal::{Activity, Extent, Journal, LeaseName, Replaced, Run, WayBack};
 use crate::profile;
 use crate::report::{Exit, Report, Settings, View};
 use crate::target::{Key, Scope, Setting, Target, Tuner};
@@ -27,21 +28,34 @@ pub struct RollbackArgs {
     /// Set the journal aside, or with --only drop those entries, without touching the machine
     #[arg(long, conflicts_with_all = ["last", "force", "dry_run"])]
     forget: bool,
+    /// End only this lease. It is no error if there is none
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["only", "last", "forget"])]
+    lease: Option<LeaseName>,
+    #[command(flatten)]
+    wait: Wait,
 }
 
 pub fn run(context: &Context, args: &RollbackArgs) -> anyhow::Result<Exit> {
-    // A rollback always finishes.
-    let _signals = context.hold_signals()?;
+    // A rollback always finishes. A signal ends only its wait for the lock.
+    let stop = context.hold_signals()?;
     if args.dry_run {
         return Ok(context.print(&preview(context, args)?));
     }
-    let lock = context.lock(Run::Rollback)?;
+    let run = match args.lease {
+        Some(_) => Run::Lease,
+        None => Run::Rollback,
+    };
+    let lock = context.wait_for_lock(run, args.wait.limit(args.lease.as_ref()), &stop)?;
     if args.forget && args.only.is_empty() {
         return Ok(context.print(&forget::all(context)?));
     }
     let mut journal = load(context, args)?;
     require_a_journal_in_sight(context, &journal)?;
     context.upgrade(&mut journal)?;
+    if let Some(name) = &args.lease {
+        let report = lease::end(context, &mut journal, name, lease_intent(args), View::Done)?;
+        return Ok(context.print(&report));
+    }
     context.warn_if_unfinished(&lock.previous, &journal);
 
     let bench = interrupted_bench::end(context, &mut journal, &lock.previous);
@@ -66,7 +80,16 @@ pub fn run(context: &Context, args: &RollbackArgs) -> anyhow::Result<Exit> {
 }
 
 fn preview(context: &Context, args: &RollbackArgs) -> Result<Settings, Failure> {
-    let journal = load(context, args)?;
+    let mut journal = load(context, args)?;
+    if let Some(name) = &args.lease {
+        return lease::end(
+            context,
+            &mut journal,
+            name,
+            lease_intent(args),
+            View::Preview,
+        );
+    }
     let activity = Activity::of(context.host);
     context.warn_if_unfinished(&activity, &journal);
     if let Some(plan) = Plan::after_trial(context.host, &journal) {
@@ -104,9 +127,19 @@ fn roll_back(
         context,
         engine::undo(context.host, journal, &plan, &extent)?,
     );
+    report.add_leases_of(journal);
     advise(context, &mut report, journal.active());
     heading.add_to(&mut report);
     Ok(report)
+}
+
+/// The end of a lease is a change of profile, to which someone else's value is no conflict.
+fn lease_intent(args: &RollbackArgs) -> Intent {
+    if args.force {
+        Intent::ForcedUndo
+    } else {
+        Intent::Apply
+    }
 }
 
 fn load(context: &Context, args: &RollbackArgs) -> Result<Journal, Failure> {
@@ -130,7 +163,8 @@ fn require_a_journal_in_sight(context: &Context, journal: &Journal) -> Result<()
 
 fn extent(context: &Context, args: &RollbackArgs, journal: &Journal) -> Result<Extent, Failure> {
     let names = &args.only;
-    if args.last && journal.active().is_some() {
+    // Leases are in no history, so --last leaves them.
+    if args.last && (journal.active().is_some() || !journal.leases().is_empty()) {
         return Ok(Extent::LastApply);
     }
     if names.is_empty() {
@@ -173,11 +207,19 @@ fn plan(
                 let values = certain_values(context, journal, values)?;
                 return Ok(Plan::for_values(host, journal, &values, intent));
             }
-            WayBack::Target(target) => tuners::settings(target, machine, &scope),
-            WayBack::Baselines => vec![],
+            WayBack::Target(target) => {
+                tuners::settings(&under_leases(target, journal), machine, &scope)
+            }
+            WayBack::Baselines => {
+                tuners::settings(&under_leases(&Target::default(), journal), machine, &scope)
+            }
         },
     };
     Ok(Plan::for_settings(host, journal, &settings, &scope, intent))
+}
+
+fn under_leases(target: &Target, journal: &Journal) -> Target {
+    profile::with_leases(target, journal.leases_in_force())
 }
 
 /// A clock lock that a killed apply has left uncertain goes back to what that apply asked for.
@@ -211,7 +253,7 @@ fn certain_values(
 
 /// A file that the settings in `scope` share with others is written anew, without them.
 fn remaining_files(context: &Context, journal: &Journal, scope: &Scope) -> Vec<Setting> {
-    let mut rest = journal.active().cloned().unwrap_or_default();
+    let mut rest = under_leases(&journal.active().cloned().unwrap_or_default(), journal);
     rest.withdraw(&scope.only);
     let mut settings = tuners::settings(&rest, context.machine, scope);
     settings.retain(|setting| match setting.knob() {
@@ -231,6 +273,7 @@ pub(super) fn report_of(context: &Context, done: Reconciled) -> Settings {
 struct Heading {
     profile: Option<String>,
     undone_apply: Option<String>,
+    ended_leases: Vec<String>,
 }
 
 impl Heading {
@@ -238,7 +281,14 @@ impl Heading {
         let mut heading = Self {
             profile: None,
             undone_apply: None,
+            ended_leases: vec![],
         };
+        if *extent == Extent::All {
+            let names = journal
+                .leases_in_force()
+                .map(|lease| lease.name.to_string());
+            heading.ended_leases = names.collect();
+        }
         if let Some(step) = journal.history().last() {
             let profile = &step.target.profile;
             heading.profile = Some(profile.clone());
@@ -255,7 +305,12 @@ impl Heading {
         if let Some(note) = self.undone_apply {
             report.notes.insert(0, note);
         }
-        if report.settings.is_empty() {
+        if !self.ended_leases.is_empty() {
+            let names = self.ended_leases.join(", ");
+            report
+                .notes
+                .insert(0, format!("This also ends the leases: {names}."));
+        } else if report.settings.is_empty() {
             report.note("Nothing to undo.");
         }
     }

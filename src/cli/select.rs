@@ -44,6 +44,15 @@ impl Select {
         words
     }
 
+    pub fn selection(&self) -> Selection<'_> {
+        Selection {
+            profiles: &self.profiles,
+            sets: &self.set,
+            only: &self.only,
+            skip: &self.skip,
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         let options = [&self.profiles, &self.set, &self.only, &self.skip];
         options.iter().all(|option| option.is_empty())
@@ -58,13 +67,7 @@ impl Context<'_> {
         journal: &Journal,
         how: Active,
     ) -> Result<Choice, Failure> {
-        let selection = Selection {
-            profiles: &select.profiles,
-            sets: &select.set,
-            only: &select.only,
-            skip: &select.skip,
-        };
-        let choice = self.library().choose(selection, journal, how)?;
+        let choice = self.library().choose(select.selection(), journal, how)?;
         tuners::require_publishable(&choice.target)?;
         Ok(choice)
     }

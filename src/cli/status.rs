@@ -13,5 +13,9 @@ pub fn run(context: &Context) -> anyhow::Result<Exit> {
         Activity::Idle => journal.unfinished.is_some(),
         Activity::Interrupted | Activity::InterruptedBench => true,
     };
-    Ok(context.print(&JournalStatus::new(&journal, was_interrupted)))
+    Ok(context.print(&JournalStatus::new(
+        &journal,
+        was_interrupted,
+        &context.host.hints(),
+    )))
 }

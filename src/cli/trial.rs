@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::Context;
+use super::{Context, lease};
 use crate::bench::{RoundFailure, Runner, Variables};
 use crate::engine;
 use crate::error::{Failure, FailureKind};
@@ -107,6 +107,7 @@ fn wind_down(
 /// A journal that says what every knob holds, since the trial has to come back to that.
 fn settled_journal(context: &Context) -> Result<Journal, Failure> {
     let mut journal = context.journal()?;
+    lease::require_none(context, &journal)?;
     // A later run can finish and still leave such an entry.
     let mut entries = journal.entries.iter();
     let has_uncertain =

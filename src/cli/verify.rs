@@ -1,13 +1,13 @@
 //! `dgx-tune verify`
 
 use super::select::Select;
-use super::{Context, doctor, sources};
+use super::{Context, doctor, lease, sources, verify_leases};
 use crate::engine::{self, Row, Status};
 use crate::error::{Failure, FailureKind};
-use crate::journal::Journal;
+use crate::journal::{Activity, Journal};
 use crate::profile::{Active, Choice, Origin, Sets};
 use crate::report::{Exit, Staleness, View};
-use crate::target::{Scope, Tuner};
+use crate::target::{Scope, Setting, Target, Tuner};
 
 #[derive(clap::Args)]
 #[command(mut_group("HealthArgs", |group| group.requires("health")))]
@@ -20,12 +20,24 @@ pub struct VerifyArgs {
     /// Also run doctor's checks; --skip then takes their names too
     #[arg(long)]
     health: bool,
+    /// Put the leases on top of what -p or --set names, as a bare verify does by itself
+    #[arg(long)]
+    with_leases: bool,
     #[command(flatten)]
     checks: doctor::HealthArgs,
 }
 
+/// The journal and the machine, as they were read together.
+struct Reading {
+    activity: Activity,
+    journal: Journal,
+    /// Without the leases.
+    choice: Choice,
+    counts_leases: bool,
+    rows: Vec<Row>,
+}
+
 pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
-    let journal = context.journal_for_reading()?;
     let mut select = args.select.clone();
     if args.health {
         // `gpu` is both a tuner and a family of checks.
@@ -33,9 +45,25 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
             .skip
             .retain(|name| !doctor::is_check(name) || Tuner::named(name).is_some());
     }
-    let mut choice = context.choose(&select, &journal, Active::Stored)?;
-    context.warn_all(choice.warnings(context.machine));
-    let mut rows = rows(context, &choice, &journal);
+    let Reading {
+        activity,
+        journal,
+        mut choice,
+        counts_leases,
+        mut rows,
+    } = verify_leases::read_between_jobs(
+        context.host,
+        || read(context, &select, args.with_leases),
+        |reading| reading.rows.iter().any(is_wrong),
+    )?;
+    // A prolog is no reason for a warning, since the reading has waited for it if need be.
+    if !activity.is_lease() {
+        context.warn_if_unfinished(&activity, &journal);
+    }
+    let has_only_leases = has_only_leases(&choice, &journal);
+    if !has_only_leases {
+        context.warn_all(choice.warnings(context.machine));
+    }
     let mut stale = None;
     if let Some(active) = journal.active() {
         let now = context.library().sources_of(active);
@@ -44,8 +72,14 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
         if choice.origin == Origin::Stored {
             rows.extend(sources::add_expectations(context, &mut choice, &now));
         }
-    } else if choice.origin == Origin::Auto {
+    } else if choice.origin == Origin::Auto && !has_only_leases {
         sources::warn_of_fallback(context, &choice.target);
+    }
+    if counts_leases {
+        rows.extend(verify_leases::set_aside_power_expectation(
+            &mut choice,
+            &journal,
+        ));
     }
 
     let mut report = context.report_on(
@@ -56,6 +90,17 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
         rows,
     );
     report.staleness = Some(Staleness { stale });
+    if counts_leases {
+        report.add_leases_of(&journal);
+    } else if report.settings.iter().any(is_wrong) {
+        report.notes.extend(verify_leases::hint_at_leases(&journal));
+    }
+    if has_only_leases {
+        report.profile = None;
+        report.profile_source = None;
+        report.profile_hash = None;
+        report.note("No profile has been applied here, so only the leases were checked.");
+    }
     if choice.target.partial && choice.origin == Origin::Stored {
         let apply = context.command("apply");
         report.note(format!(
@@ -79,12 +124,47 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
     Ok(context.print(&report))
 }
 
-fn rows(context: &Context, choice: &Choice, journal: &Journal) -> Vec<Row> {
-    let mut settings = choice.settings(context.machine);
-    for setting in &mut settings {
+fn read(context: &Context, select: &Select, with_leases: bool) -> Result<Reading, Failure> {
+    let activity = Activity::of(context.host);
+    let journal = context.journal()?;
+    let mut choice = context.choose(select, &journal, Active::Stored)?;
+    if has_only_leases(&choice, &journal) {
+        choice.target = Target::default();
+    }
+    let counts_leases = with_leases || choice.origin != Origin::Named;
+    let leased = verify_leases::on_top(context, &choice, select, &journal)?;
+    let mut settings = leased.settings(context.machine);
+    let mut rows;
+    if counts_leases || journal.leases().is_empty() {
+        rows = compare(context, &journal, &mut settings);
+        choice.scope = leased.scope;
+    } else {
+        rows = compare(context, &journal, &mut choice.settings(context.machine));
+    }
+    // What a lease has set is no leftover, whether it is checked or not.
+    if let Some(scope) = scope_of_leftovers(&choice, &journal) {
+        rows.extend(engine::leftovers(context.host, &journal, &settings, &scope));
+        engine::add_lingering(context.host, &scope, &mut rows);
+    }
+    Ok(Reading {
+        activity,
+        journal,
+        choice,
+        counts_leases,
+        rows,
+    })
+}
+
+/// A node that only its jobs tune was never meant to have `auto`.
+fn has_only_leases(choice: &Choice, journal: &Journal) -> bool {
+    choice.origin == Origin::Auto && journal.leases_in_force().next().is_some()
+}
+
+fn compare(context: &Context, journal: &Journal, settings: &mut [Setting]) -> Vec<Row> {
+    for setting in settings.iter_mut() {
         setting.accept_former_form(journal);
     }
-    let mut rows = engine::compare(context.host, journal, &settings);
+    let mut rows = engine::compare(context.host, journal, settings);
     // Without the host's journal, the files that a container sees are its own.
     for row in &mut rows {
         let is_wrong_file = row.is_on_disk() && row.status == Status::Drift;
@@ -96,10 +176,6 @@ fn rows(context: &Context, choice: &Choice, journal: &Journal) -> Vec<Row> {
                 row.setting
             ));
         }
-    }
-    if let Some(scope) = scope_of_leftovers(choice, journal) {
-        rows.extend(engine::leftovers(context.host, journal, &settings, &scope));
-        engine::add_lingering(context.host, &scope, &mut rows);
     }
     rows
 }
@@ -117,6 +193,10 @@ fn scope_of_leftovers(choice: &Choice, journal: &Journal) -> Option<Scope> {
         }
     }
     Some(scope)
+}
+
+fn is_wrong(row: &Row) -> bool {
+    row.status == Status::Drift || row.status.is_unfinished()
 }
 
 fn was_checked(row: &Row) -> bool {
@@ -137,6 +217,13 @@ fn matching_apply(select: &Select) -> String {
 
 fn explain_drift(context: &Context, journal: &Journal, select: &Select) -> String {
     let apply = context.command(&matching_apply(select));
+    if let Some(lease) = journal.leases().iter().find(|lease| lease.ended) {
+        let rollback = lease::command_to_end(context, &lease.name);
+        return format!(
+            "The lease {} has ended, but is not all undone. Finish with: {rollback}",
+            lease.name
+        );
+    }
     let Some(active) = journal.active() else {
         return format!("No profile has been applied here. To tune: {apply}");
     };

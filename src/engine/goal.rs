@@ -64,7 +64,10 @@ impl<'a> Return<'a> {
 
 /// The settings of a run, and the part of the machine that it may touch.
 pub(super) struct Wanted<'a> {
-    scope: &'a Scope,
+    /// None if it is no more than `released`.
+    scope: Option<Scope>,
+    /// The knobs outside the scope that it may touch as well.
+    released: BTreeSet<&'a Knob>,
     knobs: BTreeSet<&'a Knob>,
     keys: BTreeSet<&'a Key>,
     /// Settings that could not even name their knobs, which then have to stay as they are.
@@ -72,14 +75,34 @@ pub(super) struct Wanted<'a> {
 }
 
 impl<'a> Wanted<'a> {
-    pub fn new(settings: &'a [Setting], scope: &'a Scope) -> Self {
+    pub fn new(settings: &'a [Setting], scope: &Scope) -> Self {
         let undecided = settings.iter().filter(|setting| setting.is_undecided());
         Self {
-            scope,
+            scope: Some(scope.clone()),
+            released: BTreeSet::new(),
             knobs: settings.iter().filter_map(Setting::knob).collect(),
             keys: settings.iter().map(|setting| &setting.key).collect(),
             undecided: undecided.map(|setting| &setting.key).collect(),
         }
+    }
+
+    /// For leases with these `keys`, which may also let go of the knobs in `released`.
+    pub fn after_leases(
+        settings: &'a [Setting],
+        keys: &[Key],
+        released: BTreeSet<&'a Knob>,
+    ) -> Self {
+        let scope = Scope {
+            only: keys.to_vec(),
+            skip: vec![],
+        };
+        let mut wanted = Self::new(settings, &scope);
+        wanted.released = released;
+        // A scope without keys would be the whole machine.
+        if keys.is_empty() {
+            wanted.scope = None;
+        }
+        wanted
     }
 
     /// The journal's entries that no setting wants any longer.
@@ -119,7 +142,8 @@ impl<'a> Wanted<'a> {
     }
 
     fn lets_go_of(&self, knob: &Knob, key: &Key) -> bool {
-        self.scope.includes(key)
+        let is_in_scope = self.scope.as_ref().is_some_and(|scope| scope.includes(key));
+        (is_in_scope || self.released.contains(knob))
             && !self.knobs.contains(knob)
             && !self
                 .undecided

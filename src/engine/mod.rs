@@ -1,9 +1,12 @@
 //! The one operation: observe, decide, write, observe, judge. Nothing else writes a knob.
 //!
 //! A [`Plan`] brings each wanted knob to its value, and each other journaled knob back to its
-//! baseline. Apply, a change of profile, rollback and the boot run differ only in what is wanted.
+//! baseline. Apply, a change of profile, rollback, a lease and the boot run differ only in what is
+//! wanted.
 
 // These read or write the machine.
+mod audit;
+mod lease;
 mod lingering;
 mod neighbours;
 mod observe;
@@ -31,7 +34,9 @@ mod row;
 #[cfg(test)]
 mod examples;
 
+pub use audit::Audit;
 pub use goal::Intent;
+pub use lease::{LeaseChange, begin_lease, end_leases};
 pub use lingering::add_lingering;
 pub use planner::Plan;
 pub use preview::Movement;

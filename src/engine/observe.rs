@@ -21,7 +21,10 @@ pub(super) struct Observer<'a> {
 impl<'a> Observer<'a> {
     /// For a run that brings `settings` into force, and undoes all else of ours within `scope`.
     pub fn snapshot(self, settings: &'a [Setting], scope: &Scope) -> Snapshot<'a> {
-        let wanted = Wanted::new(settings, scope);
+        self.snapshot_for(settings, &Wanted::new(settings, scope))
+    }
+
+    pub fn snapshot_for(self, settings: &'a [Setting], wanted: &Wanted) -> Snapshot<'a> {
         let mut snapshot = Snapshot::default();
         for setting in settings {
             let seen = self.setting(setting);

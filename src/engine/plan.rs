@@ -22,6 +22,7 @@ impl Plan {
         let snapshot = observer.snapshot(settings, scope);
         let mut plan = Self::decide(observer, snapshot, settings, intent);
         plan.find_earlier_files(host, scope);
+        plan.scope = Some(scope.clone());
         plan
     }
 
@@ -38,7 +39,7 @@ impl Plan {
         plan
     }
 
-    fn decide(
+    pub(super) fn decide(
         observer: Observer,
         snapshot: Snapshot,
         settings: &[Setting],

@@ -10,9 +10,9 @@ use super::observation::{
 };
 use super::{Row, Status, judge, ownership};
 use crate::error::{Failure, Invalid};
-use crate::journal::{EarlierFile, Entry, Journal};
+use crate::journal::{EarlierFile, Entry, Journal, Replaced};
 use crate::knob::Knob;
-use crate::target::{Key, Obstacle, Setting, Tuner};
+use crate::target::{Key, Obstacle, Scope, Setting, Tuner};
 
 /// What a run is going to do to each knob.
 #[derive(Default)]
@@ -26,6 +26,10 @@ pub struct Plan {
     pub(super) earlier_files: Vec<EarlierFile>,
     /// Our files that need a restart, and that someone else has edited or removed.
     pub(super) altered_files: Vec<Knob>,
+    /// The knobs that a lease finds without the value that was asked for.
+    pub(super) drifted: Vec<Replaced>,
+    /// The part of the machine that it brings to what is wanted, if it is made from settings.
+    pub(super) scope: Option<Scope>,
     /// The first reason not to start.
     pub refusal: Option<Failure>,
 }

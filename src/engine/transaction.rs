@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::audit::Audit;
 use super::judge::{self, WriteResult};
 use super::observation::Observation;
 use super::write::{self, Writes};
@@ -70,31 +71,21 @@ pub fn apply(
         return Err(failure);
     }
 
-    let keeps_going = on_failure == OnFailure::KeepGoing;
-    let writes = write::plan(host, plan, &|writes| {
-        !stop.load(Ordering::Relaxed) && (keeps_going || !writes.any_failed)
-    });
-    let cut_short = writes.cut_short;
-    let Results {
-        mut rows, replaced, ..
-    } = conclude(host, journal, plan, writes);
-    let has_failed = cut_short || rows.iter().any(|row| row.status == Status::Failed);
-    let ending = if stop.load(Ordering::Relaxed) {
-        Ending::Stopped
-    } else if has_failed && !keeps_going {
-        Ending::Failed
-    } else {
-        Ending::Done
-    };
-
+    let audit = Audit::new(host, journal);
+    let Attempt {
+        rows,
+        replaced,
+        ending,
+        is_undone,
+    } = attempt(&audit, journal, &found, plan, on_failure, stop);
     let has_left_changes = if ending == Ending::Done {
         !replaced.is_empty() || journal.active() != found.active()
     } else {
-        let undone = take_back(host, journal, &found, &replaced);
-        let is_undone = is_finished(&undone);
-        rows = after_undo(rows, undone);
         !is_undone
     };
+    if run == Run::Apply && ending == Ending::Done && has_left_changes {
+        audit.event("applied");
+    }
     if run == Run::Boot {
         journal.note_boot_run(&replaced);
     } else if has_left_changes {
@@ -104,6 +95,9 @@ pub fn apply(
         }
     } else {
         journal.abandon_step();
+    }
+    if ending == Ending::Done {
+        settle_leases(journal, plan, &rows);
     }
     journal.unfinished = None;
     journal.boot_skipped = None;
@@ -117,6 +111,65 @@ pub fn apply(
         ending,
         unrecorded,
     })
+}
+
+pub(super) struct Attempt {
+    pub rows: Vec<Row>,
+    replaced: Vec<Replaced>,
+    pub ending: Ending,
+    /// Whether it ended early, and all that it had written is back.
+    pub is_undone: bool,
+}
+
+/// Makes the writes, and takes them back after a failure or a signal. `found` is the journal from
+/// before the run.
+pub(super) fn attempt(
+    audit: &Audit,
+    journal: &mut Journal,
+    found: &Journal,
+    plan: &Plan,
+    on_failure: OnFailure,
+    stop: &AtomicBool,
+) -> Attempt {
+    let keeps_going = on_failure == OnFailure::KeepGoing;
+    audit.before_writes(plan);
+    let writes = write::plan(audit.host, plan, &|writes| {
+        !stop.load(Ordering::Relaxed) && (keeps_going || !writes.any_failed)
+    });
+    let cut_short = writes.cut_short;
+    let Results {
+        mut rows, replaced, ..
+    } = conclude(audit, journal, plan, writes);
+    let has_failed = cut_short || rows.iter().any(|row| row.status == Status::Failed);
+    let ending = if stop.load(Ordering::Relaxed) {
+        Ending::Stopped
+    } else if has_failed && !keeps_going {
+        Ending::Failed
+    } else {
+        Ending::Done
+    };
+
+    let mut is_undone = false;
+    if ending != Ending::Done {
+        let undone = take_back(audit, journal, found, &replaced);
+        is_undone = is_finished(&undone);
+        rows = after_undo(rows, undone);
+    }
+    Attempt {
+        rows,
+        replaced,
+        ending,
+        is_undone,
+    }
+}
+
+/// A run that has put the profile in force has also undone what was left of ended leases.
+fn settle_leases(journal: &mut Journal, plan: &Plan, rows: &[Row]) {
+    if let Some(scope) = &plan.scope
+        && is_finished(rows)
+    {
+        journal.settle_leases(scope);
+    }
 }
 
 /// A GPU forgets its settings only after we have let go of it, so no read-back sees them replaced.
@@ -152,8 +205,14 @@ pub fn undo(
             saved?;
         }
     }
-    let rows = carry_out(host, journal, plan);
-    journal.rewind(extent, is_finished(&rows) && plan.refusal.is_none());
+    let audit = Audit::new(host, journal);
+    let rows = carry_out(&audit, journal, plan);
+    let is_complete = is_finished(&rows) && plan.refusal.is_none();
+    if is_complete && (plan.has_work() || !journal.is_empty()) {
+        audit.event("rolled-back");
+    }
+    journal.rewind(extent, is_complete);
+    settle_leases(journal, plan, &rows);
     journal.unfinished = None;
     Ok(Reconciled {
         rows,
@@ -163,7 +222,7 @@ pub fn undo(
 }
 
 /// Such a plan can be carried out again without any record of the first time.
-fn only_restores_baselines(plan: &Plan) -> bool {
+pub(super) fn only_restores_baselines(plan: &Plan) -> bool {
     let mut seen = plan.work().map(|change| &change.seen);
     seen.all(|seen| !seen.differs() || seen.knob.holds(&seen.wanted, &seen.baseline))
 }
@@ -181,9 +240,10 @@ pub(super) fn save_intent(
 }
 
 /// Makes every write, whatever fails, and reads all back.
-pub(super) fn carry_out(host: &Host, journal: &mut Journal, plan: &Plan) -> Vec<Row> {
-    let writes = write::plan(host, plan, &|_| true);
-    conclude(host, journal, plan, writes).rows
+pub(super) fn carry_out(audit: &Audit, journal: &mut Journal, plan: &Plan) -> Vec<Row> {
+    audit.before_writes(plan);
+    let writes = write::plan(audit.host, plan, &|_| true);
+    conclude(audit, journal, plan, writes).rows
 }
 
 pub(super) fn is_finished(rows: &[Row]) -> bool {
@@ -198,7 +258,13 @@ struct Results<'a> {
 }
 
 /// All that follows a plan's writes.
-fn conclude<'a>(host: &Host, journal: &mut Journal, plan: &'a Plan, writes: Writes) -> Results<'a> {
+fn conclude<'a>(
+    audit: &Audit,
+    journal: &mut Journal,
+    plan: &'a Plan,
+    writes: Writes,
+) -> Results<'a> {
+    let host = audit.host;
     let mut results = read_back(host, journal, plan, writes);
     for knob in &plan.dropped {
         journal.entries.remove(knob);
@@ -207,6 +273,7 @@ fn conclude<'a>(host: &Host, journal: &mut Journal, plan: &'a Plan, writes: Writ
         let restored = write::late_heirs(host, journal, &change.seen);
         results.rows.extend(restored);
     }
+    audit.after_writes(plan, &results.rows);
     plan.report_lingering(host, &mut results.rows);
     record::update_witnesses(journal);
     record::drop_stale_companions(journal, &results.stale_companions);
@@ -251,15 +318,15 @@ fn read_back<'a>(
 
 /// Undoes an apply that failed or was stopped. `found` is the journal from before it.
 fn take_back(
-    host: &Host,
+    audit: &Audit,
     journal: &mut Journal,
     found: &Journal,
     replaced: &[Replaced],
 ) -> Vec<Row> {
-    let plan = Plan::for_values(host, journal, replaced, Intent::ForcedUndo);
+    let plan = Plan::for_values(audit.host, journal, replaced, Intent::ForcedUndo);
     // The journal on disk already covers every one of these knobs, so it is not saved.
     record::before_writes(journal, &plan);
-    let rows = carry_out(host, journal, &plan);
+    let rows = carry_out(audit, journal, &plan);
     if is_finished(&rows) {
         // An edit that was a conflict before is one again, and a replaced baseline is back.
         journal.entries.clone_from(&found.entries);

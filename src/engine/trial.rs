@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::audit::Audit;
 use super::observe::was_wiped;
 use super::ownership::{self, Evidence, Ownership};
 use super::transaction::{carry_out, is_finished, save_intent};
@@ -14,7 +15,7 @@ use crate::knob::{Knob, ReadBack, Value};
 /// Carries out one switch, having first recorded the way back to before the whole trial.
 pub fn try_out(host: &Host, journal: &mut Journal, plan: &Plan) -> Result<Vec<Row>, Failure> {
     if !plan.has_work() && journal.trial.is_some() {
-        return Ok(carry_out(host, journal, plan));
+        return Ok(carry_out(&Audit::new(host, journal), journal, plan));
     }
     plan.require_lasting_journal(host)?;
     plan.keep_edits(host)?;
@@ -30,7 +31,7 @@ pub fn try_out(host: &Host, journal: &mut Journal, plan: &Plan) -> Result<Vec<Ro
         return Err(failure);
     }
 
-    let rows = carry_out(host, journal, plan);
+    let rows = carry_out(&Audit::new(host, journal), journal, plan);
     if let Some(trial) = &mut journal.trial {
         for replaced in &mut trial.before {
             if can_be_watched(&replaced.knob) {
@@ -58,7 +59,7 @@ pub fn end_trial(host: &Host, journal: &mut Journal) -> Option<Reconciled> {
     record::before_writes(journal, &plan);
     // Without this, a kill would leave the values that are back looking like someone else's.
     journal.save(host).ok();
-    let rows = carry_out(host, journal, &plan);
+    let rows = carry_out(&Audit::new(host, journal), journal, &plan);
     if is_finished(&rows) {
         close(journal, &plan);
     }

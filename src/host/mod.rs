@@ -6,6 +6,7 @@
 mod actions;
 pub mod affinity;
 mod best_effort;
+mod caller;
 pub mod child;
 mod container;
 mod files;
@@ -21,6 +22,7 @@ mod shell;
 mod signals;
 mod storage;
 mod swaps;
+mod system_log;
 mod tail;
 mod tree;
 mod trust;
@@ -39,6 +41,7 @@ use tree::Tree;
 pub use actions::memory::Discard;
 pub use actions::nvme::Completion;
 pub use best_effort::BestEffort;
+pub use caller::caller;
 pub use container::Namespace;
 pub use files::Access;
 pub use first_victim::{FIRST_VICTIM, become_first_victim};
@@ -65,6 +68,7 @@ pub struct Host {
     tree: Option<Tree>,
     init: OnceCell<container::Init>,
     has_containers_root: OnceCell<bool>,
+    system_log: system_log::SystemLog,
     pub nvml: nvml::Client,
 }
 
@@ -83,6 +87,7 @@ impl Host {
             tree,
             init: OnceCell::new(),
             has_containers_root: OnceCell::new(),
+            system_log: system_log::SystemLog::default(),
             nvml: nvml::Client::new(nvml, system_library)?,
         })
     }

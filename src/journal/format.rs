@@ -67,7 +67,7 @@ impl Journal {
                 return true;
             }
         }
-        !self.unknown.is_empty()
+        !self.unknown.is_empty() || !self.leases.is_empty()
     }
 
     /// Every knob that it mentions.
@@ -76,6 +76,7 @@ impl Journal {
         for step in &self.history {
             knobs.extend(step.before.iter().flatten().map(|replaced| &replaced.knob));
         }
+        knobs.extend(self.drifted.iter().map(|drifted| &drifted.knob));
         if let Some(trial) = &self.trial {
             knobs.extend(trial.entries.keys());
             knobs.extend(trial.before.iter().map(|replaced| &replaced.knob));

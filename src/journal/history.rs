@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Journal, Replaced, format};
+use crate::host::caller;
 use crate::target::stored::{self, UnknownFields};
 use crate::target::{Key, Target, Tuner};
 
@@ -13,6 +14,9 @@ const MOST_STEPS: usize = 16;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub time: Timestamp,
+    /// No undo needs it and the first release reads past it, so it leaves a journal of format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     #[serde(deserialize_with = "stored::target")]
     pub target: Target,
     /// The values that it replaced, for as long as they describe the way back.
@@ -60,29 +64,38 @@ impl Journal {
         let [.., previous, last] = &self.history[..] else {
             return WayBack::Baselines;
         };
-        match &last.before {
-            Some(values) => WayBack::Values(values),
-            None => WayBack::Target(&previous.target),
+        // To write the values back could write over a lease.
+        if let Some(values) = &last.before
+            && self.leases.is_empty()
+        {
+            return WayBack::Values(values);
         }
+        WayBack::Target(&previous.target)
     }
 
     /// Makes `target` active, before any write. `replaced` is all that the apply may replace.
     pub fn begin_step(&mut self, target: Target, replaced: Vec<Replaced>) {
-        let whole_seconds = Timestamp::now().as_second();
         self.history.push(Step {
-            time: Timestamp::from_second(whole_seconds).unwrap_or_default(),
+            time: whole_seconds_now(),
+            user: Some(caller()),
             target,
-            before: Some(replaced),
+            before: self.way_back(replaced),
             unknown: UnknownFields::new(),
         });
     }
 
     /// `replaced` is what the apply did replace.
     pub fn finish_step(&mut self, replaced: Vec<Replaced>) {
+        let before = self.way_back(replaced);
         if let Some(step) = self.history.last_mut() {
-            step.before = Some(replaced);
+            step.before = before;
         }
         self.trim();
+    }
+
+    /// Values that a lease has had a part in must not come back after its end.
+    fn way_back(&self, replaced: Vec<Replaced>) -> Option<Vec<Replaced>> {
+        self.leases.is_empty().then_some(replaced)
     }
 
     /// For an apply that has left the machine and the target as they were.
@@ -109,7 +122,10 @@ impl Journal {
     /// Takes out what a rollback has undone, or has begun to undo.
     pub fn rewind(&mut self, extent: &Extent, is_finished: bool) {
         match extent {
-            Extent::All => self.history.clear(),
+            Extent::All => {
+                self.history.clear();
+                self.clear_leases();
+            }
             Extent::Only(keys) => self.withdraw(keys),
             Extent::LastApply => {
                 if !is_finished && let [.., previous, last] = &mut self.history[..] {
@@ -122,7 +138,7 @@ impl Journal {
         }
     }
 
-    /// Takes settings out of every step, so that no later `--last` or boot brings them back.
+    /// Takes settings out of every step and lease, so that no `--last` or boot brings them back.
     pub(super) fn withdraw(&mut self, keys: &[Key]) {
         // The boot unit and the expectations are no settings, so no rollback excludes them.
         let mut keys = keys.to_vec();
@@ -130,6 +146,7 @@ impl Journal {
         for step in &mut self.history {
             step.target.withdraw(&keys);
         }
+        self.withdraw_from_leases(&keys);
         self.forget_replaced_values();
     }
 
@@ -152,6 +169,10 @@ impl Journal {
             self.history[0].before = None;
         }
     }
+}
+
+pub(super) fn whole_seconds_now() -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
 }
 
 #[cfg(test)]

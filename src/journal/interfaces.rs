@@ -17,6 +17,7 @@ impl Journal {
                 follow_replaced(host, before);
             }
         }
+        follow_replaced(host, &mut self.drifted);
         if let Some(trial) = &mut self.trial {
             follow_entries(host, &mut trial.entries);
             follow_replaced(host, &mut trial.before);

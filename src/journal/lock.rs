@@ -6,6 +6,8 @@
 use std::fs::{File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc::{self, c_int, c_short};
@@ -17,6 +19,7 @@ use crate::host::{Host, cause};
 const FOLDER: &str = "/run/dgx-tune";
 const LOCK: &str = "/run/dgx-tune/lock";
 const TRACE: &str = "/run/dgx-tune/running";
+const PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Activity {
@@ -39,6 +42,11 @@ impl Activity {
         } else {
             Self::Interrupted
         }
+    }
+
+    /// Whether a lease is starting or ending right now.
+    pub fn is_lease(&self) -> bool {
+        matches!(self, Self::Running(run) if run.starts_with(&trace_start(Run::Lease)))
     }
 }
 
@@ -69,26 +77,43 @@ pub struct Lock<'h> {
 }
 
 impl<'h> Lock<'h> {
-    pub fn take(host: &'h Host, run: Run) -> Result<Self, Failure> {
+    /// Waits up to `limit` for another run to let go of it, or until `stop` is set.
+    pub fn take(
+        host: &'h Host,
+        run: Run,
+        limit: Duration,
+        stop: &AtomicBool,
+    ) -> Result<Self, Failure> {
         host.make_folder(FOLDER, 0o755).map_err(cannot_lock)?;
         host.require_trusted(FOLDER)?;
         let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW;
         let lock = host.open(LOCK, flags).map_err(cannot_lock)?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Self {
-                host,
-                previous: Activity::of(host),
-                _trace: leave_trace(host, run).ok(),
-                _lock: lock,
-            }),
-            Err(TryLockError::Error(error)) => Err(cannot_lock(error)),
-            Err(TryLockError::WouldBlock) => Err(Failure::new(
-                FailureKind::Locked,
-                format!("another run holds the lock {LOCK}: {}", holder(host, &lock)),
-                "wait for it to finish, then run the command again",
-            )),
+        let start = Instant::now();
+        while let Err(refusal) = lock.try_lock() {
+            if let TryLockError::Error(error) = refusal {
+                return Err(cannot_lock(error));
+            }
+            if start.elapsed() >= limit || stop.load(Ordering::Relaxed) {
+                return Err(held_by_another(&holder(host, &lock), start.elapsed()));
+            }
+            std::thread::sleep(PAUSE);
         }
+        Ok(Self {
+            host,
+            previous: Activity::of(host),
+            _trace: leave_trace(host, run).ok(),
+            _lock: lock,
+        })
     }
+}
+
+fn held_by_another(holder: &str, waited: Duration) -> Failure {
+    let mut message = format!("another run holds the lock {LOCK}: {holder}");
+    if waited.as_secs() > 0 {
+        message += &format!("; gave up after {} s", waited.as_secs());
+    }
+    let hint = "wait for it to finish, then run the command again; apply and rollback take --wait";
+    Failure::new(FailureKind::Locked, message, hint)
 }
 
 fn cannot_lock(error: io::Error) -> Failure {

@@ -8,6 +8,7 @@ mod forget;
 mod format;
 mod history;
 mod interfaces;
+mod leases;
 mod lock;
 mod program;
 mod store;
@@ -20,14 +21,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::knob::{Knob, Lifetime, Name};
 use crate::machine::MachineIdentity;
-use crate::target::stored::UnknownFields;
+use crate::target::stored::{UnknownFields, is_default};
 
 pub use earlier::EarlierFile;
 pub use edits::{copy_path, keep_copy};
 pub use entry::{Cause, Entry, Outcome, Replaced};
 pub use forget::{Forgotten, set_aside};
 pub use history::{Extent, Step, WayBack};
+pub use leases::{Lease, LeaseName};
 pub use lock::{Activity, Lock};
+pub use store::last_save;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Journal {
@@ -46,9 +49,21 @@ pub struct Journal {
     history: Vec<Step>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Trial>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    leases: Vec<Lease>,
+    /// The knobs that a lease found without the profile's value, which its end must not bring back.
+    #[serde(
+        default,
+        skip_serializing_if = "Vec::is_empty",
+        with = "format::replaced"
+    )]
+    pub drifted: Vec<Replaced>,
+    /// Only leases have written it since the last reboot.
+    #[serde(default, skip_serializing_if = "is_default")]
+    only_leased_since_boot: bool,
     #[serde(flatten)]
     unknown: UnknownFields,
-    /// Whether it was last written before this boot.
+    /// Whether it was last written before this boot, if not by a lease.
     #[serde(skip)]
     pub rebooted: bool,
     #[serde(skip)]
@@ -62,6 +77,8 @@ pub enum Run {
     Rollback,
     Boot,
     Bench,
+    /// Only the lock knows of it: it is never stored as unfinished.
+    Lease,
     /// One that only a later version has.
     #[serde(other)]
     Other,
@@ -74,6 +91,7 @@ impl fmt::Display for Run {
             Self::Rollback => "rollback",
             Self::Boot => "boot",
             Self::Bench => "bench",
+            Self::Lease => "lease",
             Self::Other => "dgx-tune",
         })
     }
@@ -100,6 +118,9 @@ impl Journal {
             entries: BTreeMap::new(),
             history: vec![],
             trial: None,
+            leases: vec![],
+            drifted: vec![],
+            only_leased_since_boot: false,
             unknown: UnknownFields::new(),
             rebooted: false,
             is_from_first_release: false,
@@ -107,7 +128,15 @@ impl Journal {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty() && self.history.is_empty() && self.trial.is_none()
+        self.entries.is_empty()
+            && self.history.is_empty()
+            && self.leases.is_empty()
+            && self.trial.is_none()
+    }
+
+    /// A lease does not bring the profile back after a reboot, so its save must not hide one.
+    pub fn keep_sign_of_reboot(&mut self) {
+        self.only_leased_since_boot = self.rebooted && self.active().is_some();
     }
 
     /// Makes it the journal of this machine and this boot.
@@ -120,6 +149,7 @@ impl Journal {
         if is_other_kernel {
             self.drop_what_a_reboot_undoes();
         }
+        self.rebooted |= std::mem::take(&mut self.only_leased_since_boot);
         self.machine = identity.machine;
         self.boot = identity.boot;
     }
@@ -127,6 +157,7 @@ impl Journal {
     fn drop_what_a_reboot_undoes(&mut self) {
         self.entries.retain(|knob, _| outlasts_reboot(knob));
         self.forget_replaced_values();
+        self.end_leases_at_reboot();
         if let Some(trial) = &mut self.trial {
             trial.entries.retain(|knob, _| outlasts_reboot(knob));
             trial

@@ -1,6 +1,7 @@
 //! Loading and saving the journal, with the private backups of the files that it refers to.
 
 use std::io;
+use std::time::SystemTime;
 
 use super::Journal;
 use super::format::{NEWEST, ParseError, parse};
@@ -139,6 +140,11 @@ impl Journal {
         host.replace(PATH, &text, Access::PUBLIC)?;
         self.mark_up_to_date(host)
     }
+}
+
+/// Every save renames a file in the journal's folder.
+pub fn last_save(host: &Host) -> Option<SystemTime> {
+    host.metadata(STATE).ok()?.modified().ok()
 }
 
 fn backup_path(content: &Content) -> String {

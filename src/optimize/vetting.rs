@@ -11,7 +11,7 @@ use crate::journal::Journal;
 use crate::knob::Activation;
 use crate::machine::Machine;
 use crate::profile::Assignment;
-use crate::target::{Key, Reach, Scope, Setting};
+use crate::target::{Key, Reach, Scope, Setting, is_secret};
 use crate::tuners;
 
 /// Raising one of these keeps memory free, where a GPU that shares it cannot have it.
@@ -83,7 +83,7 @@ impl Vetter<'_> {
             ));
         }
         let mut values = wanted.iter().chain(&present);
-        let is_secret = values.any(|value| tuners::is_secret(name, value));
+        let is_secret = values.any(|value| is_secret(name, value));
         if is_secret {
             return Err(impossible(
                 key,

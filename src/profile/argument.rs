@@ -10,7 +10,7 @@ use super::text::{Item, Text};
 use super::{Assignment, Library, parse};
 use crate::error::{Failure, Invalid, nearest};
 use crate::host::shell_word;
-use crate::target::{Key, Tuner};
+use crate::target::{Key, Tuner, is_secret};
 use crate::tuners::{self, SYSCTL_AREAS};
 
 /// A message shows no longer value than this.
@@ -99,7 +99,7 @@ fn table_of<'a>(name: &str, item: Item<'a>) -> DeTable<'a> {
 
 /// The argument as messages repeat it.
 fn shown(flag: &str, key: &str, value: &str) -> String {
-    let is_secret = tuners::is_secret(key.trim_start_matches("env."), value);
+    let is_secret = is_secret(key.trim_start_matches("env."), value);
     let is_unwieldy = value.len() > LONGEST_SHOWN || value.contains(char::is_control);
     if is_secret || is_unwieldy {
         return format!("{flag} {}…", shell_word(&format!("{key}=")));

@@ -24,6 +24,7 @@ struct Stack {
     open: Vec<Source>,
     done: Vec<Source>,
     rules: BTreeMap<Key, Rule>,
+    unset: Vec<Key>,
 }
 
 impl Stack {
@@ -70,6 +71,15 @@ impl Library<'_> {
         })
     }
 
+    /// The keys that any of their layers unsets.
+    pub(super) fn unset_by(&self, references: &[(String, Trust)]) -> Result<Vec<Key>, Failure> {
+        let mut stack = Stack::default();
+        for (reference, trust) in references {
+            self.stack_reference(reference, *trust, &mut stack)?;
+        }
+        Ok(stack.unset)
+    }
+
     pub fn is_overlay(&self, reference: &str) -> Result<bool, Failure> {
         let source = self.find(reference, None)?;
         Ok(self.layer(&source, Trust::Named)?.overlay)
@@ -99,7 +109,9 @@ impl Library<'_> {
         stack: &mut Stack,
     ) -> Result<Resolved, Failure> {
         if let Some(sets) = Sets::from_source(reference) {
-            self.assignment_of(&sets)?.lay_over(&mut stack.rules);
+            let assignment = self.assignment_of(&sets)?;
+            assignment.lay_over(&mut stack.rules);
+            stack.unset.extend(assignment.unset);
             return Ok(Resolved {
                 name: Sets::NAME.to_owned(),
                 reference: reference.to_owned(),
@@ -129,6 +141,7 @@ impl Library<'_> {
         }
         stack.open.pop();
         stack.done.push(source.clone());
+        stack.unset.extend(layer.unset.iter().cloned());
         lay_over(&mut stack.rules, layer);
         Ok(())
     }

@@ -43,11 +43,14 @@ pub fn keys(
     Ok(keys)
 }
 
-/// The keys of the active rules and of the entries. The boot unit is no setting.
+/// The keys of the active rules, the leases and the entries. The boot unit is no setting.
 fn stored_keys(journal: &Journal) -> Vec<Key> {
     let mut keys = vec![];
     if let Some(active) = journal.active() {
         keys.extend(active.rules.iter().map(|rule| rule.key.clone()));
+    }
+    for lease in journal.leases() {
+        keys.extend(lease.keys().cloned());
     }
     keys.extend(
         journal

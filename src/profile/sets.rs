@@ -8,7 +8,7 @@ use super::{Assignment, Library};
 use crate::error::{Failure, FailureKind};
 use crate::host::shell_word;
 use crate::machine::Machine;
-use crate::target::Target;
+use crate::target::{Target, is_secret};
 use crate::tuners;
 
 const FLAG: &str = "--set";
@@ -130,7 +130,7 @@ pub(super) fn secrets_beside(target: &Target, machine: &Machine) -> Vec<String> 
     for sets in Sets::among(&target.sources) {
         for rule in library.assignment_of(&sets).unwrap_or_default().rules {
             if let Some(name) = rule.key.below("env")
-                && tuners::is_secret(name, &rule.value)
+                && is_secret(name, &rule.value)
                 && !target.has_rule(&rule)
             {
                 warnings.push(format!(

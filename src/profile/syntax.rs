@@ -3,7 +3,7 @@
 use super::text::Text;
 use super::writing::{literal, quoted};
 use crate::error::{Failure, Invalid};
-use crate::tuners::is_secret;
+use crate::target::is_secret;
 
 pub fn explain(text: &Text, error: &toml::de::Error) -> Failure {
     let span = error.span().unwrap_or_default();

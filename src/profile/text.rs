@@ -6,7 +6,8 @@ use toml::Spanned;
 use toml::de::DeValue;
 
 use crate::error::{Failure, Invalid, Lines, Location};
-use crate::tuners::{Switch, Written};
+use crate::tuners::Written;
+use crate::units::Switch;
 
 pub type Item<'a> = Spanned<DeValue<'a>>;
 pub type Span = Range<usize>;

@@ -10,6 +10,7 @@ use super::page::{Page, Tone};
 use super::{Detail, Exit, Findings, Report, fold};
 use crate::engine::{Row, Status};
 use crate::error::Failure;
+use crate::journal::{Journal, LeaseName};
 use crate::knob::Restart;
 use crate::profile::Origin;
 use crate::tuners::Rival;
@@ -66,6 +67,9 @@ pub struct Settings {
     pub profile_source: Option<Origin>,
     /// The same on all machines that have the same settings.
     pub profile_hash: Option<String>,
+    /// The lease that starts or ends, or else those that lie on top of the profile.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub leases: Vec<LeaseName>,
     /// Under `verify`.
     #[serde(flatten)]
     pub staleness: Option<Staleness>,
@@ -113,6 +117,7 @@ impl Settings {
             profile: None,
             profile_source: None,
             profile_hash: None,
+            leases: vec![],
             staleness: None,
             changed,
             reboot_required,
@@ -127,6 +132,11 @@ impl Settings {
 
     pub fn note(&mut self, note: impl Into<String>) {
         self.notes.push(note.into());
+    }
+
+    pub fn add_leases_of(&mut self, journal: &Journal) {
+        let names = journal.leases_in_force().map(|lease| lease.name.clone());
+        self.leases.extend(names);
     }
 
     pub fn has(&self, status: Status) -> bool {
@@ -159,6 +169,11 @@ impl Settings {
                 Some(Origin::Named) | None => "",
             };
             parts.push(format!("profile {name}{origin}"));
+        }
+        match &self.leases[..] {
+            [] => {}
+            [name] => parts.push(format!("lease {name}")),
+            several => parts.push(format!("{} leases", several.len())),
         }
         parts.join(" · ")
     }

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::page::{Line, Page, Tone};
 use super::{Detail, Report, View, fold};
 use crate::engine::{Row, Status};
-use crate::journal::{Entry, Journal, Outcome};
+use crate::host::Hints;
+use crate::journal::{Entry, Journal, Lease, LeaseName, Outcome};
 use crate::knob::Knob;
 use crate::profile::Sets;
 use crate::target::Key;
@@ -25,6 +26,10 @@ pub struct JournalStatus {
     settings: Vec<Row>,
     /// Newest first.
     history: Vec<Applied>,
+    /// Newest first, which is the one that wins.
+    leases: Vec<HeldLease>,
+    #[serde(skip)]
+    how_to_end_a_lease: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -32,16 +37,45 @@ struct Applied {
     #[schemars(with = "String")]
     time: Timestamp,
     profile: String,
+    /// Who made it. Null for a step of a version that did not record that.
+    user: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct HeldLease {
+    name: LeaseName,
+    #[schemars(with = "String")]
+    time: Timestamp,
+    profile: String,
+    user: String,
+    /// What it sets or unsets.
+    keys: Vec<Key>,
+    /// It no longer counts, but some of it is still to be undone.
+    ended: bool,
+}
+
+impl From<&Lease> for HeldLease {
+    fn from(lease: &Lease) -> Self {
+        Self {
+            name: lease.name.clone(),
+            time: lease.time,
+            profile: lease.target.profile.clone(),
+            user: lease.user.clone(),
+            keys: lease.keys().cloned().collect(),
+            ended: lease.ended,
+        }
+    }
 }
 
 impl JournalStatus {
-    pub fn new(journal: &Journal, interrupted: bool) -> Self {
+    pub fn new(journal: &Journal, interrupted: bool, hints: &Hints) -> Self {
         let active = journal.active().cloned().unwrap_or_default();
         let mut history = vec![];
         for step in journal.history().iter().rev() {
             history.push(Applied {
                 time: step.time,
                 profile: step.target.profile.clone(),
+                user: step.user.clone(),
             });
         }
         Self {
@@ -59,7 +93,37 @@ impl JournalStatus {
                 .map(row)
                 .collect(),
             history,
+            leases: journal.leases().iter().rev().map(HeldLease::from).collect(),
+            how_to_end_a_lease: hints.own("rollback --lease NAME"),
         }
+    }
+
+    fn leases_text(&self, page: &mut Page) {
+        if self.leases.is_empty() {
+            return;
+        }
+        page.line(Tone::Strong, "Leases, newest first:");
+        let mut lines = vec![];
+        for lease in &self.leases {
+            let state = if lease.ended {
+                "ended, but not all undone"
+            } else {
+                ""
+            };
+            lines.push(Line::new([
+                (Tone::Faint, lease.time.to_string()),
+                (Tone::Strong, lease.name.to_string()),
+                (Tone::Plain, lease.profile.clone()),
+                (Tone::Plain, format!("by {}", lease.user)),
+                (Tone::Caution, state.to_owned()),
+            ]));
+        }
+        page.table(&lines);
+        page.line(
+            Tone::Plain,
+            &format!("To end one: {}", self.how_to_end_a_lease),
+        );
+        page.gap();
     }
 
     /// How long the active profile lasts.
@@ -103,6 +167,8 @@ impl Report for JournalStatus {
                 page.line(Tone::Plain, &format!("  with {sets}"));
             }
             page.line(Tone::Plain, &self.lifetime());
+        } else if !self.leases.is_empty() {
+            page.line(Tone::Plain, "No profile is active.");
         } else if self.settings.is_empty() {
             page.line(
                 Tone::Plain,
@@ -125,14 +191,17 @@ impl Report for JournalStatus {
         page.table(&fold::table(rows, View::Done));
         page.gap();
 
+        self.leases_text(page);
         if !self.history.is_empty() {
             page.line(Tone::Strong, "History, newest first:");
         }
         let mut history = vec![];
         for step in &self.history {
+            let user = step.user.as_ref().map(|user| format!("by {user}"));
             history.push(Line::new([
                 (Tone::Faint, step.time.to_string()),
                 (Tone::Plain, step.profile.clone()),
+                (Tone::Plain, user.unwrap_or_default()),
             ]));
         }
         page.table(&history);

@@ -157,6 +157,22 @@ impl Key {
         self.covers(other) || self.shared_file().as_ref() == Some(other)
     }
 
+    /// Whether `other` has to wait while this setting cannot name its knobs.
+    pub fn may_hold_up(&self, other: &Self) -> bool {
+        let file = self.shared_file();
+        self.reaches(other)
+            || other.reaches(self)
+            || (file.is_some() && file == other.shared_file())
+    }
+
+    /// Whether it is, or covers, a setting that goes into a file for logins and jobs.
+    pub fn may_reach_a_file(&self) -> bool {
+        let files = [ManagedFile::Env, ManagedFile::Limits];
+        files
+            .iter()
+            .any(|file| self.overlaps(&Self::new(file.setting())))
+    }
+
     /// The key of the file that this setting shares with others.
     pub fn shared_file(&self) -> Option<Self> {
         let parts: Vec<&str> = self.0.split('.').collect();

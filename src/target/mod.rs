@@ -4,6 +4,7 @@ mod boot_program;
 mod expectation;
 mod first_release;
 mod key;
+mod secret;
 mod setting;
 pub mod stored;
 
@@ -21,6 +22,7 @@ pub use boot_program::Program;
 pub use expectation::{DeviceName, Expectation, Fulfilment};
 pub use first_release::FIRST_MODULES;
 pub use key::{Key, Scope, Tuner};
+pub use secret::is_secret;
 pub use setting::{Obstacle, Request, Setting};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -165,6 +165,16 @@ impl Setting {
         )
     }
 
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        if self.key != other.key || self.bound != other.bound || self.knob() != other.knob() {
+            return false;
+        }
+        match (&self.request, &other.request) {
+            (Request::Set(_, ours), Request::Set(_, theirs)) => ours == theirs,
+            _ => self.asked == other.asked && self.is_undecided() == other.is_undecided(),
+        }
+    }
+
     pub fn knob(&self) -> Option<&Knob> {
         match &self.request {
             Request::Set(knob, _) | Request::Undo(knob, _) => Some(knob),

@@ -3,12 +3,12 @@
 use nix::errno::Errno;
 
 use super::field::{Expanded, Inputs};
-use super::spelling::Switch;
 use crate::host::{ConfigSpace, Reading};
 use crate::knob::kinds::acs_redirect::AcsRedirect;
 use crate::knob::{Acs, Value};
 use crate::machine::{Machine, PciDevice};
 use crate::target::{Obstacle, Rule, Setting};
+use crate::units::Switch;
 
 const BRIDGE_CLASS: u16 = 0x0604;
 const COST: &str = "gives up isolation: devices can then reach each other past the IOMMU";

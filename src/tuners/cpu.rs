@@ -1,14 +1,14 @@
 //! Governor, idle states, boost, energy preference, frequency caps and prefetchers.
 
 use super::field::{Expand, Expanded, Field, Form, Inputs};
-use super::spelling::{Switch, canonical, one_of};
+use super::spelling::{canonical, one_of};
 use crate::host::Reading;
 use crate::knob::Value;
 use crate::knob::kinds::governor::Governor;
 use crate::knob::kinds::max_frequency::MaxFrequency;
 use crate::machine::{CoreType, Machine, Policy};
 use crate::target::{Obstacle, Rule};
-use crate::units::{Megahertz, Microseconds};
+use crate::units::{Megahertz, Microseconds, Switch};
 
 const GOVERNORS: &[&str] = &[
     "performance",

@@ -3,7 +3,7 @@
 use super::field::{Expand, Expanded, Field, Form, Inputs};
 use super::hugepages::PageSize;
 use super::limits;
-use super::spelling::{Count, Switch, canonical};
+use super::spelling::{Count, canonical};
 use super::{acs, modules, storage};
 use crate::error::Invalid;
 use crate::knob::Value;
@@ -12,7 +12,7 @@ use crate::knob::kinds::mtu::Mtu;
 use crate::knob::kinds::pci_power::PciPower;
 use crate::knob::kinds::read_ahead::ReadAhead;
 use crate::target::{Obstacle, Rule};
-use crate::units::Bytes;
+use crate::units::{Bytes, Switch};
 
 const PCI_CLASSES: [(&str, &str); 4] = [
     ("gpu", "03"),

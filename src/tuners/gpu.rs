@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use super::field::{Expand, Expanded, Field, Form, Inputs, Parser};
-use super::spelling::{Switch, canonical, one_of, share};
+use super::spelling::{canonical, one_of, share};
 use super::{gpu_clocks, gpu_workload};
 use crate::error::Invalid;
 use crate::host::nvml::{Call, GpuIdentity, PowerRange};
@@ -13,7 +13,7 @@ use crate::knob::kinds::workload_profiles::ProfileNames;
 use crate::knob::{GpuKnob, Name, Value};
 use crate::machine::{Machine, PciId, Unreachable};
 use crate::target::{Bound, Obstacle, Rule, Setting, Target, Tuner};
-use crate::units::{Celsius, Milliwatts, Percent};
+use crate::units::{Celsius, Milliwatts, Percent, Switch};
 
 /// Exempts one GPU from a setting for all.
 pub(super) const KEEP: &str = "keep";

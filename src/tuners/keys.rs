@@ -99,6 +99,16 @@ pub fn may_be_closer(key: &Key, other: &Key) -> bool {
     }
 }
 
+/// Whether it is written to a file that the kernel, a module or a service reads as it starts.
+pub fn needs_restart(key: &Key) -> bool {
+    match key.tuner() {
+        Tuner::Cmdline | Tuner::Modprobe | Tuner::Services | Tuner::Systemd | Tuner::Boot => true,
+        Tuner::Memory => ["memory.floor", "memory.protect"].contains(&key.field()),
+        Tuner::Cpu | Tuner::Numa | Tuner::Hugepages | Tuner::Sysctl | Tuner::Gpu => false,
+        Tuner::Env | Tuner::Devices | Tuner::Expect => false,
+    }
+}
+
 /// Whether a list of names at this key switches each of them on.
 pub fn is_name_list(key: &Key) -> bool {
     let is_list = field_of(key).is_some_and(|field| matches!(field.form, Form::NameList(..)));

@@ -1,7 +1,7 @@
 //! Swap, and a floor under the available memory.
 
 use super::field::{Expand, Expanded, Field, Form, Inputs};
-use super::spelling::{Switch, canonical};
+use super::spelling::canonical;
 use crate::config::earlyoom::{self, EarlyoomArguments};
 use crate::error::Invalid;
 use crate::knob::kinds::earlyoom::Earlyoom;
@@ -9,7 +9,7 @@ use crate::knob::kinds::swap_area::SwapArea;
 use crate::knob::{Value, WholeFile};
 use crate::machine::Machine;
 use crate::target::{Obstacle, Rule, Scope, Target};
-use crate::units::{Bytes, Percent};
+use crate::units::{Bytes, Percent, Switch};
 
 const PROTECT: &str = "memory.protect";
 const LOWEST_FLOOR: Bytes = Bytes(16 << 20);

@@ -40,15 +40,15 @@ use field::{Field, Inputs, OpenSection};
 pub use env::{job_variables, variables};
 pub use expect::{PresentHardware, expectations, present_hardware};
 pub use keys::{
-    fixed_keys, has_parts, is_name_list, is_ordered, key, may_be_closer, narrowable, replaced_by,
-    value,
+    fixed_keys, has_parts, is_name_list, is_ordered, key, may_be_closer, narrowable, needs_restart,
+    replaced_by, value,
 };
 pub use memory::has_memory_floor;
 pub use modules::harm_of_loading;
 pub use rivals::{Rival, rivals};
-pub use secrets::{is_secret, require_publishable};
+pub use secrets::require_publishable;
 pub use services::role_on_any_machine;
-pub use spelling::{Switch, Written};
+pub use spelling::Written;
 pub use survey::survey;
 pub use sysctl::{KEEP as KEEP_SYSCTL, means_keep};
 pub use sysctl_patterns::{keep_unset_keys, pattern_around, rank_patterns};

@@ -3,7 +3,7 @@
 use wildmatch::WildMatch;
 
 use super::field::{Expanded, Inputs};
-use super::spelling::{Switch, one_of};
+use super::spelling::one_of;
 use crate::config::modprobe_d::{self, ModuleDirective, kernel_name};
 use crate::config::module_index::{self, ListedModule};
 use crate::error::{Invalid, nearest};
@@ -11,6 +11,7 @@ use crate::knob::Name;
 use crate::knob::kinds::module::Module;
 use crate::machine::Machine;
 use crate::target::{FIRST_MODULES, Obstacle, Rule};
+use crate::units::Switch;
 
 /// The kernel's limit for a module's name.
 const LONGEST: usize = 55;

@@ -1,11 +1,11 @@
 //! Automatic NUMA balancing and zone reclaim. Both are bit masks to the kernel.
 
 use super::field::{Expand, Expanded, Field, Form};
-use super::spelling::Switch;
 use crate::error::Invalid;
 use crate::knob::Value;
 use crate::knob::kinds::sysctl::Sysctl;
 use crate::target::Rule;
+use crate::units::Switch;
 
 pub const FIELDS: &[Field] = &[
     Field {

@@ -5,12 +5,12 @@ use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::gpu::{KEEP, names_of, power_limit};
-use super::{Written, is_secret, sysctl_patterns};
+use super::{Written, sysctl_patterns};
 use crate::config::nccl::NcclConf;
 use crate::host::nvml::GpuIdentity;
 use crate::knob::{GpuKnob, Value};
 use crate::machine::{Claim, Demand, Machine};
-use crate::target::{Bound, Key, Reach, Request, Rule, Scope, Target, Tuner};
+use crate::target::{Bound, Key, Reach, Request, Rule, Scope, Target, Tuner, is_secret};
 use crate::units::Milliwatts;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]

@@ -60,30 +60,6 @@ pub fn share(text: &str) -> Result<Percent, Invalid> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Switch(pub bool);
-
-impl FromStr for Switch {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        match text.trim().to_lowercase().as_str() {
-            "true" | "on" | "yes" | "1" | "enabled" => Ok(Self(true)),
-            "false" | "off" | "no" | "0" | "disabled" => Ok(Self(false)),
-            _ => Err(Invalid::new(
-                format!("`{text}` is neither on nor off"),
-                "write true or false",
-            )),
-        }
-    }
-}
-
-impl Display for Switch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.0)
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Count(pub u64);
 
 impl FromStr for Count {

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::field::{Expanded, Inputs};
-use super::spelling::Switch;
 use crate::config::mountinfo;
 use crate::knob::kinds::nfs_read_ahead::NfsReadAhead;
 use crate::knob::kinds::nvme_coalescing::NvmeCoalescing;
 use crate::knob::{Name, Value};
 use crate::target::{Obstacle, Rule};
-use crate::units::Bytes;
+use crate::units::{Bytes, Switch};
 
 const STORAGE_BASE_CLASS: u16 = 0x01;
 

@@ -1,7 +1,7 @@
 //! Any ordinary key under /proc/sys.
 
 use super::field::{Expanded, Inputs, or_blocked};
-use super::spelling::{Switch, Written};
+use super::spelling::Written;
 use super::sysctl_patterns;
 use super::sysctl_policy::{settable, settable_pattern};
 use crate::error::{Invalid, nearest};
@@ -12,7 +12,7 @@ use crate::knob::kinds::twins::{Pair, Twins};
 use crate::knob::{Name, Syntax, SysctlKey, SysctlPattern, Value};
 use crate::machine::{Machine, ModuleState};
 use crate::target::{Key, Obstacle, Rule, Setting, Target, Tuner};
-use crate::units::IdSet;
+use crate::units::{IdSet, Switch};
 
 /// A sysctl takes one write of at most a page.
 const LONGEST: usize = 4095;

@@ -2,10 +2,11 @@
 
 use wildmatch::WildMatch;
 
-use super::spelling::{Switch, Written, canonical};
+use super::spelling::{Written, canonical};
 use crate::config::nccl::NcclConf;
 use crate::error::{Invalid, nearest};
 use crate::target::Key;
+use crate::units::Switch;
 
 pub const ENROOT: &str = "env.enroot";
 

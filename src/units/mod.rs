@@ -4,6 +4,7 @@ mod energy;
 mod id_set;
 mod quantity;
 mod release;
+mod switch;
 
 pub use energy::{Joules, Millijoules, Watts};
 pub use id_set::IdSet;
@@ -11,3 +12,4 @@ pub use quantity::{
     Bytes, Celsius, MegabitsPerSecond, Megahertz, Microseconds, Milliwatts, Percent,
 };
 pub use release::Release;
+pub use switch::Switch;

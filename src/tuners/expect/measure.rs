@@ -5,8 +5,8 @@ use std::fmt;
 
 use crate::error::Invalid;
 use crate::target::Bound;
-use crate::tuners::spelling::{Count, Switch};
-use crate::units::{Bytes, MegabitsPerSecond, Milliwatts, Percent, Release};
+use crate::tuners::spelling::Count;
+use crate::units::{Bytes, MegabitsPerSecond, Milliwatts, Percent, Release, Switch};
 
 /// Firmware and the kernel keep some memory for themselves, and not the same at each boot.
 pub const MEMORY_TOLERANCE: Percent = Percent(2);

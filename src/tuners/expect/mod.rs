@@ -10,8 +10,8 @@ mod sample;
 mod system;
 
 use super::field::{Expand, Field, Form};
-use super::spelling::{Count, Switch, canonical};
-use crate::units::{Milliwatts, Release};
+use super::spelling::{Count, canonical};
+use crate::units::{Milliwatts, Release, Switch};
 
 pub use capture::{PresentHardware, present_hardware};
 pub use judge::expectations;

@@ -6,7 +6,8 @@ use crate::machine::Machine;
 use crate::target::Key;
 use crate::tuners::field::OpenSection;
 use crate::tuners::spelling::canonical;
-use crate::tuners::{Switch, Written, service_limits};
+use crate::tuners::{Written, service_limits};
+use crate::units::Switch;
 
 pub const ENABLED: &str = "enabled";
 pub const OOM_SCORE: &str = "oom_score_adjust";

@@ -5,7 +5,9 @@ use std::path::Path;
 use super::lines_under;
 
 /// The files of `engine/` that may read or write the machine.
-const ENGINE_IO: [&str; 10] = [
+const ENGINE_IO: [&str; 12] = [
+    "audit",
+    "lease",
     "lingering",
     "neighbours",
     "observe",

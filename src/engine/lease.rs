@@ -1,0 +1,217 @@
+//! The start and the end of a lease. Both touch only what the lease is about, so that a job neither
+//! mends nor trips over the rest of the machine.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicBool;
+
+use super::audit::Audit;
+use super::change::Action;
+use super::goal::Wanted;
+use super::observation::{Candidate, Standing};
+use super::observe::Observer;
+use super::ownership::Ownership;
+use super::transaction::{attempt, carry_out, is_finished, only_restores_baselines};
+use super::{Ending, Intent, OnFailure, Plan, Reconciled, Row, Status, record};
+use crate::error::Failure;
+use crate::host::Host;
+use crate::journal::{Entry, Journal, Lease, Replaced};
+use crate::knob::{Knob, ReadBack};
+use crate::target::{Key, Setting};
+
+/// What the profile and the leases ask for together, before and after some of the leases change.
+pub struct LeaseChange {
+    pub before: Vec<Setting>,
+    pub after: Vec<Setting>,
+    /// The keys of the leases that start or end.
+    pub keys: Vec<Key>,
+}
+
+impl LeaseChange {
+    /// Whether a setting of one side is the leases' business, given the `other` side.
+    fn concerns(&self, setting: &Setting, other: &[Setting]) -> bool {
+        if self.keys.iter().any(|key| key.reaches(&setting.key)) {
+            return true;
+        }
+        // It cannot name its knobs, so it holds up those of a lease that lie within it.
+        if setting.is_undecided() && self.keys.iter().any(|key| setting.key.may_hold_up(key)) {
+            return true;
+        }
+        !other.iter().any(|theirs| theirs.asks_the_same_as(setting))
+    }
+}
+
+impl Plan {
+    /// `journal` has the leases as they are to be.
+    pub fn for_leases(
+        host: &Host,
+        journal: &Journal,
+        change: &LeaseChange,
+        intent: Intent,
+    ) -> Self {
+        let observer = Observer { host, journal };
+        let mut released = BTreeSet::new();
+        let mut drifted = vec![];
+        for setting in &change.before {
+            if change.concerns(setting, &change.after) {
+                released.extend(setting.knob());
+                if intent == Intent::Apply {
+                    drifted.extend(drift_of(observer, setting));
+                }
+            }
+        }
+        // The profile's value is not brought back where it was not in force.
+        let mut after = change.after.clone();
+        after.retain(|setting| {
+            let mut all = drifted.iter().chain(&journal.drifted);
+            journal.lease_of(&setting.key).is_some()
+                || !all.any(|one| Some(&one.knob) == setting.knob())
+        });
+
+        let wanted = Wanted::after_leases(&after, &change.keys, released);
+        let mut snapshot = observer.snapshot_for(&after, &wanted);
+        let mut bystanders = vec![];
+        snapshot.settings.retain(|(setting, observed)| {
+            if change.concerns(setting, &change.before) {
+                return true;
+            }
+            bystanders.extend(setting.knob());
+            observed
+                .as_ref()
+                .is_ok_and(|knob| is_to_be_kept_in_force(journal, knob))
+        });
+        let mut plan = Self::decide(observer, snapshot, &after, intent);
+        plan.changes
+            .retain(|knob, change| change.action != Action::Leave || !bystanders.contains(&knob));
+        plan.drifted = drifted;
+        plan
+    }
+}
+
+/// The value that a knob has in place of a setting's, if that is not our doing.
+fn drift_of(observer: Observer, setting: &Setting) -> Option<Replaced> {
+    let seen = observer.setting(setting).ok()?;
+    let is_theirs = match seen.owner {
+        Ownership::Machine => true,
+        Ownership::Other => seen.knob.behaviour().read_back != ReadBack::Drifting,
+        Ownership::Us | Ownership::Edited | Ownership::Stray | Ownership::Doubtful => false,
+    };
+    if !is_theirs || !seen.differs() || seen.knob.is_persistent() {
+        return None;
+    }
+    Some(Replaced {
+        knob: seen.knob,
+        cause: seen.cause,
+        value: seen.now,
+        left: None,
+    })
+}
+
+/// A write of the lease's may disturb a knob of the profile's, or may have wiped it.
+fn is_to_be_kept_in_force(journal: &Journal, Candidate { seen, standing }: &Candidate) -> bool {
+    if seen.knob.is_persistent() || seen.knob.is_write_only() {
+        return false;
+    }
+    match standing {
+        Standing::Right => true,
+        Standing::Different => {
+            let ours = journal.entries.get(&seen.knob).and_then(Entry::observed);
+            seen.owner == Ownership::Us && ours == Some(&seen.wanted)
+        }
+        Standing::Lapsed | Standing::MustStay(_) => false,
+    }
+}
+
+/// Starts `lease`, and undoes what is left of those that have ended. An error means that nothing
+/// was written.
+pub fn begin_lease(
+    host: &Host,
+    journal: &mut Journal,
+    plan: &Plan,
+    lease: &Lease,
+    on_failure: OnFailure,
+    stop: &AtomicBool,
+) -> Result<Reconciled, Failure> {
+    plan.require_lasting_journal(host)?;
+    plan.keep_edits(host)?;
+    let found = journal.clone();
+    journal.add_lease(lease.clone());
+    save_intent(host, journal, plan)?;
+
+    let audit = Audit::of_lease(host, lease);
+    let attempt = attempt(&audit, journal, &found, plan, on_failure, stop);
+    if attempt.ending == Ending::Done {
+        audit.event("lease-started");
+        if is_finished(&attempt.rows) {
+            journal.drop_leases(|_| true);
+        }
+    } else if attempt.is_undone {
+        *journal = found;
+        journal.keep_sign_of_reboot();
+    } else {
+        journal.mark_as_ended(&lease.name);
+    }
+    Ok(Reconciled {
+        rows: attempt.rows,
+        ending: attempt.ending,
+        unrecorded: journal.save_and_clean_up(host).err(),
+    })
+}
+
+/// Ends `leases`. They stay in the journal, as ended, until all of them is undone.
+pub fn end_leases(
+    host: &Host,
+    journal: &mut Journal,
+    plan: &Plan,
+    leases: &[Lease],
+    audit_as: &Lease,
+) -> Result<Reconciled, Failure> {
+    // A full disk must not block the way back to the baselines.
+    let needs_record = !only_restores_baselines(plan);
+    if needs_record {
+        plan.require_lasting_journal(host)?;
+    }
+    plan.keep_edits(host)?;
+    let saved = save_intent(host, journal, plan);
+    if needs_record {
+        saved?;
+    }
+
+    let audit = Audit::of_lease(host, audit_as);
+    let mut rows = carry_out(&audit, journal, plan);
+    explain_what_others_keep(plan, &mut rows);
+    if is_finished(&rows) && plan.refusal.is_none() {
+        audit.event("lease-ended");
+        journal.drop_leases(|lease| leases.contains(lease));
+    }
+    Ok(Reconciled {
+        rows,
+        ending: Ending::Done,
+        unrecorded: journal.save_and_clean_up(host).err(),
+    })
+}
+
+/// `unfinished` is left alone: it is about the profile, and decides whether the next boot runs.
+fn save_intent(host: &Host, journal: &mut Journal, plan: &Plan) -> Result<(), Failure> {
+    for drifted in &plan.drifted {
+        journal.drifted.retain(|one| one.knob != drifted.knob);
+        journal.drifted.push(drifted.clone());
+    }
+    record::before_writes(journal, plan);
+    journal.keep_sign_of_reboot();
+    journal.save(host)
+}
+
+fn explain_what_others_keep(plan: &Plan, rows: &mut [Row]) {
+    let mut theirs: Vec<&Knob> = vec![];
+    for (knob, change) in &plan.changes {
+        if change.seen.owner == Ownership::Other && change.action == Action::Restore {
+            theirs.push(knob);
+        }
+    }
+    for row in rows {
+        if row.status == Status::Ok && row.knob.iter().any(|knob| theirs.contains(&knob)) {
+            row.status = Status::Kept;
+            row.add_detail("someone else changed it during the lease; theirs stays".to_owned());
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What a lease asks for, and how leases lie on top of a target.
+
+use super::choice::with_trust;
+use super::names::{keys, require_whole_patterns};
+use super::{Active, Assignment, Choice, Library, Origin, Selection, Trust};
+use crate::error::{Failure, Invalid};
+use crate::journal::{Journal, Lease};
+use crate::target::{Key, Rule, Scope, Target};
+use crate::tuners;
+
+impl Library<'_> {
+    /// The rules of a lease by themselves, and the keys that it unsets in whatever lies below it.
+    pub fn choose_lease(
+        &self,
+        selection: Selection,
+        journal: &Journal,
+    ) -> Result<(Choice, Vec<Key>), Failure> {
+        let sources = self.with_sets(selection.profiles, selection.sets);
+        let mut unset = vec![];
+        let mut choice = if sources.is_empty() {
+            self.choose(selection, journal, Active::Reread)?
+        } else {
+            unset = self.unset_by(&with_trust(&sources, Trust::Named))?;
+            self.choose_alone(&sources, selection, journal)?
+        };
+        let Choice { target, scope, .. } = &mut choice;
+        target.rules.retain(|rule| scope.includes(&rule.key));
+        unset.retain(|key| scope.includes(key));
+        leave_out_restarts(target, &mut unset, journal.active())?;
+        *target = Target {
+            profile: target.profile.clone(),
+            sources: target.sources.clone(),
+            rules: target.rules.clone(),
+            ..Target::default()
+        };
+        Ok((choice, unset))
+    }
+
+    /// Unlike an apply, it puts nothing below an overlay.
+    fn choose_alone(
+        &self,
+        sources: &[String],
+        selection: Selection,
+        journal: &Journal,
+    ) -> Result<Choice, Failure> {
+        let target = self.resolve_named(sources)?;
+        let scope = Scope {
+            only: keys(selection.only, &target, journal, self.machine)?,
+            skip: keys(selection.skip, &target, journal, self.machine)?,
+        };
+        for key in &scope.only {
+            require_whole_patterns(key, &target)?;
+        }
+        Ok(Choice {
+            target,
+            scope,
+            origin: Origin::Named,
+        })
+    }
+}
+
+/// A lease may extend the site's profile, so what that has already is no reason to refuse it.
+fn leave_out_restarts(
+    lease: &mut Target,
+    unset: &mut Vec<Key>,
+    active: Option<&Target>,
+) -> Result<(), Failure> {
+    let active = active.cloned().unwrap_or_default();
+    for rule in &lease.rules {
+        if tuners::needs_restart(&rule.key) && !active.has_rule(rule) {
+            let invalid = refusal(&rule.key).in_argument(rule.about.argument.as_deref());
+            return Err(invalid.at(rule.about.location.clone()));
+        }
+    }
+    for rule in &active.rules {
+        if tuners::needs_restart(&rule.key) && rule.key.is_within(unset) && !lease.has_rule(rule) {
+            return Err(refusal(&rule.key).at(None));
+        }
+    }
+    lease.rules.retain(|rule| !tuners::needs_restart(&rule.key));
+    unset.retain(|key| !tuners::needs_restart(key));
+    Ok(())
+}
+
+fn refusal(key: &Key) -> Invalid {
+    Invalid::new(
+        format!("a lease cannot change {key}, which needs a restart of the machine or a service"),
+        format!("put it in the node's own profile, or leave it out with --skip {key}"),
+    )
+}
+
+/// `base` with each of `leases` as a further overlay. Its name and its sources stay as they are.
+pub fn with_leases<'a>(base: &Target, leases: impl IntoIterator<Item = &'a Lease>) -> Target {
+    let mut target = base.clone();
+    for lease in leases {
+        let unset = Assignment {
+            rules: vec![],
+            unset: lease.unset.clone(),
+        };
+        target = unset.on_top_of(&target);
+        // One overlay for each precedence keeps the order of the lease's own layers.
+        let mut rules: Vec<Rule> = lease.target.settings().cloned().collect();
+        rules.sort_by_key(|rule| rule.precedence);
+        for layer in rules.chunk_by(|a, b| a.precedence == b.precedence) {
+            let assignment = Assignment {
+                rules: layer.to_vec(),
+                unset: vec![],
+            };
+            target = assignment.on_top_of(&target);
+        }
+    }
+    target
+}
+
+impl Choice {
+    /// With the leases that are in force on top, in the same scope.
+    pub fn under_leases(&self, journal: &Journal) -> Self {
+        Self {
+            target: with_leases(&self.target, journal.leases_in_force()),
+            scope: self.scope.clone(),
+            origin: self.origin,
+        }
+    }
+
+    /// The same, but a lease's setting counts even where the profile leaves it out.
+    pub fn with_all_of_leases(&self, journal: &Journal) -> Self {
+        let mut choice = self.under_leases(journal);
+        choice.scope.skip.clone_from(&choice.target.excluded);
+        choice
+    }
+}
