@@ -9,7 +9,6 @@ use crate::error::{Failure, FailureKind};
 use crate::host::shell_word;
 use crate::machine::Machine;
 use crate::target::{Target, is_secret};
-use crate::tuners;
 
 const FLAG: &str = "--set";
 
