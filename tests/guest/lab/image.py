@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -61,6 +62,14 @@ def prepare_services(root: Path) -> None:
         (root / name).unlink()
 
 
+def install_lab_service(root: Path) -> None:
+    (root / "etc/machine-id").write_text("0" * 31 + "1\n")
+    shutil.copy(HERE / "guest/run", root / "sbin/lab-run")
+    shutil.copy(HERE / "guest/lab.service", root / "etc/systemd/system")
+    for unit in MASKED_UNITS:
+        (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
+
+
 def extract_root(arch: str, root: Path) -> str:
     """Unpack Debian's packages, running none of their scripts; return the kernel release."""
     packages = ",".join([*GUEST_PACKAGES, *ARCH_PACKAGES[arch], f"linux-image-6.12-{arch}"])
@@ -70,17 +79,13 @@ def extract_root(arch: str, root: Path) -> str:
     for name in ("passwd", "group"):
         shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
     shutil.copy(root / "usr/share/base-files/profile", root / "etc/profile")
-    (root / "etc/machine-id").write_text("0" * 31 + "1\n")
     (root / "usr/bin/awk").symlink_to("mawk")
     for folder in ("mnt", "opt", "usr/local/bin", "usr/local/sbin", "usr/local/lib"):
         (root / folder).mkdir(parents=True, exist_ok=True)
     shutil.rmtree(root / "var/run", ignore_errors=True)
     (root / "var/run").symlink_to("/run")
     prepare_services(root)
-    shutil.copy(HERE / "guest/run", root / "sbin/lab-run")
-    shutil.copy(HERE / "guest/lab.service", root / "etc/systemd/system")
-    for unit in MASKED_UNITS:
-        (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
+    install_lab_service(root)
     # Without bytecode, Python start-up would swamp any timing of tuned.
     subprocess.run([sys.executable, "-m", "compileall", "-q", root / "usr/lib"],
                    capture_output=True)
@@ -119,26 +124,37 @@ def prune_modules(root: Path, release: str) -> None:
     run("depmod", "-b", root, release)
 
 
-def build_image(arch: str) -> Path:
-    """Return the folder of the image for `arch`; a change to its recipe makes a new one."""
-    recipe = [Path(__file__), *(HERE / "guest" / name for name in ("init", "run", "lab.service"))]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in recipe)).hexdigest()[:12]
-    image = CACHE / f"{arch}-{digest}"
+def cached(name: str, recipe: list[Path], build: Callable[[Path], None]) -> Path:
+    """Return the folder of an image; a change to its recipe makes a new one.
+
+    `build` fills the folder with the files kernel, initrd and root.tmp.
+    """
+    shared = [Path(__file__), *(HERE / "guest" / name for name in ("init", "run", "lab.service"))]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in shared + recipe))
+    image = CACHE / f"{name}-{digest.hexdigest()[:12]}"
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{arch}.lock").open("w") as lock:
+    with (CACHE / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (image / "root.img").exists():
-            print(f"building the {arch} guest (once)", file=sys.stderr)
+            print(f"building the {name} guest (once)", file=sys.stderr)
             shutil.rmtree(image, ignore_errors=True)
-            root = image / "root"
             image.mkdir()
-            release = extract_root(arch, root)
-            shutil.copy(root / f"boot/vmlinuz-{release}", image / "kernel")
-            pack_initramfs(root, release, image)
-            prune_modules(root, release)
-            # Under fakeroot the files belong to root in the guest, whoever unpacked them.
-            owner = [] if os.geteuid() == 0 else ["fakeroot"]
-            run(*owner, "mke2fs", "-q", "-t", "ext4", "-d", root, image / "root.tmp", "2G")
-            shutil.rmtree(root)
+            build(image)
             (image / "root.tmp").rename(image / "root.img")
     return image
+
+
+def fill_image(arch: str, image: Path) -> None:
+    root = image / "root"
+    release = extract_root(arch, root)
+    shutil.copy(root / f"boot/vmlinuz-{release}", image / "kernel")
+    pack_initramfs(root, release, image)
+    prune_modules(root, release)
+    # Under fakeroot the files belong to root in the guest, whoever unpacked them.
+    owner = [] if os.geteuid() == 0 else ["fakeroot"]
+    run(*owner, "mke2fs", "-q", "-t", "ext4", "-d", root, image / "root.tmp", "2G")
+    shutil.rmtree(root)
+
+
+def build_image(arch: str) -> Path:
+    return cached(arch, [], lambda image: fill_image(arch, image))
