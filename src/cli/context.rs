@@ -24,10 +24,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn library(&self) -> Library<'a> {
-        Library {
-            host: self.host,
-            machine: self.machine,
-        }
+        Library::new(self.host, self.machine)
     }
 
     pub fn report(&self, view: View, rows: Vec<Row>) -> Settings {
