@@ -19,6 +19,7 @@ mod measuring;
 mod optimize;
 mod plan;
 mod profile;
+mod profile_check;
 mod reclaim;
 mod restarts;
 mod rollback;

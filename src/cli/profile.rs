@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::Context;
 use super::select::Select;
+use super::{Context, profile_check};
 use crate::error::Failure;
-use crate::host::shell_word;
 use crate::profile::{Active, capture, import};
-use crate::report::{Captured, Exit, ProfileCheck, ProfileList, ProfileShow, import_summary};
+use crate::report::{Captured, Exit, ProfileList, ProfileShow, import_summary};
 use crate::target::Target;
 use crate::tuners;
 
@@ -24,8 +23,15 @@ pub enum ProfileCommand {
         #[arg(long, value_name = "KEY=VALUE")]
         set: Vec<String>,
     },
-    /// Check a profile and all that it extends, without looking at any knob
-    Check { file: String },
+    /// Check profiles and all that they extend, without looking at any knob
+    ///
+    /// Several files, or a folder, are checked as any machine would read them once they are in
+    /// /etc/dgx-tune/profiles: parents are found beside them, and not in this machine's /etc.
+    Check {
+        /// Files, folders of *.toml files, or names
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<String>,
+    },
     /// Print this machine's values and hardware as a profile, for verifying its siblings
     Capture,
     /// Print a tuned.conf with its includes, or sysctl.d files, as a profile
@@ -79,22 +85,9 @@ pub fn run(context: &Context, command: &ProfileCommand) -> anyhow::Result<Exit> 
             }
             context.print(&imported)
         }
-        ProfileCommand::Check { file } => context.print(&check(context, file)?),
+        ProfileCommand::Check { files } => context.print(&profile_check::check(context, files)?),
     };
     Ok(exit)
-}
-
-fn check(context: &Context, file: &str) -> Result<ProfileCheck, Failure> {
-    let target = resolve(context, &[file.to_owned()])?;
-    context.warn_all(tuners::warnings(&target, context.machine));
-    let plan = format!("plan -p {}", shell_word(file));
-    Ok(ProfileCheck {
-        count: target.rules.len(),
-        profile: target.profile,
-        file: file.to_owned(),
-        valid: true,
-        plan_command: context.host.hints().reading(&plan),
-    })
 }
 
 fn resolve(context: &Context, profiles: &[String]) -> Result<Target, Failure> {

@@ -202,10 +202,7 @@ pub mod tests {
     pub fn with_library<T>(test: impl FnOnce(&Library) -> T) -> T {
         let tree = tempfile::tempdir().unwrap();
         let host = Host::new(Some(tree.path()), nvml::Options::default()).unwrap();
-        test(&Library {
-            host: &host,
-            machine: &Machine::new(&host),
-        })
+        test(&Library::new(&host, &Machine::new(&host)))
     }
 
     fn read(argument: &str) -> Result<Assignment, Failure> {

@@ -30,7 +30,20 @@ struct Candidate {
 
 impl Library<'_> {
     pub(super) fn auto(&self) -> Result<Source, Failure> {
+        if let Some(checkout) = &self.checkout
+            && let Some(meaning) = &checkout.auto
+        {
+            return Ok(meaning.clone());
+        }
         Ok(self.best_match()?.source)
+    }
+
+    /// Each profile that some machine could match.
+    pub(super) fn meanings_of_auto(&self) -> Result<Vec<Source>, Failure> {
+        let mut sources = self.all()?;
+        // A file whose rules cannot be read stops `auto` on this machine as on any other.
+        sources.retain(|source| self.match_rules(source).is_ok_and(|it| !it.is_empty()));
+        Ok(sources)
     }
 
     /// Among equal priorities, the first by name wins.
@@ -96,7 +109,7 @@ impl Library<'_> {
     fn listed(&self, source: &Source) -> Listed {
         let origin = match source {
             Source::BuiltIn(_) => "built in".to_owned(),
-            Source::Installed(_) | Source::File(_) => source.file(),
+            Source::Installed(_) | Source::Uninstalled(_) | Source::File(_) => source.file(),
         };
         let mut listed = Listed {
             name: source.name(),

@@ -80,6 +80,17 @@ impl Library<'_> {
         Ok(stack.unset)
     }
 
+    pub(super) fn resolve_source(&self, source: &Source) -> Result<Target, Failure> {
+        let mut stack = Stack::default();
+        self.stack(source, Trust::Named, &mut stack)?;
+        Ok(Target {
+            profile: source.name(),
+            sources: vec![source.reference()],
+            rules: stack.rules.into_values().collect(),
+            ..Target::default()
+        })
+    }
+
     pub fn is_overlay(&self, reference: &str) -> Result<bool, Failure> {
         let source = self.find(reference, None)?;
         Ok(self.layer(&source, Trust::Named)?.overlay)

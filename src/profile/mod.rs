@@ -7,6 +7,8 @@ mod assignment;
 mod attributes;
 mod auto;
 mod capture;
+mod check;
+mod checkout;
 mod choice;
 mod import;
 mod layers;

@@ -121,10 +121,7 @@ impl Library<'_> {
 
 /// The journal keeps each argument, even one that `--skip` has left without a rule to warn of.
 pub(super) fn secrets_beside(target: &Target, machine: &Machine) -> Vec<String> {
-    let library = Library {
-        host: machine.host,
-        machine,
-    };
+    let library = Library::new(machine.host, machine);
     let mut warnings = vec![];
     for sets in Sets::among(&target.sources) {
         for rule in library.assignment_of(&sets).unwrap_or_default().rules {

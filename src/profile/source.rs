@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::OFlag;
 use nix::unistd::geteuid;
 
+use super::checkout::{Checkout, name_of};
 use crate::error::{Failure, FailureKind, Invalid};
 use crate::host::{Host, cause, decode, open_own, read_bounded, require_unshared, sudo_caller};
 use crate::machine::Machine;
@@ -33,6 +34,8 @@ pub(super) enum Source {
     BuiltIn(&'static str),
     /// In /etc/dgx-tune/profiles.
     Installed(String),
+    /// In a folder of the caller's, and read as it will be once it is installed.
+    Uninstalled(PathBuf),
     /// The caller's own path, even under `--root`.
     File(PathBuf),
 }
@@ -42,19 +45,27 @@ impl Source {
         match self {
             Self::BuiltIn(name) => (*name).to_owned(),
             Self::Installed(name) => name.clone(),
-            Self::File(path) => {
+            Self::Uninstalled(path) | Self::File(path) => {
                 let stem = path.file_stem().unwrap_or_default();
                 stem.to_string_lossy().into_owned()
             }
         }
     }
 
+    /// Where it is among the caller's own files.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::BuiltIn(_) | Self::Installed(_) => None,
+            Self::Uninstalled(path) | Self::File(path) => Some(path),
+        }
+    }
+
     /// The built-in profile of the same name, if this one is installed.
     pub fn hides(&self) -> Option<Self> {
-        let Self::Installed(name) = self else {
+        if !matches!(self, Self::Installed(_) | Self::Uninstalled(_)) {
             return None;
-        };
-        let (hidden, _) = built_in(name)?;
+        }
+        let (hidden, _) = built_in(&self.name())?;
         Some(Self::BuiltIn(hidden))
     }
 
@@ -63,14 +74,14 @@ impl Source {
         match self {
             Self::BuiltIn(name) => format!("{name}.toml (built in)"),
             Self::Installed(name) => format!("{FOLDER}/{name}.toml"),
-            Self::File(path) => path.display().to_string(),
+            Self::Uninstalled(path) | Self::File(path) => path.display().to_string(),
         }
     }
 
     /// What finds it again from any working directory.
     pub fn reference(&self) -> String {
         match self {
-            Self::BuiltIn(_) | Self::Installed(_) => self.name(),
+            Self::BuiltIn(_) | Self::Installed(_) | Self::Uninstalled(_) => self.name(),
             Self::File(path) => {
                 let absolute = std::path::absolute(path).unwrap_or_else(|_| path.clone());
                 absolute.display().to_string()
@@ -88,23 +99,25 @@ pub(super) struct Contents {
 pub struct Library<'a> {
     pub host: &'a Host,
     pub machine: &'a Machine<'a>,
+    /// In place of this machine's own profiles.
+    pub(super) checkout: Option<Checkout>,
 }
 
-impl Library<'_> {
+impl<'a> Library<'a> {
+    pub fn new(host: &'a Host, machine: &'a Machine<'a>) -> Self {
+        Self {
+            host,
+            machine,
+            checkout: None,
+        }
+    }
+
     /// Installed profiles hide built-in ones of the same name.
     pub(super) fn all(&self) -> Result<Vec<Source>, Failure> {
-        if self.host.exists(FOLDER)? {
-            self.host.require_trusted("/etc/dgx-tune")?;
-            self.host.require_trusted(FOLDER)?;
-        }
-        let mut all = vec![];
-        for file in self.host.list(FOLDER)? {
-            if let Some(name) = file.strip_suffix(".toml")
-                && !file.starts_with('.')
-            {
-                all.push(Source::Installed(name.to_owned()));
-            }
-        }
+        let mut all = match &self.checkout {
+            Some(checkout) => checkout.profiles()?,
+            None => self.in_site_folder()?,
+        };
         for (name, _) in BUILT_IN {
             if !all.iter().any(|source| source.name() == *name) {
                 all.push(Source::BuiltIn(name));
@@ -112,6 +125,20 @@ impl Library<'_> {
         }
         all.sort_by_key(Source::name);
         Ok(all)
+    }
+
+    fn in_site_folder(&self) -> Result<Vec<Source>, Failure> {
+        if self.host.exists(FOLDER)? {
+            self.host.require_trusted("/etc/dgx-tune")?;
+            self.host.require_trusted(FOLDER)?;
+        }
+        let mut sources = vec![];
+        for file in self.host.list(FOLDER)? {
+            if let Some(name) = name_of(&file) {
+                sources.push(Source::Installed(name.to_owned()));
+            }
+        }
+        Ok(sources)
     }
 
     /// The names of the site's own profiles, as far as they can be listed.
@@ -135,7 +162,7 @@ impl Library<'_> {
                     return Ok(Source::File(folder.join(reference)));
                 }
                 // These extend others by name only.
-                Some(Source::BuiltIn(_) | Source::Installed(_)) => {}
+                Some(Source::BuiltIn(_) | Source::Installed(_) | Source::Uninstalled(_)) => {}
             }
         }
         if reference == "auto" {
@@ -168,7 +195,11 @@ impl Library<'_> {
         }
         let names: Vec<String> = all.iter().map(Source::name).collect();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        Err(Invalid::unknown("profile", reference, &names).of(FailureKind::Profile))
+        let mut unknown = Invalid::unknown("profile", reference, &names);
+        if let Some(hint) = self.hint_for_missing(name) {
+            unknown.hint = hint;
+        }
+        Err(unknown.of(FailureKind::Profile))
     }
 
     pub(super) fn read(&self, source: &Source, trust: Trust) -> Result<Contents, Failure> {
@@ -184,7 +215,7 @@ impl Library<'_> {
                 self.host.require_trusted(&source.file())?;
                 self.host.open(&source.file(), OFlag::O_RDONLY)
             }
-            Source::File(path) => open_own(path),
+            Source::Uninstalled(path) | Source::File(path) => open_own(path),
         };
         let file = opened.map_err(|error| self.unreadable(source, trust, &error))?;
         if matches!(source, Source::File(_)) && trust == Trust::Remembered {

@@ -1,9 +1,9 @@
-//! The reports of `profile list`, `show`, `check` and `capture`.
+//! The reports of `profile list`, `show` and `capture`.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::page::{Line, Page, Tone, plural};
+use super::page::{Line, Page, Tone};
 use super::{Detail, Report};
 use crate::profile::Listed;
 use crate::target::{About, Bound, Key, Reach, Rule, Target, Tuner};
@@ -116,30 +116,6 @@ impl Report for ProfileShow {
             page.gap();
             setting.text(page);
         }
-    }
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct ProfileCheck {
-    pub profile: String,
-    pub file: String,
-    pub valid: bool,
-    pub count: usize,
-    #[serde(skip)]
-    pub plan_command: String,
-}
-
-impl Report for ProfileCheck {
-    fn text(&self, page: &mut Page, _: Detail) {
-        let settings = format!("{} setting{}", self.count, plural(self.count));
-        page.line(
-            Tone::Plain,
-            &format!("{} is valid, with {settings}.", self.file),
-        );
-        page.line(
-            Tone::Plain,
-            &format!("To see what it would change here: {}", self.plan_command),
-        );
     }
 }
 
