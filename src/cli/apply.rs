@@ -1,6 +1,6 @@
 //! `dgx-tune apply`
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::plan::{self, Persist};
 use super::select::Select;
@@ -36,6 +36,9 @@ pub struct ApplyArgs {
     /// Show what would change, as plan does
     #[arg(long)]
     pub dry_run: bool,
+    /// Preview with the profiles of this folder in place of those in /etc/dgx-tune/profiles
+    #[arg(long, value_name = "DIR", requires = "dry_run", conflicts_with = "lease")]
+    profile_folder: Option<PathBuf>,
     /// Go on past a knob that fails, instead of undoing the whole apply
     #[arg(long)]
     keep_going: bool,
@@ -78,7 +81,11 @@ pub fn run(context: &Context, args: &ApplyArgs) -> anyhow::Result<Exit> {
         return lease::begin(context, args, name);
     }
     if args.dry_run {
-        return plan::run(context, &args.select, args.persist());
+        let select = Select {
+            folder: args.profile_folder.clone(),
+            ..args.select.clone()
+        };
+        return plan::run(context, &select, args.persist());
     }
     context.require_root("apply", "`dgx-tune plan` shows what it would do")?;
     // A bad profile or a container is refused before even the lock is made.

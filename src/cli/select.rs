@@ -1,5 +1,7 @@
 //! The options `-p`, `--set`, `--only` and `--skip`, and the report of a command that takes them.
 
+use std::path::PathBuf;
+
 use super::Context;
 use crate::engine::{Row, Status};
 use crate::error::Failure;
@@ -25,6 +27,9 @@ pub struct Select {
     /// Leave these tuners or settings as they are
     #[arg(long, value_name = "X,..", value_delimiter = ',')]
     pub skip: Vec<String>,
+    /// From `apply --dry-run --profile-folder`.
+    #[arg(skip)]
+    pub folder: Option<PathBuf>,
 }
 
 impl Select {
@@ -67,7 +72,11 @@ impl Context<'_> {
         journal: &Journal,
         how: Active,
     ) -> Result<Choice, Failure> {
-        let choice = self.library().choose(select.selection(), journal, how)?;
+        let mut library = self.library();
+        if let Some(folder) = &select.folder {
+            library = library.with_folder(folder);
+        }
+        let choice = library.choose(select.selection(), journal, how)?;
         tuners::require_publishable(&choice.target)?;
         Ok(choice)
     }

@@ -1,5 +1,6 @@
 //! Reading profiles, choosing one, and those that are built in.
 
+mod checkout;
 mod import;
 mod lookup;
 mod matching;
