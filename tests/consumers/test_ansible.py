@@ -1,47 +1,10 @@
-"""docs/ansible, run by ansible-playbook on a --root tree."""
+"""The role's states, and what it leaves as the site has set it."""
 
-import json
-import os
-import re
-import subprocess
-import sys
-
-from machine import BINARY, GOVERNORS, PROJECT, SWAPPINESS, MachineTest
-
-UNIT = "etc/systemd/system/dgx-tune.service"
+from machine import BINARY, GOVERNORS, SWAPPINESS
+from role import UNIT, RoleTest
 
 
-class Role(MachineTest):
-    def play(self, *flags, changed, failed=0, **variables):
-        variables = {
-            "program": str(BINARY), "root": str(self.root), "profiles": [str(self.profile)],
-        } | variables
-        host = {f"dgx_tune_{name}": it for name, it in variables.items() if it is not None} | {
-            "ansible_connection": "local",
-            "ansible_become": False,
-            "ansible_python_interpreter": sys.executable,
-        }
-        inventory = self.scratch / "inventory.json"
-        inventory.write_text(json.dumps({"gpu_nodes": {"hosts": {"node": host}}}))
-        done = subprocess.run(
-            ["ansible-playbook", "-i", inventory, PROJECT / "docs/ansible/site.yml", *flags],
-            env=os.environ | {
-                "ANSIBLE_GATHERING": "explicit",
-                "ANSIBLE_HOME": str(self.scratch / "ansible"),
-                "ANSIBLE_NOCOLOR": "1",
-                "ANSIBLE_PIPELINING": "1",
-                "ANSIBLE_REMOTE_TMP": str(self.scratch / "ansible/remote"),
-                "LC_ALL": "C.UTF-8",
-            },
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        recap = re.search(r"changed=(\d+) +unreachable=0 +failed=(\d+)", done.stdout)
-        self.assertEqual(recap and recap.groups(), (str(changed), str(failed)), done.stdout)
-        return done.stdout
-
-    def assert_diff(self, output, old, new):
-        self.assertIn(f"\n-vm.swappiness = {old}\n", output)
-        self.assertIn(f"\n+vm.swappiness = {new}\n", output)
-
+class Role(RoleTest):
     def test_the_second_run_reports_no_change(self):
         program = self.scratch / "dgx-tune"
         install = {"binary": str(BINARY), "program": str(program)}
@@ -67,6 +30,33 @@ class Role(MachineTest):
         status = self.report("status")
         self.assertEqual(status["profile"], self.report("plan", "-p", "auto")["profile"])
         self.assertTrue(status["persist"])
+
+    def test_with_no_variables_it_keeps_all_that_the_site_chose(self):
+        self.tune("apply", "-p", self.profile, "--set=vm.swappiness=9", "--skip=cpu")
+        chosen = self.report("status")
+        self.put(SWAPPINESS, "60")
+        self.play(changed=1, profiles=None)
+        self.assertEqual((self.get(SWAPPINESS), self.get(GOVERNORS[0])), ("9", "powersave"))
+        status = self.report("status")
+        for field in ["profile", "excluded", "persist"]:
+            self.assertEqual(status[field], chosen[field])
+
+    def test_a_check_is_skipped_in_both_states_that_run_checks(self):
+        # Without NVML, neither this GPU's health nor its settings can be read.
+        for name, value in {"vendor": "0x10de", "device": "0x2330", "class": "0x030200"}.items():
+            self.put(f"sys/bus/pci/devices/0000:18:00.0/{name}", value)
+        self.assertIn("gpu.visible: unknown", self.play(changed=1, failed=1, health=True))
+        skip = {"health": True, "skip_checks": ["gpu", "log.xid"]}
+        self.play(changed=0, **skip)
+        self.profile.write_text("gpu.persistence = { value = true, required = true }")
+        output = self.play(changed=0, failed=1, state="verified", **skip)
+        self.assertIn("gpu.persistence: ", output)
+        self.assertNotIn("gpu.visible: ", output)
+
+    def test_a_setting_is_no_check_to_skip(self):
+        output = self.play(changed=0, failed=1, state="verified", health=True,
+                           skip_checks=["vm.swappiness"])
+        self.assertIn("unknown check `vm.swappiness`", output)
 
     def test_verify_fails_on_drift_and_corrects_nothing(self):
         self.tune("apply", "-p", self.profile)

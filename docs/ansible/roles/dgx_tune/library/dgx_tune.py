@@ -2,27 +2,67 @@
 
 from __future__ import annotations
 
-import json
+import tempfile
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule  # type: ignore[import-untyped]
+from ansible.module_utils.dgx_tune_program import (  # type: ignore[import-untyped]
+    FILES_OPTION,
+    PROGRAM_OPTIONS,
+    Program,
+    explain,
+    trial_folder,
+)
 
 FINE = ("ok", "changed", "restored", "excluded", "kept")
 WORRYING = ("warn", "fail", "unknown")
 
 
-def command_line(params: dict[str, Any], check_mode: bool) -> list[str]:
-    line = [params["program"], params["command"], "--format=json"]
-    line += [f"--profile={profile}" for profile in params["profiles"]]
-    line += [f"--{name}={item}" for name in ("only", "skip") for item in params[name]]
-    line += [f"--{name}" for name in ("strict", "health", "force") if params[name]]
-    if params["root"]:
-        line.append(f"--root={params['root']}")
+def persists(params: dict[str, Any], program: Any) -> bool | None:
+    """None leaves the boot unit as it is, there or not."""
     if params["persist"] is not None:
-        line.append("--persist" if params["persist"] else "--no-persist")
-    if check_mode and params["command"] != "verify":
-        line.append("--dry-run")
-    return line
+        return bool(params["persist"])
+    if not params["persist_own_choice"]:
+        return None
+    if not params["profiles"]:
+        _, status = program.run(["status"])
+        if status.get("profile") is not None:
+            return None
+    return True
+
+
+def checks_by_name(module: Any, program: Any) -> list[str]:
+    """Spells out each family, because verify's `--skip gpu` leaves out the GPUs' settings too."""
+    asked = module.params["skip_checks"]
+    # On an empty tree, doctor lists its checks at once, and refuses any other name.
+    empty = tempfile.mkdtemp(dir=module.tmpdir)
+    _, report = program.run(["doctor", *(f"--skip={it}" for it in asked)], root=empty)
+    if report.get("error"):
+        module.fail_json(msg=explain(report["error"]))
+    names = [check["name"] for check in report["checks"] if check["status"] == "skipped"]
+    families = {name.split(".")[0] for name in names}
+    return names + [it for it in ",".join(asked).split(",") if it not in {*names, *families}]
+
+
+def command_words(module: Any, program: Any) -> list[str]:
+    params = module.params
+    command = params["command"]
+    words = [command]
+    words += [f"--profile={profile}" for profile in params["profiles"]]
+    words += [f"--{name}={item}" for name in ("only", "skip") for item in params[name]]
+    words += [f"--{name}" for name in ("strict", "health", "force") if params[name]]
+    if params["health"] and params["skip_checks"]:
+        words += [f"--skip={check}" for check in checks_by_name(module, program)]
+    persist = persists(params, program)
+    if persist is not None:
+        words.append("--persist" if persist else "--no-persist")
+    if module.check_mode and command != "verify":
+        words.append("--dry-run")
+    elif params["wait"] and program.takes(command, "--wait"):
+        words.append(f"--wait={params['wait']}")
+    if params["files"]:
+        words.append(f"--profile-folder={trial_folder(module)}")
+    return words
 
 
 def name(row: dict[str, Any]) -> str:
@@ -41,7 +81,7 @@ def diff(rows: list[dict[str, Any]], preview: bool) -> dict[str, str]:
 
 def complaint(report: dict[str, Any]) -> str:
     if report.get("error"):
-        return "; ".join(filter(None, map(report["error"].get, ("message", "hint"))))
+        return str(explain(report["error"]))
     settings = [f"{name(row)}: {row['status']}"
                 for row in report["settings"] if row["status"] not in FINE]
     checks = [f"{check['name']}: {check['status']}"
@@ -68,22 +108,25 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "command": {"choices": ["apply", "verify", "rollback"], "required": True},
-            "program": {"type": "path", "default": "dgx-tune"},
-            "root": {"type": "path"},
+            **PROGRAM_OPTIONS,
+            # Only for a preview: the profile files that check mode has not installed.
+            "files": FILES_OPTION,
             "persist": {"type": "bool"},
+            # Without `persist`: whether a profile that this task chooses gets a boot unit.
+            "persist_own_choice": {"type": "bool", "default": False},
+            "wait": {"type": "int", "default": 0},
             **{key: {"type": "list", "elements": "str", "default": []}
-               for key in ("profiles", "only", "skip")},
+               for key in ("profiles", "only", "skip", "skip_checks")},
             **{key: {"type": "bool", "default": False}
                for key in ("strict", "health", "force", "may_await_restart")},
         },
         supports_check_mode=True,
     )
-    line = command_line(module.params, module.check_mode)
-    code, stdout, stderr = module.run_command(line, expand_user_and_vars=False)
-    try:
-        report = json.loads(stdout)
-    except ValueError:
-        module.fail_json(msg=stderr.strip() or "dgx-tune printed no report", rc=code, cmd=line)
+    program = Program(module)
+    if module.params["files"] and not program.takes("apply", "--profile-folder"):
+        module.warn("this dgx-tune is too old to preview profile files that are not installed")
+        module.exit_json(changed=False)
+    code, report = program.run(command_words(module, program))
     for warning in report.get("warnings", []):
         module.warn(warning)
     preview = module.check_mode or module.params["command"] == "verify"

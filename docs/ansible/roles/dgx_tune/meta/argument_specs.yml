@@ -12,8 +12,14 @@ argument_specs:
         description: A bare binary on the controller to install, in place of a package.
       dgx_tune_program:
         description: The program's path on the node.
+      dgx_tune_profile_files:
+        description: Profile files on the controller, or folders of them, to check and install.
+        type: list
+        elements: str
       dgx_tune_profiles:
-        description: Names, or paths on the node, layered left to right. Empty means the active one.
+        description: >-
+          Names, or paths on the node, layered left to right.
+          Empty means the active one, or C(auto) on a node that has none.
         type: list
         elements: str
       dgx_tune_only:
@@ -24,9 +30,18 @@ argument_specs:
         description: Apply and verify leave these tuners or settings out.
         type: list
         elements: str
+      dgx_tune_skip_checks:
+        description: Verify leaves these health checks, or families of them, out.
+        type: list
+        elements: str
       dgx_tune_persist:
-        description: Whether the profile is applied again at each boot.
+        description: >-
+          Whether the profile is applied again at each boot. If this is not set it is,
+          unless the role keeps an active profile, which then stays as it is.
         type: bool
+      dgx_tune_wait:
+        description: How many seconds apply and rollback wait for another run to end.
+        type: int
       dgx_tune_strict:
         description: Verify also fails on what is unsupported or unverifiable.
         type: bool

@@ -13,6 +13,7 @@
     - name: Hand the package to apt
       ansible.builtin.apt:
         deb: /var/cache/dgx-tune.deb
+      register: dgx_tune_apt
       when: not (ansible_check_mode and dgx_tune_copy is changed)
 
 - name: Install the bare binary
@@ -21,6 +22,7 @@
     dest: "{{ dgx_tune_program }}"
     mode: "0755"
   diff: false
+  register: dgx_tune_bare
   when: dgx_tune_binary | length > 0
 
 - name: Look for the program that check mode has not installed

@@ -7,40 +7,21 @@
     msg: dgx-tune is not installed yet, so there is no preview of the tuning.
   when: dgx_tune_awaited
 
-- name: Apply
-  dgx_tune:
-    command: apply
+- name: Ship the profile files
+  dgx_tune_profiles:
     program: "{{ dgx_tune_program }}"
     root: "{{ dgx_tune_root }}"
-    profiles: "{{ dgx_tune_profiles }}"
-    only: "{{ dgx_tune_only }}"
-    skip: "{{ dgx_tune_skip }}"
-    persist: "{{ dgx_tune_persist }}"
-  register: dgx_tune_apply
-  when: dgx_tune_state == 'applied' and not dgx_tune_awaited
+    files: "{{ dgx_tune_file_contents }}"
+    only_compare: "{{ dgx_tune_state == 'verified' }}"
+    awaits_install: "{{ dgx_tune_copy is changed or dgx_tune_apt is changed or dgx_tune_bare is changed }}"
+  register: dgx_tune_shipped
+  when: dgx_tune_profile_files | length > 0 and dgx_tune_state != 'rolled_back'
 
-- name: Verify
-  dgx_tune:
-    command: verify
-    program: "{{ dgx_tune_program }}"
-    root: "{{ dgx_tune_root }}"
-    profiles: "{{ dgx_tune_profiles }}"
-    only: "{{ dgx_tune_only }}"
-    skip: "{{ dgx_tune_skip }}"
-    strict: "{{ dgx_tune_strict }}"
-    health: "{{ dgx_tune_health }}"
-    may_await_restart: "{{ dgx_tune_state == 'applied' }}"
-  register: dgx_tune_verify
-  when:
-    - dgx_tune_state in ['applied', 'verified'] and not dgx_tune_awaited
-    - not (ansible_check_mode and dgx_tune_apply is changed)
-
-- name: Roll back
-  dgx_tune:
-    command: rollback
-    program: "{{ dgx_tune_program }}"
-    root: "{{ dgx_tune_root }}"
-    only: "{{ dgx_tune_only }}"
-    force: "{{ dgx_tune_force }}"
-  register: dgx_tune_rollback
-  when: dgx_tune_state == 'rolled_back' and not dgx_tune_awaited
+- name: Tune
+  block:
+    - name: Apply, verify or roll back
+      ansible.builtin.import_tasks: tune.yml
+  # A play that rescues a failed verify needs the fact most of all.
+  always:
+    - name: Find out whether a reboot is required
+      ansible.builtin.import_tasks: reboot.yml
