@@ -13,6 +13,7 @@ from junitparser import JUnitXml
 from machine import BINARY, PROJECT, SWAPPINESS, MachineTest
 
 EXAMPLES = PROJECT / "docs/examples"
+RUN_NO_COMMAND = ["dgx-tune-alerts.yml", "dgx-tune-metrics.timer"]
 
 
 class Examples(MachineTest):
@@ -58,7 +59,8 @@ class Examples(MachineTest):
 
     def test_each_names_its_profile(self):
         for example in EXAMPLES.iterdir():
-            self.assertRegex(example.read_text(), r"--profile\W+site", example.name)
+            if example.name not in RUN_NO_COMMAND:
+                self.assertRegex(example.read_text(), r"--profile\W+site", example.name)
 
     def test_node_problem_detector(self):
         monitor = json.loads((EXAMPLES / "node-problem-detector.json").read_text())

@@ -47,6 +47,8 @@ class Package(MachineTest):
                      "fish/vendor_completions.d/dgx-tune.fish", "doc/dgx-tune/copyright",
                      "doc/dgx-tune/docs/examples/cloud-init.yml"]:
             self.assertIn(f"./usr/share/{name}", members)
+        for path in output("git", "ls-files", "docs/examples", "docs/ansible").splitlines():
+            self.assertIn(f"./usr/share/doc/dgx-tune/{path}", members)
         for name, member in members.items():
             mode = 0o755 if member.isdir() or name == "./usr/bin/dgx-tune" else 0o644
             self.assertEqual((member.uid, member.mode), (0, mode), name)

@@ -23,6 +23,7 @@ COMMANDS = [
     ("profile-list", "profile list"),
     ("profile-show", "profile show max-performance"),
     ("profile-check", "profile check ./site.toml"),
+    ("profile-check", "profile check ./site.toml generic"),
     ("profile-capture", "profile capture"),
     ("profile-import", "profile import tuned.conf"),
     ("inspect", "inspect"),
