@@ -1,10 +1,13 @@
 //! `dgx-tune env`
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 
 use super::{Context, topo};
 use crate::error::{Failure, FailureKind, Invalid};
-use crate::job::{Consumer, CoreChoice, Job, Launcher, Placement};
+use crate::job::{
+    Consumer, Container, CoreChoice, Job, JobValue, JobVariables, Launcher, OwnVariables, Placement,
+};
 use crate::journal::Journal;
 use crate::machine::MachineIdentity;
 use crate::profile::{Active, Choice, Origin, Selection};
@@ -18,9 +21,12 @@ pub struct EnvArgs {
     consumer: Consumer,
     #[command(flatten)]
     job: JobArgs,
-    /// For slurm: ranks on each node [default: one for each GPU]
+    /// For slurm and srun: ranks on each node [default: one for each GPU]
     #[arg(long, value_name = "N")]
     ranks: Option<NonZeroU16>,
+    /// For docker: quote no value, for a `$(…)` without eval
+    #[arg(long)]
+    no_quotes: bool,
 }
 
 #[derive(clap::Args)]
@@ -99,42 +105,120 @@ pub fn run(context: &Context, args: &EnvArgs) -> anyhow::Result<Exit> {
     let choice = args.job.choose(context)?;
     tuners::require_publishable(&choice.target)?;
     let job = job(context, &choice)?;
-    let text = match args.consumer {
-        Consumer::Shell => job.for_shell(),
-        Consumer::Systemd => job.for_systemd(),
-        Consumer::Kubernetes => job.for_kubernetes(),
-        Consumer::Docker => {
-            let placement = args.job.placement(context, &job, None)?;
-            job.for_docker(args.job.gpu, &placement).map_err(usage)?
+    let own = OwnVariables::read(context.machine);
+    let output = match args.consumer {
+        Consumer::Shell => on_host(&job, &own, job.for_shell(&own)),
+        Consumer::Srun => {
+            let text = job.for_srun(&own, cpu_bind(context, args, &job)?);
+            on_host(&job, &own, text)
         }
+        Consumer::Systemd => Output {
+            text: job.for_systemd(),
+            variables: job.variables.clone(),
+        },
+        Consumer::Docker => for_docker(context, args, &job, &own)?,
         Consumer::Slurm => {
-            let topology = context.machine.topology(job.topology_file.as_deref())?;
-            let mut cpu_bind = None;
-            if !topology.gpus.is_empty() {
-                cpu_bind = Some(topo::cpu_bind(context, &topology, args.ranks)?.cpu_bind);
-            }
-            job.for_slurm(cpu_bind).map_err(usage)?
+            let container = Container::for_user(&job, &own, context.machine);
+            let text = container.for_pyxis(&own, cpu_bind(context, args, &job)?);
+            in_container(context, &container, text.map_err(usage)?)
+        }
+        Consumer::Kubernetes => {
+            let container = Container::for_cluster(&job, context.machine);
+            let text = container.for_kubernetes().map_err(usage)?;
+            context.warn_all(container.pod_network_warning());
+            in_container(context, &container, text)
         }
     };
+    for (name, value) in &job.variables {
+        if output.variables.get(name) != Some(value) {
+            context.warn(format!("you have set {name}, so your value wins"));
+        }
+    }
     Ok(context.print(&Environment {
         profile: choice.target.profile,
         consumer: args.consumer,
-        variables: job.variables,
-        text,
+        variables: output.variables,
+        text: output.text,
     }))
 }
 
+struct Output {
+    text: String,
+    /// What the job gets through that text.
+    variables: JobVariables,
+}
+
+fn on_host(job: &Job, own: &OwnVariables, text: String) -> Output {
+    let values = own.with_environment(&own.with_conf(&job.variables));
+    let variables = printable(&values);
+    Output { text, variables }
+}
+
+fn in_container(context: &Context, container: &Container, text: String) -> Output {
+    context.warn_all(&container.warnings);
+    let variables = printable(&container.values);
+    Output { text, variables }
+}
+
+fn printable(values: &BTreeMap<String, JobValue>) -> JobVariables {
+    let mut variables = JobVariables::new();
+    for (name, value) in values {
+        if let Some(text) = value.text() {
+            variables.insert(name.clone(), text.to_owned());
+        }
+    }
+    variables
+}
+
+fn for_docker(
+    context: &Context,
+    args: &EnvArgs,
+    job: &Job,
+    own: &OwnVariables,
+) -> Result<Output, Failure> {
+    let placement = args.job.placement(context, job, None)?;
+    let container = Container::for_user(job, own, context.machine);
+    let options = job.for_docker(&container, args.job.gpu, &placement);
+    let options = options.map_err(usage)?;
+    let text = if args.no_quotes {
+        options.without_quotes().map_err(usage)?
+    } else {
+        context.warn_all(options.warnings());
+        options.quoted_if_needed()
+    };
+    Ok(in_container(context, &container, text))
+}
+
+/// None on a machine without GPUs.
+fn cpu_bind(context: &Context, args: &EnvArgs, job: &Job) -> anyhow::Result<Option<String>> {
+    let topology = context.machine.topology(job.topology_file.as_deref())?;
+    if topology.gpus.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(
+        topo::cpu_bind(context, &topology, args.ranks)?.cpu_bind,
+    ))
+}
+
 fn require_fitting_options(context: &Context, args: &EnvArgs) -> Result<(), Failure> {
+    if args.no_quotes && args.consumer != Consumer::Docker {
+        return Err(Failure::new(
+            FailureKind::Usage,
+            "--no-quotes goes with --for docker",
+            "leave it out",
+        ));
+    }
     let has_docker_options = args.job.gpu.is_some() || args.job.cores != CoreChoice::All;
     let fits_docker = !has_docker_options || args.consumer == Consumer::Docker;
-    let fits_slurm = args.ranks.is_none() || args.consumer == Consumer::Slurm;
+    let is_for_srun = matches!(args.consumer, Consumer::Slurm | Consumer::Srun);
+    let fits_slurm = args.ranks.is_none() || is_for_srun;
     if fits_docker && fits_slurm {
         return Ok(());
     }
     let run = context.host.hints().reading("run");
     Err(Failure::new(
         FailureKind::Usage,
-        "--gpu and --cores go with --for docker, and --ranks with --for slurm",
+        "--gpu and --cores go with --for docker, and --ranks with --for slurm or srun",
         format!("elsewhere, start the job with `{run}`"),
     ))
 }

@@ -8,13 +8,10 @@ use std::process::Command;
 
 use super::Context;
 use super::env::{JobArgs, job};
-use crate::config::nccl::Definition;
 use crate::error::{Failure, FailureKind};
 use crate::host::{affinity, become_first_victim, cause};
-use crate::job::Launcher;
-use crate::machine::topology::own_nccl_conf;
+use crate::job::{Job, Launcher, OwnVariables};
 use crate::report::Exit;
-use crate::tuners::yields_to;
 use crate::units::IdSet;
 
 #[derive(clap::Args)]
@@ -28,10 +25,10 @@ pub struct RunArgs {
 
 pub fn run(context: &Context, args: &RunArgs) -> anyhow::Result<Exit> {
     let job = job(context, &args.job.choose(context)?)?;
-    let launcher = Launcher::from_environment(|name| {
-        env::var(name)
-            .ok()
-            .or_else(|| job.variables.get(name).cloned())
+    let own = OwnVariables::read(context.machine);
+    let launcher = Launcher::from_environment(|name| match job.variables.get(name) {
+        Some(value) if own.in_environment(name).is_none() => Some(value.clone()),
+        _ => env::var(name).ok(),
     });
     let placement = args.job.placement(context, &job, Some(&launcher))?;
     context.host.nvml.stop();
@@ -60,15 +57,7 @@ pub fn run(context: &Context, args: &RunArgs) -> anyhow::Result<Exit> {
 
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
-    let in_own_conf = own_nccl_conf(own_variable);
-    for (name, value) in &job.variables {
-        if !yields_to(name)
-            .iter()
-            .any(|own| is_set_by_user(own, &in_own_conf))
-        {
-            command.env(name, value);
-        }
-    }
+    set_variables(&mut command, &job, &own);
     let error = command.exec();
 
     let message = format!(
@@ -88,16 +77,17 @@ pub fn run(context: &Context, args: &RunArgs) -> anyhow::Result<Exit> {
     })
 }
 
-fn is_set_by_user(name: &str, in_own_conf: &[Definition]) -> bool {
-    env::var_os(name).is_some() || in_own_conf.iter().any(|own| own.name == name)
-}
-
-/// Where HOME is not set, an older NCCL asks the user database.
-fn own_variable(name: &str) -> Option<String> {
-    if name == "HOME" {
-        return Some(env::home_dir()?.to_string_lossy().into_owned());
+fn set_variables(command: &mut Command, job: &Job, own: &OwnVariables) {
+    for name in own.login_values_among(&job.variables).keys() {
+        if own.in_environment(name).is_none() {
+            command.env_remove(name);
+        }
     }
-    env::var(name).ok()
+    for (name, value) in &job.variables {
+        if !own.overrule(name) {
+            command.env(name, value);
+        }
+    }
 }
 
 /// Stays inside what a scheduler or taskset has given. A job that cannot be bound still runs.

@@ -4,16 +4,14 @@ use std::collections::HashSet;
 
 use super::key_value::{self, Dialect};
 use super::login::{self, Visibility};
-use super::{drop_ins, shell};
+use super::{drop_ins, enroot, shell};
 use crate::host::BestEffort;
 
 pub(super) const PAM_FILE: &str = "/etc/environment";
 const OUR_FILE: &str = "/etc/dgx-tune/env";
+const ENROOT_FOLDER: &str = "/etc/enroot/environ.d";
 /// Each with the ending of the files that count.
-const FOLDERS: [(&str, &str); 2] = [
-    ("/etc/environment.d", ".conf"),
-    ("/etc/enroot/environ.d", ".env"),
-];
+const FOLDERS: [(&str, &str); 2] = [("/etc/environment.d", ".conf"), (ENROOT_FOLDER, ".env")];
 
 /// pam_env is no shell: a line sets one variable, and a `#` ends it even within quotes.
 const PAM: Dialect = Dialect {
@@ -69,7 +67,10 @@ pub(super) fn from_pam(files: &BestEffort) -> Vec<SystemVariable> {
 fn read_file(files: &BestEffort, path: &str, dialect: &Dialect) -> Vec<SystemVariable> {
     let mut variables: Vec<SystemVariable> = vec![];
     for assignment in key_value::read(files, path, dialect) {
-        let name = assignment.name.trim_start_matches("export ");
+        let mut name = assignment.name.trim_start_matches("export ");
+        if path.starts_with(ENROOT_FOLDER) {
+            name = enroot::name_by_default(name);
+        }
         if shell::is_name(name) {
             variables.push(SystemVariable {
                 name: name.to_owned(),

@@ -8,6 +8,7 @@ pub mod docker;
 pub mod dpkg;
 pub mod drop_ins;
 pub mod earlyoom;
+pub mod enroot;
 pub mod environment;
 pub mod fstab;
 pub mod grub;

@@ -1,10 +1,17 @@
 //! What a job needs from this machine: its variables, devices, CPUs and memory.
 
 mod consumers;
+mod container;
+mod docker;
+mod kubernetes;
 mod launcher;
+mod nccl_files;
 mod numbering;
+mod own;
 mod placement;
+mod shell;
 mod spark;
+mod systemd;
 
 use std::collections::BTreeMap;
 
@@ -14,11 +21,19 @@ use crate::target::{Scope, Target};
 use crate::tuners;
 
 pub use consumers::Consumer;
+pub use container::Container;
 pub use launcher::Launcher;
+pub use own::{JobValue, OwnVariables};
 pub use placement::{CoreChoice, Placement};
 
+/// Values by name.
+pub type JobVariables = BTreeMap<String, String>;
+
 pub struct Job {
-    pub variables: BTreeMap<String, String>,
+    /// What it gets unless the user has set them.
+    pub variables: JobVariables,
+    /// What NCCL reads by itself on the host.
+    in_hosts_conf: JobVariables,
     /// The one that NCCL would read, if it exists.
     pub topology_file: Option<String>,
     pub has_gpus: bool,
@@ -53,6 +68,7 @@ impl Job {
         let gpus_on_pci = machine.or_gap(machine.pci_gpus());
         Ok(Self {
             variables,
+            in_hosts_conf: nccl_files::of_host(machine),
             topology_file,
             has_gpus: !gpus_on_pci.is_empty() || machine.has("/dev/nvidiactl"),
             has_rdma: ports.iter().any(|port| port.active && port.is_for_jobs()),

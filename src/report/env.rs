@@ -14,6 +14,7 @@ pub struct Environment {
     pub profile: String,
     #[serde(rename = "for")]
     pub consumer: Consumer,
+    /// What the job gets, with the user's own values. Those that look like secrets are left out.
     pub variables: BTreeMap<String, String>,
     /// What text output prints.
     pub text: String,

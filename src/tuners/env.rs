@@ -1,8 +1,11 @@
 //! The files that carry variables to Docker, systemd, login shells, NCCL and enroot.
 
+use std::collections::BTreeMap;
+
 use super::field::Inputs;
 use super::variables::{self, ENROOT, nccl_warning, yields_to};
 use super::{Written, secrets};
+use crate::config::enroot;
 use crate::config::nccl::NcclConf;
 use crate::error::{Failure, Invalid};
 use crate::host::quoted;
@@ -58,7 +61,11 @@ pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
         settings.push(Setting::shared(Tuner::Env, block).with_note(names(&for_nccl)));
     }
     if for_enroot && !all.is_empty() {
-        settings.push(file(ManagedFile::EnrootEnv, &lines).with_note(names(&all)));
+        let drop_in = ManagedFile::EnrootEnv;
+        let setting = file(drop_in, &enroot_lines(&all))
+            .with_former(drop_in.knob(), drop_in.value(&lines))
+            .with_note(names(&all));
+        settings.push(setting);
     }
     if let Some(rule) = target.rule(TOPO_FILE) {
         let path = &rule.value;
@@ -103,6 +110,31 @@ fn shell_script(variables: &[Variable]) -> String {
         );
     }
     script
+}
+
+/// What `shell_script` exports, as that script is now on this machine.
+pub fn login_variables(machine: &Machine) -> BTreeMap<String, String> {
+    let script = machine.or_gap(machine.host.text(ManagedFile::Shell.path()));
+    let mut variables = BTreeMap::new();
+    for line in script.unwrap_or_default().lines() {
+        if let Some((_, assignment)) = line.split_once(" ] || export ")
+            && let Some((name, rest)) = assignment.split_once("='")
+            && let Some(value) = rest.strip_suffix('\'')
+        {
+            variables.insert(name.to_owned(), value.replace(r"'\''", "'"));
+        }
+    }
+    variables
+}
+
+fn enroot_lines(variables: &[Variable]) -> String {
+    let mut lines = "# Your own value wins: enroot drops a line that begins with one.\n".to_owned();
+    for (name, rule) in variables {
+        let mut aliases = yields_to(name);
+        aliases.retain(|alias| alias != name);
+        lines += &enroot::default_lines(name, &aliases, &rule.value);
+    }
+    lines
 }
 
 /// Every variable within `scope`, those for jobs alone included.

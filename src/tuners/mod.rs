@@ -37,7 +37,7 @@ use crate::machine::Machine;
 use crate::target::{Obstacle, Rule, Scope, Setting, Target, Tuner};
 use field::{Field, Inputs, OpenSection};
 
-pub use env::{job_variables, variables};
+pub use env::{job_variables, login_variables, variables};
 pub use expect::{PresentHardware, expectations, present_hardware};
 pub use keys::{
     fixed_keys, has_parts, is_name_list, is_ordered, key, may_be_closer, narrowable, needs_restart,

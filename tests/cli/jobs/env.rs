@@ -19,6 +19,7 @@ fn in_sh(machine: &Machine, arguments: &str, script: &str) -> Vec<String> {
     let output = machine.run(arguments);
     let mut sh = Command::new("sh");
     sh.args(["-ec", script, "sh", &output.exits(0).stdout])
+        .env_clear()
         .current_dir(&machine.outside.root);
     let lines = Run::of(&mut sh)
         .exits(0)
@@ -49,6 +50,7 @@ fn every_consumer_on_azure() {
         "env --for docker --gpu 4",
         "env --for systemd",
         "env --for slurm",
+        "env --for srun",
         "env --for kubernetes",
     ]);
     assert_snapshot!(screen);
@@ -57,7 +59,7 @@ fn every_consumer_on_azure() {
 #[test]
 fn a_value_stays_text_in_a_real_shell() {
     let machine = with_hostile_value();
-    for consumer in ["shell", "slurm"] {
+    for consumer in ["shell", "slurm", "srun"] {
         let arguments = format!("env -p test.toml --for {consumer}");
         assert_eq!(
             in_sh(&machine, &arguments, r#"eval "$1"; printenv GREETING"#),
@@ -102,6 +104,17 @@ fn sruns_options_split_into_words() {
             "--container-env=A,NCCL_TOPO_FILE",
             "--container-mounts=/opt/topo.xml:/opt/topo.xml:ro"
         ]
+    );
+}
+
+#[test]
+fn srun_without_pyxis_gets_only_options_of_its_own() {
+    let machine = workstation("[env]\nNCCL_TOPO_FILE = '/opt/topo.xml'");
+    machine.write("/opt/topo.xml", "");
+    let script = r#"eval "$1"; printf '%s\n' $DGX_TUNE_SRUN; printenv NCCL_TOPO_FILE"#;
+    assert_eq!(
+        in_sh(&machine, "env -p test.toml --for srun --ranks 4", script),
+        ["--cpu-bind=mask_cpu:1,4,2,8", "/opt/topo.xml"]
     );
 }
 
@@ -172,15 +185,15 @@ fn a_spark_prefers_the_interface_with_an_address() {
     machine.set("/proc/net/route", "Iface\tDestination\nrdma2\t0064A8C0");
     machine
         .run("env")
-        .says("NCCL_SOCKET_IFNAME=rdma2\n")
-        .says("NCCL_IB_HCA=mlx5_0,mlx5_2\n");
+        .says("NCCL_SOCKET_IFNAME=rdma2;\n")
+        .says("NCCL_IB_HCA=mlx5_0,mlx5_2;\n");
 }
 
 #[test]
 fn half_a_port_is_pointed_out() {
     spark_with_up(&[2])
         .run("env")
-        .says("IFNAME=rdma2\n")
+        .says("IFNAME=rdma2;\n")
         .says("mlx5_0 is down");
 }
 
@@ -197,7 +210,7 @@ fn a_spark_with_no_cable_gets_no_network_settings() {
 
 #[test]
 fn a_job_gets_only_the_devices_that_can_carry_traffic() {
-    spark_with_up(&[2]).run("env").says("NCCL_IB_HCA=mlx5_2\n");
+    spark_with_up(&[2]).run("env").says("NCCL_IB_HCA=mlx5_2;\n");
 
     let machine = Machine::new(SPARK);
     machine.cable_spark(None, Some("192.168.101.10"));
@@ -212,7 +225,7 @@ fn a_job_gets_only_the_devices_that_can_carry_traffic() {
 
     machine.cable_spark(Some("192.168.100.10"), Some("192.168.101.10"));
     let env = machine.run("env");
-    assert_eq!(env.says("NCCL_IB_HCA=mlx5_0,mlx5_2\n").stderr, "");
+    assert_eq!(env.says("NCCL_IB_HCA=mlx5_0,mlx5_2;\n").stderr, "");
 
     machine.set("/sys/class/net/rdma0/mtu", 9000);
     machine.run("env").says("differ in MTU");

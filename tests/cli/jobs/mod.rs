@@ -1,7 +1,10 @@
 //! The commands that prepare a job or start it.
 
+mod containers;
+mod enroot;
 mod env;
 mod numbering;
+mod own_variables;
 mod reclaim;
 mod run;
 mod switch_ports;

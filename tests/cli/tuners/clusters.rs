@@ -57,7 +57,9 @@ fn a_missing_topology_file_is_reported_and_not_mounted() {
 fn enroot_gets_every_variable_and_the_topology_file() {
     let machine = azure_with_enroot();
     machine.round_trip(|_| {
-        assert!(machine.read(ENROOT_ENV).ends_with(&machine.read(ENV_FILE)));
+        for line in machine.read(ENV_FILE).lines() {
+            assert!(machine.read(ENROOT_ENV).contains(&format!(" {line}\n")));
+        }
         let mount = format!("{TOPOLOGY} {TOPOLOGY} none x-create=file,bind,ro,nofail\n");
         assert!(machine.read(ENROOT_MOUNTS).ends_with(&mount));
     });
