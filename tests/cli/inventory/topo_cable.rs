@@ -91,7 +91,7 @@ fn an_address_that_is_unknown_or_on_a_vlan_is_not_replaced() {
         .says("- 10.0.1.1/24")
         .omits("10.0.0.1")
         .omits("# new");
-    machine.run("env").says("NCCL_SOCKET_IFNAME=rdma0.7\n");
+    machine.run("env").says("NCCL_SOCKET_IFNAME=rdma0.7;\n");
 }
 
 #[test]
