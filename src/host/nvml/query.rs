@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::CallError;
 
-/// Each is named exactly as NVML's function is, after `nvmlDeviceGet`.
+/// Each is named exactly as NVML's function is, after `nvmlDeviceGet` or `nvmlSystemGet`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Query {
     C2cModeInfoV,
@@ -57,6 +57,9 @@ impl Query {
     pub const RETIRED_PAGES: &[Self] = &[Self::RetiredPages, Self::RetiredPagesPendingStatus];
 
     pub(super) fn function(self) -> String {
+        if self == Self::ConfComputeSettings {
+            return format!("nvmlSystemGet{self:?}");
+        }
         format!("nvmlDeviceGet{self:?}")
     }
 }

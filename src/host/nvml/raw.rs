@@ -22,6 +22,20 @@ pub fn c2c_enabled(gpu: &Device) -> Answer<bool> {
     Ok(info.isC2cEnabled != 0)
 }
 
+/// Driver 535 lacks the call that the wrapper makes, and has only an older one.
+pub fn confidential_computing(gpu: &Device) -> Answer<bool> {
+    match gpu.is_cc_enabled() {
+        Err(NvmlError::FailedToLoadSymbol(_) | NvmlError::FunctionNotFound) => {}
+        answer => return answer,
+    }
+    let call = nvml_sym(gpu.nvml().lib().nvmlSystemGetConfComputeState.as_ref())?;
+    // SAFETY: the struct holds only numbers, for which all zeroes is a value.
+    let mut state: sys::nvmlConfComputeSystemState_t = unsafe { zeroed() };
+    // SAFETY: `state` is the struct that this call fills.
+    nvml_try(unsafe { call(&raw mut state) })?;
+    Ok(state.ccFeature == sys::NVML_CC_SYSTEM_FEATURE_ENABLED)
+}
+
 pub fn remapped_rows(gpu: &Device) -> Answer<RemappedRows> {
     let call = nvml_sym(gpu.nvml().lib().nvmlDeviceGetRemappedRows.as_ref())?;
     let mut correctable = 0;

@@ -129,7 +129,8 @@ impl<'a> Survey<'a> {
             pcie: self.pcie(),
             c2c: self.get(Query::C2cModeInfoV, raw::c2c_enabled),
             mig: self.get(Query::MigMode, |gpu| Ok(gpu.mig_mode()?.current != 0)),
-            confidential_computing: self.get(Query::ConfComputeSettings, |gpu| gpu.is_cc_enabled()),
+            confidential_computing: self
+                .get(Query::ConfComputeSettings, raw::confidential_computing),
             fabric: self.fabric(),
             nvlink_mb_per_s: self.link_speed(&nvlinks),
             nvlinks,

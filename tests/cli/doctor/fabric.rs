@@ -121,6 +121,11 @@ fn a_board_whose_driver_reports_no_link_at_all() {
                     forget_links(it);
                     it.driver(|driver| driver.confidential_computing = true);
                 }),
+                ("not_applicable", "", |it| {
+                    forget_links(it);
+                    it.driver(|driver| driver.confidential_computing = true);
+                    it.driver(|driver| driver.version = "535.216.03".into());
+                }),
             ],
         );
     }

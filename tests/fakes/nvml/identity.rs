@@ -125,6 +125,9 @@ extern "C" fn nvmlDeviceGetMemoryInfo_v2(
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetNumaNodeId(device: nvmlDevice_t, out: Out<c_uint>) -> nvmlReturn_t {
+    if !session::is_at_least(550) {
+        return code(Err(Error::FunctionNotFound));
+    }
     let node = get("nvmlDeviceGetNumaNodeId", device, |gpu| gpu.numa_node);
     reply::value(out, node)
 }

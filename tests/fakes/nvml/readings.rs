@@ -3,12 +3,12 @@
 use std::ffi::{c_char, c_int, c_uint};
 
 use nvml_wrapper_sys::bindings::{
-    NVML_GSP_FIRMWARE_VERSION_BUF_SIZE as GSP_BUFFER, nvmlDevice_t, nvmlProcessInfo_t,
-    nvmlReturn_t, nvmlSystemConfComputeSettings_v1_t, nvmlUtilization_t,
+    NVML_GSP_FIRMWARE_VERSION_BUF_SIZE as GSP_BUFFER, nvmlConfComputeSystemState_t, nvmlDevice_t,
+    nvmlProcessInfo_t, nvmlReturn_t, nvmlSystemConfComputeSettings_v1_t, nvmlUtilization_t,
 };
 
 use crate::reply::{self, Out, getters};
-use crate::session::{Error, code, get, require, system};
+use crate::session::{Error, code, get, is_at_least, require, system};
 
 getters! {
     nvmlDeviceGetPowerUsage -> c_uint = |gpu| Some(gpu.load.draw_mw);
@@ -21,7 +21,15 @@ getters! {
     nvmlDeviceGetMaxPcieLinkGeneration -> c_uint = |gpu| Some(gpu.pcie?.max_generation);
     nvmlDeviceGetCurrPcieLinkWidth -> c_uint = |gpu| Some(gpu.pcie?.width);
     nvmlDeviceGetMaxPcieLinkWidth -> c_uint = |gpu| Some(gpu.pcie?.max_width);
-    nvmlDeviceGetC2cModeInfoV -> c_uint = |gpu| gpu.c2c.map(c_uint::from);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetC2cModeInfoV(device: nvmlDevice_t, out: Out<c_uint>) -> nvmlReturn_t {
+    if !is_at_least(550) {
+        return code(Err(Error::FunctionNotFound));
+    }
+    let enabled = get("nvmlDeviceGetC2cModeInfoV", device, |gpu| gpu.c2c);
+    reply::value(out, enabled.map(c_uint::from))
 }
 
 macro_rules! texts {
@@ -87,8 +95,21 @@ extern "C" fn nvmlDeviceGetTemperature(
 extern "C" fn nvmlSystemGetConfComputeSettings(
     out: &mut nvmlSystemConfComputeSettings_v1_t,
 ) -> nvmlReturn_t {
+    if !is_at_least(550) {
+        return code(Err(Error::FunctionNotFound));
+    }
     code(system("nvmlSystemGetConfComputeSettings", |driver| {
         reply::version::<nvmlSystemConfComputeSettings_v1_t>(out.version, 1)?;
+        out.ccFeature = driver.confidential_computing.into();
+        Ok(())
+    }))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlSystemGetConfComputeState(
+    out: &mut nvmlConfComputeSystemState_t,
+) -> nvmlReturn_t {
+    code(system("nvmlSystemGetConfComputeState", |driver| {
         out.ccFeature = driver.confidential_computing.into();
         Ok(())
     }))
