@@ -34,7 +34,7 @@ fn without_nvml(facts: &Facts, error: &nvml::Error) -> Verdict {
             "give this container the GPUs, or run it on the host",
         ),
         ErrorCause::NoDriver => Verdict::fail(evidence, LOAD),
-        ErrorCause::NoPermission | ErrorCause::Other => {
+        ErrorCause::NoPermission | ErrorCause::NoLibrary | ErrorCause::Other => {
             if lacks_driver(facts) {
                 Verdict::fail(
                     format!("the NVIDIA driver holds no GPU, and {evidence}"),

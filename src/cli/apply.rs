@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::plan::{self, Persist};
 use super::select::Select;
 use super::wait::Wait;
-use super::{Context, late_sysctls, lease};
+use super::{Context, boot_devices, late_sysctls, lease};
 use crate::config::systemd;
 use crate::engine::{self, Ending, OnFailure, Reconciled, Row, Status};
 use crate::error::{Failure, FailureKind};
@@ -121,6 +121,7 @@ pub fn run(context: &Context, args: &ApplyArgs) -> anyhow::Result<Exit> {
     let on_failure = args.on_failure();
     let mut done = engine::apply(host, &mut journal, &plan, target, on_failure, &stop)?;
     late_sysctls::set(context, &choice, &mut journal, &mut done, on_failure, &stop);
+    boot_devices::remember(context, &choice, &mut journal, &mut done);
     let ending = done.ending;
     let mut report = report_of(context, &choice, done);
     report.add_leases_of(&journal);

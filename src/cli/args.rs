@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
 use super::{
-    apply, bench, compare, doctor, env, generate, inspect, optimize, profile, rollback, run,
+    apply, bench, boot, compare, doctor, env, generate, inspect, optimize, profile, rollback, run,
     select, topo, verify,
 };
 use crate::error::{Failure, FailureKind};
@@ -60,7 +60,7 @@ pub enum Command {
     /// Drop the page cache and compact memory, before loading a large model
     Reclaim,
     /// Apply the stored profile again; the unit that --persist installs runs this
-    Boot,
+    Boot(boot::BootArgs),
     #[command(hide = true)]
     Generate(generate::GenerateArgs),
     #[command(hide = true)]

@@ -1,85 +1,215 @@
 //! `dgx-tune boot`: the stored target again, from fresh baselines.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
-use super::{Context, late_sysctls, plan};
-use crate::engine::{self, OnFailure};
-use crate::error::Failure;
-use crate::journal::{Journal, Run};
-use crate::profile::Choice;
+use super::boot_wait::{BootRun, WaitFor};
+use super::{Context, boot_round};
+use crate::config::systemd::running;
+use crate::engine::{Row, Status};
+use crate::error::{Failure, FailureKind};
+use crate::host::cause;
+use crate::journal::{DeviceWait, Presence, Run};
 use crate::report::{Exit, View};
+use crate::target::{Key, Tuner};
 
-pub fn run(context: &Context) -> anyhow::Result<Exit> {
-    let host = context.host;
-    let _lock = context.lock(Run::Boot)?;
-    let mut journal = Journal::adopt(host, context.machine.identity()?)?;
-    context.upgrade(&mut journal)?;
-    context.end_any_bench(&mut journal)?;
-    let choice = match journal.active() {
-        Some(target) if target.boot.is_some() => Choice::stored(target),
-        _ => {
-            return Ok(idle(
-                context,
-                "Nothing to do: no profile was applied with --persist.",
-            ));
+/// A transient unit, which nothing is ordered after.
+const WAITING_UNIT: &str = "dgx-tune-wait.service";
+
+#[derive(clap::Args)]
+pub struct BootArgs {
+    /// How long to wait for an interface, a module or a driver that is not there yet
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    wait_for_devices: u16,
+    /// In the boot unit, how long dgx-tune-wait.service then goes on waiting, beside the workloads
+    #[arg(long, value_name = "SECONDS", default_value_t = 1200)]
+    background_wait: u16,
+    /// Set only what this boot has not found so far
+    #[arg(long, hide = true)]
+    resume: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Caller {
+    /// docker, kubelet and slurmd start only once it has ended.
+    BootUnit,
+    LateUnit,
+    Other,
+}
+
+/// How a wait has ended that leaves something missing.
+#[derive(Clone, Copy)]
+enum Ending {
+    RanOut(Duration),
+    Other(&'static str),
+}
+
+pub fn run(context: &Context, args: &BootArgs) -> anyhow::Result<Exit> {
+    let mut boot = BootRun::default();
+    let begun = Instant::now();
+    if !args.resume {
+        // Signals are not held yet: a first round that was stopped has not finished.
+        boot.add(boot_round::run(context, &[])?, &[]);
+        if boot.missing.is_empty() || boot.failure.is_some() {
+            return Ok(report(context, boot));
         }
-    };
-    if let Some(why) = reason_to_skip(context, &journal)? {
-        // Only one boot is skipped for a run that did not finish.
-        if journal.unfinished == Some(Run::Boot) {
-            journal.unfinished = None;
-        }
-        journal.boot_skipped = Some(why.clone());
-        journal.save(host)?;
-        let apply = context.command("apply");
-        return Ok(idle(
-            context,
-            &format!("This boot was skipped: {why}. To tune now: {apply}"),
-        ));
     }
 
-    // Set before anything can hang. Signals are not held: a run that was stopped has not finished.
-    journal.unfinished = Some(Run::Boot);
-    journal.save(host)?;
-    let plan = plan::make(context, &choice, &journal);
-    let never_stop = AtomicBool::new(false);
-    let mut done = engine::apply(
-        host,
-        &mut journal,
-        &plan,
-        None,
-        OnFailure::KeepGoing,
-        &never_stop,
-    )?;
-    late_sysctls::set(
-        context,
-        &choice,
-        &mut journal,
-        &mut done,
-        OnFailure::KeepGoing,
-        &never_stop,
-    );
-    let mut report = context.report_on(&choice, View::Done, done.rows);
-    report.failure = done.unrecorded;
-    Ok(context.print(&report))
-}
+    // An open GPU would keep a driver container from replacing the module.
+    context.host.nvml.stop();
+    let stop = context.hold_signals()?;
+    let caller = caller(context);
+    let mut limit = Duration::from_secs(args.wait_for_devices.into());
+    let mut wait_for = WaitFor::Everything;
+    match caller {
+        Caller::BootUnit => wait_for = WaitFor::Hardware,
+        Caller::LateUnit => limit = Duration::ZERO,
+        Caller::Other => {}
+    }
+    // The first round counts, so that the wait fits into the timeout of every version's unit.
+    boot.wait(context, wait_for, begun + limit, &stop);
 
-fn idle(context: &Context, note: &str) -> Exit {
-    let mut report = context.report(View::Done, vec![]);
-    report.note(note);
-    context.print(&report)
-}
-
-fn reason_to_skip(context: &Context, journal: &Journal) -> Result<Option<String>, Failure> {
-    let why = if context.machine.has_boot_parameter("dgx-tune=off")? {
-        "the kernel command line has dgx-tune=off"
-    } else if journal.unfinished == Some(Run::Boot) && journal.rebooted {
-        "the last boot's apply did not finish"
-    } else if journal.unfinished == Some(Run::Rollback) {
-        "a rollback was interrupted"
-    } else {
-        // The late unit skips a boot that the first unit has skipped.
-        return Ok(journal.boot_skipped.clone());
+    if boot.missing.is_empty() {
+        return Ok(report(context, boot));
+    }
+    let is_only_locked = match &boot.failure {
+        Some(failure) => failure.kind == FailureKind::Locked,
+        None => true,
     };
-    Ok(Some(why.to_owned()))
+    if stop.load(Ordering::Relaxed) {
+        leave_pending(context, &mut boot, Ending::Other("a signal ended the wait"));
+    } else if caller != Caller::Other && args.background_wait > 0 && is_only_locked {
+        hand_over(context, &mut boot, args.background_wait);
+    } else if boot.failure.is_some() {
+        leave_pending(context, &mut boot, Ending::Other("an error ended the wait"));
+    } else {
+        boot.failure = accept_what_a_clone_lacks(context, &mut boot).err();
+        leave_pending(context, &mut boot, Ending::RanOut(limit));
+    }
+    Ok(report(context, boot))
+}
+
+fn caller(context: &Context) -> Caller {
+    if running::is_in_unit(context.host, "self", "dgx-tune.service") == Ok(true) {
+        Caller::BootUnit
+    } else if running::is_in_unit(context.host, "self", "dgx-tune-late.service") == Ok(true) {
+        Caller::LateUnit
+    } else {
+        Caller::Other
+    }
+}
+
+/// Leaves the rest of the wait, and the verdict on what is missing, to a unit of its own.
+fn hand_over(context: &Context, boot: &mut BootRun, seconds: u16) {
+    boot.failure = start_waiting_unit(context, boot, seconds).err();
+    if boot.failure.is_some() {
+        leave_pending(context, boot, Ending::Other("nothing waits for it"));
+        return;
+    }
+    drop_rows_of_the_missing(boot);
+    boot.notes.push(format!(
+        "Not there yet, and so not set: {}. {WAITING_UNIT} waits up to {seconds} s for that.",
+        boot.missing_names()
+    ));
+}
+
+fn start_waiting_unit(context: &Context, boot: &BootRun, seconds: u16) -> Result<(), Failure> {
+    let host = context.host;
+    let Some(program) = boot.choice.as_ref().and_then(|it| it.target.boot) else {
+        return Ok(());
+    };
+    if running::started(host, WAITING_UNIT)?.is_some() {
+        return Ok(());
+    }
+    let limit = format!("--wait-for-devices={seconds}");
+    let command = [program.path(), "boot", "--resume", &limit];
+    let description = "Tune the devices that come late";
+    host.start_transient_service(WAITING_UNIT, description, &command)
+        .map_err(|error| {
+            Failure::new(
+                FailureKind::Io,
+                format!("cannot start {WAITING_UNIT}: {}", cause(&error)),
+                format!("once all is there: {}", context.command("boot")),
+            )
+        })
+}
+
+/// From now on the clone goes by its own devices.
+fn accept_what_a_clone_lacks(context: &Context, boot: &mut BootRun) -> Result<(), Failure> {
+    let mut lacking = boot.missing.clone();
+    lacking.retain(|_, presence| presence.wait == DeviceWait::Unconfirmed);
+    if lacking.is_empty() {
+        return Ok(());
+    }
+    let _lock = context.lock(Run::Boot)?;
+    let mut journal = context.journal()?;
+    for key in lacking.keys() {
+        boot.missing.remove(key);
+        boot.notes.push(format!(
+            "This clone has fewer devices for {key} than its original had."
+        ));
+        if let Some(presence) = journal.presence.as_mut().and_then(|all| all.get_mut(key)) {
+            presence.expected = presence.found;
+        }
+    }
+    journal.save(context.host)
+}
+
+fn leave_pending(context: &Context, boot: &mut BootRun, ending: Ending) {
+    if boot.missing.is_empty() {
+        return;
+    }
+    drop_rows_of_the_missing(boot);
+    for (key, presence) in &boot.missing {
+        let detail = match ending {
+            Ending::RanOut(limit) => {
+                format!(
+                    "{} in {} s",
+                    what_is_missing(key, presence),
+                    limit.as_secs()
+                )
+            }
+            Ending::Other(why) => format!("it is not yet set in full, and {why}"),
+        };
+        let row = Row::bare(key, Status::Pending).with_detail(detail);
+        boot.rows.push(row);
+    }
+    boot.notes.push(format!(
+        "Once it is there: {}. If it has gone for good: {}",
+        context.command("boot"),
+        context.command("apply")
+    ));
+}
+
+fn what_is_missing(key: &Key, presence: &Presence) -> String {
+    let Presence {
+        expected, found, ..
+    } = presence;
+    if key.tuner() == Tuner::Gpu {
+        "the GPU driver has not come".to_owned()
+    } else if *found == 0 {
+        "its interface, module or driver has not come".to_owned()
+    } else {
+        format!("only {found} of its {expected} devices have come")
+    }
+}
+
+/// They would call unsupported, or unknown, what is only late.
+fn drop_rows_of_the_missing(boot: &mut BootRun) {
+    let keys: Vec<Key> = boot.missing.keys().cloned().collect();
+    boot.rows.retain(|row| {
+        let lacks_driver = row.tuner == Tuner::Gpu && row.status == Status::Unknown;
+        let is_absent = lacks_driver || row.status == Status::Unsupported;
+        !(is_absent && row.setting.is_within(&keys))
+    });
+}
+
+fn report(context: &Context, boot: BootRun) -> Exit {
+    let mut report = match &boot.choice {
+        Some(choice) => context.report_on(choice, View::Done, boot.rows),
+        None => context.report(View::Done, boot.rows),
+    };
+    report.notes.extend(boot.notes);
+    report.failure = boot.failure;
+    context.print(&report)
 }

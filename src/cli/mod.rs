@@ -5,12 +5,16 @@ mod args;
 mod bench;
 mod bench_ab;
 mod boot;
+mod boot_devices;
+mod boot_round;
+mod boot_wait;
 mod compare;
 mod context;
 mod doctor;
 mod env;
 mod forget;
 mod generate;
+mod in_container;
 mod inspect;
 mod interrupted_bench;
 mod late_sysctls;
@@ -105,7 +109,7 @@ fn run(Cli { global, command }: Cli, console: &Console) -> anyhow::Result<Exit> 
         Command::Optimize(args) => optimize::run(&context, &args),
         Command::Generate(args) => generate::run(&args),
         Command::Reclaim => reclaim::run(&context),
-        Command::Boot => boot::run(&context),
+        Command::Boot(args) => boot::run(&context, &args),
         Command::CudaWorker => {
             crate::bench::probes::serve_gpu().context("the CUDA worker has stopped")?;
             Ok(Exit::Fine)

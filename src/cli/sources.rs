@@ -3,7 +3,6 @@
 
 use super::Context;
 use crate::engine::{Row, Status};
-use crate::host::STATE;
 use crate::profile::{Choice, Sources};
 use crate::target::{Target, Tuner};
 
@@ -83,13 +82,6 @@ pub fn warn_if_stale(context: &Context, active: &Target, sources: &Sources) {
 /// For a verify that has neither `-p` nor a journal, and so checks `auto`.
 pub fn warn_of_fallback(context: &Context, auto: &Target) {
     let profile = &auto.profile;
-    if context.host.looks_like_container() {
-        context.warn(format!(
-            "this container sees no journal, so this checks `auto` ({profile}), which may not be \
-             the host's profile; name that with -p, or mount the host's {STATE} here"
-        ));
-        return;
-    }
     let mut others = context.library().installed();
     others
         .retain(|name| name != profile && auto.rules.iter().all(|rule| rule.about.layer != *name));

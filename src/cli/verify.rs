@@ -1,10 +1,11 @@
 //! `dgx-tune verify`
 
 use super::select::Select;
-use super::{Context, doctor, lease, sources, verify_leases};
+use super::{Context, doctor, in_container, lease, sources, verify_leases};
 use crate::engine::{self, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::journal::{Activity, Journal};
+use crate::machine::Machine;
 use crate::profile::{Active, Choice, Origin, Sets};
 use crate::report::{Exit, Staleness, View};
 use crate::target::{Scope, Setting, Target, Tuner};
@@ -23,6 +24,9 @@ pub struct VerifyArgs {
     /// Put the leases on top of what -p or --set names, as a bare verify does by itself
     #[arg(long)]
     with_leases: bool,
+    /// In a container: read the host's journal, files and network keys from their mounts below DIR
+    #[arg(long, value_name = "DIR")]
+    host_mounts: Option<String>,
     #[command(flatten)]
     checks: doctor::HealthArgs,
 }
@@ -38,6 +42,19 @@ struct Reading {
 }
 
 pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
+    let Some(folder) = &args.host_mounts else {
+        return verify(context, args);
+    };
+    let host = context.host.with_host_mounts(folder)?;
+    let context = Context {
+        host: &host,
+        machine: &Machine::new(&host),
+        ..*context
+    };
+    verify(&context, args)
+}
+
+fn verify(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
     let mut select = args.select.clone();
     if args.health {
         // `gpu` is both a tuner and a family of checks.
@@ -65,6 +82,7 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
         context.warn_all(choice.warnings(context.machine));
     }
     let mut stale = None;
+    let mut blindness = None;
     if let Some(active) = journal.active() {
         let now = context.library().sources_of(active);
         sources::warn_if_stale(context, active, &now);
@@ -73,7 +91,16 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
             rows.extend(sources::add_expectations(context, &mut choice, &now));
         }
     } else if choice.origin == Origin::Auto && !has_only_leases {
-        sources::warn_of_fallback(context, &choice.target);
+        blindness = in_container::require_hosts_profile(context, &choice.target).err();
+        if blindness.is_none() {
+            sources::warn_of_fallback(context, &choice.target);
+        }
+    }
+    if counts_leases {
+        rows.extend(verify_leases::set_aside_power_expectation(
+            &mut choice,
+            &journal,
+        ));
     }
     if counts_leases {
         rows.extend(verify_leases::set_aside_power_expectation(
@@ -118,7 +145,9 @@ pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
         ));
     }
     let mut settings = report.settings.iter().filter(|row| row.is_setting());
-    if settings.any(|row| row.status == Status::Drift) {
+    if blindness.is_some() {
+        report.failure = blindness;
+    } else if settings.any(|row| row.status == Status::Drift) {
         report.note(explain_drift(context, &journal, &select));
     }
     Ok(context.print(&report))
@@ -177,6 +206,7 @@ fn compare(context: &Context, journal: &Journal, settings: &mut [Setting]) -> Ve
             ));
         }
     }
+    in_container::doubt_what_it_lacks(context.host, &mut rows);
     rows
 }
 

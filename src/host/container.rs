@@ -106,7 +106,9 @@ impl Host {
             return true;
         }
         // The first network has no fixed inode number, but only it has this key.
-        self.exists("/proc/sys/net/core/netdev_max_backlog") == Ok(true)
+        // A mount of the host's folder shows the key too, and puts us in no other network.
+        const KEY: &str = "/proc/sys/net/core/netdev_max_backlog";
+        self.open_here(KEY, OFlag::O_PATH).is_ok()
     }
 
     pub(super) fn init(&self) -> &Init {

@@ -26,11 +26,13 @@ mod system_log;
 mod tail;
 mod tree;
 mod trust;
+mod view;
 
 use std::cell::OnceCell;
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::rc::Rc;
 
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
@@ -54,6 +56,7 @@ pub use signals::hold_signals;
 pub use storage::Storage;
 pub use swaps::ActiveSwap;
 pub use trust::{require_unshared, sudo_caller};
+pub use view::NetworkFolder;
 
 /// Where the journal and all that belongs to it are kept.
 pub const STATE: &str = "/var/lib/dgx-tune";
@@ -65,7 +68,8 @@ pub const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 pub struct Host {
     /// None on the live machine.
-    tree: Option<Tree>,
+    tree: Option<Rc<Tree>>,
+    view: Option<view::HostMounts>,
     init: OnceCell<container::Init>,
     has_containers_root: OnceCell<bool>,
     system_log: system_log::SystemLog,
@@ -75,25 +79,40 @@ pub struct Host {
 impl Host {
     pub fn new(root: Option<&Path>, nvml: nvml::Options) -> Result<Self, Failure> {
         let tree = match root {
-            Some(path) => Tree::open(path)?,
+            Some(path) => Tree::open(path)?.map(Rc::new),
             None => None,
         };
-        // This machine's GPUs are not a tree's.
-        let system_library = match tree {
-            Some(_) => None,
-            None => Some("libnvidia-ml.so.1"),
-        };
-        Ok(Self {
+        Ok(Self::of(tree, nvml::Client::new(nvml)?))
+    }
+
+    /// The same machine with nothing remembered, for a run that waits for it to change.
+    pub fn afresh(&self) -> Self {
+        Self::of(self.tree.clone(), self.nvml.afresh())
+    }
+
+    fn of(tree: Option<Rc<Tree>>, nvml: nvml::Client) -> Self {
+        let mut host = Self {
             tree,
+            view: None,
             init: OnceCell::new(),
             has_containers_root: OnceCell::new(),
             system_log: system_log::SystemLog::default(),
-            nvml: nvml::Client::new(nvml, system_library)?,
-        })
+            nvml,
+        };
+        host.find_nvml();
+        host
     }
 
     /// Never blocks, so a FIFO in the place of a file cannot hang a command.
     pub fn open(&self, path: &str, flags: OFlag) -> io::Result<File> {
+        match &self.view {
+            Some(view) if view.shows(path) => self.open_here(&view.place_of(path), flags),
+            Some(_) | None => self.open_here(path, flags),
+        }
+    }
+
+    /// What this process has at `path`, whatever the host has there.
+    fn open_here(&self, path: &str, flags: OFlag) -> io::Result<File> {
         let mut flags = flags | OFlag::O_CLOEXEC;
         if !flags.contains(OFlag::O_PATH) {
             flags |= OFlag::O_NONBLOCK | OFlag::O_NOCTTY;

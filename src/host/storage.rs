@@ -53,6 +53,9 @@ impl Host {
     /// Whether `path` belongs to the same machine as the journal does. A container that was given
     /// the host's journal still has its own /etc, which that journal is not about.
     pub fn is_beside_state(&self, path: &str) -> bool {
+        if let Some(view) = &self.view {
+            return view.shows(path);
+        }
         match self.storage(STATE) {
             Storage::Hosts => self.storage(path) == Storage::Hosts,
             Storage::Mounted => self.storage(path) != Storage::Private,

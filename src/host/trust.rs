@@ -59,6 +59,15 @@ impl NamedCode {
 }
 
 pub(super) fn open_named(path: &Path, code: NamedCode) -> Result<File, Failure> {
+    open_code(path, code, &[geteuid().as_raw()])
+}
+
+/// For the NVML worker, whose parent may have chosen a library of root's.
+pub(super) fn open_library(path: &Path) -> Result<File, Failure> {
+    open_code(path, NamedCode::NvmlLibrary, &[0, geteuid().as_raw()])
+}
+
+fn open_code(path: &Path, code: NamedCode, owners: &[u32]) -> Result<File, Failure> {
     use FailureKind::{Permission, Usage};
     let file = open_own(path).map_err(|error| code.refusal(path, Usage, &cause(&error)))?;
     let found = file
@@ -67,7 +76,7 @@ pub(super) fn open_named(path: &Path, code: NamedCode) -> Result<File, Failure> 
     if !found.is_file() {
         return Err(code.refusal(path, Usage, "it is not a regular file"));
     }
-    if found.uid() != geteuid().as_raw() {
+    if !owners.contains(&found.uid()) {
         return Err(code.refusal(path, Permission, "it is not owned by you"));
     }
     if found.mode() & WRITABLE_BY_OTHERS != 0 {

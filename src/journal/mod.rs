@@ -10,6 +10,7 @@ mod history;
 mod interfaces;
 mod leases;
 mod lock;
+mod presence;
 mod program;
 mod store;
 mod upgrade;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::knob::{Knob, Lifetime, Name};
 use crate::machine::MachineIdentity;
+use crate::target::Key;
 use crate::target::stored::{UnknownFields, is_default};
 
 pub use earlier::EarlierFile;
@@ -30,6 +32,7 @@ pub use forget::{Forgotten, set_aside};
 pub use history::{Extent, Step, WayBack};
 pub use leases::{Lease, LeaseName};
 pub use lock::{Activity, Lock};
+pub use presence::{DeviceWait, Presence};
 pub use store::last_save;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -43,6 +46,9 @@ pub struct Journal {
     /// Why this boot's run did nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot_skipped: Option<String>,
+    /// What a boot waits for, by the key of its rule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub presence: Option<BTreeMap<Key, Presence>>,
     #[serde(with = "format::entries")]
     pub entries: BTreeMap<Knob, Entry>,
     /// Oldest first. The last one holds the active target.
@@ -115,6 +121,7 @@ impl Journal {
             boot: identity.boot,
             unfinished: None,
             boot_skipped: None,
+            presence: None,
             entries: BTreeMap::new(),
             history: vec![],
             trial: None,
@@ -147,6 +154,10 @@ impl Journal {
             _ => self.boot != identity.boot,
         };
         if is_other_kernel {
+            self.infer_presence();
+            if self.is_foreign_to(&identity) {
+                self.doubt_presence();
+            }
             self.drop_what_a_reboot_undoes();
         }
         self.rebooted |= std::mem::take(&mut self.only_leased_since_boot);
@@ -189,7 +200,6 @@ mod tests {
     use super::*;
     use crate::knob::kinds::sysctl::Sysctl;
     use crate::knob::{ManagedFile, Value};
-    use crate::target::Key;
 
     fn identity(machine: &str, boot: &str) -> MachineIdentity {
         MachineIdentity {

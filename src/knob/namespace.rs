@@ -1,7 +1,7 @@
 //! A container has its own copy of some knobs, with the name of the host's and often its value too.
 
 use super::{Fault, SysctlKey};
-use crate::host::{Host, Namespace};
+use crate::host::{Host, Namespace, NetworkFolder};
 
 /// How the names of the sysctls begin that each namespace has its own of.
 const SYSCTLS: [(&str, Namespace); 9] = [
@@ -36,18 +36,39 @@ pub fn require_host_path(host: &Host, path: &str) -> Result<(), Fault> {
     if host.is_beside_state(path) {
         return Ok(());
     }
+    let advice = match host.place_for_mount(path) {
+        Some(_) if !path.starts_with("/etc/") => "leave it out with --skip".to_owned(),
+        Some(place) => format!("mount it or its folder, so that it is at {place}"),
+        None => "run it on the host".to_owned(),
+    };
     Err(Fault::Failed(format!(
-        "the host's {path} is not visible from this container; run it on the host"
+        "the host's {path} is not visible from this container; {advice}"
+    )))
+}
+
+fn require_mounted_network(host: &Host, folder: &NetworkFolder) -> Result<(), Fault> {
+    if folder.shows_first_network(host) {
+        return Ok(());
+    }
+    let path = folder.path;
+    let place = host.place_for_mount(path).unwrap_or_default();
+    Err(Fault::Failed(format!(
+        "the host's value is not visible from this container's network; \
+         mount a volume that binds the host's {path} at {place}"
     )))
 }
 
 impl SysctlKey {
     /// Fails if this process would see a container's copy.
     pub fn require_host_value(&self, host: &Host) -> Result<(), Fault> {
-        match self.namespace(host) {
-            Some(namespace) => require_host_namespace(host, namespace),
-            None => Ok(()),
+        let Some(namespace) = self.namespace(host) else {
+            return Ok(());
+        };
+        let path = self.path();
+        if let Some(folder) = host.network_folder_to_mount(&path) {
+            return require_mounted_network(host, &folder);
         }
+        require_host_namespace(host, namespace)
     }
 
     fn namespace(&self, host: &Host) -> Option<Namespace> {

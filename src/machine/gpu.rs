@@ -158,6 +158,12 @@ impl Machine<'_> {
         gpus
     }
 
+    /// Whether the bus has a GPU that is this machine's to drive.
+    pub fn needs_gpu_driver(&self) -> bool {
+        let on_bus = self.or_gap(self.pci_gpus());
+        on_bus.iter().any(|gpu| !self.is_passed_through(gpu))
+    }
+
     pub(super) fn is_passed_through(&self, device: &PciDevice) -> bool {
         self.driver_of(device)
             .as_deref()

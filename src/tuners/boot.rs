@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::field::Inputs;
-use crate::config::systemd;
-use crate::host::STATE;
+use crate::config::systemd::{self, UnitFolders};
 use crate::host::nvml::Deadlines;
+use crate::host::{Host, Reading, STATE};
 use crate::knob::{ManagedFile, Value};
 use crate::target::{Program, Request, Setting, Target, Tuner};
 
@@ -30,6 +30,9 @@ const VENDORS_BY_KEY: [(&str, &str); 5] = [
     ),
     ("devices.nfs_read_ahead", "remote-fs.target"),
 ];
+/// It replaces the kernel's RDMA drivers with NVIDIA's, and so makes every interface anew. It is
+/// named only where it is installed, for the same reason.
+const OPENIBD: &str = "openibd.service";
 const WORKLOADS: [&str; 4] = [
     "docker.service",
     "containerd.service",
@@ -52,20 +55,28 @@ pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
     let Some(program) = target.boot else {
         return vec![];
     };
+    match units(target, machine.host) {
+        Ok(units) => units
+            .iter()
+            .flat_map(|unit| unit.settings(program))
+            .collect(),
+        Err(unreadable) => vec![Setting::shared(
+            Tuner::Boot,
+            Request::Blocked(unreadable.into()),
+        )],
+    }
+}
+
+fn units(target: &Target, host: &Host) -> Reading<Vec<BootUnit>> {
     // Waiting for a unit that waits for us is a cycle, which systemd breaks by dropping a job.
     let after_us = [WORKLOADS, END_OF_BOOT].concat();
     let mut early = vec![];
     let mut late = vec![];
-    for unit in units_to_wait_for(target) {
-        match systemd::starts_after(machine.host, unit, &after_us) {
-            Ok(true) => late.push(unit),
-            Ok(false) => early.push(unit),
-            Err(unreadable) => {
-                return vec![Setting::shared(
-                    Tuner::Boot,
-                    Request::Blocked(unreadable.into()),
-                )];
-            }
+    for unit in units_to_wait_for(target, host)? {
+        if systemd::starts_after(host, unit, &after_us)? {
+            late.push(unit);
+        } else {
+            early.push(unit);
         }
     }
     let mut units = vec![BootUnit {
@@ -89,20 +100,20 @@ pub fn settings(&Inputs { target, machine }: &Inputs) -> Vec<Setting> {
             ),
         });
     }
-    units
-        .iter()
-        .flat_map(|unit| unit.settings(program))
-        .collect()
+    Ok(units)
 }
 
-fn units_to_wait_for(target: &Target) -> Vec<&'static str> {
+fn units_to_wait_for(target: &Target, host: &Host) -> Reading<Vec<&'static str>> {
     let mut units = VENDORS.to_vec();
     for (key, unit) in VENDORS_BY_KEY {
         if target.rule(key).is_some() {
             units.push(unit);
         }
     }
-    units
+    if UnitFolders::list(host)?.read(OPENIBD)?.is_some() {
+        units.push(OPENIBD);
+    }
+    Ok(units)
 }
 
 struct BootUnit {
@@ -116,8 +127,9 @@ struct BootUnit {
 
 impl BootUnit {
     fn settings(&self, program: Program) -> [Setting; 2] {
-        let text = Request::Set(self.file.knob(), self.text(program, TIMEOUT));
-        let former_text = self.text(program, FORMER_TIMEOUT);
+        let text = Request::Set(self.file.knob(), self.text(program, &self.order, TIMEOUT));
+        let former_order = self.order.replace(&format!(" {OPENIBD}"), "");
+        let former_text = self.text(program, &former_order, FORMER_TIMEOUT);
         let link = self.file.path().to_owned();
         let enabled = Request::Set(self.link.knob(), Value::Link { link });
         [
@@ -126,10 +138,8 @@ impl BootUnit {
         ]
     }
 
-    fn text(&self, program: Program, timeout: Duration) -> Value {
-        let Self {
-            description, order, ..
-        } = self;
+    fn text(&self, program: Program, order: &str, timeout: Duration) -> Value {
+        let description = self.description;
         let program = program.path();
         let timeout = timeout.as_secs();
         self.file.value(&format!(

@@ -1,4 +1,4 @@
-//! Stopping and starting a service. Neither makes systemd reload.
+//! Stopping and starting services. None of this makes systemd reload.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -15,6 +15,22 @@ impl Host {
 
     pub fn start_service(&self, service: &str) -> io::Result<()> {
         self.run_job("start", service)
+    }
+
+    /// Runs `command` as a service that has no file, and does not wait for it.
+    pub fn start_transient_service(
+        &self,
+        service: &str,
+        description: &str,
+        command: &[&str],
+    ) -> io::Result<()> {
+        // One that has failed keeps its name. systemctl complains if there is none.
+        self.run_job("reset-failed", service).ok();
+        let unit = format!("--unit={service}");
+        let description = format!("--description={description}");
+        let options = ["--no-block", &unit, &description, "--"];
+        self.run_program("systemd-run", &[&options, command].concat())?;
+        Ok(())
     }
 
     /// A job can wait for ever: for a service that hangs, or for the very unit that runs us.

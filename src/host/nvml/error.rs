@@ -30,6 +30,8 @@ pub enum ErrorCause {
     /// The GPU is still listed, but neither its readings nor CUDA work.
     NeedsReset,
     NoDriver,
+    /// There is no library to load, as before a driver container is ready.
+    NoLibrary,
     /// The library is of another version than the module that is loaded.
     VersionMismatch,
     Other,
@@ -47,6 +49,13 @@ impl Error {
         Self::Failed(CallError {
             message: message.to_string(),
             cause: ErrorCause::Other,
+        })
+    }
+
+    pub(super) fn no_library(message: String) -> Self {
+        Self::Failed(CallError {
+            message,
+            cause: ErrorCause::NoLibrary,
         })
     }
 
@@ -75,6 +84,7 @@ impl Error {
             NvmlError::NoPermission => ErrorCause::NoPermission,
             NvmlError::ResetRequired => ErrorCause::NeedsReset,
             NvmlError::DriverNotLoaded => ErrorCause::NoDriver,
+            NvmlError::LibloadingError(_) => ErrorCause::NoLibrary,
             NvmlError::LibRmVersionMismatch => ErrorCause::VersionMismatch,
             _ => ErrorCause::Other,
         };

@@ -3,6 +3,7 @@
 mod child;
 mod deadlines;
 mod details;
+mod driver_container;
 mod error;
 mod fabric;
 mod protocol;
@@ -14,10 +15,11 @@ mod workload;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
+use super::Host;
 use super::trust::{NamedCode, open_named};
 use crate::error::Failure;
 use child::{Reply, Worker};
@@ -34,6 +36,7 @@ pub use workload::{CurrentProfiles, ProfileConflicts, ProfileMask};
 
 /// One hang may be one sick GPU. A second is the driver, and each further try costs a deadline.
 const MOST_HANGS: usize = 2;
+const LIBRARY_NAME: &str = "libnvidia-ml.so.1";
 
 #[derive(Default)]
 pub struct Options {
@@ -44,10 +47,19 @@ pub struct Options {
 /// A GPU that does not answer keeps its place, so that it cannot hide the others.
 pub type Listing = Result<Vec<Result<GpuIdentity, Error>>, Error>;
 
+/// Where NVML is loaded from.
+#[derive(Clone)]
+enum NvmlFile {
+    /// Wherever the dynamic loader finds it.
+    System,
+    /// By `--nvml-library`.
+    Named(PathBuf),
+    DriverContainers(PathBuf),
+    Unusable(Error),
+}
+
 pub struct Client {
-    /// None under `--root`, unless one was named.
-    library: Option<PathBuf>,
-    named: bool,
+    library: NvmlFile,
     pub deadlines: Deadlines,
     worker: RefCell<Option<Worker>>,
     hangs: RefCell<BTreeMap<Hung, Error>>,
@@ -61,28 +73,54 @@ enum Hung {
     Driver,
 }
 
+impl Host {
+    /// Finds the library as things stand now, unless one was named.
+    pub(super) fn find_nvml(&mut self) {
+        if self.nvml.is_named() {
+            return;
+        }
+        self.nvml.library = if let Some(library) = self.driver_containers_library() {
+            library
+        } else if self.root().is_some() {
+            // This machine's GPUs are not a tree's.
+            let why = "under --root, GPUs are seen only through --nvml-library";
+            NvmlFile::Unusable(Error::other(why))
+        } else {
+            NvmlFile::System
+        };
+    }
+}
+
 impl Client {
-    /// `system_library` is the one to load if the options name none.
-    pub(super) fn new(options: Options, system_library: Option<&str>) -> Result<Self, Failure> {
-        let mut library = system_library.map(PathBuf::from);
+    /// `Host::find_nvml` completes it.
+    pub(super) fn new(options: Options) -> Result<Self, Failure> {
+        let mut library = NvmlFile::System;
         if let Some(path) = &options.library {
             open_named(path, NamedCode::NvmlLibrary)?;
             // With a slash, the worker takes it for a file and not for a name to search for.
-            library = Some(PathBuf::from(".").join(path));
+            library = NvmlFile::Named(PathBuf::from(".").join(path));
         }
-        Ok(Self {
+        Ok(Self::unstarted(library, options.deadlines))
+    }
+
+    fn unstarted(library: NvmlFile, deadlines: Deadlines) -> Self {
+        Self {
             library,
-            named: options.library.is_some(),
-            deadlines: options.deadlines,
+            deadlines,
             worker: RefCell::default(),
             hangs: RefCell::default(),
             gpus: OnceCell::new(),
-        })
+        }
+    }
+
+    /// Another client with the same options, which remembers no answer.
+    pub(super) fn afresh(&self) -> Self {
+        Self::unstarted(self.library.clone(), self.deadlines.clone())
     }
 
     /// Whether `--nvml-library` was given.
     pub fn is_named(&self) -> bool {
-        self.named
+        matches!(self.library, NvmlFile::Named(_))
     }
 
     /// The first use starts NVML.
@@ -163,9 +201,10 @@ impl Client {
     }
 
     fn start(&self) -> Result<Worker, Error> {
-        let Some(library) = &self.library else {
-            let why = "under --root, GPUs are seen only through --nvml-library";
-            return Err(Error::other(why));
+        let library = match &self.library {
+            NvmlFile::System => Path::new(LIBRARY_NAME),
+            NvmlFile::Named(file) | NvmlFile::DriverContainers(file) => file,
+            NvmlFile::Unusable(error) => return Err(error.clone()),
         };
         Worker::start(library, self.deadlines.clone()).map_err(|error| {
             let cause = super::cause(&error);

@@ -19,7 +19,7 @@ use super::error::Error;
 use super::protocol::{Call, GpuIdentity, GpuProcess, Message, PowerRange, Question};
 use super::survey::Survey;
 use super::{raw, workload};
-use crate::host::trust::{NamedCode, open_named};
+use crate::host::trust::open_library;
 use crate::units::{Bytes, Milliwatts};
 
 pub fn serve(library: &Path) -> io::Result<()> {
@@ -47,8 +47,8 @@ impl Parent {
         if is_name_to_search_for {
             return self.init(name.as_os_str());
         }
-        // A named file is loaded through the descriptor that was checked, so nobody can swap it.
-        let checked = open_named(name, NamedCode::NvmlLibrary).map_err(Error::other)?;
+        // A file is loaded through the descriptor that was checked, so nobody can swap it.
+        let checked = open_library(name).map_err(Error::other)?;
         self.init(format!("/proc/self/fd/{}", checked.as_raw_fd()).as_ref())
     }
 

@@ -10,6 +10,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::process::{Command, Output};
+use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 
@@ -33,7 +34,8 @@ pub struct StandIn {
 
 impl Host {
     pub fn use_stand_in(&mut self, program: &Path) -> Result<(), Failure> {
-        let imitation = self.tree.as_mut().filter(|tree| !tree.has_real_kernel);
+        let tree = self.tree.as_mut().and_then(Rc::get_mut);
+        let imitation = tree.filter(|tree| !tree.has_real_kernel);
         let Some(tree) = imitation else {
             return Err(Failure::new(
                 FailureKind::Usage,
@@ -47,6 +49,7 @@ impl Host {
             program: open_named(program, NamedCode::StandIn)?,
             root_option,
         });
+        self.find_nvml();
         Ok(())
     }
 

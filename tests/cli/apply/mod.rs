@@ -2,6 +2,9 @@
 
 mod commands;
 mod confinement;
+mod driver_container;
+mod host_mounts;
+mod late_devices;
 mod persist;
 mod selection;
 mod stand_in;

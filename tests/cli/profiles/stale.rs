@@ -183,12 +183,14 @@ fn each_form_of_the_report_says_so_and_also_with_a_named_profile() {
 }
 
 #[test]
-fn falling_back_to_auto_gets_a_warning_in_a_container() {
+fn falling_back_to_auto_fails_in_a_container() {
     let machine = workstation("sysctl.vm.swappiness = 60");
-    machine.run("verify").omits("`auto`");
+    machine.install_profile("generic", "sysctl.vm.swappiness = 60");
+    machine.run("verify").exits(0).omits("`auto`");
     machine.set("/.dockerenv", "");
-    machine.run("verify").says("container sees no journal");
-    machine.run("verify -p test.toml").omits("`auto`");
+    let verify = machine.run("verify");
+    verify.exits(2).says("container sees no journal");
+    machine.run("verify -p test.toml").exits(0).omits("`auto`");
 }
 
 #[test]

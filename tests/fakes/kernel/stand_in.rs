@@ -89,6 +89,7 @@ fn change(kernel: &Kernel, words: &[&str]) -> ExitCode {
             "--",
             unit,
         ] => as_program(kernel.systemctl(verb, unit)),
+        ["systemd-run", "--no-block", unit, _, "--", ..] => as_program(kernel.systemd_run(unit)),
         ["sync"] => as_system_call(Ok(())),
         _ => panic!("the stand-in does not know {words:?}"),
     }

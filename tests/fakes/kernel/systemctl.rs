@@ -22,9 +22,22 @@ impl Kernel {
             }
             "start" if link.is_symlink() => {}
             "start" => symlink(unit, link).unwrap(),
+            "reset-failed" if link.is_symlink() => {}
+            "reset-failed" => return Err(format!("Unit {unit} not loaded.")),
             _ => panic!("dgx-tune must not run systemctl {verb}"),
         }
         Ok(())
+    }
+
+    /// It starts no process.
+    pub fn systemd_run(&self, option: &str) -> Result<(), String> {
+        let unit = option.strip_prefix("--unit=").expect("the unit is named");
+        let link = self.file(&format!("/run/systemd/units/invocation:{unit}"));
+        if link.is_symlink() {
+            return Err(format!("Unit {unit} already exists."));
+        }
+        fs::create_dir_all(link.parent().unwrap()).unwrap();
+        self.systemctl("start", unit)
     }
 
     /// systemd reads a unit that nothing refers to anew for each start, so the link counts too.
