@@ -88,7 +88,8 @@ spec:
             privileged: true
           readinessProbe:
             exec:
-              command: [sh, /config/on-host.sh, dgx-tune, verify, --profile, site, --format, oneline]
+              command:
+                [sh, /config/on-host.sh, dgx-tune, verify, --profile, site, --format, oneline]
             periodSeconds: 60
             # GPUs without persistence mode can take a minute to start.
             timeoutSeconds: 150

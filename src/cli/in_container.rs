@@ -16,7 +16,7 @@ pub fn require_hosts_profile(context: &Context, auto: &Target) -> Result<(), Fai
             "apply one on the host, or name the profile to check with -p",
         ));
     }
-    if !host.looks_like_container() && host.storage(STATE) != Storage::Private {
+    if !host.has_containers_root() && host.storage(STATE) != Storage::Private {
         return Ok(());
     }
     Err(Failure::new(
@@ -35,7 +35,7 @@ pub fn require_hosts_profile(context: &Context, auto: &Target) -> Result<(), Fai
 
 /// That a container lacks a module, a mount or an interface says nothing about its host.
 pub fn doubt_what_it_lacks(host: &Host, rows: &mut [Row]) {
-    if !host.has_host_mounts() && !host.looks_like_container() {
+    if !host.has_host_mounts() && !host.has_containers_root() {
         return;
     }
     for row in rows {

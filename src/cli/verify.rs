@@ -82,7 +82,7 @@ fn verify(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
         context.warn_all(choice.warnings(context.machine));
     }
     let mut stale = None;
-    let mut blindness = None;
+    let mut wrong_profile = None;
     if let Some(active) = journal.active() {
         let now = context.library().sources_of(active);
         sources::warn_if_stale(context, active, &now);
@@ -91,8 +91,8 @@ fn verify(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
             rows.extend(sources::add_expectations(context, &mut choice, &now));
         }
     } else if choice.origin == Origin::Auto && !has_only_leases {
-        blindness = in_container::require_hosts_profile(context, &choice.target).err();
-        if blindness.is_none() {
+        wrong_profile = in_container::require_hosts_profile(context, &choice.target).err();
+        if wrong_profile.is_none() {
             sources::warn_of_fallback(context, &choice.target);
         }
     }
@@ -145,8 +145,8 @@ fn verify(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
         ));
     }
     let mut settings = report.settings.iter().filter(|row| row.is_setting());
-    if blindness.is_some() {
-        report.failure = blindness;
+    if wrong_profile.is_some() {
+        report.failure = wrong_profile;
     } else if settings.any(|row| row.status == Status::Drift) {
         report.note(explain_drift(context, &journal, &select));
     }

@@ -44,7 +44,7 @@ impl Host {
 
     /// The test for deciding whose files a write reaches. It also finds a container that leaves no
     /// sign, by comparing our `/` with init's, and a read-only /sys means nothing to it.
-    pub(super) fn has_containers_root(&self) -> bool {
+    pub fn has_containers_root(&self) -> bool {
         *self.has_containers_root.get_or_init(|| {
             let differs_from_init = match self.init() {
                 Init::Root(root) => !self.is_same_under(root, "/"),

@@ -10,7 +10,7 @@ use crate::error::{Failure, FailureKind};
 
 const MOUNTINFO: &str = "/proc/self/mountinfo";
 /// A container has these from the host's kernel already, or else they go by who reads them.
-const KERNELS: [&str; 3] = ["/proc", "/sys", "/dev"];
+const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 
 /// A folder of network sysctls. The kernel picks the network when it looks up the folder, so a bind
 /// mount keeps the network of whoever has made it. That is not so for /proc/sys/net itself.
@@ -56,7 +56,7 @@ pub(super) struct HostMounts {
 
 impl HostMounts {
     pub fn shows(&self, path: &str) -> bool {
-        let is_kernels = KERNELS.iter().any(|folder| is_within(path, folder));
+        let is_kernels = KERNEL_FOLDERS.iter().any(|folder| is_within(path, folder));
         if is_kernels && NetworkFolder::around(path).is_none() {
             return false;
         }

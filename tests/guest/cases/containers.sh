@@ -36,6 +36,15 @@ test_a_journal_that_would_go_with_the_container_stops_the_apply() {
   unchanged
 }
 
+test_verify_does_not_pass_on_auto_in_a_container_but_does_in_a_confined_service() {
+  local confined='mount --bind -o ro /sys /sys; exec "$@"'
+  local verify=(dgx-tune verify --only vm.max_map_count)
+  put 2097152 vm.max_map_count
+  expect 2 privileged : "${verify[@]}"
+  says 'sees no journal'
+  expect 0 unshare --mount sh -ec "$confined" - "${verify[@]}"
+}
+
 test_a_container_may_tune_with_the_hosts_journal_or_set_its_own_files() {
   profile '[sysctl]' 'vm.swappiness = 7' '[env]' 'NCCL_DEBUG = "WARN"'
   expect 0 privileged : dgx-tune apply -p ./p.toml --only env
