@@ -37,7 +37,12 @@ pub struct ApplyArgs {
     #[arg(long)]
     pub dry_run: bool,
     /// Preview with the profiles of this folder in place of those in /etc/dgx-tune/profiles
-    #[arg(long, value_name = "DIR", requires = "dry_run", conflicts_with = "lease")]
+    #[arg(
+        long,
+        value_name = "DIR",
+        requires = "dry_run",
+        conflicts_with = "lease"
+    )]
     profile_folder: Option<PathBuf>,
     /// Go on past a knob that fails, instead of undoing the whole apply
     #[arg(long)]

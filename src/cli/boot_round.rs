@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use super::{Context, boot_devices, late_sysctls, plan};
 use crate::engine::{self, OnFailure, Reconciled};
 use crate::error::Failure;
-use crate::journal::{Journal, Presence, Run};
+use crate::journal::{Activity, Journal, Lock, Presence, Run};
 use crate::profile::Choice;
 use crate::target::Key;
+
+const WAIT_FOR_A_LEASE: Duration = Duration::from_secs(10);
 
 pub enum BootRound {
     /// Nothing is to be set in this boot, for this reason.
@@ -32,7 +35,7 @@ pub fn stored(journal: &Journal) -> Option<Choice> {
 /// Sets the rules with these keys, or without any keys, all rules.
 pub fn run(context: &Context, keys: &[Key]) -> Result<BootRound, Failure> {
     let host = context.host;
-    let _lock = context.lock(Run::Boot)?;
+    let _lock = lock(context)?;
     let mut journal = Journal::adopt(host, context.machine.identity()?)?;
     context.upgrade(&mut journal)?;
     context.end_any_bench(&mut journal)?;
@@ -66,6 +69,15 @@ pub fn run(context: &Context, keys: &[Key]) -> Result<BootRound, Failure> {
         done,
         missing,
     })))
+}
+
+/// The late unit may meet the prolog of the node's first job, which is no reason to fail.
+fn lock<'a>(context: &Context<'a>) -> Result<Lock<'a>, Failure> {
+    let mut limit = Duration::ZERO;
+    if Activity::of(context.host).is_lease() {
+        limit = WAIT_FOR_A_LEASE;
+    }
+    context.wait_for_lock(Run::Boot, limit, &AtomicBool::new(false))
 }
 
 /// Every round's settings are built and written here.

@@ -133,6 +133,7 @@ impl BootRun {
         self.choice = Some(choice);
         if !keys.is_empty() {
             self.add(boot_round::run(&context, &keys)?, &keys);
+            context.warn_all(host.log_failure());
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::Context;
 use crate::engine::{self, Ending, Intent, OnFailure, Plan, Reconciled, Row, Status};
+use crate::error::Failure;
 use crate::journal::Journal;
 use crate::profile::Choice;
 use crate::target::{Key, Scope, Tuner};
@@ -28,20 +29,36 @@ pub fn set(
     on_failure: OnFailure,
     stop: &AtomicBool,
 ) {
+    if let Some(plan) = plan(context, choice, journal, done) {
+        let second = engine::apply(context.host, journal, &plan, None, on_failure, stop);
+        merge(done, second);
+    }
+}
+
+/// The second pass, if `done` calls for one.
+pub fn plan(
+    context: &Context,
+    choice: &Choice,
+    journal: &Journal,
+    done: &Reconciled,
+) -> Option<Plan> {
     let keys = missing_sysctls(&done.rows);
     let is_complete = done.ending == Ending::Done && done.unrecorded.is_none();
     if !is_complete || keys.is_empty() || !loads_a_module(&done.rows, Status::Changed) {
-        return;
+        return None;
     }
-    let host = context.host;
     let scope = Scope {
         only: keys,
         skip: choice.scope.skip.clone(),
     };
     let target = choice.under_leases(journal).target;
     let settings = tuners::settings(&target, context.machine, &scope);
-    let plan = Plan::for_settings(host, journal, &settings, &scope, Intent::Apply);
-    let second = match engine::apply(host, journal, &plan, None, on_failure, stop) {
+    let plan = Plan::for_settings(context.host, journal, &settings, &scope, Intent::Apply);
+    Some(plan)
+}
+
+pub fn merge(done: &mut Reconciled, second: Result<Reconciled, Failure>) {
+    let second = match second {
         Ok(second) => second,
         Err(failure) => {
             done.unrecorded = Some(failure);

@@ -36,7 +36,10 @@ pub fn begin(context: &Context, args: &ApplyArgs, name: &LeaseName) -> anyhow::R
 
     let on_failure = args.on_failure();
     let mut done = engine::begin_lease(host, &mut journal, &plan, &lease, on_failure, &stop)?;
-    late_sysctls::set(context, &choice, &mut journal, &mut done, on_failure, &stop);
+    if let Some(plan) = late_sysctls::plan(context, &choice, &journal, &done) {
+        let second = engine::extend_lease(host, &mut journal, &plan, &lease, on_failure, &stop);
+        late_sysctls::merge(&mut done, second);
+    }
     let ending = done.ending;
     let mut report = apply::report_of(context, &choice, done);
     report.leases = vec![name.clone()];

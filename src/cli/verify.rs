@@ -102,12 +102,6 @@ fn verify(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
             &journal,
         ));
     }
-    if counts_leases {
-        rows.extend(verify_leases::set_aside_power_expectation(
-            &mut choice,
-            &journal,
-        ));
-    }
 
     let mut report = context.report_on(
         &choice,

@@ -157,6 +157,26 @@ pub fn begin_lease(
     })
 }
 
+/// Sets more for a lease that has just started. If that fails, the lease stays as it was.
+pub fn extend_lease(
+    host: &Host,
+    journal: &mut Journal,
+    plan: &Plan,
+    lease: &Lease,
+    on_failure: OnFailure,
+    stop: &AtomicBool,
+) -> Result<Reconciled, Failure> {
+    let found = journal.clone();
+    save_intent(host, journal, plan)?;
+    let audit = Audit::of_lease(host, lease);
+    let attempt = attempt(&audit, journal, &found, plan, on_failure, stop);
+    Ok(Reconciled {
+        rows: attempt.rows,
+        ending: attempt.ending,
+        unrecorded: journal.save_and_clean_up(host).err(),
+    })
+}
+
 /// Ends `leases`. They stay in the journal, as ended, until all of them is undone.
 pub fn end_leases(
     host: &Host,

@@ -36,7 +36,7 @@ mod examples;
 
 pub use audit::Audit;
 pub use goal::Intent;
-pub use lease::{LeaseChange, begin_lease, end_leases};
+pub use lease::{LeaseChange, begin_lease, end_leases, extend_lease};
 pub use lingering::add_lingering;
 pub use planner::Plan;
 pub use preview::Movement;

@@ -8,7 +8,8 @@ use super::JobVariables;
 use super::nccl_files::{self, FILE_VARIABLES};
 use crate::machine::Machine;
 use crate::machine::topology::own_nccl_conf;
-use crate::tuners::{is_secret, login_variables, yields_to};
+use crate::target::is_secret;
+use crate::tuners::{login_variables, yields_to};
 
 pub struct OwnVariables {
     /// What `NCCL_CONF_FILE` or `~/.nccl.conf` sets.
