@@ -3,8 +3,10 @@
 mod containers;
 mod enroot;
 mod env;
+mod leases;
 mod numbering;
 mod own_variables;
 mod reclaim;
 mod run;
 mod switch_ports;
+mod waiting;

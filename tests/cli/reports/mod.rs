@@ -3,4 +3,5 @@
 mod hints;
 mod output;
 mod screens;
+mod system_log;
 mod version;

@@ -62,8 +62,12 @@ fn command() -> impl Strategy<Value = String> {
         1 => part().prop_map(|part| format!("--skip {part}")),
         1 => Just("--keep-going".to_owned()),
     ];
+    let lease = select(&["--lease a", "--lease b"][..]);
+    let apply = (profile, option).prop_map(|(profile, option)| format!("apply {profile} {option}"));
     prop_oneof![
-        6 => (profile, option).prop_map(|(profile, option)| format!("apply {profile} {option}")),
+        6 => apply.clone(),
+        3 => (apply, lease.clone()).prop_map(|(apply, lease)| format!("{apply} {lease}")),
+        2 => lease.prop_map(|lease| format!("rollback {lease}")),
         2 => Just("rollback --last".to_owned()),
         1 => part().prop_map(|part| format!("rollback --only {part}")),
         1 => Just("rollback".to_owned()),
@@ -76,6 +80,24 @@ fn event() -> impl Strategy<Value = Event> {
         3 => (command(), 0..45_usize).prop_map(|(command, step)| Event::Crash(command, step)),
         1 => Just(Event::Reboot),
     ]
+}
+
+/// A prolog or an epilog, and the step at which it is killed if it has that many.
+fn job_step() -> impl Strategy<Value = (String, usize)> {
+    let commands = [
+        "apply -p every",
+        "apply -p contrary",
+        "apply -p greedy",
+        "apply -p overlay",
+        "rollback",
+        "rollback",
+    ];
+    (
+        select(commands.to_vec()),
+        select(&["a", "b"][..]),
+        0..150_usize,
+    )
+        .prop_map(|(command, name, step)| (format!("{command} --lease {name}"), step))
 }
 
 fn machine() -> Machine {
@@ -126,6 +148,24 @@ proptest! {
         }
         machine.run("rollback").exits(0);
         machine.assert_is(&start);
+    }
+
+    #[test]
+    fn the_end_of_all_leases_leaves_the_profile_as_it_was(
+        site in select(&["every", "contrary", "generic"][..]),
+        jobs in prop::collection::vec(job_step(), 1..7),
+    ) {
+        let machine = machine();
+        machine.run(&format!("apply -p {site}")).exits(0);
+        let tuned = machine.snapshot().without("/var/lib/dgx-tune");
+        for (command, kill_at) in jobs {
+            Run::of(&mut machine.interrupted(&command, kill_at, Signal::SIGKILL));
+        }
+        machine.run("rollback --lease a").exits(0);
+        machine.run("rollback --lease b").exits(0);
+        machine.run("verify").exits(0);
+        let now = machine.snapshot().without("/var/lib/dgx-tune").without_drafts();
+        prop_assert_eq!(tuned.differences(&now), "");
     }
 }
 
