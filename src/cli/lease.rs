@@ -88,8 +88,7 @@ fn plan_of_start(context: &Context, choice: &Choice, lease: &Lease, journal: &Jo
     next.add_lease(lease.clone());
     let mut changing = vec![lease];
     changing.extend(next.leases().iter().filter(|lease| lease.ended));
-    let before: Vec<&Lease> = journal.leases().iter().collect();
-    plan(context, &before, &changing, &next, Intent::Apply)
+    plan(context, journal.leases(), &changing, &next, Intent::Apply)
 }
 
 fn how_long_it_lasts(rows: &[Row], journal: &Journal) -> &'static str {
@@ -110,26 +109,24 @@ pub fn end(
     view: View,
 ) -> Result<Settings, Failure> {
     journal.mark_as_ended(name);
-    let mut ending = journal.leases().to_vec();
-    ending.retain(|lease| lease.name == *name);
-    let Some(last) = ending.last() else {
+    let leases = journal.leases().to_vec();
+    let Some(last) = leases.iter().rfind(|lease| lease.name == *name) else {
         let mut report = context.report(view, vec![]);
         report.note(format!(
             "There is no lease {name}, so there is nothing to undo."
         ));
         return Ok(report);
     };
-    let mut before: Vec<&Lease> = journal.leases().iter().collect();
-    before.retain(|lease| !lease.ended || lease.name == *name);
-    let changing: Vec<&Lease> = ending.iter().collect();
-    let plan = plan(context, &before, &changing, journal, intent);
+    // What is left of another lease goes too, since it may stand in the way of the profile.
+    let changing: Vec<&Lease> = leases.iter().filter(|lease| lease.ended).collect();
+    let plan = plan(context, &leases, &changing, journal, intent);
 
     let mut report;
     if view == View::Preview {
         report = context.report(view, plan.preview(context.host));
     } else {
         context.warn_all(plan.warning(context.host));
-        let done = engine::end_leases(context.host, journal, &plan, &ending, last)?;
+        let done = engine::end_leases(context.host, journal, &plan, last)?;
         report = super::rollback::report_of(context, done);
         report.note(state_after_end(context, journal, name));
     }
@@ -153,7 +150,7 @@ fn state_after_end(context: &Context, journal: &Journal, name: &LeaseName) -> St
 /// `before` are the leases that may be on the machine, and `next` has them as they are to be.
 fn plan(
     context: &Context,
-    before: &[&Lease],
+    before: &[Lease],
     changing: &[&Lease],
     next: &Journal,
     intent: Intent,
@@ -169,7 +166,7 @@ fn plan(
     scope.only.extend(keys.iter().map(|key| key.tuner().into()));
 
     let active = next.active().cloned().unwrap_or_default();
-    let before = profile::with_leases(&active, before.iter().copied());
+    let before = profile::with_leases(&active, before);
     let after = profile::with_leases(&active, next.leases_in_force());
     let change = LeaseChange {
         before: tuners::settings(&before, context.machine, &scope),

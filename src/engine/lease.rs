@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 
 use super::audit::Audit;
-use super::change::Action;
-use super::goal::Wanted;
+use super::change::{Action, Change};
+use super::goal::{Return, Wanted};
 use super::observation::{Candidate, Standing};
 use super::observe::Observer;
 use super::ownership::Ownership;
@@ -38,6 +38,24 @@ impl LeaseChange {
         }
         !other.iter().any(|theirs| theirs.asks_the_same_as(setting))
     }
+
+    /// Whether `found` is a borrowed companion that the last lease lets go of, untouched by others.
+    fn gives_back(&self, observer: Observer, found: &Replaced) -> bool {
+        let knob = Some(&found.knob);
+        let is_still_set = self.after.iter().any(|setting| setting.knob() == knob);
+        let key = &found.cause.key;
+        let active = observer.journal.active();
+        let has_leader = active.is_some_and(|active| active.rule(key).is_some())
+            || observer.journal.lease_of(key).is_some();
+        if !found.cause.companion || is_still_set || !has_leader {
+            return false;
+        }
+        let Some(setting) = self.before.iter().find(|setting| setting.knob() == knob) else {
+            return false;
+        };
+        let seen = observer.setting(setting);
+        seen.is_ok_and(|seen| seen.owner == Ownership::Us || !seen.differs())
+    }
 }
 
 impl Plan {
@@ -64,7 +82,7 @@ impl Plan {
         after.retain(|setting| {
             let mut all = drifted.iter().chain(&journal.drifted);
             journal.lease_of(&setting.key).is_some()
-                || !all.any(|one| Some(&one.knob) == setting.knob())
+                || !all.any(|one| !one.cause.companion && Some(&one.knob) == setting.knob())
         });
 
         let wanted = Wanted::after_leases(&after, &change.keys, released);
@@ -79,12 +97,39 @@ impl Plan {
                 .as_ref()
                 .is_ok_and(|knob| is_to_be_kept_in_force(journal, knob))
         });
+        for found in &journal.drifted {
+            if change.gives_back(observer, found) {
+                let back = observer.returning(Return::to_before(found));
+                snapshot
+                    .returns
+                    .retain(|(other, _)| *other.knob != found.knob);
+                snapshot.returns.push(back);
+            }
+        }
         let mut plan = Self::decide(observer, snapshot, &after, intent);
         plan.changes
             .retain(|knob, change| change.action != Action::Leave || !bystanders.contains(&knob));
+        drifted.extend(plan.work().filter_map(|change| borrowed(journal, change)));
         plan.drifted = drifted;
         plan
     }
+}
+
+/// A companion of the profile's that a lease sets, such as `vm.min_free_kbytes` below a THP mode.
+/// No rule has its value, and its baseline is that of the untuned machine.
+fn borrowed(journal: &Journal, Change { seen, action, .. }: &Change) -> Option<Replaced> {
+    let entry = journal.entries.get(&seen.knob)?;
+    let is_the_profiles = entry.cause.companion && !entry.is_bookkeeping(&seen.knob);
+    let is_taken = *action == Action::Set && !seen.cause.companion;
+    if !is_the_profiles || !is_taken || seen.owner != Ownership::Us {
+        return None;
+    }
+    Some(Replaced {
+        knob: seen.knob.clone(),
+        cause: entry.cause.clone(),
+        value: seen.now.clone(),
+        left: None,
+    })
 }
 
 /// The value that a knob has in place of a setting's, if that is not our doing.
@@ -134,21 +179,23 @@ pub fn begin_lease(
     plan.require_lasting_journal(host)?;
     plan.keep_edits(host)?;
     let found = journal.clone();
+    // It counts only once it is set, so that no other job carries on a prolog that was killed.
     journal.add_lease(lease.clone());
+    journal.mark_as_ended(&lease.name);
     save_intent(host, journal, plan)?;
 
     let audit = Audit::of_lease(host, lease);
     let attempt = attempt(&audit, journal, &found, plan, on_failure, stop);
     if attempt.ending == Ending::Done {
         audit.event("lease-started");
+        journal.put_last_lease_in_force();
         if is_finished(&attempt.rows) {
             journal.drop_leases(|_| true);
+            forget_what_is_given_back(journal, plan);
         }
     } else if attempt.is_undone {
         *journal = found;
         journal.keep_sign_of_reboot();
-    } else {
-        journal.mark_as_ended(&lease.name);
     }
     Ok(Reconciled {
         rows: attempt.rows,
@@ -177,13 +224,13 @@ pub fn extend_lease(
     })
 }
 
-/// Ends `leases`. They stay in the journal, as ended, until all of them is undone.
+/// Undoes the leases that are marked as ended, `lease` among them. They stay in the journal until
+/// all of them is undone.
 pub fn end_leases(
     host: &Host,
     journal: &mut Journal,
     plan: &Plan,
-    leases: &[Lease],
-    audit_as: &Lease,
+    lease: &Lease,
 ) -> Result<Reconciled, Failure> {
     // A full disk must not block the way back to the baselines.
     let needs_record = !only_restores_baselines(plan);
@@ -196,12 +243,13 @@ pub fn end_leases(
         saved?;
     }
 
-    let audit = Audit::of_lease(host, audit_as);
+    let audit = Audit::of_lease(host, lease);
     let mut rows = carry_out(&audit, journal, plan);
     explain_what_others_keep(plan, &mut rows);
     if is_finished(&rows) && plan.refusal.is_none() {
         audit.event("lease-ended");
-        journal.drop_leases(|lease| leases.contains(lease));
+        journal.drop_leases(|_| true);
+        forget_what_is_given_back(journal, plan);
     }
     Ok(Reconciled {
         rows,
@@ -219,6 +267,13 @@ fn save_intent(host: &Host, journal: &mut Journal, plan: &Plan) -> Result<(), Fa
     record::before_writes(journal, plan);
     journal.keep_sign_of_reboot();
     journal.save(host)
+}
+
+fn forget_what_is_given_back(journal: &mut Journal, plan: &Plan) {
+    for change in plan.changes.values().filter(|change| change.restores()) {
+        let all = &mut journal.drifted;
+        all.retain(|found| !found.cause.companion || found.knob != change.seen.knob);
+    }
 }
 
 fn explain_what_others_keep(plan: &Plan, rows: &mut [Row]) {

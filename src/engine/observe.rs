@@ -137,7 +137,7 @@ impl<'a> Observer<'a> {
         Ok(self.observation(knob, cause, now, evidence))
     }
 
-    fn returning(self, back: Return<'a>) -> ObservedReturn<'a> {
+    pub fn returning(self, back: Return<'a>) -> ObservedReturn<'a> {
         let seen = if back.cause.companion {
             self.known_companion(back.knob, back.cause.clone())
         } else {

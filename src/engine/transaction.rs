@@ -72,7 +72,7 @@ pub fn apply(
     }
 
     let audit = Audit::new(host, journal);
-    let Attempt {
+    let Tried {
         rows,
         replaced,
         ending,
@@ -113,7 +113,7 @@ pub fn apply(
     })
 }
 
-pub(super) struct Attempt {
+pub(super) struct Tried {
     pub rows: Vec<Row>,
     replaced: Vec<Replaced>,
     pub ending: Ending,
@@ -130,7 +130,7 @@ pub(super) fn attempt(
     plan: &Plan,
     on_failure: OnFailure,
     stop: &AtomicBool,
-) -> Attempt {
+) -> Tried {
     let keeps_going = on_failure == OnFailure::KeepGoing;
     audit.before_writes(plan);
     let writes = write::plan(audit.host, plan, &|writes| {
@@ -155,7 +155,7 @@ pub(super) fn attempt(
         is_undone = is_finished(&undone);
         rows = after_undo(rows, undone);
     }
-    Attempt {
+    Tried {
         rows,
         replaced,
         ending,

@@ -107,6 +107,12 @@ impl Journal {
         self.leases.push(lease);
     }
 
+    pub fn put_last_lease_in_force(&mut self) {
+        if let Some(lease) = self.leases.last_mut() {
+            lease.ended = false;
+        }
+    }
+
     pub fn mark_as_ended(&mut self, name: &LeaseName) {
         for lease in &mut self.leases {
             lease.ended |= lease.name == *name;

@@ -57,7 +57,8 @@ pub struct Journal {
     pub trial: Option<Trial>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     leases: Vec<Lease>,
-    /// The knobs that a lease found without the profile's value, which its end must not bring back.
+    /// What a lease found in knobs where no rule of the profile's explains it: drift, or a
+    /// companion's value. Its end leaves them as they were.
     #[serde(
         default,
         skip_serializing_if = "Vec::is_empty",

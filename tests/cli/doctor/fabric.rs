@@ -121,14 +121,16 @@ fn a_board_whose_driver_reports_no_link_at_all() {
                     forget_links(it);
                     it.driver(|driver| driver.confidential_computing = true);
                 }),
-                ("not_applicable", "", |it| {
-                    forget_links(it);
-                    it.driver(|driver| driver.confidential_computing = true);
-                    it.driver(|driver| driver.version = "535.216.03".into());
-                }),
             ],
         );
     }
+    // Driver 535 tells of confidential computing through another call.
+    let machine = Machine::new(HGX_H100);
+    forget_links(&machine);
+    machine.driver(|driver| driver.confidential_computing = true);
+    machine.driver(|driver| driver.version = "535.216.03".into());
+    let report = machine.json("doctor");
+    assert_eq!(report.check("nvlink.links")["status"], "not_applicable");
 }
 
 #[test]

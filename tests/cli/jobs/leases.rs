@@ -1,5 +1,6 @@
 //! Leases: what lies on top of the site's profile while a job runs.
 
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{ENV_FILE, JOURNAL, Machine, Run, workstation};
@@ -166,7 +167,7 @@ fn a_lease_refuses_what_needs_a_restart() {
     for set in [
         "cmdline.iommu=pt",
         "modprobe.nvidia.NVreg_EnableGpuFirmware=0",
-        "services.irqbalance=masked",
+        "services.irqbalance.enabled=false",
         "memory.floor=4GiB",
     ] {
         machine
@@ -252,6 +253,29 @@ fn what_someone_sets_during_a_job_stays_unless_the_end_is_forced() {
 }
 
 #[test]
+fn a_value_that_the_kernel_set_along_with_the_profile_comes_back() {
+    const KEY: &str = "vm.min_free_kbytes";
+    let machine = node();
+    let before = machine.snapshot();
+    let untuned = machine.sysctl(KEY);
+    machine
+        .run("apply -p site --set hugepages.transparent=always")
+        .exits(0);
+    let raised = machine.sysctl(KEY);
+    assert_ne!(raised, untuned);
+    for value in ["65536", &untuned] {
+        machine
+            .run(&format!("apply --lease a --set {KEY}={value}"))
+            .exits(0);
+        machine.run("rollback --lease a").exits(0);
+        assert_eq!(machine.sysctl(KEY), raised);
+        machine.run("verify").exits(0);
+    }
+    machine.run("rollback").exits(0);
+    machine.assert_is(&before);
+}
+
+#[test]
 fn a_named_profile_is_verified_by_itself_unless_the_leases_are_asked_for() {
     let machine = tuned_node();
     machine.run("apply --lease a -p fast").exits(0);
@@ -315,6 +339,21 @@ fn the_journal_is_of_format_2_only_while_it_holds_a_lease() {
     assert_eq!(journal(&machine)["format"], 2);
     machine.run("rollback --lease a").exits(0);
     assert_eq!(journal(&machine)["format"], 1);
+}
+
+#[test]
+fn a_prolog_that_was_killed_fails_no_other_job() {
+    for step in 0..12 {
+        let mut machine = tuned_node();
+        machine.kernel.huge_page_limit = Some(100);
+        let greedy = "apply --lease a --set hugepages.pools.2MiB=4000";
+        Run::of(&mut machine.interrupted(greedy, step, Signal::SIGKILL));
+        machine
+            .run("apply --lease b --set hugepages.pools.2MiB=8")
+            .exits(0);
+        machine.run("rollback --lease b").exits(0);
+        machine.run("verify").exits(0);
+    }
 }
 
 #[test]
