@@ -25,6 +25,6 @@ jobs:
         --mount type=volume,readonly,src=dgx-tune-net-ipv4,dst=/host/proc/sys/net/ipv4,volume-opt=type=none,volume-opt=o=bind,volume-opt=device=/proc/sys/net/ipv4
     steps:
       - name: The host is tuned
-        run: dgx-tune verify --host-mounts /host --skip boot
+        run: dgx-tune verify --host-mounts /host
       - uses: actions/checkout@v4
       - run: ./train.sh

@@ -5,7 +5,7 @@ train:
   tags: [gpu]
   # In the job itself, since a job of its own could go to another runner.
   before_script:
-    - dgx-tune verify --host-mounts /host --skip boot --format junit --output dgx-tune.xml
+    - dgx-tune verify --host-mounts /host --format junit --output dgx-tune.xml
   script:
     - ./train.sh
   artifacts:

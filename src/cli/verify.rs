@@ -169,6 +169,10 @@ fn read(context: &Context, select: &Select, with_leases: bool) -> Result<Reading
         rows.extend(engine::leftovers(context.host, &journal, &settings, &scope));
         engine::add_lingering(context.host, &scope, &mut rows);
     }
+    // The boot unit is no setting that --skip could name, and no job depends on it.
+    if context.host.has_host_mounts() {
+        rows.retain(|row| row.tuner != Tuner::Boot);
+    }
     Ok(Reading {
         activity,
         journal,

@@ -80,7 +80,6 @@ test_a_ci_job_checks_the_hosts_profile() {
 
   expect 0 dgx-tune apply
   expect 0 dgx-tune rollback --force
-  rm /usr/bin/dgx-tune
 }
 
 # As the Operator's does, it mounts its own root folder on the host, through a shared mount.
@@ -89,7 +88,7 @@ start_driver_container() {
     --volume /mnt/bin:/from lab sh -ec '
       folder=/usr/lib/x86_64-linux-gnu
       mkdir -p $folder /run/nvidia/driver
-      install -m 755 /from/libnvidia-ml.so.1 $folder/libnvidia-ml.so.580.95.05
+      cp /from/libnvidia-ml.so.1 $folder/libnvidia-ml.so.580.95.05
       ln -s libnvidia-ml.so.580.95.05 $folder/libnvidia-ml.so.1
       mount --bind / /run/nvidia/driver
       touch /run/nvidia/validations/.driver-ctr-ready
@@ -139,6 +138,7 @@ test_the_daemonset_tunes_the_host_and_follows_the_driver_container() {
   remember
 
   start_pod
+  trap 'docker logs --tail 20 pod; docker logs driver || true' EXIT
   eventually pod_said 'NVML does not work'
   holds 2097152 vm.max_map_count
   [[ -s $STATE/journal.json ]] || fail "the journal is not on the host"
@@ -188,5 +188,4 @@ test_the_daemonset_tunes_the_host_and_follows_the_driver_container() {
   rolls_back_exactly
   gpu_has 0 .power.limit_mw 400000
   stop_driver_container
-  rm -r /run/nvidia
 }

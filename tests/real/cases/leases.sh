@@ -72,7 +72,7 @@ test_a_failed_prolog_drains_the_node_and_its_epilog_takes_nothing_away() {
   node_is_as_the_site_tuned_it
   expect 0 sinfo --list-reasons
   says 'Prolog error'
-  eventually log_has 'overcommit_memory.*Invalid argument'
+  eventually log_has '^failed +vm.overcommit_memory'
   rolls_back_exactly
 }
 

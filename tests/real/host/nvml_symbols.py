@@ -34,7 +34,8 @@ def wrapper_methods() -> dict[str, str]:
     source = Path(packages["nvml-wrapper"]["manifest_path"]).with_name("src")
     methods: dict[str, str] = {}
     for file in ["lib.rs", "device.rs", "nv_link.rs"]:
-        for method in METHOD.finditer(COMMENT.sub("", (source / file).read_text())):
+        code = (source / file).read_text().split("\nmod test {")[0]
+        for method in METHOD.finditer(COMMENT.sub("", code)):
             methods[method[1]] = methods.get(method[1], "") + method[0]
     return methods
 
@@ -43,6 +44,8 @@ def called_by_us() -> set[str]:
     """Directly, or through any chain of the wrapper's methods."""
     methods = wrapper_methods()
     unread = [path.read_text() for path in (PROJECT / "src/host/nvml").rglob("*.rs")]
+    # The builder takes this way only with flags, and we give none.
+    del methods["init_with_flags_internal"]
     # No line calls this one.
     unread.append(methods.pop("drop"))
     symbols = set()

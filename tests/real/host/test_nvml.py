@@ -146,7 +146,7 @@ class NoDriver(NvmlTest):
         ("doctor", 1, "install or load the NVIDIA driver"),
         ("topo", 0, "GPU0"),
         ("topo --cpu-bind", 0, "mask_cpu:3"),
-        ("env --for docker --gpu 0", 0, "NVML does not answer"),
+        ("env --for docker --gpu 0", 0, "--gpus=device=0"),
         ("env --for srun", 0, "--cpu-bind=mask_cpu:3"),
         ("run --gpu 0 -- echo started", 0, "started"),
         ("profile list", 0, "generic"),

@@ -32,6 +32,6 @@ reset_programs() {
   systemctl reset-failed
   mapfile -t mounted < <(mount_points | comm -13 /run/mounts-at-boot - | sort -r)
   ((${#mounted[@]} == 0)) || umount --lazy "${mounted[@]}"
-  rm -rf /run/fake-nvml.* /usr/lib/x86_64-linux-gnu/libnvidia-ml.so.1 \
+  rm -rf /run/fake-nvml.* /run/nvidia /usr/bin/dgx-tune /usr/lib/x86_64-linux-gnu/libnvidia-ml.so.1 \
     /var/lib/slurm/slurm{ctld,d}/* /var/log/slurm/* /var/lib/prometheus/node-exporter/*
 }
