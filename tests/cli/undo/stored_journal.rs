@@ -363,3 +363,24 @@ fn an_entry_under_conntracks_other_name_is_the_same_knob() {
     machine.run("rollback").exits(0);
     assert_eq!(machine.sysctl(KEY), "100");
 }
+
+#[test]
+fn leases_of_format_2_are_listed_and_end_one_by_one() {
+    let machine = before_the_run();
+    let before = machine.snapshot();
+    replay(&machine, "journal-2-leases");
+    machine
+        .run("status")
+        .exits(0)
+        .says("job-1")
+        .says("by admin");
+    machine.run("verify").exits(0);
+
+    machine.run("rollback --lease job-2").exits(0);
+    assert_eq!(machine.sysctl("vm.swappiness"), "1");
+    machine.run("rollback --lease job-1").exits(0);
+    assert_eq!(machine.sysctl("vm.swappiness"), "10");
+    assert_eq!(machine.sysctl("vm.min_free_kbytes"), "90112");
+    machine.run("rollback").exits(0);
+    machine.assert_is(&before);
+}

@@ -60,7 +60,7 @@ test_verify_agrees_with_pam_on_which_line_wins() {
   rm $folder/zzz-later.conf
   echo 'user - nofile 6000' >$folder/00-user.conf
   prints 'limits unlimited unlimited 6000 6000' over_ssh "$LIMITS"
-  expect 0 over_ssh dgx-tune verify
+  expect 0 over_ssh dgx-tune verify -v
   says 00-user.conf
 }
 
