@@ -7,7 +7,7 @@ prepare_programs() {
   ip link set peer0 up
   ip address add 192.0.2.1/32 dev eth0
   # Docker would load these, and they add sysctls in the middle of a test.
-  modprobe -a overlay br_netfilter
+  modprobe -a overlay br_netfilter nf_conntrack_netlink
   running_units >/run/units-at-boot
   mount_points >/run/mounts-at-boot
 }
