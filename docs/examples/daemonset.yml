@@ -29,6 +29,11 @@ data:
     exec nsenter --target 1 --mount --uts --ipc --net -- \
       env PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$@"
 
+  # A ConfigMap that was refused leaves the node with another profile, so the pod is not ready.
+  verify.sh: |
+    sh /config/on-host.sh cmp - /etc/dgx-tune/profiles/site.toml </config/site.toml &&
+      sh /config/on-host.sh dgx-tune verify --profile site --with-leases --format oneline
+
   tune.sh: |
     on_host() { sh /config/on-host.sh "$@"; }
     profile=/etc/dgx-tune/profiles/site.toml
@@ -39,12 +44,14 @@ data:
     while true; do
       if ! on_host cmp -s - $profile </config/site.toml; then
         on_host install -D -m 644 /dev/stdin $profile.new </config/site.toml &&
+          on_host dgx-tune profile check $profile.new &&
           on_host mv $profile.new $profile
       fi
       # A driver container that has started again has lost its clock locks, and verify cannot
       # always tell. Each start writes this file anew.
       now=$(on_host stat -c %y $profile /run/nvidia/validations/.driver-ctr-ready 2>/dev/null)
-      if [ "$now" != "$tuned_for" ] || ! on_host dgx-tune verify --profile site --quiet; then
+      if [ "$now" != "$tuned_for" ] ||
+        ! on_host dgx-tune verify --profile site --with-leases --quiet; then
         on_host dgx-tune apply --profile site --persist --keep-going && tuned_for=$now
       fi
       sleep "$INTERVAL" &
@@ -88,8 +95,7 @@ spec:
             privileged: true
           readinessProbe:
             exec:
-              command:
-                [sh, /config/on-host.sh, dgx-tune, verify, --profile, site, --format, oneline]
+              command: [sh, /config/verify.sh]
             periodSeconds: 60
             # GPUs without persistence mode can take a minute to start.
             timeoutSeconds: 150

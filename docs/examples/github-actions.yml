@@ -9,10 +9,10 @@ jobs:
     timeout-minutes: 5
     steps:
       - name: The runner is tuned and healthy
-        run: dgx-tune verify --profile site --health --format junit --output dgx-tune.xml
+        run: dgx-tune verify --profile site --with-leases --health --format junit --output dgx-tune.xml
       - name: Say what is wrong
         if: failure()
-        run: dgx-tune verify --profile site --health --quiet
+        run: dgx-tune verify --profile site --with-leases --health --quiet
       - uses: actions/upload-artifact@v4
         if: always()
         with:

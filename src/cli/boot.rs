@@ -1,6 +1,6 @@
 //! `dgx-tune boot`: the stored target again, from fresh baselines.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::boot_wait::{BootRun, WaitFor};
@@ -15,6 +15,8 @@ use crate::target::{Key, Tuner};
 
 /// A transient unit, which nothing is ordered after.
 const WAITING_UNIT: &str = "dgx-tune-wait.service";
+/// A unit may meet a prolog, a pod's apply or the waiting unit, which is no reason to fail.
+const WAIT_FOR_LOCK: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct BootArgs {
@@ -47,9 +49,14 @@ enum Ending {
 pub fn run(context: &Context, args: &BootArgs) -> anyhow::Result<Exit> {
     let mut boot = BootRun::default();
     let begun = Instant::now();
+    let caller = caller(context);
     if !args.resume {
+        let patience = match caller {
+            Caller::BootUnit | Caller::LateUnit => WAIT_FOR_LOCK,
+            Caller::Other => Duration::ZERO,
+        };
         // Signals are not held yet: a first round that was stopped has not finished.
-        boot.add(boot_round::run(context, &[])?, &[]);
+        boot.add(boot_round::run(context, &[], patience)?, &[]);
         if boot.missing.is_empty() || boot.failure.is_some() {
             return Ok(report(context, boot));
         }
@@ -58,7 +65,6 @@ pub fn run(context: &Context, args: &BootArgs) -> anyhow::Result<Exit> {
     // An open GPU would keep a driver container from replacing the module.
     context.host.nvml.stop();
     let stop = context.hold_signals()?;
-    let caller = caller(context);
     let mut limit = Duration::from_secs(args.wait_for_devices.into());
     let mut wait_for = WaitFor::Everything;
     match caller {
@@ -83,7 +89,7 @@ pub fn run(context: &Context, args: &BootArgs) -> anyhow::Result<Exit> {
     } else if boot.failure.is_some() {
         leave_pending(context, &mut boot, Ending::Other("an error ended the wait"));
     } else {
-        boot.failure = accept_what_a_clone_lacks(context, &mut boot).err();
+        boot.failure = give_up_waiting(context, &mut boot).err();
         leave_pending(context, &mut boot, Ending::RanOut(limit));
     }
     Ok(report(context, boot))
@@ -134,25 +140,21 @@ fn start_waiting_unit(context: &Context, boot: &BootRun, seconds: u16) -> Result
         })
 }
 
-/// From now on the clone goes by its own devices.
-fn accept_what_a_clone_lacks(context: &Context, boot: &mut BootRun) -> Result<(), Failure> {
-    let mut lacking = boot.missing.clone();
-    lacking.retain(|_, presence| presence.wait == DeviceWait::Unconfirmed);
-    if lacking.is_empty() {
-        return Ok(());
-    }
-    let _lock = context.lock(Run::Boot)?;
+/// From now on an apply accepts what is missing, and a clone goes by its own devices.
+fn give_up_waiting(context: &Context, boot: &mut BootRun) -> Result<(), Failure> {
+    let _lock = context.wait_for_lock(Run::Boot, WAIT_FOR_LOCK, &AtomicBool::new(false))?;
     let mut journal = context.journal()?;
-    for key in lacking.keys() {
-        boot.missing.remove(key);
-        boot.notes.push(format!(
-            "This clone has fewer devices for {key} than its original had."
-        ));
-        if let Some(presence) = journal.presence.as_mut().and_then(|all| all.get_mut(key)) {
+    for (key, presence) in journal.presence.iter_mut().flatten() {
+        presence.is_awaited = false;
+        if presence.wait == DeviceWait::Unconfirmed && boot.missing.remove(key).is_some() {
             presence.expected = presence.found;
+            boot.notes.push(format!(
+                "This clone has fewer devices for {key} than its original had."
+            ));
         }
     }
-    journal.save(context.host)
+    // A rollback may have removed the journal meanwhile.
+    journal.save_and_clean_up(context.host)
 }
 
 fn leave_pending(context: &Context, boot: &mut BootRun, ending: Ending) {
@@ -174,10 +176,15 @@ fn leave_pending(context: &Context, boot: &mut BootRun, ending: Ending) {
         let row = Row::bare(key, Status::Pending).with_detail(detail);
         boot.rows.push(row);
     }
+    // A GPU on the bus is always waited for.
+    let mut apply = "apply";
+    if boot.missing.keys().any(|key| key.tuner() == Tuner::Gpu) {
+        apply = "apply --skip gpu";
+    }
     boot.notes.push(format!(
         "Once it is there: {}. If it has gone for good: {}",
         context.command("boot"),
-        context.command("apply")
+        context.command(apply)
     ));
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Context;
-use crate::engine::{Ending, Reconciled};
+use crate::engine::{Ending, Reconciled, Row, Status};
 use crate::host::Host;
 use crate::host::nvml::ErrorCause;
 use crate::journal::{DeviceWait, Journal, Presence};
@@ -172,8 +172,17 @@ pub fn remember(context: &Context, choice: &Choice, journal: &mut Journal, done:
         // A driver that is away has not gone for good while its GPUs are on the bus.
         let lacks_driver = key.tuner() == Tuner::Gpu && count.knobs == 0;
         let is_left_alone = !choice.scope.includes(&key) && all.contains_key(&key);
-        if !lacks_driver && !is_left_alone {
-            all.insert(key, complete(count));
+        if lacks_driver || is_left_alone {
+            continue;
+        }
+        match all.get_mut(&key) {
+            // Nor has a device that the boot run is still waiting for.
+            Some(known) if known.is_awaited && count.knobs < known.expected => {
+                known.found = count.knobs;
+            }
+            Some(_) | None => {
+                all.insert(key, complete(count));
+            }
         }
     }
     if journal.presence.as_ref() != Some(&all) {
@@ -187,6 +196,7 @@ fn complete(count: KnobCount) -> Presence {
         expected: count.knobs,
         found: count.knobs,
         wait: count.wait,
+        is_awaited: false,
     }
 }
 
@@ -213,6 +223,7 @@ pub fn note_found(context: &Context, choice: &Choice, journal: &mut Journal) {
         } else if presence.wait == DeviceWait::Unconfirmed && !presence.is_missing() {
             *presence = complete(count);
         }
+        presence.is_awaited = presence.is_missing();
     }
 }
 
@@ -223,4 +234,35 @@ pub fn missing(choice: &Choice, journal: &Journal) -> BTreeMap<Key, Presence> {
         presence.is_missing() && choice.target.rule(key).is_some() && choice.scope.includes(key)
     });
     missing
+}
+
+/// For `verify`: a device that this boot has missed has no knobs, and so no row that could fail.
+pub fn add_missing_hardware(
+    context: &Context,
+    choice: &Choice,
+    journal: &Journal,
+    rows: &mut Vec<Row>,
+) {
+    for (key, presence) in missing(choice, journal) {
+        // Without their driver, the GPUs are unknown already.
+        if presence.wait != DeviceWait::BeforeWorkloads || key.tuner() == Tuner::Gpu {
+            continue;
+        }
+        let scope = Scope {
+            only: vec![key.clone()],
+            skip: vec![],
+        };
+        let counts = count_all(context, &choice.target, &scope);
+        if let Some(count) = counts.get(&key)
+            && count.knobs < presence.expected
+        {
+            let why = format!(
+                "only {} of its {} devices have come since the boot; \
+                 if the rest have gone for good, apply again",
+                count.knobs, presence.expected
+            );
+            rows.retain(|row| row.setting != key || row.status != Status::Unsupported);
+            rows.push(Row::bare(&key, Status::Pending).with_detail(why));
+        }
+    }
 }

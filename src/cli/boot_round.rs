@@ -7,11 +7,9 @@ use std::time::Duration;
 use super::{Context, boot_devices, late_sysctls, plan};
 use crate::engine::{self, OnFailure, Reconciled};
 use crate::error::Failure;
-use crate::journal::{Activity, Journal, Lock, Presence, Run};
+use crate::journal::{Journal, Presence, Run};
 use crate::profile::Choice;
 use crate::target::Key;
-
-const WAIT_FOR_A_LEASE: Duration = Duration::from_secs(10);
 
 pub enum BootRound {
     /// Nothing is to be set in this boot, for this reason.
@@ -32,10 +30,10 @@ pub fn stored(journal: &Journal) -> Option<Choice> {
     Some(Choice::stored(target))
 }
 
-/// Sets the rules with these keys, or without any keys, all rules.
-pub fn run(context: &Context, keys: &[Key]) -> Result<BootRound, Failure> {
+/// Sets the rules with these keys, or without any keys, all rules. `patience` is for the lock.
+pub fn run(context: &Context, keys: &[Key], patience: Duration) -> Result<BootRound, Failure> {
     let host = context.host;
-    let _lock = lock(context)?;
+    let _lock = context.wait_for_lock(Run::Boot, patience, &AtomicBool::new(false))?;
     let mut journal = Journal::adopt(host, context.machine.identity()?)?;
     context.upgrade(&mut journal)?;
     context.end_any_bench(&mut journal)?;
@@ -69,15 +67,6 @@ pub fn run(context: &Context, keys: &[Key]) -> Result<BootRound, Failure> {
         done,
         missing,
     })))
-}
-
-/// The late unit may meet the prolog of the node's first job, which is no reason to fail.
-fn lock<'a>(context: &Context<'a>) -> Result<Lock<'a>, Failure> {
-    let mut limit = Duration::ZERO;
-    if Activity::of(context.host).is_lease() {
-        limit = WAIT_FOR_A_LEASE;
-    }
-    context.wait_for_lock(Run::Boot, limit, &AtomicBool::new(false))
 }
 
 /// Every round's settings are built and written here.

@@ -132,7 +132,7 @@ impl BootRun {
         let keys = self.changed_keys(&context, &choice);
         self.choice = Some(choice);
         if !keys.is_empty() {
-            self.add(boot_round::run(&context, &keys)?, &keys);
+            self.add(boot_round::run(&context, &keys, Duration::ZERO)?, &keys);
             context.warn_all(host.log_failure());
         }
         Ok(())

@@ -134,7 +134,12 @@ impl<'a> Context<'a> {
         stop: &AtomicBool,
     ) -> Result<Lock<'a>, Failure> {
         let instead = "`dgx-tune rollback --dry-run` shows what is to be undone";
-        self.require_root(&run.to_string(), instead)?;
+        let command = if run == Run::Lease {
+            Run::Rollback
+        } else {
+            run
+        };
+        self.require_root(&command.to_string(), instead)?;
         Lock::take(self.host, run, limit, stop)
     }
 

@@ -1,7 +1,7 @@
 //! `dgx-tune verify`
 
 use super::select::Select;
-use super::{Context, doctor, in_container, lease, sources, verify_leases};
+use super::{Context, boot_devices, doctor, in_container, lease, sources, verify_leases};
 use crate::engine::{self, Row, Status};
 use crate::error::{Failure, FailureKind};
 use crate::journal::{Activity, Journal};
@@ -32,13 +32,21 @@ pub struct VerifyArgs {
 }
 
 /// The journal and the machine, as they were read together.
-struct Reading {
+pub struct Checked {
     activity: Activity,
-    journal: Journal,
+    pub journal: Journal,
     /// Without the leases.
     choice: Choice,
     counts_leases: bool,
+    /// No profile is active, and `auto` is not checked either.
+    has_only_leases: bool,
     rows: Vec<Row>,
+}
+
+impl Checked {
+    pub fn is_wrong(&self) -> bool {
+        self.rows.iter().any(is_wrong)
+    }
 }
 
 pub fn run(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
@@ -62,22 +70,20 @@ fn verify(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
             .skip
             .retain(|name| !doctor::is_check(name) || Tuner::named(name).is_some());
     }
-    let Reading {
+    let Checked {
         activity,
         journal,
         mut choice,
         counts_leases,
+        has_only_leases,
         mut rows,
-    } = verify_leases::read_between_jobs(
-        context.host,
-        || read(context, &select, args.with_leases),
-        |reading| reading.rows.iter().any(is_wrong),
-    )?;
+    } = verify_leases::read_between_jobs(context.host, || {
+        read(context, &select, args.with_leases)
+    })?;
     // A prolog is no reason for a warning, since the reading has waited for it if need be.
     if !activity.is_lease() {
         context.warn_if_unfinished(&activity, &journal);
     }
-    let has_only_leases = has_only_leases(&choice, &journal);
     if !has_only_leases {
         context.warn_all(choice.warnings(context.machine));
     }
@@ -147,11 +153,12 @@ fn verify(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
     Ok(context.print(&report))
 }
 
-fn read(context: &Context, select: &Select, with_leases: bool) -> Result<Reading, Failure> {
+fn read(context: &Context, select: &Select, with_leases: bool) -> Result<Checked, Failure> {
     let activity = Activity::of(context.host);
     let journal = context.journal()?;
     let mut choice = context.choose(select, &journal, Active::Stored)?;
-    if has_only_leases(&choice, &journal) {
+    let has_only_leases = has_only_leases(context, &choice, &journal);
+    if has_only_leases {
         choice.target = Target::default();
     }
     let counts_leases = with_leases || choice.origin != Origin::Named;
@@ -169,22 +176,26 @@ fn read(context: &Context, select: &Select, with_leases: bool) -> Result<Reading
         rows.extend(engine::leftovers(context.host, &journal, &settings, &scope));
         engine::add_lingering(context.host, &scope, &mut rows);
     }
+    boot_devices::add_missing_hardware(context, &choice, &journal, &mut rows);
     // The boot unit is no setting that --skip could name, and no job depends on it.
     if context.host.has_host_mounts() {
         rows.retain(|row| row.tuner != Tuner::Boot);
     }
-    Ok(Reading {
+    Ok(Checked {
         activity,
         journal,
         choice,
         counts_leases,
+        has_only_leases,
         rows,
     })
 }
 
 /// A node that only its jobs tune was never meant to have `auto`.
-fn has_only_leases(choice: &Choice, journal: &Journal) -> bool {
-    choice.origin == Origin::Auto && journal.leases_in_force().next().is_some()
+/// But `--host-mounts` asks for a profile.
+fn has_only_leases(context: &Context, choice: &Choice, journal: &Journal) -> bool {
+    let has_leases = journal.leases_in_force().next().is_some();
+    choice.origin == Origin::Auto && has_leases && !context.host.has_host_mounts()
 }
 
 fn compare(context: &Context, journal: &Journal, settings: &mut [Setting]) -> Vec<Row> {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Context;
 use super::select::Select;
+use super::verify::Checked;
 use crate::engine::{Row, Status};
 use crate::error::Failure;
 use crate::host::Host;
@@ -30,25 +31,32 @@ pub fn on_top(
     Ok(leased)
 }
 
-/// The journal has a lease a moment before the machine does. So `read` is repeated if what it found
-/// `is_wrong`, and a lease may have started or ended meanwhile.
-pub fn read_between_jobs<T>(
+/// The journal and the machine differ while a lease starts or ends. So `read` is repeated if it
+/// finds something wrong, and that may be why.
+pub fn read_between_jobs(
     host: &Host,
-    read: impl Fn() -> Result<T, Failure>,
-    is_wrong: impl Fn(&T) -> bool,
-) -> Result<T, Failure> {
+    read: impl Fn() -> Result<Checked, Failure>,
+) -> Result<Checked, Failure> {
     let start = Instant::now();
     loop {
         let saved = journal::last_save(host);
         let found = read()?;
-        if !is_wrong(&found) || start.elapsed() >= PATIENCE {
+        if !found.is_wrong() || start.elapsed() >= PATIENCE {
             return Ok(found);
         }
-        if !Activity::of(host).is_lease() && journal::last_save(host) == saved {
+        if !is_lease_changing(host, &found.journal) && journal::last_save(host) == saved {
             return Ok(found);
         }
         sleep(PAUSE);
     }
+}
+
+/// A container does not see the host's lock. But a lease is stored as ended while it changes.
+fn is_lease_changing(host: &Host, journal: &Journal) -> bool {
+    if host.has_host_mounts() {
+        return journal.leases().iter().any(|lease| lease.ended);
+    }
+    Activity::of(host).is_lease()
 }
 
 /// The enforced power limit follows ours, so it says nothing of the BMC while a lease sets that.

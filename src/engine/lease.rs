@@ -190,7 +190,7 @@ pub fn begin_lease(
         audit.event("lease-started");
         journal.put_last_lease_in_force();
         if is_finished(&attempt.rows) {
-            journal.drop_leases(|_| true);
+            journal.drop_ended_leases(|_| true);
             forget_what_is_given_back(journal, plan);
         }
     } else if attempt.is_undone {
@@ -248,7 +248,7 @@ pub fn end_leases(
     explain_what_others_keep(plan, &mut rows);
     if is_finished(&rows) && plan.refusal.is_none() {
         audit.event("lease-ended");
-        journal.drop_leases(|_| true);
+        journal.drop_ended_leases(|_| true);
         forget_what_is_given_back(journal, plan);
     }
     Ok(Reconciled {

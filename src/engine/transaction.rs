@@ -211,6 +211,11 @@ pub fn undo(
     if is_complete && (plan.has_work() || !journal.is_empty()) {
         audit.event("rolled-back");
     }
+    if *extent == Extent::All {
+        for lease in journal.leases() {
+            Audit::of_lease(host, lease).event("lease-ended");
+        }
+    }
     journal.rewind(extent, is_complete);
     settle_leases(journal, plan, &rows);
     journal.unfinished = None;

@@ -75,6 +75,15 @@ impl Container {
         }
     }
 
+    /// Those that NCCL is told to use. A list of interfaces to leave out suits any network.
+    pub(super) fn hosts_interfaces(&self) -> Option<&str> {
+        let interfaces = self.value("NCCL_SOCKET_IFNAME")?;
+        if interfaces.is_empty() || interfaces.starts_with('^') {
+            return None;
+        }
+        Some(interfaces)
+    }
+
     pub(super) fn value(&self, name: &str) -> Option<&str> {
         self.values.get(name)?.text()
     }

@@ -35,7 +35,8 @@ impl Job {
         if self.has_rdma {
             options.push("--device=/dev/infiniband".to_owned());
         }
-        if self.has_rdma || container.values.contains_key("NCCL_SOCKET_IFNAME") {
+        let is_in_profile = self.variables.contains_key("NCCL_SOCKET_IFNAME");
+        if self.has_rdma || is_in_profile || container.hosts_interfaces().is_some() {
             options.push("--network=host".to_owned());
         }
         if self.is_first_victim {

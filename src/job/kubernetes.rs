@@ -42,12 +42,8 @@ impl Container {
         Ok(mounts + &volumes)
     }
 
-    /// A list of interfaces to leave out suits any network.
     pub fn pod_network_warning(&self) -> Option<String> {
-        let interfaces = self.value("NCCL_SOCKET_IFNAME")?;
-        if interfaces.is_empty() || interfaces.starts_with('^') {
-            return None;
-        }
+        let interfaces = self.hosts_interfaces()?;
         Some(format!(
             "NCCL_SOCKET_IFNAME names {interfaces} of the host; \
              give the pod `hostNetwork: true`, or leave that variable out"

@@ -120,7 +120,7 @@ impl Journal {
     }
 
     /// Forgets the ended leases that `is_undone` picks.
-    pub fn drop_leases(&mut self, is_undone: impl Fn(&Lease) -> bool) {
+    pub fn drop_ended_leases(&mut self, is_undone: impl Fn(&Lease) -> bool) {
         self.leases
             .retain(|lease| !(lease.ended && is_undone(lease)));
         if self.leases.is_empty() {
@@ -132,7 +132,7 @@ impl Journal {
     pub fn settle_leases(&mut self, scope: &Scope) {
         self.drifted
             .retain(|drifted| !scope.includes(&drifted.cause.key));
-        self.drop_leases(|lease| lease.keys().all(|key| scope.includes(key)));
+        self.drop_ended_leases(|lease| lease.keys().all(|key| scope.includes(key)));
     }
 
     pub(super) fn withdraw_from_leases(&mut self, keys: &[Key]) {
@@ -153,6 +153,6 @@ impl Journal {
             lease.ended = true;
         }
         self.drifted.clear();
-        self.drop_leases(|lease| !lease.may_write_files());
+        self.drop_ended_leases(|lease| !lease.may_write_files());
     }
 }

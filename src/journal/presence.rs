@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Journal, outlasts_reboot};
+use crate::target::stored::is_default;
 use crate::target::{Key, Tuner};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,6 +16,9 @@ pub struct Presence {
     /// How many of them the last run could set.
     pub found: usize,
     pub wait: DeviceWait,
+    /// A boot run is still waiting for the rest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_awaited: bool,
 }
 
 /// How a boot waits for the knobs of a rule.
@@ -60,6 +64,7 @@ impl Journal {
                 expected: 0,
                 found: 0,
                 wait: DeviceWait::InBackground,
+                is_awaited: false,
             });
             presence.expected = Presence::count(key, presence.expected + 1);
         }

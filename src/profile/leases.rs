@@ -26,6 +26,7 @@ impl Library<'_> {
         let Choice { target, scope, .. } = &mut choice;
         target.rules.retain(|rule| scope.includes(&rule.key));
         unset.retain(|key| scope.includes(key));
+        self.leave_out_the_sites_restarts(target, journal);
         leave_out_restarts(target, &mut unset, journal.active())?;
         *target = Target {
             profile: target.profile.clone(),
@@ -34,6 +35,20 @@ impl Library<'_> {
             ..Target::default()
         };
         Ok((choice, unset))
+    }
+
+    /// A lease that extends the site's profile must not fail on an edit that awaits its apply.
+    fn leave_out_the_sites_restarts(&self, lease: &mut Target, journal: &Journal) {
+        let Some(active) = journal.active() else {
+            return;
+        };
+        if lease.rules.iter().any(|rule| is_new_restart(rule, active))
+            && let Ok(site) = self.resolve_named(&active.sources)
+        {
+            lease
+                .rules
+                .retain(|rule| !is_new_restart(rule, active) || !site.has_rule(rule));
+        }
     }
 
     /// Unlike an apply, it puts nothing below an overlay.
@@ -67,7 +82,7 @@ fn leave_out_restarts(
 ) -> Result<(), Failure> {
     let active = active.cloned().unwrap_or_default();
     for rule in &lease.rules {
-        if tuners::needs_restart(&rule.key) && !active.has_rule(rule) {
+        if is_new_restart(rule, &active) {
             let invalid = refusal(&rule.key).in_argument(rule.about.argument.as_deref());
             return Err(invalid.at(rule.about.location.clone()));
         }
@@ -80,6 +95,10 @@ fn leave_out_restarts(
     lease.rules.retain(|rule| !tuners::needs_restart(&rule.key));
     unset.retain(|key| !tuners::needs_restart(key));
     Ok(())
+}
+
+fn is_new_restart(rule: &Rule, active: &Target) -> bool {
+    tuners::needs_restart(&rule.key) && !active.has_rule(rule)
 }
 
 fn refusal(key: &Key) -> Invalid {

@@ -12,7 +12,7 @@ UNIT = "etc/systemd/system/dgx-tune.service"
 # Stands in for the first release, which neither lists nor takes the later options.
 FIRST_RELEASE = f"""#!/bin/bash
 set -o pipefail
-later='--wait|--profile-folder'
+later='--wait|--profile-folder|--with-leases'
 [[ ! $* =~ $later ]] || set -- "$@" --unexpected
 '{BINARY}' "$@" | grep -vE -- "$later|reboot_required"
 """

@@ -1,7 +1,8 @@
 """The role's states, and what it leaves as the site has set it."""
 
-from machine import BINARY, GOVERNORS, SWAPPINESS
 from role import UNIT, RoleTest
+
+from machine import BINARY, GOVERNORS, SWAPPINESS
 
 
 class Role(RoleTest):
@@ -32,7 +33,7 @@ class Role(RoleTest):
         self.assertTrue(status["persist"])
 
     def test_with_no_variables_it_keeps_all_that_the_site_chose(self):
-        self.tune("apply", "-p", self.profile, "--set=vm.swappiness=9", "--skip=cpu")
+        self.tune("apply", "-p", self.profile, "--set=vm.swappiness=9", "--skip=cpu", "--persist")
         chosen = self.report("status")
         self.put(SWAPPINESS, "60")
         self.play(changed=1, profiles=None)
@@ -40,6 +41,13 @@ class Role(RoleTest):
         status = self.report("status")
         for field in ["profile", "excluded", "persist"]:
             self.assertEqual(status[field], chosen[field])
+
+    def test_a_running_jobs_lease_is_no_drift_and_null_adds_no_boot_unit(self):
+        self.tune("apply", "-p", self.profile)
+        self.tune("apply", "--lease=job", "--set=vm.swappiness=2")
+        self.play("-e", '{"dgx_tune_persist": null}', changed=0)
+        self.assertEqual(self.get(SWAPPINESS), "2")
+        self.assertFalse(self.report("status")["persist"])
 
     def test_a_check_is_skipped_in_both_states_that_run_checks(self):
         # Without NVML, neither this GPU's health nor its settings can be read.

@@ -1,9 +1,9 @@
 """The role ships profile files."""
 
-import os
+
+from role import RoleTest
 
 from machine import BINARY, SWAPPINESS
-from role import RoleTest
 
 FOLDER = "etc/dgx-tune/profiles"
 SITE = "extends = ['base']\ndescription = '{{ not a template }} é'\n"
@@ -39,7 +39,7 @@ class Files(RoleTest):
         self.ship(changed=2)
         self.assertEqual(self.get(SWAPPINESS), "3")
         folder = self.root / FOLDER
-        self.assertCountEqual(os.listdir(folder), ["base.toml", "site.toml"])
+        self.assertCountEqual([it.name for it in folder.iterdir()], ["base.toml", "site.toml"])
         self.assertEqual(folder.stat().st_mode & 0o777, 0o755)
         for file in folder.iterdir():
             self.assertEqual(file.read_bytes(), (self.repository / file.name).read_bytes())

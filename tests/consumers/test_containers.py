@@ -2,10 +2,10 @@
 
 import copy
 import subprocess
-import tomllib
 import unittest
 
 import kubernetes_validate
+import tomllib
 import yaml
 
 from machine import PROJECT
@@ -29,7 +29,7 @@ def github_mounts():
     container = load("github-container-job.yml")["jobs"]["train"]["container"]
     mounts = set(container["volumes"])
     words = container["options"].split()
-    for option, value in zip(words[::2], words[1::2]):
+    for option, value in zip(words[::2], words[1::2], strict=True):
         if option == "--mount":
             fields = dict(field.partition("=")[::2] for field in value.split(","))
             mounts.add(f"{fields['src']}:{fields['dst']}:{'ro' if 'readonly' in fields else 'rw'}")

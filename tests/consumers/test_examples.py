@@ -13,7 +13,10 @@ from junitparser import JUnitXml
 from machine import BINARY, PROJECT, SWAPPINESS, MachineTest
 
 EXAMPLES = PROJECT / "docs/examples"
-RUN_NO_COMMAND = ["dgx-tune-alerts.yml", "dgx-tune-metrics.timer"]
+RUN_NO_COMMAND = ["dgx-tune-alerts.yml", "dgx-tune-metrics.timer", "gitlab-runner.toml"]
+# These fail on a host without an active profile.
+CHECK_THE_ACTIVE_PROFILE = ["github-container-job.yml", "gitlab-ci.yml"]
+FOR_A_JOB = ["slurm-prolog", "slurm-epilog"]
 
 
 class Examples(MachineTest):
@@ -59,8 +62,10 @@ class Examples(MachineTest):
 
     def test_each_names_its_profile(self):
         for example in EXAMPLES.iterdir():
-            if example.name not in RUN_NO_COMMAND:
+            if example.name not in RUN_NO_COMMAND + CHECK_THE_ACTIVE_PROFILE + FOR_A_JOB:
                 self.assertRegex(example.read_text(), r"--profile\W+site", example.name)
+                if example.name != "cloud-init.yml":
+                    self.assertIn("--with-leases", example.read_text(), example.name)
 
     def test_node_problem_detector(self):
         monitor = json.loads((EXAMPLES / "node-problem-detector.json").read_text())

@@ -87,6 +87,21 @@ fn a_host_without_a_profile_does_not_pass_on_auto() {
 }
 
 #[test]
+fn a_lease_is_no_profile() {
+    let machine = workstation("");
+    machine
+        .run("apply --lease a --set vm.swappiness=1")
+        .exits(0);
+    machine.folder("/host/var/lib");
+    let state = "/var/lib/dgx-tune";
+    fs::rename(machine.path(state), machine.path(&format!("/host{state}"))).unwrap();
+    let mount = format!("30 25 8:1 {state} /host{state} ro - ext4 /dev/sda1 rw");
+    machine.set("/proc/self/mountinfo", mount);
+    let verify = machine.run(&format!("{VERIFY} --only vm.swappiness"));
+    verify.exits(2).says("holds no active profile");
+}
+
+#[test]
 fn what_only_the_container_may_lack_is_unknown() {
     for (setting, key) in [
         ("devices.rdma_mtu = 9000", "devices.rdma_mtu"),

@@ -102,6 +102,40 @@ fn a_wait_that_runs_out_fails_until_an_apply_accepts_the_loss() {
 }
 
 #[test]
+fn an_apply_during_the_wait_does_not_end_it() {
+    let machine = with_late_interfaces();
+    let boot = waiting(&machine, "boot");
+    machine
+        .run("apply -p test.toml --persist --wait 60")
+        .exits(0);
+    bring_interfaces(&machine);
+    finish(boot).exits(0);
+    assert_eq!(mtus(&machine), ["9000", "9000"]);
+}
+
+#[test]
+fn verify_fails_while_hardware_is_missing() {
+    let machine = with_late_interfaces();
+    machine.run("boot --wait-for-devices 0").exits(1);
+    machine.run("verify").exits(1).says("only 2 of its 4");
+    machine.run("verify --skip devices").exits(0);
+    machine.run("apply").exits(0);
+    machine.run("verify").exits(0);
+}
+
+#[test]
+fn the_unit_waits_for_the_lock() {
+    let mut machine = persisted(workstation(PROFILE));
+    machine.reboot();
+    let machine = in_the_boot_unit(machine);
+    let lock = machine.hold_lock();
+    let boot = machine.start_waiting("boot");
+    lock.unlock().unwrap();
+    finish(boot).exits(0);
+    assert_eq!(machine.sysctl("vm.swappiness"), "10");
+}
+
+#[test]
 fn what_the_apply_did_not_find_either_is_not_waited_for() {
     let mut machine = persisted(workstation(PROFILE));
     machine.reboot();
@@ -125,8 +159,7 @@ fn a_rollback_can_run_during_the_wait_and_ends_it() {
 fn a_round_waits_its_turn_at_the_lock() {
     let machine = with_late_interfaces();
     machine.run("boot --wait-for-devices 0").exits(1);
-    let lock = std::fs::File::open(machine.path("/run/dgx-tune/lock")).unwrap();
-    lock.lock().unwrap();
+    let lock = machine.hold_lock();
     bring_interfaces(&machine);
     let boot = waiting(&machine, "boot --resume");
     assert_eq!(mtus(&machine), ["9000", "1500"]);

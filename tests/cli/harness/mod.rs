@@ -3,6 +3,7 @@
 mod fakes;
 mod grub;
 mod job;
+mod lock;
 mod machine;
 mod others;
 mod report;

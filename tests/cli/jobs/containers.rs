@@ -134,6 +134,7 @@ fn the_hosts_interfaces_come_with_the_hosts_network() {
         .says("hostNetwork: true");
     machine.set(NCCL_CONF, "NCCL_SOCKET_IFNAME=^lo,docker");
     machine.run("env --for kubernetes").omits("hostNetwork");
+    machine.run("env --for docker").omits("--network");
 }
 
 #[test]

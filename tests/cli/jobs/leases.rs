@@ -178,6 +178,18 @@ fn a_lease_refuses_what_needs_a_restart() {
 }
 
 #[test]
+fn a_job_may_extend_the_sites_profile_also_while_an_edit_awaits_its_apply() {
+    let machine = node();
+    machine.install_profile("job", "extends = ['site']\nsysctl.vm.swappiness = 1");
+    machine.install_profile("site", "modprobe.nvidia.NVreg_X = 1");
+    machine.run("apply -p site").exits(0);
+    machine.run("apply --lease a -p job").exits(0);
+    machine.install_profile("site", "modprobe.nvidia.NVreg_X = 2");
+    machine.run("apply --lease b -p job").exits(0);
+    assert!(!machine.snapshot().holds("NVreg_X=2"));
+}
+
+#[test]
 fn a_name_from_an_unset_variable_is_refused() {
     let machine = tuned_node();
     machine

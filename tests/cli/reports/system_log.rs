@@ -84,6 +84,13 @@ fn a_boot_a_lease_and_a_rollback_are_logged_too() {
 }
 
 #[test]
+fn a_full_rollback_names_the_leases_that_it_ends() {
+    let machine = workstation(PROFILE);
+    machine.run("apply --lease a -p test.toml").exits(0);
+    line_with(&logged(&machine, "rollback"), "lease-ended lease=a ");
+}
+
+#[test]
 fn what_changes_nothing_is_not_logged() {
     let machine = workstation(PROFILE);
     for command in ["plan -p test.toml", "rollback", "rollback --lease a"] {

@@ -18,6 +18,7 @@ stand_in() {
 waiter_is() { [[ $(systemctl is-active dgx-tune-wait) == "$1" ]]; }
 # The log of its latest start.
 waiter_said() {
+  # shellcheck disable=SC2016 # it is sed's $
   journalctl -b -o cat -u dgx-tune-wait | sed -n 'H; /^Started/h; ${x; p}' | grep "$1" >/dev/null
 }
 

@@ -152,6 +152,13 @@ test_the_daemonset_tunes_the_host_and_follows_the_driver_container() {
   put 65530 vm.max_map_count
   eventually grep -qx 2097152 /proc/sys/vm/max_map_count
 
+  # A slip in the ConfigMap does not reach the node.
+  echo 'no_such_key = 1' >>config/site.toml
+  eventually pod_said no_such_key
+  expect 1 pod_is_ready
+  expect 0 dgx-tune verify -p site
+  sed -i /no_such_key/d config/site.toml
+
   # A new ConfigMap, and then a driver that has lost nothing but the lock.
   echo 'locked_clocks = "1500MHz"' >>config/site.toml
   cp /run/fake-nvml.json gpus-without-lock.json

@@ -90,9 +90,9 @@ test_a_variable_from_pam_wins_and_is_named() {
 test_sudo_needs_the_readmes_install() {
   local build=$USER_HOME/target/release
   start_sshd
-  as_user mkdir -p $build $USER_HOME/.cargo/bin
-  as_user cp /usr/local/bin/dgx-tune $build
-  mv /usr/local/bin/dgx-tune $USER_HOME/.cargo/bin
+  as_user mkdir -p "$build" "$USER_HOME/.cargo/bin"
+  as_user cp /usr/local/bin/dgx-tune "$build"
+  mv /usr/local/bin/dgx-tune "$USER_HOME/.cargo/bin"
   expect 1 over_ssh 'PATH=~/.cargo/bin:$PATH; dgx-tune --version && sudo dgx-tune status'
   says 'dgx-tune [0-9].*command not found'
   expect 0 over_ssh "$(inline_example README.md 'sudo install')"
@@ -120,10 +120,10 @@ test_bench_runs_its_command_as_the_user_behind_sudo() {
   remember
   user=$(over_ssh 'echo "$(id) $HOME $USER"')
   path=$(over_ssh sudo printenv PATH)
-  cat >$USER_HOME/job <<'END'
+  cat >"$USER_HOME/job" <<'END'
 echo "$(id) $HOME $USER $PATH $(cat /proc/sys/vm/swappiness) ${GREETING-unset}" >>met
 END
   expect 0 over_ssh sudo dgx-tune bench --ab -p site --rounds 2 -- sh job
-  prints "$user $path 60 unset"$'\n'"$user $path 7 hello" sort -u $USER_HOME/met
+  prints "$user $path 60 unset"$'\n'"$user $path 7 hello" sort -u "$USER_HOME/met"
   unchanged
 }

@@ -9,7 +9,7 @@ dgx_tune_profiles: []
 dgx_tune_only: []
 dgx_tune_skip: []
 dgx_tune_skip_checks: []
-dgx_tune_persist: null
+dgx_tune_persist: true
 dgx_tune_wait: 60
 dgx_tune_strict: false
 dgx_tune_health: false

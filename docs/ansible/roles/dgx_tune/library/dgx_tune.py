@@ -18,19 +18,6 @@ FINE = ("ok", "changed", "restored", "excluded", "kept")
 WORRYING = ("warn", "fail", "unknown")
 
 
-def persists(params: dict[str, Any], program: Any) -> bool | None:
-    """None leaves the boot unit as it is, there or not."""
-    if params["persist"] is not None:
-        return bool(params["persist"])
-    if not params["persist_own_choice"]:
-        return None
-    if not params["profiles"]:
-        _, status = program.run(["status"])
-        if status.get("profile") is not None:
-            return None
-    return True
-
-
 def checks_by_name(module: Any, program: Any) -> list[str]:
     """Spells out each family, because verify's `--skip gpu` leaves out the GPUs' settings too."""
     asked = module.params["skip_checks"]
@@ -53,9 +40,11 @@ def command_words(module: Any, program: Any) -> list[str]:
     words += [f"--{name}" for name in ("strict", "health", "force") if params[name]]
     if params["health"] and params["skip_checks"]:
         words += [f"--skip={check}" for check in checks_by_name(module, program)]
-    persist = persists(params, program)
-    if persist is not None:
-        words.append("--persist" if persist else "--no-persist")
+    if params["persist"] is not None:
+        words.append("--persist" if params["persist"] else "--no-persist")
+    # What a running job's lease has set is no drift.
+    if command == "verify" and program.takes(command, "--with-leases"):
+        words.append("--with-leases")
     if module.check_mode and command != "verify":
         words.append("--dry-run")
     elif params["wait"] and program.takes(command, "--wait"):
@@ -112,8 +101,6 @@ def main() -> None:
             # Only for a preview: the profile files that check mode has not installed.
             "files": FILES_OPTION,
             "persist": {"type": "bool"},
-            # Without `persist`: whether a profile that this task chooses gets a boot unit.
-            "persist_own_choice": {"type": "bool", "default": False},
             "wait": {"type": "int", "default": 0},
             **{key: {"type": "list", "elements": "str", "default": []}
                for key in ("profiles", "only", "skip", "skip_checks")},

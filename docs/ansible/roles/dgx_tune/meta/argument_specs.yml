@@ -36,8 +36,7 @@ argument_specs:
         elements: str
       dgx_tune_persist:
         description: >-
-          Whether the profile is applied again at each boot. If this is not set it is,
-          unless the role keeps an active profile, which then stays as it is.
+          Whether the profile is applied again at each boot. Null leaves that as it is.
         type: bool
       dgx_tune_wait:
         description: How many seconds apply and rollback wait for another run to end.

@@ -86,11 +86,11 @@ def replace_file(path: Path, content: bytes) -> None:
     # No reader takes a name with a leading dot for a profile.
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".dgx-tune-")
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
             os.fchmod(descriptor, mode)
             os.fsync(descriptor)
-        os.replace(draft, path)
+        Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)

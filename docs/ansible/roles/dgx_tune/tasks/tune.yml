@@ -8,7 +8,6 @@
     only: "{{ dgx_tune_only }}"
     skip: "{{ dgx_tune_skip }}"
     persist: "{{ omit if dgx_tune_persist is none else dgx_tune_persist }}"
-    persist_own_choice: true
     wait: "{{ dgx_tune_wait }}"
     files: "{{ dgx_tune_file_contents if dgx_tune_files_awaited else {} }}"
   register: dgx_tune_apply
