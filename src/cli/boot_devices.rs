@@ -180,6 +180,13 @@ pub fn remember(context: &Context, choice: &Choice, journal: &mut Journal, done:
             Some(known) if known.is_awaited && count.knobs < known.expected => {
                 known.found = count.knobs;
             }
+            Some(known) if count.knobs < known.expected => {
+                context.warn(format!(
+                    "{key} has {} of its {} devices, and no boot waits for the rest any more",
+                    count.knobs, known.expected
+                ));
+                *known = complete(count);
+            }
             Some(_) | None => {
                 all.insert(key, complete(count));
             }

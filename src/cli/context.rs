@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::Context as _;
 use nix::unistd::geteuid;
 
-use super::restarts;
+use super::{lease, restarts};
 use crate::engine::{self, Row};
 use crate::error::{Failure, FailureKind};
 use crate::host::{self, Host};
-use crate::journal::{Activity, Journal, Lock, Run};
+use crate::journal::{Activity, Journal, Lease, Lock, Run};
 use crate::machine::Machine;
 use crate::profile::Library;
 use crate::report::{Console, Exit, Report, Settings, View};
@@ -83,7 +83,13 @@ impl<'a> Context<'a> {
                 )
             }
             (_, Some(run)) => format!("the last {run} run was interrupted; {advice}"),
-            (Activity::Interrupted, None) => format!("the last run was interrupted; {advice}"),
+            (Activity::Interrupted, None) => match journal.leases().iter().find(|it| it.ended) {
+                Some(Lease { name, .. }) => {
+                    let end = lease::command_to_end(self, name);
+                    format!("the last run was interrupted; `{end}` undoes the lease {name}")
+                }
+                None => format!("the last run was interrupted; {advice}"),
+            },
         });
     }
 

@@ -96,6 +96,12 @@ pub fn job(context: &Context, choice: &Choice) -> Result<Job, Failure> {
     Ok(job)
 }
 
+pub fn own_variables(context: &Context) -> OwnVariables {
+    // `JobArgs::choose` has dealt with a journal that cannot be read.
+    let journal = context.journal().ok();
+    OwnVariables::read(context.machine, journal.as_ref().and_then(Journal::active))
+}
+
 fn usage(invalid: Invalid) -> Failure {
     invalid.of(FailureKind::Usage)
 }
@@ -105,7 +111,7 @@ pub fn run(context: &Context, args: &EnvArgs) -> anyhow::Result<Exit> {
     let choice = args.job.choose(context)?;
     tuners::require_publishable(&choice.target)?;
     let job = job(context, &choice)?;
-    let own = OwnVariables::read(context.machine);
+    let own = own_variables(context);
     let output = match args.consumer {
         Consumer::Shell => on_host(&job, &own, job.for_shell(&own)),
         Consumer::Srun => {

@@ -8,7 +8,7 @@ use crate::host::shell_word;
 use crate::journal::{Journal, Lease, LeaseName, Run};
 use crate::profile::{self, Choice};
 use crate::report::{Exit, Settings, View};
-use crate::target::{Key, Scope, Tuner};
+use crate::target::{Key, Scope, Target, Tuner};
 use crate::tuners;
 
 pub fn begin(context: &Context, args: &ApplyArgs, name: &LeaseName) -> anyhow::Result<Exit> {
@@ -73,7 +73,7 @@ fn choose(
     journal: &Journal,
 ) -> Result<(Choice, Lease), Failure> {
     let selection = args.select.selection();
-    let (choice, unset) = context.library().choose_lease(selection, journal)?;
+    let (choice, unset) = context.library().choose_lease(name, selection, journal)?;
     tuners::require_publishable(&choice.target)?;
     let lease = Lease::new(name.clone(), choice.target.clone(), unset);
     Ok((choice, lease))
@@ -168,7 +168,9 @@ fn plan(
     let active = next.active().cloned().unwrap_or_default();
     let before = profile::with_leases(&active, before);
     let after = profile::with_leases(&active, next.leases_in_force());
+    let own = profile::with_leases(&Target::default(), changing.iter().copied());
     let change = LeaseChange {
+        own: tuners::settings(&own, context.machine, &scope),
         before: tuners::settings(&before, context.machine, &scope),
         after: tuners::settings(&after, context.machine, &scope),
         keys,

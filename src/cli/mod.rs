@@ -36,6 +36,7 @@ mod topo;
 mod trial;
 mod verify;
 mod verify_leases;
+mod verify_read;
 mod wait;
 
 use anyhow::Context as _;

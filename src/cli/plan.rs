@@ -66,11 +66,12 @@ pub fn choose(
 pub fn make(context: &Context, choice: &Choice, journal: &Journal) -> Plan {
     context.warn_all(choice.warnings(context.machine));
     let settings = choice.under_leases(journal).settings(context.machine);
-    Plan::for_settings(
-        context.host,
-        journal,
-        &settings,
-        &choice.scope,
-        Intent::Apply,
-    )
+    let (host, scope) = (context.host, &choice.scope);
+    let mut plan = Plan::for_settings(host, journal, &settings, scope, Intent::Apply);
+    // A lease may hide a fault of the profile, which its epilog or the next boot would meet.
+    if plan.refusal.is_none() && journal.leases_in_force().next().is_some() {
+        let alone = choice.settings(context.machine);
+        plan.refusal = Plan::for_settings(host, journal, &alone, scope, Intent::Apply).refusal;
+    }
+    plan
 }

@@ -175,12 +175,14 @@ fn extent(context: &Context, args: &RollbackArgs, journal: &Journal) -> Result<E
         return Ok(Extent::Only(names.iter().map(Key::new).collect()));
     }
     let active = journal.active().cloned().unwrap_or_default();
-    Ok(Extent::Only(profile::keys(
-        names,
-        &active,
-        journal,
-        context.machine,
-    )?))
+    let keys = profile::keys(names, &active, journal, context.machine)?;
+    // Unlike a profile, a lease has no exclusions.
+    for lease in journal.leases_in_force() {
+        for key in &keys {
+            profile::require_whole_patterns(key, &lease.target)?;
+        }
+    }
+    Ok(Extent::Only(keys))
 }
 
 fn plan(

@@ -25,7 +25,7 @@ pub struct RunArgs {
 
 pub fn run(context: &Context, args: &RunArgs) -> anyhow::Result<Exit> {
     let job = job(context, &args.job.choose(context)?)?;
-    let own = OwnVariables::read(context.machine);
+    let own = super::env::own_variables(context);
     let launcher = Launcher::from_environment(|name| match job.variables.get(name) {
         Some(value) if own.in_environment(name).is_none() => Some(value.clone()),
         _ => env::var(name).ok(),

@@ -83,16 +83,25 @@ impl Context<'_> {
 
     /// Adds to `rows` the expectations, what was left out, and who else sets the same knobs.
     pub fn report_on(&self, choice: &Choice, view: View, mut rows: Vec<Row>) -> Settings {
+        // An apply that has given up has a more pressing thing to say, and may be asked to stop.
+        if view != View::Abandoned {
+            rows.extend(self.expectations(choice));
+        }
+        self.report_on_measured(choice, view, rows)
+    }
+
+    pub fn expectations(&self, choice: &Choice) -> Vec<Row> {
+        let expectations = tuners::expectations(&choice.target, self.machine);
+        expectations.into_iter().map(Row::from).collect()
+    }
+
+    /// As `report_on`, for `rows` that have the expectations already.
+    pub fn report_on_measured(&self, choice: &Choice, view: View, mut rows: Vec<Row>) -> Settings {
         let Choice {
             target,
             scope,
             origin,
         } = choice;
-        // An apply that has given up has a more pressing thing to say, and may be asked to stop.
-        if view != View::Abandoned {
-            let expectations = tuners::expectations(target, self.machine);
-            rows.extend(expectations.into_iter().map(Row::from));
-        }
         for key in scope.skip.iter().filter(|key| scope.asks_for(key)) {
             let mut row = Row::bare(key, Status::Excluded);
             if target.has_rule_under(key) {

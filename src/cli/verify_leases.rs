@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use super::Context;
 use super::select::Select;
-use super::verify::Checked;
+use super::verify_read::Checked;
 use crate::engine::{Row, Status};
 use crate::error::Failure;
 use crate::host::Host;
 use crate::journal::{self, Activity, Journal};
+use crate::machine::Machine;
 use crate::profile::{self, Choice};
 use crate::target::Key;
 
@@ -34,21 +35,27 @@ pub fn on_top(
 /// The journal and the machine differ while a lease starts or ends. So `read` is repeated if it
 /// finds something wrong, and that may be why.
 pub fn read_between_jobs(
-    host: &Host,
-    read: impl Fn() -> Result<Checked, Failure>,
+    context: &Context,
+    read: impl Fn(&Context) -> Result<Checked, Failure>,
 ) -> Result<Checked, Failure> {
+    let host = context.host;
     let start = Instant::now();
-    loop {
-        let saved = journal::last_save(host);
-        let found = read()?;
-        if !found.is_wrong() || start.elapsed() >= PATIENCE {
-            return Ok(found);
-        }
+    let mut saved = journal::last_save(host);
+    let mut found = read(context)?;
+    while found.is_wrong() && start.elapsed() < PATIENCE {
         if !is_lease_changing(host, &found.journal) && journal::last_save(host) == saved {
-            return Ok(found);
+            break;
         }
         sleep(PAUSE);
+        saved = journal::last_save(host);
+        // A machine remembers what it has read.
+        let machine = &Machine::new(host);
+        found = read(&Context {
+            machine,
+            ..*context
+        })?;
     }
+    Ok(found)
 }
 
 /// A container does not see the host's lock. But a lease is stored as ended while it changes.

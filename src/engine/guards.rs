@@ -122,6 +122,7 @@ impl Planner<'_> {
         }
         for (knob, theirs) in spared {
             let why = format!("restoring it would drop someone else's {theirs}");
+            self.plan.in_use.push(knob.clone());
             if self.intent == Intent::EndTrial {
                 self.give_up(&knob, Status::Kept, why);
             } else {

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use super::audit::Audit;
 use super::change::{Action, Change};
 use super::goal::{Return, Wanted};
-use super::observation::{Candidate, Standing};
+use super::observation::{Candidate, Snapshot, Standing};
 use super::observe::Observer;
 use super::ownership::Ownership;
 use super::transaction::{attempt, carry_out, is_finished, only_restores_baselines};
@@ -18,18 +18,26 @@ use crate::journal::{Entry, Journal, Lease, Replaced};
 use crate::knob::{Knob, ReadBack};
 use crate::target::{Key, Setting};
 
+const THEIRS_STAYS: &str = "someone else changed it during the lease; theirs stays";
+
 /// What the profile and the leases ask for together, before and after some of the leases change.
 pub struct LeaseChange {
     pub before: Vec<Setting>,
     pub after: Vec<Setting>,
     /// The keys of the leases that start or end.
     pub keys: Vec<Key>,
+    /// What those leases would ask for by themselves.
+    pub own: Vec<Setting>,
 }
 
 impl LeaseChange {
     /// Whether a setting of one side is the leases' business, given the `other` side.
     fn concerns(&self, setting: &Setting, other: &[Setting]) -> bool {
-        if self.keys.iter().any(|key| key.reaches(&setting.key)) {
+        // A lease's variable reaches all files for variables, but goes into only some of them.
+        let is_anothers_file = setting.knob().is_some_and(|knob| {
+            knob.is_persistent() && !self.own.iter().any(|own| own.knob() == Some(knob))
+        });
+        if !is_anothers_file && self.keys.iter().any(|key| key.reaches(&setting.key)) {
             return true;
         }
         // It cannot name its knobs, so it holds up those of a lease that lie within it.
@@ -106,22 +114,60 @@ impl Plan {
                 snapshot.returns.push(back);
             }
         }
+        claim_drifting_knobs(journal, &mut snapshot);
         let mut plan = Self::decide(observer, snapshot, &after, intent);
+        plan.leave_to_others();
         plan.changes
             .retain(|knob, change| change.action != Action::Leave || !bystanders.contains(&knob));
         drifted.extend(plan.work().filter_map(|change| borrowed(journal, change)));
         plan.drifted = drifted;
         plan
     }
+
+    /// An epilog that fails drains its node, so what a rollback would leave open is given up.
+    fn leave_to_others(&mut self) {
+        for row in &mut self.settled {
+            let Some(knob) = &row.knob else {
+                continue;
+            };
+            let why = if row.status == Status::Conflict {
+                THEIRS_STAYS
+            } else if self.in_use.contains(knob) {
+                "restoring it would drop what someone else has set during the lease"
+            } else {
+                continue;
+            };
+            self.dropped.push(knob.clone());
+            row.status = Status::Kept;
+            row.detail = Some(why.to_owned());
+        }
+    }
 }
 
-/// A companion of the profile's that a lease sets, such as `vm.min_free_kbytes` below a THP mode.
-/// No rule has its value, and its baseline is that of the untuned machine.
+/// The kernel also moves a frequency cap by itself, so another reading does not show that ours
+/// has gone.
+fn claim_drifting_knobs(journal: &Journal, snapshot: &mut Snapshot) {
+    for (_, observed) in &mut snapshot.returns {
+        if let Ok(Candidate { seen, .. }) = observed
+            && seen.owner == Ownership::Other
+            && seen.knob.behaviour().read_back == ReadBack::Drifting
+            && let Some(entry) = journal.entries.get(&seen.knob)
+        {
+            seen.owner = Ownership::Us;
+            seen.baseline = entry.baseline.clone();
+        }
+    }
+}
+
+/// A companion of the profile's that a lease is the first to set or move, such as
+/// `vm.min_free_kbytes` below a THP mode. No rule has its value, and its baseline is that of the
+/// untuned machine.
 fn borrowed(journal: &Journal, Change { seen, action, .. }: &Change) -> Option<Replaced> {
     let entry = journal.entries.get(&seen.knob)?;
     let is_the_profiles = entry.cause.companion && !entry.is_bookkeeping(&seen.knob);
-    let is_taken = *action == Action::Set && !seen.cause.companion;
-    if !is_the_profiles || !is_taken || seen.owner != Ownership::Us {
+    let is_taken = *action == Action::Set || *action == Action::RecordOnly;
+    let is_known = journal.drifted.iter().any(|found| found.knob == seen.knob);
+    if !is_the_profiles || !is_taken || is_known || seen.owner != Ownership::Us {
         return None;
     }
     Some(Replaced {
@@ -286,7 +332,7 @@ fn explain_what_others_keep(plan: &Plan, rows: &mut [Row]) {
     for row in rows {
         if row.status == Status::Ok && row.knob.iter().any(|knob| theirs.contains(&knob)) {
             row.status = Status::Kept;
-            row.add_detail("someone else changed it during the lease; theirs stays".to_owned());
+            row.add_detail(THEIRS_STAYS.to_owned());
         }
     }
 }

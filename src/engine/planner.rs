@@ -28,6 +28,8 @@ pub struct Plan {
     pub(super) altered_files: Vec<Knob>,
     /// The knobs that a lease finds without the value that was asked for.
     pub(super) drifted: Vec<Replaced>,
+    /// The knobs that do not go back, since someone else's value depends on them.
+    pub(super) in_use: Vec<Knob>,
     /// The part of the machine that it brings to what is wanted, if it is made from settings.
     pub(super) scope: Option<Scope>,
     /// The first reason not to start.

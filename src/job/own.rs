@@ -8,7 +8,7 @@ use super::JobVariables;
 use super::nccl_files::{self, FILE_VARIABLES};
 use crate::machine::Machine;
 use crate::machine::topology::own_nccl_conf;
-use crate::target::is_secret;
+use crate::target::{Target, is_secret};
 use crate::tuners::{login_variables, yields_to};
 
 pub struct OwnVariables {
@@ -36,14 +36,14 @@ impl JobValue {
 }
 
 impl OwnVariables {
-    pub fn read(machine: &Machine) -> Self {
+    pub fn read(machine: &Machine, active: Option<&Target>) -> Self {
         let mut in_conf = nccl_files::in_force(own_nccl_conf(conf_location));
         for (name, value) in &mut in_conf {
             *value = with_full_path(name, value);
         }
         Self {
             in_conf,
-            from_login: login_variables(machine),
+            from_login: login_variables(machine, active),
         }
     }
 

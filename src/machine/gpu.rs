@@ -172,7 +172,11 @@ impl Machine<'_> {
 
     fn why_unlisted(&self, unlisted: usize, expected: usize) -> Unreachable {
         let count = format!("{unlisted} of the {expected} GPUs on PCI");
-        if self.host.looks_like_container() {
+        if self.host.has_host_mounts() {
+            Unreachable::Broken(format!(
+                "this container cannot check {count}; add --skip gpu"
+            ))
+        } else if self.host.looks_like_container() {
             Unreachable::Absent(format!("this container does not see {count}"))
         } else if self.job_hides_gpus() {
             Unreachable::Hidden(format!("this Slurm job does not see {count}"))

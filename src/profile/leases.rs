@@ -4,14 +4,22 @@ use super::choice::with_trust;
 use super::names::{keys, require_whole_patterns};
 use super::{Active, Assignment, Choice, Library, Origin, Selection, Trust};
 use crate::error::{Failure, Invalid};
-use crate::journal::{Journal, Lease};
+use crate::journal::{Journal, Lease, LeaseName};
 use crate::target::{Key, Rule, Scope, Target};
 use crate::tuners;
+
+/// A lease's rule for the first field may work only thanks to another lease's for the second.
+const RELIES_ON: [(&str, &str); 3] = [
+    ("gpu", "gpu.persistence"),
+    ("cpu.governor", "cpu.energy_preference"),
+    ("cpu.energy_preference", "cpu.governor"),
+];
 
 impl Library<'_> {
     /// The rules of a lease by themselves, and the keys that it unsets in whatever lies below it.
     pub fn choose_lease(
         &self,
+        name: &LeaseName,
         selection: Selection,
         journal: &Journal,
     ) -> Result<(Choice, Vec<Key>), Failure> {
@@ -28,6 +36,7 @@ impl Library<'_> {
         unset.retain(|key| scope.includes(key));
         self.leave_out_the_sites_restarts(target, journal);
         leave_out_restarts(target, &mut unset, journal.active())?;
+        take_along_what_it_relies_on(target, journal, name);
         *target = Target {
             profile: target.profile.clone(),
             sources: target.sources.clone(),
@@ -95,6 +104,23 @@ fn leave_out_restarts(
     lease.rules.retain(|rule| !tuners::needs_restart(&rule.key));
     unset.retain(|key| !tuners::needs_restart(key));
     Ok(())
+}
+
+/// Leases end in any order, so a lease gets its own copy of such a rule.
+fn take_along_what_it_relies_on(lease: &mut Target, journal: &Journal, name: &LeaseName) {
+    let others = journal
+        .leases_in_force()
+        .filter(|other| other.name != *name);
+    let below = with_leases(&Target::default(), others);
+    let own = lease.clone();
+    for (field, needed) in RELIES_ON {
+        if !own.has_rule_under(&Key::new(field)) || own.has_rule_under(&Key::new(needed)) {
+            continue;
+        }
+        let rules = below.rules.iter().filter(|rule| rule.key.field() == needed);
+        lease.rules.extend(rules.cloned());
+    }
+    lease.rules.sort_by(|a, b| a.key.cmp(&b.key));
 }
 
 fn is_new_restart(rule: &Rule, active: &Target) -> bool {

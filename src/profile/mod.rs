@@ -36,7 +36,7 @@ pub use capture::capture;
 pub use choice::{Active, Choice, Origin, Selection};
 pub use import::{Imported, OmissionKind, import};
 pub use leases::with_leases;
-pub use names::keys;
+pub use names::{keys, require_whole_patterns};
 pub use overlay::overlay_text;
 pub use schema::schema;
 pub use sets::Sets;

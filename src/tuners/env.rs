@@ -112,8 +112,9 @@ fn shell_script(variables: &[Variable]) -> String {
     script
 }
 
-/// What `shell_script` exports, as that script is now on this machine.
-pub fn login_variables(machine: &Machine) -> BTreeMap<String, String> {
+/// What `shell_script` exports, as that script is now on this machine. A job's login came before
+/// its lease, so the values of the `active` profile take the place of a lease's.
+pub fn login_variables(machine: &Machine, active: Option<&Target>) -> BTreeMap<String, String> {
     let script = machine.or_gap(machine.host.text(ManagedFile::Shell.path()));
     let mut variables = BTreeMap::new();
     for line in script.unwrap_or_default().lines() {
@@ -122,6 +123,11 @@ pub fn login_variables(machine: &Machine) -> BTreeMap<String, String> {
             && let Some(value) = rest.strip_suffix('\'')
         {
             variables.insert(name.to_owned(), value.replace(r"'\''", "'"));
+        }
+    }
+    for (name, rule) in active.into_iter().flat_map(self::variables) {
+        if rule.reach == Reach::Host && !NcclConf::takes(name) {
+            variables.insert(name.to_owned(), rule.value.clone());
         }
     }
     variables

@@ -87,6 +87,18 @@ fn a_host_without_a_profile_does_not_pass_on_auto() {
 }
 
 #[test]
+fn a_gpu_that_the_container_was_not_given_does_not_pass() {
+    let machine = container(&format!("{PROFILE}\ngpu.persistence = true"), "");
+    machine.run(VERIFY).exits(0);
+    machine.driver(|driver| driver.gpus.truncate(1));
+    machine
+        .run(VERIFY)
+        .exits(2)
+        .says("cannot check 1 of the 2 GPUs");
+    machine.run(&format!("{VERIFY} --skip gpu")).exits(0);
+}
+
+#[test]
 fn a_lease_is_no_profile() {
     let machine = workstation("");
     machine

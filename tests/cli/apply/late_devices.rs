@@ -119,7 +119,7 @@ fn verify_fails_while_hardware_is_missing() {
     machine.run("boot --wait-for-devices 0").exits(1);
     machine.run("verify").exits(1).says("only 2 of its 4");
     machine.run("verify --skip devices").exits(0);
-    machine.run("apply").exits(0);
+    machine.run("apply").exits(0).says("no boot waits");
     machine.run("verify").exits(0);
 }
 

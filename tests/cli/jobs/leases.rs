@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::harness::{ENV_FILE, JOURNAL, Machine, Run, workstation};
 
 pub const SWAPPINESS: &str = "vm.swappiness";
-const MAP_COUNT: &str = "vm.max_map_count";
+pub const MAP_COUNT: &str = "vm.max_map_count";
 
 /// The workstation, with a site's profile and two for jobs. None is applied.
 pub fn node() -> Machine {
@@ -238,53 +238,36 @@ fn a_full_rollback_ends_the_leases_too() {
 }
 
 #[test]
-fn a_job_neither_mends_nor_trips_over_the_profiles_drift() {
+fn a_job_gets_the_leases_variable_in_place_of_the_one_from_its_login() {
     let machine = tuned_node();
-    machine.set_sysctl(MAP_COUNT, "77");
-    machine.set_sysctl(SWAPPINESS, "33");
-    machine.run("apply --lease a -p fast").exits(0);
-    machine.run("rollback --lease a").exits(0);
-    assert_eq!(machine.sysctl(MAP_COUNT), "77");
-    assert_eq!(machine.sysctl(SWAPPINESS), "33");
-    machine.run("verify").exits(1);
-}
-
-#[test]
-fn what_someone_sets_during_a_job_stays_unless_the_end_is_forced() {
-    for (option, status, value) in [("", "kept", "33"), ("--force", "restored", "60")] {
-        let machine = node();
-        machine.run("apply --lease a -p fast").exits(0);
-        machine.set_sysctl(SWAPPINESS, "33");
-        machine.json("verify").exits(1).has(SWAPPINESS, "drift");
-        machine
-            .json(&format!("rollback --lease a {option}"))
-            .exits(0)
-            .has(SWAPPINESS, status);
-        assert_eq!(machine.sysctl(SWAPPINESS), value);
+    machine.run("apply --lease a --set env.SITE=job").exits(0);
+    for (mine, gets) in [("1", "SITE=job"), ("own", "SITE=own")] {
+        Run::of(machine.command("run -- /usr/bin/env").env("SITE", mine)).says(gets);
     }
 }
 
 #[test]
-fn a_value_that_the_kernel_set_along_with_the_profile_comes_back() {
-    const KEY: &str = "vm.min_free_kbytes";
+fn one_match_cannot_be_taken_out_of_a_leases_pattern() {
     let machine = node();
-    let before = machine.snapshot();
-    let untuned = machine.sysctl(KEY);
+    machine.set_sysctl("net.ipv4.conf.eth0.arp_ignore", "0");
+    machine.install_profile("arp", "sysctl.'net.ipv4.conf.eth*.arp_ignore' = 1");
+    machine.run("apply --lease a -p arp").exits(0);
+    machine.refuses("rollback --only net.ipv4.conf.eth0.arp_ignore");
+}
+
+#[test]
+fn a_health_check_passes_while_jobs_with_a_power_limit_come_and_go() {
+    let machine = node();
     machine
-        .run("apply -p site --set hugepages.transparent=always")
+        .run("apply -p site --set expect.enforced_power_limit=350W")
         .exits(0);
-    let raised = machine.sysctl(KEY);
-    assert_ne!(raised, untuned);
-    for value in ["65536", &untuned] {
-        machine
-            .run(&format!("apply --lease a --set {KEY}={value}"))
-            .exits(0);
-        machine.run("rollback --lease a").exits(0);
-        assert_eq!(machine.sysctl(KEY), raised);
-        machine.run("verify").exits(0);
+    for _ in 0..10 {
+        for command in ["apply --lease a -p cool", "rollback --lease a"] {
+            let check = machine.command("verify").spawn().unwrap();
+            machine.run(command).exits(0);
+            Run::from(check.wait_with_output().unwrap()).exits(0);
+        }
     }
-    machine.run("rollback").exits(0);
-    machine.assert_is(&before);
 }
 
 #[test]

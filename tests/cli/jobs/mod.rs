@@ -4,6 +4,7 @@ mod containers;
 mod enroot;
 mod env;
 mod leases;
+mod leases_and_others;
 mod numbering;
 mod own_variables;
 mod reclaim;
