@@ -211,7 +211,7 @@ pub fn undo(
     if is_complete && (plan.has_work() || !journal.is_empty()) {
         audit.event("rolled-back");
     }
-    if *extent == Extent::All {
+    if is_complete && *extent == Extent::All {
         for lease in journal.leases() {
             Audit::of_lease(host, lease).event("lease-ended");
         }

@@ -124,7 +124,8 @@ impl Journal {
         match extent {
             Extent::All => {
                 self.history.clear();
-                self.clear_leases();
+                self.end_all_leases();
+                self.drop_ended_leases(|_| is_finished);
             }
             Extent::Only(keys) => self.withdraw(keys),
             Extent::LastApply => {

@@ -142,17 +142,16 @@ impl Journal {
         }
     }
 
-    pub(super) fn clear_leases(&mut self) {
-        self.leases.clear();
+    pub(super) fn end_all_leases(&mut self) {
+        for lease in &mut self.leases {
+            lease.ended = true;
+        }
         self.drifted.clear();
     }
 
     /// The kernel's values are gone. A lease with files stays until those are undone too.
     pub(super) fn end_leases_at_reboot(&mut self) {
-        for lease in &mut self.leases {
-            lease.ended = true;
-        }
-        self.drifted.clear();
+        self.end_all_leases();
         self.drop_ended_leases(|lease| !lease.may_write_files());
     }
 }

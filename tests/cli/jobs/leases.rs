@@ -238,6 +238,21 @@ fn a_full_rollback_ends_the_leases_too() {
 }
 
 #[test]
+fn an_epilog_finishes_what_a_failed_rollback_has_left_of_its_lease() {
+    let mut machine = node();
+    let before = machine.snapshot();
+    machine.run("apply --lease a -p fast").exits(0);
+    machine
+        .kernel
+        .rejects
+        .insert("/proc/sys/vm/swappiness".into(), 1);
+    machine.run("rollback").exits(1);
+    machine.kernel.rejects.clear();
+    machine.run("rollback --lease a").exits(0);
+    machine.assert_is(&before);
+}
+
+#[test]
 fn a_job_gets_the_leases_variable_in_place_of_the_one_from_its_login() {
     let machine = tuned_node();
     machine.run("apply --lease a --set env.SITE=job").exits(0);
