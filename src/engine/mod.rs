@@ -7,6 +7,7 @@
 // These read or write the machine.
 mod audit;
 mod lease;
+mod lease_plan;
 mod lingering;
 mod neighbours;
 mod observe;
@@ -36,7 +37,8 @@ mod examples;
 
 pub use audit::Audit;
 pub use goal::Intent;
-pub use lease::{LeaseChange, begin_lease, end_leases, extend_lease};
+pub use lease::{begin_lease, end_leases, extend_lease};
+pub use lease_plan::LeaseChange;
 pub use lingering::add_lingering;
 pub use planner::Plan;
 pub use preview::Movement;

@@ -8,6 +8,7 @@ use super::lines_under;
 const ENGINE_IO: [&str; 12] = [
     "audit",
     "lease",
+    "lease_plan",
     "lingering",
     "neighbours",
     "observe",
