@@ -174,6 +174,7 @@ fn plan(
         before: tuners::settings(&before, context.machine, &scope),
         after: tuners::settings(&after, context.machine, &scope),
         keys,
+        starts_one: changing.iter().any(|lease| !lease.ended),
     };
     Plan::for_leases(context.host, next, &change, intent)
 }

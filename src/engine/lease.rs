@@ -118,8 +118,10 @@ fn save_intent(host: &Host, journal: &mut Journal, plan: &Plan) -> Result<(), Fa
 
 fn forget_what_is_given_back(journal: &mut Journal, plan: &Plan) {
     for change in plan.changes.values().filter(|change| change.restores()) {
-        let all = &mut journal.drifted;
-        all.retain(|found| !found.cause.companion || found.knob != change.seen.knob);
+        if change.seen.cause.companion {
+            let all = &mut journal.drifted;
+            all.retain(|found| !found.cause.companion || found.knob != change.seen.knob);
+        }
     }
 }
 

@@ -10,9 +10,9 @@ use super::observe::Observer;
 use super::ownership::Ownership;
 use super::{Intent, Plan, Status};
 use crate::host::Host;
-use crate::journal::{Entry, Journal, Replaced};
+use crate::journal::{Entry, Journal, Lease, Replaced};
 use crate::knob::ReadBack;
-use crate::target::{Key, Setting};
+use crate::target::{Key, Rule, Setting};
 
 pub(super) const THEIRS_STAYS: &str = "someone else changed it during the lease; theirs stays";
 
@@ -24,6 +24,8 @@ pub struct LeaseChange {
     pub keys: Vec<Key>,
     /// What those leases would ask for by themselves.
     pub own: Vec<Setting>,
+    /// Whether the journal's last lease starts now.
+    pub starts_one: bool,
 }
 
 impl LeaseChange {
@@ -43,22 +45,41 @@ impl LeaseChange {
         !other.iter().any(|theirs| theirs.asks_the_same_as(setting))
     }
 
+    /// Whether the profile asks for the baseline of a knob that a lease lets go of.
+    fn only_returns(&self, observer: Observer, setting: &Setting) -> bool {
+        let journal = observer.journal;
+        if !self.keys.contains(&setting.key) || journal.lease_of(&setting.key).is_some() {
+            return false;
+        }
+        let Ok(seen) = observer.setting(setting) else {
+            return false;
+        };
+        let is_ours = seen.owner == Ownership::Us && !seen.knob.is_persistent();
+        is_ours && seen.knob.holds(&seen.wanted, &seen.baseline)
+    }
+
     /// Whether `found` is a borrowed companion that the last lease lets go of, untouched by others.
     fn gives_back(&self, observer: Observer, found: &Replaced) -> bool {
         let knob = Some(&found.knob);
         let is_still_set = self.after.iter().any(|setting| setting.knob() == knob);
         let key = &found.cause.key;
-        let active = observer.journal.active();
-        let has_leader = active.is_some_and(|active| active.rule(key).is_some())
-            || observer.journal.lease_of(key).is_some();
+        let journal = observer.journal;
+        // Below another value of its leader, the kernel may not take it.
+        let has_leader = match profiles_rule(journal, key) {
+            Some(rule) => !is_overridden(rule, journal.leases_in_force()),
+            None => journal.lease_of(key).is_some(),
+        };
         if !found.cause.companion || is_still_set || !has_leader {
             return false;
         }
-        let Some(setting) = self.before.iter().find(|setting| setting.knob() == knob) else {
-            return false;
-        };
-        let seen = observer.setting(setting);
-        seen.is_ok_and(|seen| seen.owner == Ownership::Us || !seen.differs())
+        if let Some(setting) = self.before.iter().find(|setting| setting.knob() == knob) {
+            let seen = observer.setting(setting);
+            return seen.is_ok_and(|seen| seen.owner == Ownership::Us || !seen.differs());
+        }
+        // A lease has only moved it, by setting its leader.
+        let is_leader_free = self.keys.contains(key) && profiles_rule(journal, key).is_some();
+        let seen = observer.known_companion(&found.knob, found.cause.clone());
+        is_leader_free && seen.is_ok_and(|seen| seen.owner == Ownership::Us)
     }
 }
 
@@ -88,6 +109,8 @@ impl Plan {
             journal.lease_of(&setting.key).is_some()
                 || !all.any(|one| !one.cause.companion && Some(&one.knob) == setting.knob())
         });
+        // As an undo, and not as a setting, its write takes its companions back too.
+        after.retain(|setting| !change.only_returns(observer, setting));
 
         let wanted = Wanted::after_leases(&after, &change.keys, released);
         let mut snapshot = observer.snapshot_for(&after, &wanted);
@@ -115,7 +138,9 @@ impl Plan {
         plan.leave_to_others();
         plan.changes
             .retain(|knob, change| change.action != Action::Leave || !bystanders.contains(&knob));
-        drifted.extend(plan.work().filter_map(|change| borrowed(journal, change)));
+        if change.starts_one {
+            drifted.extend(plan.work().filter_map(|change| borrowed(journal, change)));
+        }
         plan.drifted = drifted;
         plan
     }
@@ -159,19 +184,38 @@ fn claim_drifting_knobs(journal: &Journal, snapshot: &mut Snapshot) {
 /// `vm.min_free_kbytes` below a THP mode. No rule has its value, and its baseline is that of the
 /// untuned machine.
 fn borrowed(journal: &Journal, Change { seen, action, .. }: &Change) -> Option<Replaced> {
-    let entry = journal.entries.get(&seen.knob)?;
-    let is_the_profiles = entry.cause.companion && !entry.is_bookkeeping(&seen.knob);
+    let knob = &seen.knob;
+    let entry = journal.entries.get(knob)?;
+    let cause = &entry.cause;
+    let is_the_profiles = cause.companion && !entry.is_bookkeeping(knob);
     let is_taken = *action == Action::Set || *action == Action::RecordOnly;
-    let is_known = journal.drifted.iter().any(|found| found.knob == seen.knob);
+    let is_known = journal.drifted.iter().any(|found| found.knob == *knob);
     if !is_the_profiles || !is_taken || is_known || seen.owner != Ownership::Us {
         return None;
     }
+    // The value is the profile's only while no earlier lease has set its leader.
+    let earlier = journal.leases().iter().rev().skip(1);
+    let has_leader = match profiles_rule(journal, &cause.key) {
+        Some(rule) => !is_overridden(rule, earlier),
+        None => *action == Action::Set,
+    };
+    if !has_leader {
+        return None;
+    }
     Some(Replaced {
-        knob: seen.knob.clone(),
-        cause: entry.cause.clone(),
+        knob: knob.clone(),
+        cause: cause.clone(),
         value: seen.now.clone(),
         left: None,
     })
+}
+
+fn profiles_rule<'a>(journal: &'a Journal, key: &Key) -> Option<&'a Rule> {
+    journal.active()?.rule(key)
+}
+
+fn is_overridden<'a>(rule: &Rule, mut leases: impl Iterator<Item = &'a Lease>) -> bool {
+    leases.any(|lease| lease.keys().any(|key| *key == rule.key) && !lease.target.has_rule(rule))
 }
 
 /// The value that a knob has in place of a setting's, if that is not our doing.

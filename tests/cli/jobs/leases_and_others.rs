@@ -134,6 +134,21 @@ fn a_lease_neither_hides_nor_leaves_a_governor_that_pins_another_preference() {
 }
 
 #[test]
+fn the_preference_that_a_jobs_governor_has_pinned_comes_back() {
+    let machine = Machine::new(LAPTOP);
+    let before = machine.snapshot();
+    machine
+        .run("apply --set cpu.governor=powersave --only cpu.governor")
+        .exits(0);
+    machine
+        .run("apply --lease a --set cpu.governor=performance")
+        .exits(0);
+    machine.run("rollback --lease a").exits(0);
+    let now = machine.snapshot().without("/var");
+    assert_eq!(before.without("/var").differences(&now), "");
+}
+
+#[test]
 fn a_variable_leaves_alone_the_files_that_it_does_not_go_into() {
     let machine = node();
     machine

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::lines_under;
 
 /// The files of `engine/` that may read or write the machine.
-const ENGINE_IO: [&str; 12] = [
+const ENGINE_IO: [&str; 13] = [
     "audit",
     "lease",
     "lease_plan",

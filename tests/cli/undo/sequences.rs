@@ -24,6 +24,9 @@ const GREEDY: &str = "extends = ['every']\nsysctl.vm.swappiness = 1\nhugepages.p
 const OVERLAY: &str =
     "overlay = true\nsysctl.vm.max_map_count.at_least = 3000000\nenv.UCX_TLS = 'rc'";
 
+/// Sets only knobs that take others along, to the values that they have already.
+const LEADERS: &str = "cpu.governor = 'powersave'\nhugepages.transparent = 'madvise'";
+
 #[derive(Clone, Debug)]
 enum Event {
     Run(String),
@@ -110,6 +113,7 @@ fn machine() -> Machine {
         ("contrary", CONTRARY),
         ("greedy", GREEDY),
         ("overlay", OVERLAY),
+        ("leaders", LEADERS),
     ] {
         machine.install_profile(name, toml);
     }
@@ -152,7 +156,7 @@ proptest! {
 
     #[test]
     fn the_end_of_all_leases_leaves_the_profile_as_it_was(
-        site in select(&["every", "contrary", "generic"][..]),
+        site in select(&["every", "contrary", "generic", "leaders"][..]),
         jobs in prop::collection::vec(job_step(), 1..7),
     ) {
         let machine = machine();
