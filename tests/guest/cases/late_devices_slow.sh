@@ -15,6 +15,9 @@ stand_in() {
   ln -sf "$UNITS/$1.service" $UNITS/multi-user.target.wants
 }
 
+# systemd tells the module to make no interface.
+load_dummy() { modprobe dummy numdummies=1; }
+
 waiter_is() { [[ $(systemctl is-active dgx-tune-wait) == "$1" ]]; }
 # The log of its latest start.
 waiter_said() {
@@ -25,7 +28,8 @@ waiter_said() {
 boot --systemd --cpus 2 --qemu=-blockdev --qemu=null-co,node-name=d,read-zeroes=on --qemu=-device --qemu=nvme,serial=lab,drive=d
 
 test_a_profile_is_applied_while_all_is_there() {
-  modprobe -a nvme dummy
+  modprobe nvme
+  load_dummy
   eventually test -e $READ_AHEAD
   # This machine never has an RDMA interface.
   profile 'devices.nvme_read_ahead = "8MiB"' 'devices.rdma_mtu = 9000' "sysctl.$ARP_IGNORE = 1"
@@ -47,7 +51,7 @@ test_the_workloads_wait_for_the_disk_and_for_nothing_else() {
 }
 
 test_a_module_that_comes_after_the_boot_gets_its_value() {
-  modprobe dummy
+  load_dummy
   eventually waiter_is inactive
   holds 1 $ARP_IGNORE
   expect 0 dgx-tune verify
@@ -77,7 +81,7 @@ test_after_a_rollback_the_wait_sets_nothing() {
   systemctl restart dgx-tune
   eventually waiter_said Waiting
   expect 0 dgx-tune rollback
-  modprobe dummy
+  load_dummy
   eventually waiter_is inactive
   holds 0 $ARP_IGNORE
   holds 128 $READ_AHEAD
