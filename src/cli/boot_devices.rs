@@ -27,13 +27,22 @@ const DEVICE_FIELDS: [(&str, DeviceWait); 5] = [
 
 /// What is there now of one rule.
 #[derive(Clone, Copy)]
-pub struct KnobCount {
-    pub knobs: usize,
+struct KnobCount {
+    knobs: usize,
     wait: DeviceWait,
 }
 
+/// How many knobs one rule has now, if they can be counted.
+pub fn count_of(context: &Context, target: &Target, key: &Key) -> Option<usize> {
+    let scope = Scope {
+        only: vec![key.clone()],
+        skip: vec![],
+    };
+    Some(count_all(context, target, &scope).get(key)?.knobs)
+}
+
 /// By the key of each rule within `scope` that can come late, and whose knobs can be counted.
-pub fn count_all(context: &Context, target: &Target, scope: &Scope) -> BTreeMap<Key, KnobCount> {
+fn count_all(context: &Context, target: &Target, scope: &Scope) -> BTreeMap<Key, KnobCount> {
     let mut rules: Vec<&Rule> = target.settings().collect();
     rules.retain(|rule| scope.includes(&rule.key));
     let settings = settings_to_count(context, target, &rules);
@@ -255,18 +264,13 @@ pub fn add_missing_hardware(
         if presence.wait != DeviceWait::BeforeWorkloads || key.tuner() == Tuner::Gpu {
             continue;
         }
-        let scope = Scope {
-            only: vec![key.clone()],
-            skip: vec![],
-        };
-        let counts = count_all(context, &choice.target, &scope);
-        if let Some(count) = counts.get(&key)
-            && count.knobs < presence.expected
+        if let Some(count) = count_of(context, &choice.target, &key)
+            && count < presence.expected
         {
             let why = format!(
-                "only {} of its {} devices have come since the boot; \
+                "only {count} of its {} devices have come since the boot; \
                  if the rest have gone for good, apply again",
-                count.knobs, presence.expected
+                presence.expected
             );
             rows.retain(|row| row.setting != key || row.status != Status::Unsupported);
             rows.push(Row::bare(&key, Status::Pending).with_detail(why));

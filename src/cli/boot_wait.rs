@@ -15,7 +15,7 @@ use crate::error::{Failure, FailureKind};
 use crate::journal::{DeviceWait, Presence};
 use crate::machine::Machine;
 use crate::profile::Choice;
-use crate::target::{Key, Scope};
+use crate::target::Key;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -142,12 +142,7 @@ impl BootRun {
     fn changed_keys(&self, context: &Context, choice: &Choice) -> Vec<Key> {
         let mut keys = vec![];
         for (key, presence) in &self.missing {
-            let scope = Scope {
-                only: vec![key.clone()],
-                skip: vec![],
-            };
-            let counts = boot_devices::count_all(context, &choice.target, &scope);
-            if counts.get(key).map(|count| count.knobs) != Some(presence.found) {
+            if boot_devices::count_of(context, &choice.target, key) != Some(presence.found) {
                 keys.push(key.clone());
             }
         }

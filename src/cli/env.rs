@@ -48,7 +48,7 @@ pub struct JobArgs {
 
 impl JobArgs {
     /// A job that names its profile does not depend on the journal.
-    pub fn choose(&self, context: &Context) -> Result<Choice, Failure> {
+    pub fn choose(&self, context: &Context) -> Result<(Choice, Journal), Failure> {
         let journal = match context.journal() {
             Err(failure) if !self.profiles.is_empty() || !self.set.is_empty() => {
                 context.warn(format!("{failure}; going on as if no profile were active"));
@@ -64,9 +64,9 @@ impl JobArgs {
         let library = context.library();
         let choice = library.choose(selection, &journal, Active::Stored)?;
         if choice.origin == Origin::Named {
-            return Ok(choice);
+            return Ok((choice, journal));
         }
-        Ok(choice.with_all_of_leases(&journal))
+        Ok((choice.with_all_of_leases(&journal), journal))
     }
 
     pub fn placement(
@@ -96,22 +96,16 @@ pub fn job(context: &Context, choice: &Choice) -> Result<Job, Failure> {
     Ok(job)
 }
 
-pub fn own_variables(context: &Context) -> OwnVariables {
-    // `JobArgs::choose` has dealt with a journal that cannot be read.
-    let journal = context.journal().ok();
-    OwnVariables::read(context.machine, journal.as_ref().and_then(Journal::active))
-}
-
 fn usage(invalid: Invalid) -> Failure {
     invalid.of(FailureKind::Usage)
 }
 
 pub fn run(context: &Context, args: &EnvArgs) -> anyhow::Result<Exit> {
     require_fitting_options(context, args)?;
-    let choice = args.job.choose(context)?;
+    let (choice, journal) = args.job.choose(context)?;
     tuners::require_publishable(&choice.target)?;
     let job = job(context, &choice)?;
-    let own = own_variables(context);
+    let own = OwnVariables::read(context.machine, journal.active());
     let output = match args.consumer {
         Consumer::Shell => on_host(&job, &own, job.for_shell(&own)),
         Consumer::Srun => {

@@ -24,8 +24,9 @@ pub struct RunArgs {
 }
 
 pub fn run(context: &Context, args: &RunArgs) -> anyhow::Result<Exit> {
-    let job = job(context, &args.job.choose(context)?)?;
-    let own = super::env::own_variables(context);
+    let (choice, journal) = args.job.choose(context)?;
+    let job = job(context, &choice)?;
+    let own = OwnVariables::read(context.machine, journal.active());
     let launcher = Launcher::from_environment(|name| match job.variables.get(name) {
         Some(value) if own.in_environment(name).is_none() => Some(value.clone()),
         _ => env::var(name).ok(),

@@ -6,7 +6,7 @@ use super::audit::Audit;
 use super::change::Action;
 use super::lease_plan::THEIRS_STAYS;
 use super::ownership::Ownership;
-use super::transaction::{attempt, carry_out, is_finished, only_restores_baselines};
+use super::transaction::{attempt, carry_out, is_finished, prepare_undo};
 use super::{Ending, OnFailure, Plan, Reconciled, Row, Status, record};
 use crate::error::Failure;
 use crate::host::Host;
@@ -37,8 +37,7 @@ pub fn begin_lease(
         audit.event("lease-started");
         journal.put_last_lease_in_force();
         if is_finished(&attempt.rows) {
-            journal.drop_ended_leases(|_| true);
-            forget_what_is_given_back(journal, plan);
+            forget_what_is_undone(journal, plan);
         }
     } else if attempt.is_undone {
         *journal = found;
@@ -79,24 +78,14 @@ pub fn end_leases(
     plan: &Plan,
     lease: &Lease,
 ) -> Result<Reconciled, Failure> {
-    // A full disk must not block the way back to the baselines.
-    let needs_record = !only_restores_baselines(plan);
-    if needs_record {
-        plan.require_lasting_journal(host)?;
-    }
-    plan.keep_edits(host)?;
-    let saved = save_intent(host, journal, plan);
-    if needs_record {
-        saved?;
-    }
+    prepare_undo(host, plan, || save_intent(host, journal, plan))?;
 
     let audit = Audit::of_lease(host, lease);
     let mut rows = carry_out(&audit, journal, plan);
     explain_what_others_keep(plan, &mut rows);
     if is_finished(&rows) && plan.refusal.is_none() {
         audit.event("lease-ended");
-        journal.drop_ended_leases(|_| true);
-        forget_what_is_given_back(journal, plan);
+        forget_what_is_undone(journal, plan);
     }
     Ok(Reconciled {
         rows,
@@ -116,7 +105,9 @@ fn save_intent(host: &Host, journal: &mut Journal, plan: &Plan) -> Result<(), Fa
     journal.save(host)
 }
 
-fn forget_what_is_given_back(journal: &mut Journal, plan: &Plan) {
+/// The leases that have ended, and the companions that `plan` has given back.
+fn forget_what_is_undone(journal: &mut Journal, plan: &Plan) {
+    journal.drop_ended_leases(|_| true);
     for change in plan.changes.values().filter(|change| change.restores()) {
         if change.seen.cause.companion {
             let all = &mut journal.drifted;

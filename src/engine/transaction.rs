@@ -194,16 +194,9 @@ pub fn undo(
     extent: &Extent,
 ) -> Result<Reconciled, Failure> {
     if plan.has_work() {
-        // A full disk must not block the way back to the baselines.
-        let needs_record = !only_restores_baselines(plan);
-        if needs_record {
-            plan.require_lasting_journal(host)?;
-        }
-        plan.keep_edits(host)?;
-        let saved = save_intent(host, journal, plan, Run::Rollback);
-        if needs_record {
-            saved?;
-        }
+        prepare_undo(host, plan, || {
+            save_intent(host, journal, plan, Run::Rollback)
+        })?;
     }
     let audit = Audit::new(host, journal);
     let rows = carry_out(&audit, journal, plan);
@@ -226,8 +219,27 @@ pub fn undo(
     })
 }
 
+/// All that comes before the first write of an undo. `save` puts its intent on disk.
+pub(super) fn prepare_undo(
+    host: &Host,
+    plan: &Plan,
+    save: impl FnOnce() -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    // A full disk must not block the way back to the baselines.
+    let needs_record = !only_restores_baselines(plan);
+    if needs_record {
+        plan.require_lasting_journal(host)?;
+    }
+    plan.keep_edits(host)?;
+    let saved = save();
+    if needs_record {
+        saved?;
+    }
+    Ok(())
+}
+
 /// Such a plan can be carried out again without any record of the first time.
-pub(super) fn only_restores_baselines(plan: &Plan) -> bool {
+fn only_restores_baselines(plan: &Plan) -> bool {
     let mut seen = plan.work().map(|change| &change.seen);
     seen.all(|seen| !seen.differs() || seen.knob.holds(&seen.wanted, &seen.baseline))
 }
