@@ -27,12 +27,8 @@ pub struct ClockCap {
     pub uuid: String,
     /// None if a script works it out as it runs.
     pub max: Option<Megahertz>,
-    pub owner: String,
-}
-
-impl ClockCap {
-    /// The owner of a cap that is in the journal.
-    pub const OURS: &str = "dgx-tune";
+    /// None for one that is in the journal.
+    pub unit: Option<String>,
 }
 
 impl Facts<'_> {

@@ -119,9 +119,10 @@ fn judge_throttle_reasons(facts: &Facts, reasons: u64) -> Verdict {
 fn clock_cap(facts: &Facts) -> Verdict {
     let mut caps = vec![];
     for cap in facts.clock_caps {
+        let owner = cap.unit.as_deref().unwrap_or("dgx-tune");
         let evidence = match cap.max {
-            Some(max) => format!("capped at {max} by {}", cap.owner),
-            None => format!("capped by {}", cap.owner),
+            Some(max) => format!("capped at {max} by {owner}"),
+            None => format!("capped by {owner}"),
         };
         let step = format!(
             "a cap costs speed; if it is not wanted, {}",
@@ -130,23 +131,19 @@ fn clock_cap(facts: &Facts) -> Verdict {
         caps.push(Verdict::ok(evidence).with_next_step(step));
     }
     if caps.is_empty() {
-        caps.extend(
-            facts
-                .gpu_details()
-                .filter_map(|gpu| cap_by_hand(facts, gpu)),
-        );
+        for gpu in facts.gpu_details() {
+            caps.extend(cap_by_hand(facts, gpu));
+        }
     }
     Verdict::worst(caps).unwrap_or_else(|| Verdict::not_applicable("no cap is known"))
 }
 
 fn how_to_lift(facts: &Facts, cap: &ClockCap) -> String {
-    if cap.owner == ClockCap::OURS {
-        return format!(
-            "run `{}`",
-            facts.hints.own("rollback --only gpu.locked_clocks")
-        );
+    if let Some(unit) = &cap.unit {
+        return format!("disable {unit}, and {}", reset_clock(facts));
     }
-    format!("disable {}, and {}", cap.owner, reset_clock(facts))
+    let rollback = facts.hints.own("rollback --only gpu.locked_clocks");
+    format!("run `{rollback}`")
 }
 
 fn reset_clock(facts: &Facts) -> String {

@@ -62,10 +62,7 @@ fn cost_of_kind(row: &Row) -> Option<Cost> {
 }
 
 fn memory_taken(context: &Context, memory: Bytes) -> String {
-    let from = match context.machine.has_unified_memory() {
-        Ok(true) => "the GPU",
-        Ok(false) | Err(_) => "ordinary programs",
-    };
+    let from = context.machine.who_loses_memory();
     format!("cost: takes {} from {from}", memory.rounded())
 }
 

@@ -109,7 +109,7 @@ fn clock_caps(machine: &Machine, journal: Option<&Journal>) -> Vec<ClockCap> {
             caps.push(ClockCap {
                 uuid: gpu.uuid.clone(),
                 max: Some(range.max),
-                owner: ClockCap::OURS.to_owned(),
+                unit: None,
             });
         }
         for claim in claims.iter().filter(|claim| claim.gpus.includes(gpu)) {
@@ -117,7 +117,7 @@ fn clock_caps(machine: &Machine, journal: Option<&Journal>) -> Vec<ClockCap> {
             caps.push(ClockCap {
                 uuid: gpu.uuid.clone(),
                 max: range.map(|range| range.max),
-                owner: claim.source.clone(),
+                unit: Some(claim.source.clone()),
             });
         }
     }

@@ -49,7 +49,7 @@ fn examples(command: &str) -> &'static [(&'static str, &'static str)] {
             ),
         ],
         "status" => &[("See what is tuned, and since when", "dgx-tune status")],
-        "profile list" => &[(
+        "profile" | "profile list" => &[(
             "See which profile matches this machine",
             "dgx-tune profile list",
         )],
@@ -123,10 +123,6 @@ fn examples(command: &str) -> &'static [(&'static str, &'static str)] {
         "boot" => &[(
             "Tune a device that has come since the boot",
             "sudo dgx-tune boot",
-        )],
-        "profile" => &[(
-            "See which profile matches this machine",
-            "dgx-tune profile list",
         )],
         _ => &[],
     }

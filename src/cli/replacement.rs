@@ -4,6 +4,7 @@ use super::Context;
 use super::select::Select;
 use crate::journal::Journal;
 use crate::profile::Choice;
+use crate::report::first_names;
 use crate::target::{Key, Target};
 
 const MOST_NAMED_KEYS: usize = 3;
@@ -34,7 +35,7 @@ pub fn warn(context: &Context, select: &Select, choice: &Choice, journal: &Journ
         "{base} is no overlay, so it takes the place of {} and undoes {}{when}; to keep that, \
          name the other profiles too with -p, or put `overlay = true` in a profile of your own",
         active.profile,
-        some_of(&lost),
+        first_names(&lost, MOST_NAMED_KEYS),
     ));
 }
 
@@ -56,13 +57,4 @@ fn lost_keys<'a>(active: &'a Target, new: &Target) -> Vec<&'a Key> {
         }
     }
     lost
-}
-
-fn some_of(keys: &[&Key]) -> String {
-    let names: Vec<&str> = keys.iter().map(|key| &***key).collect();
-    if names.len() <= MOST_NAMED_KEYS {
-        return names.join(", ");
-    }
-    let (named, rest) = names.split_at(MOST_NAMED_KEYS - 1);
-    format!("{} and {} more settings", named.join(", "), rest.len())
 }

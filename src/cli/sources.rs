@@ -4,6 +4,7 @@
 use super::Context;
 use crate::engine::{Row, Status};
 use crate::profile::{Choice, Sources};
+use crate::report::first_names;
 use crate::target::{Target, Tuner};
 
 const MOST_NAMED_KEYS: usize = 3;
@@ -48,11 +49,6 @@ pub fn warn_if_stale(context: &Context, active: &Target, sources: &Sources) {
     match sources {
         Sources::Same(_) | Sources::OutOfReach(_) | Sources::Untrusted { .. } => {}
         Sources::Changed(_, keys) => {
-            let mut names: Vec<String> = keys.iter().map(ToString::to_string).collect();
-            if names.len() > MOST_NAMED_KEYS {
-                names.truncate(MOST_NAMED_KEYS);
-                names.push(format!("{} more", keys.len() - MOST_NAMED_KEYS));
-            }
             // `--only` may have kept a rule of another profile, with no change to any file.
             let how = if active.partial {
                 "differs from what was applied"
@@ -61,7 +57,7 @@ pub fn warn_if_stale(context: &Context, active: &Target, sources: &Sources) {
             };
             context.warn(format!(
                 "the active profile, {profile}, {how} ({}); to take the changes: {}",
-                names.join(", "),
+                first_names(keys, MOST_NAMED_KEYS),
                 context.command("apply")
             ));
         }

@@ -123,6 +123,14 @@ impl Machine<'_> {
         Ok(family.replace('_', " ").eq_ignore_ascii_case("DGX Spark"))
     }
 
+    /// Who has to do without memory that is set aside, in the words of a plan.
+    pub fn who_loses_memory(&self) -> &'static str {
+        match self.has_unified_memory() {
+            Ok(true) => "the GPU",
+            Ok(false) | Err(_) => "ordinary programs",
+        }
+    }
+
     /// Every pool, of every size, on the nodes that have both CPUs and memory.
     pub fn pools(&self) -> Reading<Vec<Pool>> {
         let mut pools = vec![];

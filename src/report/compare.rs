@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::page::{Line, Page, Tone};
+use super::page::{Line, Page, Tone, first_names};
 use super::{Detail, Exit, Report, markdown};
 use crate::checks::fleet::{Attributes, Difference, Group};
 
@@ -103,14 +103,6 @@ fn sentence(groups: &[Group], detail: Detail) -> String {
         parts.push(format!("and {} more values", groups.len() - most));
     }
     parts.join("; ")
-}
-
-fn first_names(machines: &[String], most: usize) -> String {
-    if machines.len() <= most {
-        return machines.join(", ");
-    }
-    let rest = machines.len() - most;
-    format!("{} and {rest} more", machines[..most].join(", "))
 }
 
 impl Report for FleetReport {

@@ -39,6 +39,7 @@ pub use exit::{Exit, Strictness};
 pub use import::import_summary;
 pub use inspect::{Inspection, Tuning};
 pub use optimize::{Optimized, SearchGoal, SearchProgress};
+pub use page::first_names;
 pub use profile_check::{CheckedFile, CheckedProfiles, ProfileCheck, ValidProfile};
 pub use profiles::{Captured, ProfileList, ProfileShow};
 pub use reclaim::Reclaimed;

@@ -85,6 +85,16 @@ fn is_invisible(c: char) -> bool {
 }
 
 /// The ending of a noun that counts `count` things.
+/// `a, b and 5 more`, where there are more than `most`.
+pub fn first_names(names: impl IntoIterator<Item: ToString>, most: usize) -> String {
+    let names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
+    if names.len() <= most {
+        return names.join(", ");
+    }
+    let (first, rest) = names.split_at(most);
+    format!("{} and {} more", first.join(", "), rest.len())
+}
+
 pub fn plural(count: usize) -> &'static str {
     if count == 1 { "" } else { "s" }
 }

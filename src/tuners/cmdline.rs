@@ -121,12 +121,11 @@ fn drop_in(parameters: &CommandLine, groups: &[Group], inputs: &Inputs) -> Setti
     let request = Request::Set(BootParameters {}.into(), BootParameters::value(parameters));
     let setting = Setting::shared(Key::new(BootParameters::SETTING), request)
         .with_summary(format!("adds {parameters}"));
-    let is_unified = inputs.machine.has_unified_memory() == Ok(true);
     let mut costs = vec![];
     for group in groups {
         // A plan gives the profile's own words, where it has some.
         if group.rules.iter().all(|rule| rule.about.cost.is_none()) {
-            let known = costs::of(&group.parameters, is_unified);
+            let known = costs::of(&group.parameters, inputs.machine);
             costs.extend(known.iter().map(|cost| format!("cost: {cost}")));
         }
     }

@@ -147,9 +147,7 @@ impl Kind for Gpu {
     fn cost(&self, now: &Value, wanted: &Value) -> Option<Cost> {
         match self.what {
             GpuKnob::LockedClocks => clock_lock::cost(now, wanted),
-            GpuKnob::PowerLimit | GpuKnob::TargetTemperature => {
-                (wanted.parse::<u64>()? < now.parse()?).then_some(Cost::SPEED)
-            }
+            GpuKnob::PowerLimit | GpuKnob::TargetTemperature => Cost::of_cap(now, wanted),
             GpuKnob::Persistence | GpuKnob::ComputeMode => None,
         }
     }

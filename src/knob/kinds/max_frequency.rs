@@ -53,7 +53,7 @@ impl Kind for MaxFrequency {
     }
 
     fn cost(&self, now: &Value, wanted: &Value) -> Option<Cost> {
-        (wanted.parse::<u64>()? < now.parse()?).then_some(Cost::SPEED)
+        Cost::of_cap(now, wanted)
     }
 
     fn ceiling(&self, _host: &Host, value: &Value) -> Option<u64> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::sheet::{Sheet, fill, joined, size};
 use crate::machine::inventory::Inventory;
-use crate::report::page::plural;
+use crate::report::page::{first_names, plural};
 
 const MOST_NAMES: usize = 8;
 
@@ -99,16 +99,9 @@ fn add_devices(sheet: &mut Sheet, label: &str, devices: Vec<Described>) {
         alike.entry(device.text).or_default().push(device.name);
     }
     for (text, names) in alike {
-        sheet.add_line(label, format!("{}: {text}", some_of(&names)));
+        let names = first_names(&names, MOST_NAMES);
+        sheet.add_line(label, format!("{names}: {text}"));
     }
-}
-
-fn some_of(names: &[&str]) -> String {
-    if names.len() <= MOST_NAMES {
-        return names.join(", ");
-    }
-    let (named, rest) = names.split_at(MOST_NAMES - 1);
-    format!("{} and {} more", named.join(", "), rest.len())
 }
 
 fn each_pci_device(sheet: &mut Sheet, inventory: &Inventory) {

@@ -2,6 +2,7 @@
 
 use crate::config::cmdline::CommandLine;
 use crate::config::patterns::matches;
+use crate::machine::Machine;
 
 /// Patterns of whole parameters, and what each of them does.
 const COSTS: [(&str, &str); 10] = [
@@ -53,7 +54,7 @@ const COSTS: [(&str, &str); 10] = [
 ];
 
 /// A line for each cost.
-pub fn of(parameters: &CommandLine, has_unified_memory: bool) -> Vec<String> {
+pub fn of(parameters: &CommandLine, machine: &Machine) -> Vec<String> {
     let mut lines = vec![];
     for parameter in &parameters.0 {
         for (patterns, cost) in COSTS {
@@ -67,11 +68,7 @@ pub fn of(parameters: &CommandLine, has_unified_memory: bool) -> Vec<String> {
             (Some(size), Ok(pages)) => size.times(pages).rounded().to_string(),
             (None, _) | (_, Err(_)) => "that memory".to_owned(),
         };
-        let from = if has_unified_memory {
-            "the GPU"
-        } else {
-            "ordinary programs"
-        };
+        let from = machine.who_loses_memory();
         lines.push(format!("hugepages={count} takes {memory} from {from}"));
     }
     if let Some(console) = parameters.named("console").last() {
