@@ -124,18 +124,14 @@ fn clock_cap(facts: &Facts) -> Verdict {
             Some(max) => format!("capped at {max} by {owner}"),
             None => format!("capped by {owner}"),
         };
-        let step = format!(
-            "a cap costs speed; if it is not wanted, {}",
-            how_to_lift(facts, cap)
-        );
-        caps.push(Verdict::ok(evidence).with_next_step(step));
+        caps.push(Verdict::ok(evidence).with_next_step(how_to_lift(facts, cap)));
     }
-    if caps.is_empty() {
-        for gpu in facts.gpu_details() {
-            caps.extend(cap_by_hand(facts, gpu));
-        }
+    if let Some(mut known) = Verdict::worst(caps) {
+        let steps = known.next_step.take().unwrap_or_default();
+        return known.with_next_step(format!("a cap costs speed; if it is not wanted, {steps}"));
     }
-    Verdict::worst(caps).unwrap_or_else(|| Verdict::not_applicable("no cap is known"))
+    let by_hand = facts.gpu_details().flat_map(|gpu| cap_by_hand(facts, gpu));
+    Verdict::worst(by_hand).unwrap_or_else(|| Verdict::not_applicable("no cap is known"))
 }
 
 fn how_to_lift(facts: &Facts, cap: &ClockCap) -> String {
@@ -143,7 +139,7 @@ fn how_to_lift(facts: &Facts, cap: &ClockCap) -> String {
         return format!("disable {unit}, and {}", reset_clock(facts));
     }
     let rollback = facts.hints.own("rollback --only gpu.locked_clocks");
-    format!("run `{rollback}`")
+    format!("take its overlay off with `apply --without NAME`, or run `{rollback}`")
 }
 
 fn reset_clock(facts: &Facts) -> String {

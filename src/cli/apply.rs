@@ -9,9 +9,8 @@ use super::{Context, boot_devices, late_sysctls, lease, replacement};
 use crate::config::systemd;
 use crate::engine::{self, Ending, OnFailure, Reconciled, Row, Status};
 use crate::error::{Failure, FailureKind};
-use crate::host::shell_word;
-use crate::journal::{LeaseName, Run};
-use crate::profile::{self, Choice};
+use crate::journal::{Journal, LeaseName, Run};
+use crate::profile::{self, Active, Choice};
 use crate::report::{Exit, Settings, View};
 use crate::target::{Reach, Target, Tuner};
 use crate::tuners;
@@ -132,7 +131,11 @@ pub fn run(context: &Context, args: &ApplyArgs) -> anyhow::Result<Exit> {
     let mut report = report_of(context, &choice, done);
     report.add_leases_of(&journal);
     if ending == Ending::Done {
-        advise(context, &mut report, &choice.target, before.as_ref());
+        advise(context, &mut report, &choice.target);
+        if let Some(command) = command_to_take_off(context, &journal, before.as_ref()) {
+            report.note(format!("To take off only what this has added: {command}"));
+        }
+        report.note(format!("Undo with: {}", context.command("rollback")));
     } else {
         explain_failure(&mut report, ending, &context.command("rollback --last"));
     }
@@ -191,7 +194,7 @@ fn require_systemd(context: &Context) -> Result<(), Failure> {
     ))
 }
 
-fn advise(context: &Context, report: &mut Settings, target: &Target, before: Option<&Target>) {
+fn advise(context: &Context, report: &mut Settings, target: &Target) {
     if target.boot.is_some() || report.settings.iter().any(Row::is_setting) {
         report.note(how_long_it_lasts(&report.settings, target));
     }
@@ -214,30 +217,31 @@ fn advise(context: &Context, report: &mut Settings, target: &Target, before: Opt
     if report.settings.iter().any(is_changed_pool) && context.machine.has("/var/lib/kubelet") {
         report.note("Restart kubelet, so that it sees the new huge page pool.");
     }
-    let added = added_overlays(target, before);
-    if !added.is_empty() {
-        let mut words = "apply".to_owned();
-        for name in &added {
-            words += &format!(" --without {}", shell_word(name));
-        }
-        let without = context.command(&words);
-        report.note(format!(
-            "To take off only {}: {without}",
-            added.join(" and ")
-        ));
-    }
-    report.note(format!("Undo with: {}", context.command("rollback")));
 }
 
-fn added_overlays(target: &Target, before: Option<&Target>) -> Vec<String> {
-    // That command would bring in the rest of a partial profile, or what had been left out.
+/// None if this apply has added no overlay, or if that command would do more or be refused.
+fn command_to_take_off(
+    context: &Context,
+    journal: &Journal,
+    before: Option<&Target>,
+) -> Option<String> {
+    let target = journal.active()?;
+    // It would bring in the rest of a partial profile, or what had been left out.
     if target.partial || before.is_some_and(|before| before.excluded != target.excluded) {
-        return vec![];
+        return None;
     }
     let earlier = before.map(profile::removable_layers).unwrap_or_default();
-    let mut added = profile::removable_layers(target);
-    added.retain(|name| !earlier.contains(name));
-    added
+    let mut without = profile::removable_layers(target);
+    without.retain(|name| !earlier.contains(name));
+    if without.is_empty() {
+        return None;
+    }
+    let select = Select {
+        without,
+        ..Select::default()
+    };
+    context.choose(&select, journal, Active::Reread).ok()?;
+    Some(context.command(&format!("apply{}", select.words())))
 }
 
 fn files_outside_the_site_folder(target: &Target) -> Vec<&str> {

@@ -44,7 +44,7 @@ pub fn of(
             lines.push(memory_taken(context, memory.into_iter().sum()));
         }
         if rows.iter().any(|row| !row.is_undo) {
-            let stated = from_profile(key, target, &new_rules);
+            let stated = from_profile(key, target, &new_rules, &rows);
             if stated.is_empty() {
                 lines.extend(others);
             }
@@ -66,7 +66,7 @@ fn memory_taken(context: &Context, memory: Bytes) -> String {
     format!("cost: takes {} from {from}", memory.rounded())
 }
 
-fn from_profile(key: &Key, target: &Target, new_rules: &[&Rule]) -> Vec<String> {
+fn from_profile(key: &Key, target: &Target, new_rules: &[&Rule], rows: &[&Row]) -> Vec<String> {
     let mut lines = vec![];
     if let Some(cost) = own_rule(key, target).and_then(|rule| rule.about.cost.as_ref()) {
         lines.push(format!("cost: {cost}"));
@@ -75,12 +75,19 @@ fn from_profile(key: &Key, target: &Target, new_rules: &[&Rule]) -> Vec<String> 
     for rule in new_rules {
         if let Some(cost) = &rule.about.cost
             && rule.key.shared_file().as_ref() == Some(key)
+            && !is_in_detail(cost, rows)
         {
             let name = rule.key.below(key).unwrap_or(&rule.key);
             lines.push(format!("cost of {name}: {cost}"));
         }
     }
     lines
+}
+
+/// A row gives the known costs of boot parameters by itself, which a profile may repeat.
+fn is_in_detail(cost: &str, rows: &[&Row]) -> bool {
+    let mut remarks = rows.iter().flat_map(|row| row.remarks());
+    remarks.any(|remark| remark.ends_with(cost))
 }
 
 /// The rule for `key`, or else the pattern that has matched it.

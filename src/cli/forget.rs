@@ -21,7 +21,7 @@ pub fn all(context: &Context) -> Result<Settings, Failure> {
             report.changed = true;
             report.note(format!(
                 "The journal is now {path}. \
-                 The machine was not touched; a rollback still removes our files."
+                 The machine was not touched; a rollback still removes dgx-tune's files."
             ));
         }
         None => report.note("There is no journal."),

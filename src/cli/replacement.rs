@@ -22,7 +22,7 @@ pub fn warn(context: &Context, select: &Select, choice: &Choice, journal: &Journ
         return;
     };
     let mut lost = lost_keys(active, &whole);
-    lost.retain(|key| !key.is_within(&choice.target.excluded));
+    lost.retain(|key| journal.has_change_for(key) && !key.is_within(&choice.target.excluded));
     if lost.is_empty() {
         return;
     }

@@ -45,7 +45,15 @@ fn has_its_value(row: &Row, rival: &Rival) -> bool {
 }
 
 fn advice(rival: &Rival, hints: &Hints, ours: OurTuning) -> String {
-    let leave = leave_to_it(rival, hints, ours);
+    let keys: Vec<&str> = rival.settings.iter().map(|key| &**key).collect();
+    let keys = shell_word(&keys.join(","));
+    let leave = if ours.is_applied {
+        hints.own(&format!("rollback --only {keys}"))
+    } else {
+        format!("apply with --skip {keys}")
+    };
+    // A plain rollback would call a value that they have written a conflict.
+    let keep_theirs = hints.own(&format!("rollback --forget --only {keys}"));
     let disable = format!("systemctl disable --now {}", shell_word(&rival.source));
     match rival.owner {
         OtherOwner::WinningLine | OtherOwner::LosingLine => {
@@ -53,10 +61,10 @@ fn advice(rival: &Rival, hints: &Hints, ours: OurTuning) -> String {
         }
         OtherOwner::SysctlFile => format!(
             "That file may have been loaded again. Remove the line, or leave the setting to it: \
-             {leave}"
+             {keep_theirs}"
         ),
         OtherOwner::VendorUnit => {
-            format!("That unit may have run again. To leave the setting to it: {leave}")
+            format!("That unit may have run again. To leave the setting to it: {keep_theirs}")
         }
         OtherOwner::FileRewriter => format!(
             "dgx-tune's lines are then lost. To put them back at each boot: {}",
@@ -66,11 +74,7 @@ fn advice(rival: &Rival, hints: &Hints, ours: OurTuning) -> String {
             "TuneD wins whenever it starts. To stop it: {}",
             hints.other("systemctl disable --now tuned")
         ),
-        // A reset would also end a lock that the profile has set.
-        OtherOwner::GpuService if rival.is_clock_cap() && rival.settings.is_empty() => format!(
-            "That cap holds, and may be there to prevent power-offs. To lift it: {}",
-            hints.others(&[disable, "nvidia-smi -rgc".to_owned()])
-        ),
+        OtherOwner::GpuService if rival.is_clock_cap() => lift_cap(rival, hints, disable),
         OtherOwner::GpuService => format!(
             "It wins whenever it starts. To stop it: {}",
             hints.other(&disable)
@@ -78,11 +82,13 @@ fn advice(rival: &Rival, hints: &Hints, ours: OurTuning) -> String {
     }
 }
 
-fn leave_to_it(rival: &Rival, hints: &Hints, ours: OurTuning) -> String {
-    let keys: Vec<&str> = rival.settings.iter().map(|key| &**key).collect();
-    let keys = shell_word(&keys.join(","));
-    if ours.is_applied {
-        return hints.own(&format!("rollback --only {keys}"));
+fn lift_cap(rival: &Rival, hints: &Hints, disable: String) -> String {
+    let lift = hints.others(&[disable, "nvidia-smi -rgc".to_owned()]);
+    let mut advice = format!(
+        "That cap is never exceeded, and may be there to prevent power-offs. To lift it: {lift}"
+    );
+    if !rival.settings.is_empty() {
+        advice += "\nThen apply again, since that reset also ends any lock of the profile.";
     }
-    format!("apply with --skip {keys}")
+    advice
 }

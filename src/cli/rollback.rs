@@ -105,6 +105,7 @@ fn preview(context: &Context, args: &RollbackArgs) -> Result<Settings, Failure> 
     }
     let extent = extent(context, args, &journal)?;
     let plan = plan(context, args, &journal, &extent)?;
+    context.warn_all(plan.warning(context.host));
     let mut report = context.report(View::Preview, plan.preview(context.host));
     Heading::of(&journal, &extent).add_to(&mut report);
     if report.changed {

@@ -46,6 +46,7 @@ impl Select {
             ("--set", &self.set),
             ("--only", &self.only),
             ("--skip", &self.skip),
+            ("--without", &self.without),
         ] {
             for value in values {
                 words += &format!(" {flag} {}", shell_word(value));
@@ -101,11 +102,15 @@ impl Context<'_> {
         expectations.into_iter().map(Row::from).collect()
     }
 
-    pub fn our_tuning(&self, choice: &Choice, view: View) -> OurTuning {
+    pub fn our_tuning(&self, choice: &Choice, report: &Settings) -> OurTuning {
+        let unit = Some(ManagedFile::Unit.knob());
+        let mut rows = report.settings.iter();
+        let unit_goes = rows.any(|row| row.is_undo && row.knob == unit);
+        let is_active = matches!(choice.origin, Origin::Stored | Origin::Reread);
         OurTuning {
-            is_applied: view == View::Done || choice.origin == Origin::Stored,
+            is_applied: report.view == View::Done || is_active,
             has_boot_unit: choice.target.boot.is_some()
-                || self.machine.has(ManagedFile::Unit.path()),
+                || (self.machine.has(ManagedFile::Unit.path()) && !unit_goes),
         }
     }
 
@@ -132,7 +137,7 @@ impl Context<'_> {
             rivals: tuners::rivals(target, self.machine, scope),
             ..self.report(view, rows)
         };
-        let ours = self.our_tuning(choice, view);
+        let ours = self.our_tuning(choice, &report);
         rivals::advise(&mut report, &self.host.hints(), ours);
         let mut expectations = report.settings.iter().filter(|row| !row.is_setting());
         if expectations.any(|row| row.status == Status::Drift) {

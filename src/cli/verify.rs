@@ -121,7 +121,7 @@ fn verify(context: &Context, args: &VerifyArgs) -> anyhow::Result<Exit> {
     } else if settings.any(|row| row.status == Status::Drift) {
         report.note(explain_drift(context, &journal, &select, &report.settings));
         if journal.active().is_some() && !journal.rebooted && journal.boot_skipped.is_none() {
-            let ours = context.our_tuning(&choice, view);
+            let ours = context.our_tuning(&choice, &report);
             rivals::advise_on_drift(&mut report, &context.host.hints(), ours);
         }
     }

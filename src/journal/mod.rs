@@ -142,6 +142,13 @@ impl Journal {
             && self.trial.is_none()
     }
 
+    /// Whether there is anything to undo for this setting, or for the file that it is in.
+    pub fn has_change_for(&self, key: &Key) -> bool {
+        let file = key.shared_file();
+        let mut causes = self.entries.values().map(|entry| &entry.cause.key);
+        causes.any(|cause| key.covers(cause) || Some(cause) == file.as_ref())
+    }
+
     /// A lease does not bring the profile back after a reboot, so its save must not hide one.
     pub fn keep_sign_of_reboot(&mut self) {
         self.only_leased_since_boot = self.rebooted && self.active().is_some();

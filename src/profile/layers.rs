@@ -81,6 +81,21 @@ impl Library<'_> {
         Ok((target, stack.unset))
     }
 
+    /// Whether `profile` is one of `references`, or a parent of one.
+    pub(super) fn is_reached_by(
+        &self,
+        profile: &Source,
+        references: &[String],
+    ) -> Result<bool, Failure> {
+        let mut stack = Stack::default();
+        for reference in references {
+            self.stack_reference(reference, Trust::Named, &mut stack)?;
+        }
+        // An installed profile can also be named by its path.
+        let mut layers = stack.done.iter();
+        Ok(layers.any(|layer| same_file(layer, profile) || layer.file() == profile.file()))
+    }
+
     pub(super) fn resolve_source(&self, source: &Source) -> Result<Target, Failure> {
         let mut stack = Stack::default();
         self.stack(source, Trust::Named, &mut stack)?;

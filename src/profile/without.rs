@@ -43,62 +43,62 @@ impl Library<'_> {
         }
         let rest = other_layers(active, selection.without);
         let (target, _) = self.target(selection, Some(&rest), Active::Reread)?;
-        require_no_other_way_in(active, &target, selection.without)?;
-        self.require_none_skipped(active, &target)?;
+        for source in &active.sources {
+            if !rest.sources.contains(source) {
+                self.require_no_other_way_in(source, &target)?;
+            }
+        }
+        self.require_none_skipped(active, &target, journal)?;
         Ok(target)
     }
 
+    fn require_no_other_way_in(&self, overlay: &str, target: &Target) -> Result<(), Failure> {
+        // Nothing can extend what --set has added, or a profile that has gone.
+        if Sets::from_source(overlay).is_none()
+            && let Ok(source) = self.find(overlay, None)
+            && self.is_reached_by(&source, &target.sources)?
+        {
+            let name = source.name();
+            let rest = &target.profile;
+            return Err(Failure::new(
+                FailureKind::Usage,
+                format!("{name} would stay in force, since {rest} has it too"),
+                "use `rollback --only SETTING`, or also take off any overlay that extends it",
+            ));
+        }
+        Ok(())
+    }
+
     /// An apply does not touch what `--skip` has left, so that part of an overlay would stay.
-    fn require_none_skipped(&self, active: &Target, target: &Target) -> Result<(), Failure> {
+    fn require_none_skipped(
+        &self,
+        active: &Target,
+        target: &Target,
+        journal: &Journal,
+    ) -> Result<(), Failure> {
         let before = self
             .resolve(&with_trust(&active.sources, Trust::Remembered))
             .ok();
+        let mut staying: Vec<&str> = vec![];
         for rule in &active.rules {
             if rule.key.is_within(&target.excluded)
                 && !target.has_rule(rule)
                 && before.as_ref().is_none_or(|before| before.has_rule(rule))
+                && journal.has_change_for(&rule.key)
             {
-                let words = format!("rollback --only {}", shell_word(&rule.key));
-                return Err(Failure::new(
-                    FailureKind::Usage,
-                    format!(
-                        "{} would stay in force, since --skip has left it out",
-                        rule.key
-                    ),
-                    format!("undo it first: {}", self.host.hints().own(&words)),
-                ));
+                staying.push(&rule.key);
             }
         }
-        Ok(())
-    }
-}
-
-fn require_no_other_way_in(
-    active: &Target,
-    target: &Target,
-    names: &[String],
-) -> Result<(), Failure> {
-    for source in &active.sources {
-        let name = name_of(source);
-        let is_twin = target
-            .sources
-            .iter()
-            .any(|other| other != source && name_of(other) == name);
-        if names.iter().any(|asked| is_named(source, asked))
-            && !is_twin
-            && target.rules.iter().any(|rule| rule.about.layer == name)
-        {
-            return Err(Failure::new(
-                FailureKind::Usage,
-                format!(
-                    "{name} would stay in force, since {} has it too",
-                    target.profile
-                ),
-                "take off the layer that extends it as well, or use `rollback --only SETTING`",
-            ));
+        if staying.is_empty() {
+            return Ok(());
         }
+        let words = format!("rollback --only {}", shell_word(&staying.join(",")));
+        Err(Failure::new(
+            FailureKind::Usage,
+            format!("{} would stay in force, after --skip", staying.join(", ")),
+            format!("undo that first: {}", self.host.hints().own(&words)),
+        ))
     }
-    Ok(())
 }
 
 fn other_layers(active: &Target, names: &[String]) -> Target {

@@ -130,8 +130,8 @@ impl Folded<'_> {
         line.below.clone_from(&self.finding.values.lines);
         if detail != Detail::Everything {
             // The boot unit is the same for everyone, and would push the result off the screen.
-            if first.tuner == Tuner::Boot && first.previous.is_some() && !line.below.is_empty() {
-                line.below = vec!["-v shows its lines".to_owned()];
+            if first.tuner == Tuner::Boot && first.previous.is_some() {
+                line.below.clear();
             } else if line.below.len() > MOST_LINES_OF_A_FILE {
                 let rest = line.below.split_off(MOST_LINES_OF_A_FILE - 1).len();
                 line.below.push(format!("and {rest} more; -v shows all"));

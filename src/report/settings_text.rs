@@ -1,6 +1,6 @@
 //! The report of plan, apply, verify and rollback, as text.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::fold::{Folded, fold};
 use super::page::{Line, Page, Tone};
@@ -71,24 +71,26 @@ impl Settings {
         }
     }
 
-    /// The cost of a setting stands once, below the last of its rows.
+    /// The cost of a setting stands once: below the last of its rows, or the first of its files,
+    /// which is the one that has every variable.
     fn table(&self, rows: &[Folded], detail: Detail) -> Vec<Line> {
         let mut lines = vec![];
-        let mut said = BTreeSet::new();
-        for folded in rows.iter().rev() {
-            let mut line = folded.line(self.view, detail);
+        let mut places = BTreeMap::new();
+        for (place, folded) in rows.iter().enumerate() {
+            lines.push(folded.line(self.view, detail));
             for row in &folded.rows {
-                if self.view.is_planned(row)
-                    && let Some(costs) = self.costs.get(&row.setting)
-                    && said.insert(&row.setting)
-                {
-                    line.cautions.extend_from_slice(costs);
+                let is_further_file = row.is_on_disk() && places.contains_key(&row.setting);
+                if self.view.is_planned(row) && !is_further_file {
+                    places.insert(&row.setting, place);
                 }
             }
-            line.cautions.dedup();
-            lines.push(line);
         }
-        lines.reverse();
+        for (setting, costs) in &self.costs {
+            if let Some(&place) = places.get(setting) {
+                lines[place].cautions.extend_from_slice(costs);
+                lines[place].cautions.dedup();
+            }
+        }
         lines
     }
 
@@ -103,8 +105,8 @@ impl Settings {
                     page.line(Tone::Faint, &format!("Set elsewhere too: {rival}"));
                 }
             }
-            if let Some(advice) = advice {
-                page.line(Tone::Plain, &format!("  {advice}"));
+            for line in advice.iter().flat_map(|advice| advice.lines()) {
+                page.line(Tone::Plain, &format!("  {line}"));
             }
         }
     }

@@ -160,6 +160,15 @@ fn row((knob, entry): (&Knob, &Entry)) -> Row {
     }
 }
 
+/// Only the driver knows a GPU's index, and `status` has to work while that hangs.
+fn shorten_uuid(place: &mut String) {
+    if let Some(uuid) = place.strip_prefix("GPU-")
+        && let Some((start, _)) = uuid.split_once('-')
+    {
+        *place = format!("GPU-{start}");
+    }
+}
+
 impl Report for JournalStatus {
     fn text(&self, page: &mut Page, detail: Detail) {
         if let Some(profile) = &self.profile {
@@ -184,12 +193,17 @@ impl Report for JournalStatus {
         }
         page.gap();
 
-        let mut excluded = vec![];
+        let mut rows = self.settings.clone();
+        if detail != Detail::Everything {
+            for place in rows.iter_mut().flat_map(|row| &mut row.place) {
+                shorten_uuid(place);
+            }
+        }
         for key in &self.excluded {
-            excluded.push(Row::bare(key, Status::Excluded));
+            rows.push(Row::bare(key, Status::Excluded));
         }
         let mut table = vec![];
-        for folded in fold(self.settings.iter().chain(&excluded), View::Done, detail) {
+        for folded in fold(&rows, View::Done, detail) {
             table.push(folded.line(View::Done, detail));
         }
         page.table(&table);

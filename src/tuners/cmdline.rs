@@ -12,6 +12,7 @@ use crate::config::grub::GrubDefaults;
 use crate::host::Host;
 use crate::knob::Kind;
 use crate::knob::kinds::boot_parameters::BootParameters;
+use crate::machine::Machine;
 use crate::target::{Key, Obstacle, Request, Rule, Setting, Tuner};
 
 pub const SECTION: OpenSection = OpenSection {
@@ -65,7 +66,7 @@ pub fn settings(inputs: &Inputs) -> Vec<Setting> {
         parameters.0.extend_from_slice(&group.parameters.0);
     }
     match guards::check_whole_line(host, &parameters, &boot) {
-        Ok(()) => settings.push(drop_in(&parameters, &added, inputs)),
+        Ok(()) => settings.push(drop_in(&parameters, inputs.machine)),
         Err(obstacle) => settings.extend(blocked(&added, &obstacle)),
     }
     settings
@@ -117,22 +118,16 @@ fn blocked(groups: &[Group], obstacle: &Obstacle) -> Vec<Setting> {
     rules.map(|rule| rule.blocked(obstacle.clone())).collect()
 }
 
-fn drop_in(parameters: &CommandLine, groups: &[Group], inputs: &Inputs) -> Setting {
+fn drop_in(parameters: &CommandLine, machine: &Machine) -> Setting {
     let request = Request::Set(BootParameters {}.into(), BootParameters::value(parameters));
-    let setting = Setting::shared(Key::new(BootParameters::SETTING), request)
+    let mut setting = Setting::shared(Key::new(BootParameters::SETTING), request)
         .with_summary(format!("adds {parameters}"));
-    let mut costs = vec![];
-    for group in groups {
-        // A plan gives the profile's own words, where it has some.
-        if group.rules.iter().all(|rule| rule.about.cost.is_none()) {
-            let known = costs::of(&group.parameters, inputs.machine);
-            costs.extend(known.iter().map(|cost| format!("cost: {cost}")));
-        }
+    // As a note, they reach apply and JSON too, whatever the profile says of its own.
+    let costs = costs::of(parameters, machine);
+    if !costs.is_empty() {
+        setting.note = Some(format!("cost: {}", costs.join("\ncost: ")));
     }
-    if costs.is_empty() {
-        return setting;
-    }
-    setting.with_note(costs.join("\n"))
+    setting
 }
 
 impl Boot {

@@ -75,12 +75,13 @@ pub fn settings(rules: &[&Rule], inputs: &Inputs) -> Vec<Setting> {
         summary.push(format!("{item} {}", rule.value));
     }
     let knob = ManagedFile::Limits.knob();
-    summary.push(knob.behaviour().activation.words().to_owned());
+    let when = knob.behaviour().activation.words();
     let request = Request::Set(knob, ManagedFile::Limits.value(&text));
     let former = ManagedFile::EarlyLimits;
     let setting = Setting::shared(Key::new(ManagedFile::Limits.setting()), request)
         .with_former(former.knob(), former.value(&text))
-        .with_summary(summary.join(", "));
+        .with_summary(summary.join(", "))
+        .with_note(format!("this counts {when}"));
     vec![setting]
 }
 

@@ -12,7 +12,7 @@ use crate::knob::kind::{Activation, Behaviour, Kind, Label, Lifetime};
 use crate::knob::{Cost, Effect, Knob, Name, Value};
 
 const HIDDEN_LOSS: &str = "the driver cannot show a lock on a GPU's memory clock, \
-     and none could be read from a unit; \
+     and no service is known to set one; \
      if someone has set one by hand, this ends it, and nothing puts it back";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -94,7 +94,10 @@ impl Kind for UnitMask {
     }
 
     fn show(&self, value: &Value, _wanted: &Value) -> String {
-        self.words(value).unwrap_or_default().to_owned()
+        if *value == Self::masked() || *value == Value::Absent {
+            return self.words(value).unwrap_or_default().to_owned();
+        }
+        value.to_string()
     }
 
     fn words(&self, value: &Value) -> Option<&'static str> {

@@ -29,7 +29,8 @@ const COSTS: [(&str, &str); 10] = [
     ),
     (
         "pci=*disable_acs_redir* pci=*config_acs*",
-        "can give up hardening: devices behind one switch then reach each other unchecked",
+        "can give up hardening: devices behind one switch then reach each other unchecked, \
+         so none can go to a VM alone",
     ),
     (
         "isolcpus=*",
@@ -64,6 +65,7 @@ pub fn of(parameters: &CommandLine, machine: &Machine) -> Vec<String> {
         }
     }
     for (size, count) in parameters.huge_pages().counts {
+        let size = size.or(machine.meminfo("Hugepagesize").unwrap_or_default());
         let memory = match (size, count.parse()) {
             (Some(size), Ok(pages)) => size.times(pages).rounded().to_string(),
             (None, _) | (_, Err(_)) => "that memory".to_owned(),

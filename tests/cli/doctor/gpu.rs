@@ -230,3 +230,13 @@ fn a_clock_cap_is_named_with_its_owner() {
         ],
     );
 }
+
+#[test]
+fn two_caps_get_one_sentence_with_a_step_for_each() {
+    let machine = Machine::new(SPARK);
+    machine.run("apply -p cool").exits(0);
+    cap_by_unit(&machine, "0,2400");
+    let doctor = machine.run("doctor");
+    doctor.says("apply --without").says("disable cap.service");
+    assert_eq!(doctor.stdout.matches("a cap costs speed").count(), 1);
+}

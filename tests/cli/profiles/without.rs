@@ -160,3 +160,43 @@ fn it_is_not_offered_where_it_would_set_what_was_left_out() {
         .exits(0)
         .omits("--without");
 }
+
+#[test]
+fn it_is_not_offered_where_the_profile_extends_the_overlay() {
+    let machine = workstation("extends = ['multi-node']");
+    machine.run("apply -p test.toml").exits(0);
+    let again = machine.run("apply -p multi-node");
+    again.exits(0).omits("--without");
+}
+
+#[test]
+fn a_file_goes_although_a_built_in_parent_has_its_name() {
+    let machine = workstation("");
+    let own = "overlay = true\nsysctl.vm.swappiness = 7";
+    machine.outside.write("multi-node.toml", own);
+    machine.install_profile("site", "extends = ['multi-node']");
+    machine.run("apply -p site -p ./multi-node.toml").exits(0);
+    machine.run("apply --without multi-node").exits(0);
+    assert_eq!(machine.sysctl("vm.swappiness"), "60");
+}
+
+#[test]
+fn only_what_has_been_changed_is_said_to_be_undone() {
+    let machine = Machine::new(SPARK);
+    machine.run("apply --set gpu.power_limit=80%").exits(0);
+    machine.run("plan -p dgx-spark").exits(0).omits(REPLACES);
+    machine.run("apply -p cool").exits(0);
+    let plan = machine.run("plan -p dgx-spark");
+    plan.says("undoes gpu.locked_clocks.GB10;");
+}
+
+#[test]
+fn one_rollback_clears_the_way_of_all_that_skip_has_left() {
+    let machine = tuned_with_overlays();
+    machine.run("apply -p low").exits(0);
+    machine.run("apply --skip env,sysctl").exits(0);
+    let advice = "rollback --only env.A,vm.swappiness";
+    machine.run("apply --without low").exits(2).says(advice);
+    machine.run(advice).exits(0);
+    machine.run("apply --without low").exits(0);
+}

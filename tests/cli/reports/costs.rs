@@ -1,7 +1,7 @@
 //! What `plan` says that a change gives up.
 
 use crate::fixtures::platforms::SPARK;
-use crate::harness::{Machine, workstation};
+use crate::harness::{Machine, NCCL_CONF, workstation};
 
 fn costs(machine: &Machine, arguments: &str) -> Vec<String> {
     let plan = machine.run(&format!("plan {arguments}"));
@@ -89,7 +89,7 @@ fn gpus_that_share_a_row_keep_their_own_costs() {
 }
 
 #[test]
-fn a_boot_parameter_has_one_cost_and_its_pool_comes_from_the_gpu() {
+fn a_boot_parameter_has_the_profiles_cost_too_and_its_pool_comes_from_the_gpu() {
     let machine = Machine::new(SPARK).with_grub().with_profile(
         "[cmdline]\nmitigations = { value = 'off', cost = 'risk' }\n\
          hugepagesz = '1G'\nhugepages = 12",
@@ -97,6 +97,8 @@ fn a_boot_parameter_has_one_cost_and_its_pool_comes_from_the_gpu() {
     assert_eq!(
         costs(&machine, "-p test.toml"),
         [
+            "cost: mitigations=off gives up hardening: \
+             programs can read each other's memory through the CPU's flaws",
             "cost: hugepages=12 takes 12 GiB from the GPU",
             "cost of mitigations: risk"
         ]
@@ -104,7 +106,47 @@ fn a_boot_parameter_has_one_cost_and_its_pool_comes_from_the_gpu() {
 }
 
 #[test]
-fn plan_warns_that_a_lock_set_by_hand_would_be_lost() {
-    let plan = Machine::new(SPARK).run("plan -p cool");
-    plan.exits(0).says("if someone has set one by hand");
+fn each_preview_warns_that_a_lock_set_by_hand_would_be_lost() {
+    let machine = Machine::new(SPARK);
+    for command in ["plan -p cool", "apply -p cool", "rollback --dry-run"] {
+        let run = machine.run(command);
+        run.exits(0).says("if someone has set one by hand");
+    }
+}
+
+#[test]
+fn a_profile_cannot_hide_what_a_boot_parameter_gives_up() {
+    let profile = "cmdline.mitigations = { value = 'off', cost = 'none' }";
+    let machine = Machine::new(SPARK).with_grub().with_profile(profile);
+    for command in ["plan", "plan --format json", "apply"] {
+        let run = machine.run(&format!("{command} -p test.toml"));
+        run.exits(0).says("mitigations=off gives up hardening");
+    }
+}
+
+#[test]
+fn the_built_in_boot_overlays_give_each_cost_once() {
+    for overlay in ["grace-boot", "hgx-boot"] {
+        let machine = Machine::new(SPARK).with_grub();
+        let found = costs(&machine, &format!("-p {overlay} --only cmdline"));
+        assert_eq!(found.len(), 3, "{found:?}");
+    }
+}
+
+#[test]
+fn boot_pages_without_a_size_have_the_default_one() {
+    let machine = Machine::new(SPARK).with_grub();
+    assert_eq!(
+        costs(&machine, "--set cmdline.hugepages=6144 --only cmdline"),
+        ["cost: hugepages=6144 takes 12 GiB from the GPU"]
+    );
+}
+
+#[test]
+fn the_cost_of_a_variable_stands_below_a_file_that_has_it() {
+    let machine =
+        workstation("env = { NCCL_DEBUG = 'WARN', A = { value = 1, scope = 'job', cost = 'x' } }");
+    let plan = machine.run("plan -p test.toml");
+    let (env_file, _) = plan.stdout.split_once(NCCL_CONF).unwrap();
+    assert!(env_file.contains("cost of A: x"), "{plan}");
 }

@@ -140,6 +140,16 @@ fn the_boot_units_lines_are_in_a_preview_and_not_in_each_result() {
     machine
         .run(&format!("{apply} --dry-run"))
         .says("+ ExecStart=");
-    machine.run(apply).says("file created").omits("ExecStart=");
+    let applied = machine.run(apply);
+    applied.says("file created").omits("ExecStart=").omits("-v");
     machine.run("rollback -v").says("- ExecStart=");
+}
+
+#[test]
+fn new_limits_are_said_to_wait_for_a_login() {
+    let machine = workstation("devices.limits.nofile = 65536");
+    for command in ["plan", "apply"] {
+        let run = machine.run(&format!("{command} -p test.toml"));
+        run.exits(0).says("from the next login");
+    }
 }

@@ -74,3 +74,13 @@ fn rows_that_each_have_their_own_value_are_cut_unless_all_is_asked_for() {
     assert_eq!(rows(&short, "drift"), 8);
     assert_eq!(rows(&machine.run("verify -v -p test.toml"), "drift"), 40);
 }
+
+#[test]
+fn status_shortens_a_gpus_uuid_in_text_only() {
+    let machine = workstation("gpu.0.persistence = true");
+    machine.run("apply -p test.toml").exits(0);
+    let uuid = &machine.gpus()[0].uuid;
+    machine.run("status").says("GPU-00000000 ").omits(uuid);
+    machine.run("status -v").says(uuid);
+    machine.json("status").says(uuid);
+}

@@ -25,10 +25,7 @@ fn a_file_in_sysctl_d_is_named_once_its_value_has_come_back() {
     machine.run("verify").exits(1).omits(NAMED);
     machine.set_sysctl("vm.swappiness", "30");
     let verify = machine.run("verify");
-    verify
-        .exits(1)
-        .says(NAMED)
-        .says("rollback --only vm.swappiness");
+    verify.exits(1).says(NAMED).says("--only vm.swappiness");
 
     // After a reboot without --persist, its value is no fault of its own.
     machine.reboot();
@@ -71,15 +68,31 @@ fn tuned_and_a_clock_cap_come_with_the_command_that_stops_them() {
 }
 
 #[test]
-fn a_service_is_not_to_be_followed_by_a_reset_of_the_profiles_own_cap() {
+fn the_reset_of_a_services_cap_is_followed_by_the_profiles_own_lock() {
     let machine = Machine::new(SPARK);
     machine.enable_unit("cap.service", "ExecStart=/usr/bin/nvidia-smi -lgc 0,2400");
-    let apply = machine.run("apply -p cool");
-    apply
+    machine.run("plan").omits("apply again");
+    machine
+        .run("apply -p cool")
         .exits(0)
-        .says("disable --now cap.service")
-        .omits("-rgc");
-    apply.says("1 changed but unverifiable");
+        .says("may be there to prevent power-offs")
+        .says("disable --now cap.service && nvidia-smi -rgc")
+        .says("Then apply again")
+        .says("1 changed but unverifiable");
+}
+
+#[test]
+fn the_advice_for_a_value_that_has_come_back_works() {
+    let machine = workstation("sysctl = { vm.swappiness = 10, vm.vfs_cache_pressure = 50 }");
+    machine.set("/etc/sysctl.d/99-site.conf", "vm.swappiness = 30");
+    machine.run("apply -p test.toml").exits(0);
+    machine.set_sysctl("vm.swappiness", "30");
+    let advice = "rollback --forget --only vm.swappiness";
+    machine.run("verify").exits(1).says(advice);
+    for command in [advice, "verify", "apply", "rollback"] {
+        machine.run(command).exits(0);
+        assert_eq!(machine.sysctl("vm.swappiness"), "30");
+    }
 }
 
 #[test]
@@ -96,6 +109,7 @@ fn the_advice_for_a_limit_works() {
         .exits(1)
         .says(advice)
         .omits("To correct the drift");
+    machine.run("plan").says(advice);
     machine.run(advice).exits(0);
     machine.run("verify").exits(0);
 }
@@ -110,6 +124,7 @@ fn azures_unit_wins_unless_there_is_a_boot_unit() {
         .says("apply --persist");
     machine.run("apply --persist").omits(NAMED);
     machine.run("verify -p test.toml").omits(NAMED);
+    machine.run("apply --dry-run --no-persist").says(NAMED);
 }
 
 #[test]
