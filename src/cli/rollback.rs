@@ -187,7 +187,14 @@ fn extent(context: &Context, args: &RollbackArgs, journal: &Journal) -> Result<E
             profile::require_whole_patterns(key, &lease.target)?;
         }
     }
-    Ok(Extent::Only(keys))
+    let mut next = active;
+    next.withdraw(&keys);
+    let scope = Scope {
+        only: keys,
+        skip: next.excluded.clone(),
+    };
+    profile::require_no_wider_change(&next, &scope, journal, context.machine)?;
+    Ok(Extent::Only(scope.only))
 }
 
 fn plan(

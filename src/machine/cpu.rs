@@ -95,7 +95,7 @@ impl Machine<'_> {
             let Some(name) = name.or_else(|| Name::new(&format!("state{state}"))) else {
                 continue;
             };
-            if name.starts_with("LPI-") {
+            if *name == format!("LPI-{state}") {
                 from_acpi.insert(state, name.clone());
             }
             switches.push(idle_state::IdleState { cpu, state, name }.into());

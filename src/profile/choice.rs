@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::names::{keys, require_no_leftovers, require_whole_patterns, require_winning_patterns};
+use super::names::{
+    keys, require_no_wider_change, require_whole_patterns, require_winning_patterns,
+};
 use super::sets::secrets_beside;
 use super::{Library, Trust};
 use crate::error::Failure;
@@ -138,7 +140,7 @@ impl Library<'_> {
         target.limit_to(&scope, active);
         require_winning_patterns(&target, &without_only, &scope, self.machine)?;
         if how == Active::Reread {
-            require_no_leftovers(&target, &scope, journal, self.machine)?;
+            require_no_wider_change(&target, &scope, journal, self.machine)?;
         }
         // Part of another profile does not end the expectations, although it cannot tell them.
         if target.hardware_digest.is_none()

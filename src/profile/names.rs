@@ -147,9 +147,9 @@ fn require_separable(key: &Key, target: &Target, journal: &Journal) -> Result<()
     ))
 }
 
-/// `keep` for one GPU, say, ends what a rule for all has set there. Only a run that includes that
-/// rule can undo it.
-pub fn require_no_leftovers(
+/// A change to the rule of one GPU, say, can give that GPU to a rule for all or take it from one.
+/// Only a run that includes that rule can follow that.
+pub fn require_no_wider_change(
     next: &Target,
     scope: &Scope,
     journal: &Journal,
@@ -169,26 +169,55 @@ pub fn require_no_leftovers(
             only: vec![whole.clone()],
             skip: scope.skip.clone(),
         };
+        let before = tuners::settings(active, machine, &all_parts);
         let after = tuners::settings(next, machine, &all_parts);
-        for before in tuners::settings(active, machine, &all_parts) {
-            if let Some(knob) = before.knob()
-                && journal.entries.contains_key(knob)
-                && !scope.includes(&before.key)
-                && !after.iter().any(|setting| setting.knob() == Some(knob))
-                && !after.iter().any(Setting::is_undecided)
-            {
-                return Err(Failure::new(
-                    FailureKind::Usage,
-                    format!(
-                        "{} has set what {key} now leaves alone, and --only would not undo that",
-                        before.key
-                    ),
-                    format!("name {whole} with --only"),
-                ));
-            }
-        }
+        let message = if let Some(wider) = one_that_loses(&before, &after, scope, journal) {
+            format!("{wider} has set what {key} now leaves alone, and --only would not undo that")
+        } else if let Some(wider) = one_that_gains(&before, &after, scope) {
+            format!("without {key}, {wider} takes its place, and --only would not set that")
+        } else {
+            continue;
+        };
+        let hint = format!("name {whole} with --only");
+        return Err(Failure::new(FailureKind::Usage, message, hint));
     }
     Ok(())
+}
+
+/// A rule outside `scope` that has changed a knob which no rule wants any more.
+fn one_that_loses<'a>(
+    before: &'a [Setting],
+    after: &[Setting],
+    scope: &Scope,
+    journal: &Journal,
+) -> Option<&'a Key> {
+    if after.iter().any(Setting::is_undecided) {
+        return None;
+    }
+    for old in before {
+        if let Some(knob) = old.knob()
+            && journal.entries.contains_key(knob)
+            && !scope.includes(&old.key)
+            && !after.iter().any(|new| new.knob() == Some(knob))
+        {
+            return Some(&old.key);
+        }
+    }
+    None
+}
+
+/// A rule outside `scope` that reaches a knob which it did not reach before.
+fn one_that_gains<'a>(before: &[Setting], after: &'a [Setting], scope: &Scope) -> Option<&'a Key> {
+    for new in after {
+        let mut of_same_rule = before.iter().filter(|old| old.key == new.key);
+        if new.knob().is_some()
+            && !scope.includes(&new.key)
+            && !of_same_rule.any(|old| old.knob() == new.knob())
+        {
+            return Some(&new.key);
+        }
+    }
+    None
 }
 
 /// A target holds a pattern whole or not at all, so `--only` cannot ask for some of its matches.

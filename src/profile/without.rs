@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use super::choice::with_trust;
-use super::{Active, Library, Selection, Sets, Trust};
+use super::{Active, Library, Selection, Sets};
 use crate::error::{Failure, FailureKind};
 use crate::host::shell_word;
 use crate::journal::Journal;
@@ -69,21 +68,18 @@ impl Library<'_> {
         Ok(())
     }
 
-    /// An apply does not touch what `--skip` has left, so that part of an overlay would stay.
+    /// An apply does not touch what `--skip` has left, so that part of an overlay would stay. The
+    /// journal does not say which layer a rule is from, so any that the others lack counts.
     fn require_none_skipped(
         &self,
         active: &Target,
         target: &Target,
         journal: &Journal,
     ) -> Result<(), Failure> {
-        let before = self
-            .resolve(&with_trust(&active.sources, Trust::Remembered))
-            .ok();
         let mut staying: Vec<&str> = vec![];
         for rule in &active.rules {
             if rule.key.is_within(&target.excluded)
                 && !target.has_rule(rule)
-                && before.as_ref().is_none_or(|before| before.has_rule(rule))
                 && journal.has_change_for(&rule.key)
             {
                 staying.push(&rule.key);

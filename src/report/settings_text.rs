@@ -64,7 +64,8 @@ impl Settings {
         match detail {
             Detail::Quiet => self.exit_of(row) != Exit::Fine || row.status == Status::AwaitsRestart,
             Detail::Normal => {
-                let has_remark = row.detail.is_some() && row.instance.is_some();
+                let has_remark =
+                    row.detail.is_some() && (row.instance.is_some() || row.is_on_disk());
                 row.status != Status::Ok || has_remark || row.is_not_installed
             }
             Detail::Everything => true,

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::nccl_block::NcclBlock;
 use crate::config::limits::{self, Limit};
-use crate::host::{Host, decode};
+use crate::config::systemd::UnitFolders;
+use crate::host::{Host, file_name};
 use crate::knob::kind::{Activation, Behaviour, Kind, Label};
 use crate::knob::{Clue, Effect, Fault, Knob, OurFile, Stage, Value, WholeFile};
 
@@ -123,12 +124,12 @@ impl Kind for File {
         self.whole().write(host, value)
     }
 
-    fn effect(&self, host: &Host, value: &Value) -> Result<Option<Effect>, Fault> {
+    fn effect(&self, host: &Host, _value: &Value) -> Result<Option<Effect>, Fault> {
         if matches!(self.file, ManagedFile::Limits | ManagedFile::EarlyLimits) {
             return Ok(effect_of_limits(&limits::read(host)?, self.file.path()));
         }
         if self.file == ManagedFile::Unit {
-            return missing_program(host, value);
+            return effect_of_unit(host);
         }
         Ok(None)
     }
@@ -194,18 +195,31 @@ impl File {
     }
 }
 
-/// systemd skips the unit without a word if its program has gone.
-fn missing_program(host: &Host, unit: &Value) -> Result<Option<Effect>, Fault> {
-    let text = decode(unit.bytes());
-    let mut lines = text.lines();
-    if let Some(program) = lines.find_map(|line| line.strip_prefix("ConditionFileIsExecutable="))
-        && host.lacks_program(program)?
-    {
-        return Ok(Some(Effect::Overruled(format!(
-            "it runs {program}, which is gone"
-        ))));
+fn effect_of_unit(host: &Host) -> Result<Option<Effect>, Fault> {
+    let name = file_name(ManagedFile::Unit.path());
+    // With its drop-ins, which may replace the command.
+    let Some(unit) = UnitFolders::list(host)?.read(name)? else {
+        return Ok(None);
+    };
+    // systemd skips the unit without a word if this one has gone.
+    let mut programs = Vec::from_iter(unit.last("Unit", "ConditionFileIsExecutable"));
+    let mut runs_boot = false;
+    for command in unit.list("ExecStart") {
+        let mut words = command.split_whitespace();
+        programs.extend(words.next());
+        runs_boot |= words.any(|word| word == "boot");
     }
-    Ok(None)
+    for program in programs {
+        if program.starts_with('/') && host.lacks_program(program)? {
+            let why = format!("it runs {program}, which is gone");
+            return Ok(Some(Effect::Overruled(why)));
+        }
+    }
+    if runs_boot {
+        return Ok(None);
+    }
+    let why = "a drop-in replaces its command with one that is not `dgx-tune boot`";
+    Ok(Some(Effect::Unverifiable(why.to_owned())))
 }
 
 fn effect_of_limits(all: &[Limit], our_file: &str) -> Option<Effect> {

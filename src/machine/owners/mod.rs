@@ -227,7 +227,7 @@ impl Machine<'_> {
         for item in items {
             if let Some(line) = limit_in_force(&lines, item) {
                 let key = format!("devices.limits.{item}");
-                let owner = if line.file.as_str() > ManagedFile::Limits.path() {
+                let owner = if wins_over_our_limits(line) {
                     OtherOwner::WinningLine
                 } else {
                     OtherOwner::LosingLine
@@ -248,9 +248,15 @@ fn is_among(services: &[Service], unit: &str) -> bool {
     services.iter().any(|service| service.name == unit)
 }
 
-/// The line that gives everyone their limit: the soft one, unless the hard one cuts it.
+fn wins_over_our_limits(line: &Limit) -> bool {
+    line.file.as_str() > ManagedFile::Limits.path() || line.is_for_all_people()
+}
+
+/// The line that gives everyone their limit: the soft one, unless the hard one cuts it. One that
+/// wins over our file comes before either.
 fn limit_in_force<'a>(lines: &'a [Limit], item: &str) -> Option<&'a Limit> {
     let soft = limits::deciding(lines, "*", SoftOrHard::Soft, item);
     let hard = limits::deciding(lines, "*", SoftOrHard::Hard, item);
-    soft.into_iter().chain(hard).min_by_key(|line| line.amount)
+    let both = soft.into_iter().chain(hard);
+    both.min_by_key(|line| (!wins_over_our_limits(line), line.amount))
 }

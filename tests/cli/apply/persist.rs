@@ -226,3 +226,19 @@ fn last_also_undoes_what_only_the_boot_run_had_to_change() {
     machine.run("rollback --last").exits(0);
     assert_eq!(machine.sysctl("vm.swappiness"), "33");
 }
+
+#[test]
+fn a_drop_in_that_replaces_the_boot_units_command_is_not_ok() {
+    let machine = workstation("sysctl.vm.swappiness = 10");
+    machine.run("apply -p test.toml --persist").exits(0);
+    for (command, code) in [
+        ("/usr/bin/dgx-tune boot --wait-for-devices 9", 0),
+        ("/bin/true", 1),
+    ] {
+        machine.set(
+            "/etc/systemd/system/dgx-tune.service.d/wait.conf",
+            format!("[Service]\nExecStart=\nExecStart={command}"),
+        );
+        machine.run("verify --strict").exits(code);
+    }
+}

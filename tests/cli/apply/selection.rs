@@ -150,3 +150,30 @@ fn only_cannot_take_one_gpu_out_of_an_applied_setting_and_leave_it_tuned() {
         machine.run("verify").exits(0);
     }
 }
+
+#[test]
+fn one_gpus_own_rule_cannot_go_by_itself_below_a_rule_for_all() {
+    let for_all = "gpu = { persistence = true, power_limit = '300W'";
+    let machine = workstation(&format!("{for_all}, 0.power_limit = '200W' }}"));
+    machine.run("apply -p test.toml").exits(0);
+    let machine = machine.with_profile(&format!("{for_all} }}"));
+    let before = machine.snapshot();
+    for command in ["apply", "rollback"] {
+        machine
+            .run(&format!("{command} --only gpu.power_limit.0"))
+            .exits(2)
+            .says("name gpu.power_limit with --only");
+        machine.assert_is(&before);
+    }
+    machine.run("apply --only gpu.power_limit").exits(0);
+    machine.run("verify").exits(0);
+}
+
+#[test]
+fn one_gpus_rule_goes_by_itself_where_no_other_reaches_that_gpu() {
+    let machine =
+        workstation("[gpu]\npersistence = true\n0.power_limit = '200W'\n1.power_limit = '250W'");
+    machine.run("apply -p test.toml").exits(0);
+    machine.run("rollback --only gpu.power_limit.0").exits(0);
+    machine.run("verify").exits(0);
+}

@@ -200,3 +200,15 @@ fn one_rollback_clears_the_way_of_all_that_skip_has_left() {
     machine.run(advice).exits(0);
     machine.run("apply --without low").exits(0);
 }
+
+#[test]
+fn a_skipped_value_is_noticed_although_its_overlay_has_been_edited() {
+    for edited in ["overlay = true\nsysctl.vm.swappiness = 2", "overlay = true"] {
+        let machine = tuned_with_overlays();
+        machine.run("apply -p low").exits(0);
+        machine.run("apply --skip vm.swappiness").exits(0);
+        machine.install_profile("low", edited);
+        let without = machine.run("apply --without low");
+        without.exits(2).says("vm.swappiness would stay in force");
+    }
+}

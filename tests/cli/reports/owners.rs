@@ -136,3 +136,17 @@ fn a_pattern_in_sysctl_d_is_named_once_it_has_won() {
     machine.set_sysctl("net.ipv4.conf.ib0.arp_ignore", "2");
     machine.run("verify").exits(1).says(NAMED);
 }
+
+#[test]
+fn a_limit_that_loses_does_not_hide_one_that_wins() {
+    for (file, line) in [
+        ("zzz.conf", "* hard nofile 4096"),
+        ("20-b.conf", "1000: hard nofile 4096"),
+    ] {
+        let machine = workstation("devices.limits.nofile = 500000");
+        machine.set("/etc/security/limits.d/10-a.conf", "* soft nofile 1024");
+        machine.set(&format!("/etc/security/limits.d/{file}"), line);
+        let plan = machine.run("plan -p test.toml");
+        plan.says(&format!("{file}:1 sets")).says("That line wins.");
+    }
+}

@@ -246,3 +246,11 @@ fn a_frequency_cap_below_the_slowest_step_is_refused() {
         .refuses("apply -p test.toml")
         .says("400 MHz");
 }
+
+#[test]
+fn one_cpus_odd_name_for_an_idle_state_is_not_given_to_the_others() {
+    let machine = Machine::new(SPARK);
+    machine.set(&format!("{CPU}/cpu0/cpuidle/state3/name"), "LPI-1+LPI-0");
+    let plan = machine.json("plan");
+    assert_eq!(plan.column("cpu.idle.LPI-3", "status").len(), 19);
+}

@@ -86,10 +86,10 @@ fn our_file_wins_over_ordinary_names_and_says_when_it_does_not() {
         "* - memlock 64\n@students - memlock 64",
     );
     machine.run("apply -p test.toml").exits(0);
-    machine
-        .json("verify")
-        .exits(0)
-        .says("gives @students a lower memlock");
+    for command in ["verify", "verify --format json"] {
+        let verify = machine.run(command);
+        verify.exits(0).says("gives @students a lower memlock");
+    }
 
     machine.set("/etc/security/limits.d/zzz.conf", "root hard memlock 64");
     machine

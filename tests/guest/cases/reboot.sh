@@ -116,6 +116,22 @@ test_verify_sees_that_the_units_program_has_gone() {
   mv /var/tmp/program "$(boot_program)"
 }
 
+test_verify_sees_that_a_drop_in_has_broken_the_unit() {
+  local folder=$UNITS/dgx-tune.service.d
+  mkdir $folder
+  printf '%s\n' '[Service]' ExecStart= 'ExecStart=/usr/bin/dgx-tune boot' >$folder/wait.conf
+  systemctl daemon-reload
+  expect 1 systemctl restart dgx-tune
+  expect 1 dgx-tune verify
+  says '/usr/bin/dgx-tune, which is gone'
+  sed -i "s|/usr/bin/dgx-tune|$(boot_program)|" $folder/wait.conf
+  systemctl daemon-reload
+  expect 0 systemctl restart dgx-tune
+  expect 0 dgx-tune verify
+  rm -r $folder
+  systemctl daemon-reload
+}
+
 test_a_vendors_rewrite_of_nccl_conf_is_followed() {
   has_line /etc/nccl.conf NCCL_IB_TC=106
   has_line /etc/nccl.conf NCCL_DEBUG=WARN
