@@ -42,6 +42,7 @@ pub fn some(
     if settings.len() < names.len() {
         keys.push(Tuner::Boot.into());
     }
+    context.warn_all(profile::wider_rule_warning(&keys, journal));
     for key in &keys {
         if let Some(file) = key.shared_file() {
             context.warn(format!(

@@ -22,7 +22,12 @@ pub fn warn(context: &Context, select: &Select, choice: &Choice, journal: &Journ
         return;
     };
     let mut lost = lost_keys(active, &whole);
-    lost.retain(|key| journal.has_change_for(key) && !key.is_within(&choice.target.excluded));
+    lost.retain(|key| !key.is_within(&choice.target.excluded));
+    // A boot or the end of a lease may yet set what has no change to undo now.
+    if !journal.has_boot_unit() && journal.leases().is_empty() {
+        lost.retain(|key| journal.has_change_for(key));
+    }
+    lost.sort_by_key(|key| !journal.has_change_for(key));
     if lost.is_empty() {
         return;
     }

@@ -187,14 +187,8 @@ fn extent(context: &Context, args: &RollbackArgs, journal: &Journal) -> Result<E
             profile::require_whole_patterns(key, &lease.target)?;
         }
     }
-    let mut next = active;
-    next.withdraw(&keys);
-    let scope = Scope {
-        only: keys,
-        skip: next.excluded.clone(),
-    };
-    profile::require_no_wider_change(&next, &scope, journal, context.machine)?;
-    Ok(Extent::Only(scope.only))
+    context.warn_all(profile::wider_rule_warning(&keys, journal));
+    Ok(Extent::Only(keys))
 }
 
 fn plan(

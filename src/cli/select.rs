@@ -106,9 +106,11 @@ impl Context<'_> {
         let unit = Some(ManagedFile::Unit.knob());
         let mut rows = report.settings.iter();
         let unit_goes = rows.any(|row| row.is_undo && row.knob == unit);
-        let is_active = matches!(choice.origin, Origin::Stored | Origin::Reread);
+        // A profile that was read again may have settings that no rollback knows of.
+        let mut files = report.settings.iter().filter(|row| row.is_on_disk());
+        let is_in_place = choice.origin == Origin::Reread && files.all(|it| it.actual == it.wanted);
         OurTuning {
-            is_applied: report.view == View::Done || is_active,
+            is_applied: report.view == View::Done || choice.origin == Origin::Stored || is_in_place,
             has_boot_unit: choice.target.boot.is_some()
                 || (self.machine.has(ManagedFile::Unit.path()) && !unit_goes),
         }

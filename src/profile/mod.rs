@@ -39,7 +39,7 @@ pub use choice::{Active, Choice, Origin, Selection};
 pub use import::{Imported, OmissionKind, import};
 pub use key_table::key_table;
 pub use leases::{under_leases, with_leases};
-pub use names::{keys, require_no_wider_change, require_whole_patterns};
+pub use names::{keys, require_whole_patterns, wider_rule_warning};
 pub use overlay::overlay_text;
 pub use schema::schema;
 pub use sets::Sets;

@@ -1,6 +1,6 @@
 //! The names that `--only` and `--skip` take. One that matches nothing at all is refused.
 
-use super::removable_layers;
+use super::{removable_layers, under_leases};
 use crate::error::{Failure, FailureKind, Invalid, nearest};
 use crate::host::shell_word;
 use crate::journal::Journal;
@@ -215,6 +215,23 @@ fn one_that_gains<'a>(before: &[Setting], after: &'a [Setting], scope: &Scope) -
             && !of_same_rule.any(|old| old.knob() == new.knob())
         {
             return Some(&new.key);
+        }
+    }
+    None
+}
+
+/// For a rollback of `keys`. An exclusion keeps a rule out, and not the GPU that it was for.
+pub fn wider_rule_warning(keys: &[Key], journal: &Journal) -> Option<String> {
+    let in_force = under_leases(&journal.active().cloned().unwrap_or_default(), journal);
+    for key in keys {
+        if let Some(whole) = tuners::narrowable(key)
+            && !whole.is_within(keys)
+            && in_force.rule(&whole).is_some()
+        {
+            return Some(format!(
+                "{whole} is set for all, so from the next apply or boot it takes the place of \
+                 {key}; until then, verify may report drift"
+            ));
         }
     }
     None

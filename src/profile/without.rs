@@ -47,7 +47,7 @@ impl Library<'_> {
                 self.require_no_other_way_in(source, &target)?;
             }
         }
-        self.require_none_skipped(active, &target, journal)?;
+        self.require_none_skipped(active, &target)?;
         Ok(target)
     }
 
@@ -70,18 +70,10 @@ impl Library<'_> {
 
     /// An apply does not touch what `--skip` has left, so that part of an overlay would stay. The
     /// journal does not say which layer a rule is from, so any that the others lack counts.
-    fn require_none_skipped(
-        &self,
-        active: &Target,
-        target: &Target,
-        journal: &Journal,
-    ) -> Result<(), Failure> {
+    fn require_none_skipped(&self, active: &Target, target: &Target) -> Result<(), Failure> {
         let mut staying: Vec<&str> = vec![];
         for rule in &active.rules {
-            if rule.key.is_within(&target.excluded)
-                && !target.has_rule(rule)
-                && journal.has_change_for(&rule.key)
-            {
+            if rule.key.is_within(&target.excluded) && !target.has_rule(rule) {
                 staying.push(&rule.key);
             }
         }

@@ -84,7 +84,6 @@ fn is_invisible(c: char) -> bool {
     c.is_control() || reorders_or_hides || is_forbidden_in_xml
 }
 
-/// The ending of a noun that counts `count` things.
 /// `a, b and 5 more`, where there are more than `most`.
 pub fn first_names(names: impl IntoIterator<Item: ToString>, most: usize) -> String {
     let names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
@@ -95,6 +94,7 @@ pub fn first_names(names: impl IntoIterator<Item: ToString>, most: usize) -> Str
     format!("{} and {} more", first.join(", "), rest.len())
 }
 
+/// The ending of a noun that counts `count` things.
 pub fn plural(count: usize) -> &'static str {
     if count == 1 { "" } else { "s" }
 }

@@ -205,9 +205,9 @@ fn effect_of_unit(host: &Host) -> Result<Option<Effect>, Fault> {
     let mut programs = Vec::from_iter(unit.last("Unit", "ConditionFileIsExecutable"));
     let mut runs_boot = false;
     for command in unit.list("ExecStart") {
-        let mut words = command.split_whitespace();
-        programs.extend(words.next());
-        runs_boot |= words.any(|word| word == "boot");
+        programs.extend(command.split_whitespace().next());
+        let mut words = command.split([' ', '\t', '"', '\'']);
+        runs_boot |= words.any(|it| file_name(it) == "dgx-tune") && words.any(|it| it == "boot");
     }
     for program in programs {
         if program.starts_with('/') && host.lacks_program(program)? {

@@ -249,7 +249,7 @@ fn is_among(services: &[Service], unit: &str) -> bool {
 }
 
 fn wins_over_our_limits(line: &Limit) -> bool {
-    line.file.as_str() > ManagedFile::Limits.path() || line.is_for_all_people()
+    line.file.as_str() > ManagedFile::Limits.path()
 }
 
 /// The line that gives everyone their limit: the soft one, unless the hard one cuts it. One that

@@ -233,6 +233,8 @@ fn a_drop_in_that_replaces_the_boot_units_command_is_not_ok() {
     machine.run("apply -p test.toml --persist").exits(0);
     for (command, code) in [
         ("/usr/bin/dgx-tune boot --wait-for-devices 9", 0),
+        ("/bin/sh -c \"/usr/bin/dgx-tune boot\"", 0),
+        ("/bin/echo boot", 1),
         ("/bin/true", 1),
     ] {
         machine.set(

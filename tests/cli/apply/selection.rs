@@ -151,29 +151,35 @@ fn only_cannot_take_one_gpu_out_of_an_applied_setting_and_leave_it_tuned() {
     }
 }
 
+const FOR_ALL: &str = "[gpu]\npersistence = true\npower_limit = '300W'";
+
 #[test]
-fn one_gpus_own_rule_cannot_go_by_itself_below_a_rule_for_all() {
-    let for_all = "gpu = { persistence = true, power_limit = '300W'";
-    let machine = workstation(&format!("{for_all}, 0.power_limit = '200W' }}"));
+fn apply_cannot_drop_one_gpus_rule_by_itself_below_a_rule_for_all() {
+    let machine = workstation(&format!("{FOR_ALL}\n0.power_limit = '200W'"));
     machine.run("apply -p test.toml").exits(0);
-    let machine = machine.with_profile(&format!("{for_all} }}"));
+    let machine = machine.with_profile(FOR_ALL);
     let before = machine.snapshot();
-    for command in ["apply", "rollback"] {
-        machine
-            .run(&format!("{command} --only gpu.power_limit.0"))
-            .exits(2)
-            .says("name gpu.power_limit with --only");
-        machine.assert_is(&before);
-    }
+    machine
+        .run("apply --only gpu.power_limit.0")
+        .exits(2)
+        .says("name gpu.power_limit with --only");
+    machine.assert_is(&before);
     machine.run("apply --only gpu.power_limit").exits(0);
     machine.run("verify").exits(0);
 }
 
 #[test]
-fn one_gpus_rule_goes_by_itself_where_no_other_reaches_that_gpu() {
-    let machine =
-        workstation("[gpu]\npersistence = true\n0.power_limit = '200W'\n1.power_limit = '250W'");
-    machine.run("apply -p test.toml").exits(0);
-    machine.run("rollback --only gpu.power_limit.0").exits(0);
-    machine.run("verify").exits(0);
+fn a_rollback_of_one_gpus_rule_says_if_a_rule_for_all_takes_its_place() {
+    for (profile, warns) in [(FOR_ALL, true), ("gpu.persistence = true", false)] {
+        for (apply, rollback) in [("", ""), ("--lease job", ""), ("", "--forget")] {
+            let machine = workstation(profile);
+            machine.run("apply -p test.toml").exits(0);
+            let own = format!("apply {apply} --set gpu.power_limit.0=200W");
+            machine.run(&own).exits(0);
+            let run = machine.run(&format!("rollback {rollback} --only gpu.power_limit.0"));
+            let warning = "gpu.power_limit is set for all";
+            assert_eq!(run.exits(0).stderr.contains(warning), warns, "{run}");
+            machine.run("verify").exits(i32::from(warns));
+        }
+    }
 }

@@ -212,3 +212,28 @@ fn a_skipped_value_is_noticed_although_its_overlay_has_been_edited() {
         without.exits(2).says("vm.swappiness would stay in force");
     }
 }
+
+#[test]
+fn a_skipped_value_is_noticed_although_it_is_the_baseline() {
+    let machine = tuned_with_overlays();
+    machine.run("apply --set vm.swappiness=60").exits(0);
+    machine.run("apply --skip vm.swappiness").exits(0);
+    let without = machine.run("apply --without set");
+    without.exits(2).says("vm.swappiness would stay in force");
+}
+
+#[test]
+fn the_warning_is_also_for_what_a_boot_or_a_leases_end_would_set() {
+    let mut rebooted = workstation("sysctl.vm.swappiness = 10");
+    rebooted.run("apply -p test.toml --persist").exits(0);
+    rebooted.reboot();
+    rebooted.run("plan -p generic").says("undoes vm.swappiness");
+
+    let leased = workstation("gpu = { persistence = true, 0.power_limit = '200W' }");
+    leased.run("apply -p test.toml").exits(0);
+    let lease = "apply --lease job --set gpu.power_limit=150W";
+    leased.run(lease).exits(0);
+    leased
+        .run("plan -p generic")
+        .says("undoes gpu.power_limit.0");
+}

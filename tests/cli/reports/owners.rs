@@ -139,14 +139,18 @@ fn a_pattern_in_sysctl_d_is_named_once_it_has_won() {
 
 #[test]
 fn a_limit_that_loses_does_not_hide_one_that_wins() {
-    for (file, line) in [
-        ("zzz.conf", "* hard nofile 4096"),
-        ("20-b.conf", "1000: hard nofile 4096"),
-    ] {
-        let machine = workstation("devices.limits.nofile = 500000");
-        machine.set("/etc/security/limits.d/10-a.conf", "* soft nofile 1024");
-        machine.set(&format!("/etc/security/limits.d/{file}"), line);
-        let plan = machine.run("plan -p test.toml");
-        plan.says(&format!("{file}:1 sets")).says("That line wins.");
-    }
+    let machine = workstation("devices.limits.nofile = 500000");
+    machine.set("/etc/security/limits.d/10-a.conf", "* soft nofile 1024");
+    machine.set("/etc/security/limits.d/zzz.conf", "* hard nofile 4096");
+    let plan = machine.run("plan -p test.toml");
+    plan.says("zzz.conf:1 sets").says("That line wins.");
+}
+
+#[test]
+fn a_setting_that_is_new_in_the_active_profile_is_to_be_skipped() {
+    let machine = workstation("sysctl.vm.swappiness = 10");
+    machine.run("apply -p test.toml").exits(0);
+    machine.set("/etc/environment", "A=2");
+    let machine = machine.with_profile("sysctl.vm.swappiness = 10\nenv.A = 1");
+    machine.run("plan").says("--skip env.A");
 }
