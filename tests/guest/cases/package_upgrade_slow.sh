@@ -102,4 +102,15 @@ test_the_unit_of_the_first_release_tunes_at_boot() {
   expect 0 as_nobody dgx-tune verify
 }
 
-test_removal_after_a_reboot() { removal_gives_back_the_untuned_machine; }
+# The kernel derives many sysctls from the memory that it finds, which differs from boot to boot.
+# Those that the profile does not reach are held against this boot, and the rest against the first.
+test_removal_after_a_reboot() {
+  local reached='kernel/numa_balancing:|vm/(zone_reclaim|swappiness|dirty_|max_map|nr_hugepages)'
+  {
+    grep -v ^/proc/sys/ before
+    grep -E "^/proc/sys/($reached)" before
+    values /proc/sys | grep -vE "^/proc/sys/($reached)"
+  } | sort >expected
+  mv expected before
+  removal_gives_back_the_untuned_machine
+}
