@@ -72,8 +72,9 @@ fn units(target: &Target, host: &Host) -> Reading<Vec<BootUnit>> {
     let after_us = [WORKLOADS, END_OF_BOOT].concat();
     let mut early = vec![];
     let mut late = vec![];
-    for unit in units_to_wait_for(target, host)? {
-        if systemd::starts_after(host, unit, &after_us)? {
+    let folders = UnitFolders::list(host)?;
+    for unit in units_to_wait_for(target, &folders)? {
+        if systemd::starts_after(&folders, unit, &after_us)? {
             late.push(unit);
         } else {
             early.push(unit);
@@ -103,14 +104,14 @@ fn units(target: &Target, host: &Host) -> Reading<Vec<BootUnit>> {
     Ok(units)
 }
 
-fn units_to_wait_for(target: &Target, host: &Host) -> Reading<Vec<&'static str>> {
+fn units_to_wait_for(target: &Target, folders: &UnitFolders) -> Reading<Vec<&'static str>> {
     let mut units = VENDORS.to_vec();
     for (key, unit) in VENDORS_BY_KEY {
         if target.rule(key).is_some() {
             units.push(unit);
         }
     }
-    if UnitFolders::list(host)?.read(OPENIBD)?.is_some() {
+    if folders.read(OPENIBD)?.is_some() {
         units.push(OPENIBD);
     }
     Ok(units)

@@ -80,8 +80,7 @@ fn content(host: &Host, path: &str) -> Reading<String> {
 }
 
 /// Whether `unit` waits for one of `others`, directly or through units between them.
-pub fn starts_after(host: &Host, unit: &str, others: &[&str]) -> Reading<bool> {
-    let folders = UnitFolders::list(host)?;
+pub fn starts_after(folders: &UnitFolders, unit: &str, others: &[&str]) -> Reading<bool> {
     let mut seen = BTreeSet::new();
     let mut ahead = vec![unit.to_owned()];
     while let Some(name) = ahead.pop() {
