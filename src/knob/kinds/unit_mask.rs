@@ -76,6 +76,14 @@ impl UnitMask {
     }
 }
 
+/// None if the unit has a file of its own in the mask's place.
+fn state_in_words(value: &Value) -> Option<&'static str> {
+    if *value == UnitMask::masked() {
+        return Some("masked");
+    }
+    (*value == Value::Absent).then_some("not masked")
+}
+
 impl Kind for UnitMask {
     fn label(&self) -> Label {
         Label::new(self.file().path)
@@ -94,20 +102,14 @@ impl Kind for UnitMask {
     }
 
     fn show(&self, value: &Value, _wanted: &Value) -> String {
-        if *value == Self::masked() || *value == Value::Absent {
-            return self.words(value).unwrap_or_default().to_owned();
+        match state_in_words(value) {
+            Some(state) => state.to_owned(),
+            None => value.to_string(),
         }
-        value.to_string()
     }
 
     fn words(&self, value: &Value) -> Option<&'static str> {
-        if *value == Self::masked() {
-            Some("masked")
-        } else if *value == Value::Absent {
-            Some("not masked")
-        } else {
-            Some("the unit's own file")
-        }
+        state_in_words(value).or(Some("the unit's own file"))
     }
 
     fn effect(&self, host: &Host, value: &Value) -> Result<Option<Effect>, Fault> {
