@@ -25,7 +25,10 @@ fn a_file_in_sysctl_d_is_named_once_its_value_has_come_back() {
     machine.run("verify").exits(1).omits(NAMED);
     machine.set_sysctl("vm.swappiness", "30");
     let verify = machine.run("verify");
-    verify.exits(1).says(NAMED).says("--only vm.swappiness");
+    verify
+        .exits(1)
+        .says(NAMED)
+        .says("rollback --forget --only vm.swappiness");
 
     // After a reboot without --persist, its value is no fault of its own.
     machine.reboot();
